@@ -1,0 +1,56 @@
+// What a trace holds, as its writer takes it and its reader gives it back.
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "shm/field.h"
+
+namespace shmtrace::collector {
+
+struct FieldClass {
+  std::string name;  ///< Letters, digits and underscores; unique within its event class.
+  shm::FieldType type{};
+  auto operator<=>(const FieldClass&) const = default;
+};
+
+/// What all events of one marker have in common. Markers in different processes may share a class.
+struct EventClass {
+  std::string name;  ///< Any bytes but NUL.
+  shm::MarkerKind kind = shm::MarkerKind::kEvent;
+  std::vector<FieldClass> fields;
+  std::string format;     ///< Of a kPrintf.
+  uint8_t level = 0;      ///< 0: none.
+  bool restated = false;  ///< A kState that was set earlier, and is repeated here from the state table.
+  auto operator<=>(const EventClass&) const = default;
+};
+
+/// Who emitted an event.
+struct Origin {
+  int32_t pid = 0;
+  int32_t tid = 0;     ///< 0 in a gap that cannot be laid at one thread's door.
+  uint32_t image = 0;  ///< Tells apart process images with one pid: after an exec, or in pid namespaces.
+  auto operator<=>(const Origin&) const = default;
+};
+
+/// Events that are missing. All times are CLOCK_MONOTONIC nanoseconds.
+struct Gap {
+  Origin origin;
+  uint64_t begin = 0;
+  uint64_t end = 0;
+  uint64_t count = 0;
+  std::string cause;  ///< A short lower-case word, such as "ring_full".
+};
+
+/// An event that borrows its class and values from whoever produced it.
+struct Event {
+  Origin origin;
+  uint64_t time = 0;
+  const EventClass* type = nullptr;
+  std::span<const shm::FieldValue> values;  ///< One for each of type->fields.
+};
+
+}  // namespace shmtrace::collector

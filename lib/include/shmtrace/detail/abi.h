@@ -1,0 +1,105 @@
+/* The binary interface between the marker macros and libshmtrace. Programs do not use it directly, but
+ * compiled programs depend on it: it may grow, and must never change. */
+#ifndef SHMTRACE_DETAIL_ABI_H
+#define SHMTRACE_DETAIL_ABI_H
+
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Which macro made a site. */
+enum {
+  SHMTRACE_I_KIND_EVENT = 0,
+  SHMTRACE_I_KIND_BEGIN = 1,
+  SHMTRACE_I_KIND_END = 2,
+  SHMTRACE_I_KIND_COUNTER = 3,
+  SHMTRACE_I_KIND_PRINTF = 4,
+  SHMTRACE_I_KIND_STATE = 5,
+  SHMTRACE_I_KIND_STATE_CLEAR = 6,
+  SHMTRACE_I_KIND_SCOPE = 7,
+  SHMTRACE_I_KIND_QUERY = 8
+};
+
+/* The type of a field. */
+enum {
+  SHMTRACE_I_TYPE_I8 = 1,
+  SHMTRACE_I_TYPE_I16 = 2,
+  SHMTRACE_I_TYPE_I32 = 3,
+  SHMTRACE_I_TYPE_I64 = 4,
+  SHMTRACE_I_TYPE_U8 = 5,
+  SHMTRACE_I_TYPE_U16 = 6,
+  SHMTRACE_I_TYPE_U32 = 7,
+  SHMTRACE_I_TYPE_U64 = 8,
+  SHMTRACE_I_TYPE_BOOL = 9,
+  SHMTRACE_I_TYPE_F32 = 10,
+  SHMTRACE_I_TYPE_F64 = 11,
+  SHMTRACE_I_TYPE_POINTER = 12,
+  SHMTRACE_I_TYPE_STRING = 13,  /* Exactly `size` bytes. */
+  SHMTRACE_I_TYPE_BYTES = 14,   /* Exactly `size` bytes. */
+  SHMTRACE_I_TYPE_CSTRING = 15, /* Up to the first NUL, and at most `size` bytes. */
+  SHMTRACE_I_TYPE_ARRAY = 32    /* Or-ed with a scalar type: `size` elements of it. */
+};
+
+/* One use of a marker macro. A module's sites lie side by side in its `shmtrace_sites` section. The texts
+ * are found by offsets from the start of the site, so a site needs no relocation; 0 means none. */
+struct shmtrace_site {
+  int64_t flag;         /* Offset from the site to its flag byte. Starts as 8, which is `unregistered`. */
+  uint8_t unregistered; /* Starts as 1, so a marker that runs before its module's constructor registers. */
+  uint8_t kind;
+  uint8_t field_count;
+  uint8_t level;  /* 0: none. */
+  int32_t name;   /* "group:name" */
+  int32_t format; /* SHMTRACE_PRINTF's format. */
+  int32_t source; /* All of the macro's arguments as they were typed, before any macro in them expanded. */
+  int32_t labels; /* A NUL-ended text per field: '=' and its given name, or else its expanded expression. */
+  uint8_t types[16];
+  /* The rest starts as zero. */
+  uint32_t record;    /* Runtime. */
+  uint64_t step;      /* Runtime. */
+  uint32_t name_hash; /* Runtime. */
+  uint32_t traits;    /* Runtime. */
+};
+
+/* A field's value. Integers are extended to 64 bits by their own sign, floats are their bit patterns (F32 in
+ * the low half), and the rest are addresses. `size` is UINT64_MAX for a pointer or an unbounded C string. */
+struct shmtrace_value {
+  uint64_t bits;
+  uint64_t size;
+};
+
+#if defined(__GNUC__) && !defined(__clang__)
+#define SHMTRACE_I_API __attribute__((visibility("default"), nothrow, noplt))
+#else
+#define SHMTRACE_I_API __attribute__((visibility("default"), nothrow))
+#endif
+
+/* Lists a module's sites. A repeated call is cheap, and an empty range is fine. */
+SHMTRACE_I_API void shmtrace_register_module(struct shmtrace_site* begin, struct shmtrace_site* end);
+/* Lists one site whose `unregistered` is still set. Returns nonzero if it is on. */
+SHMTRACE_I_API int shmtrace_register_site(struct shmtrace_site* site);
+
+/* EVENT, COUNTER and PRINTF. The numbered forms take scalar fields of at most 16 or 32 bytes in all, packed
+ * without padding into little-endian words. A PRINTF with a pointer among its fields must use the last form,
+ * since its format decides whether that is a string. */
+SHMTRACE_I_API void shmtrace_emit2(struct shmtrace_site* site, uint64_t w0, uint64_t w1);
+SHMTRACE_I_API void shmtrace_emit4(struct shmtrace_site* site, uint64_t w0, uint64_t w1, uint64_t w2,
+                                   uint64_t w3);
+SHMTRACE_I_API void shmtrace_emit(struct shmtrace_site* site, const struct shmtrace_value* values);
+
+/* BEGIN and SCOPE. A SCOPE hands a nonzero result to shmtrace_leave() at the end of its block. */
+SHMTRACE_I_API uint32_t shmtrace_begin2(struct shmtrace_site* site, uint64_t w0, uint64_t w1);
+SHMTRACE_I_API uint32_t shmtrace_begin(struct shmtrace_site* site, const struct shmtrace_value* values);
+SHMTRACE_I_API void shmtrace_leave(struct shmtrace_site* site, uint32_t token);
+/* END. `values` may be null if there are no fields, here and above. */
+SHMTRACE_I_API void shmtrace_end(struct shmtrace_site* site, const struct shmtrace_value* values);
+
+/* STATE and STATE_CLEAR. Called whether or not the site is on or registered. */
+SHMTRACE_I_API void shmtrace_state(struct shmtrace_site* site, const struct shmtrace_value* values);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
