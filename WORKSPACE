@@ -1,0 +1,5 @@
+workspace(name = "shmtrace")
+
+load("//third_party:offline.bzl", "offline_repositories")
+
+offline_repositories()
