@@ -1,1 +1,24 @@
-# The installed tree.
+load("//packaging:prefix.bzl", "installed_tree")
+
+# What `./dev install` copies. A test that takes it as data finds it at prefix/.
+installed_tree(
+    name = "prefix",
+    headers = [
+        "//ctl/control:include/shmtrace/control.h",
+        "//lib:headers",
+    ],
+    libraries = [
+        "//ctl/control:libshmtrace-control.so.1",
+        "//lib:libshmtrace.a",
+        "//lib:libshmtrace.so.1",
+    ],
+    pkgconfig = [
+        "//packaging:shmtrace.pc",
+        "//packaging:shmtrace-control.pc",
+    ],
+    programs = [
+        "//collector:shmtrace-collector",
+        "//ctl:shmtrace",
+    ],
+    visibility = ["//test:__subpackages__"],
+)

@@ -1,0 +1,15 @@
+# Input: the names of all C and C++ files. $graph: Bazel's compile actions. $root: the workspace.
+
+def default_options:
+  if endswith(".c") then ["-std=gnu11"] else ["-xc++", "-std=c++20"] end;
+
+[inputs] as $files
+| ([$files[] | capture("^(?<dir>.*/include)/").dir] | unique | map("-I" + .)) as $includes
+| ([$graph[0].actions[]?.arguments
+    | {key: .[index("-c") + 1],
+       value: map(select(test("^-(D[^_]|D_GNU|std=|fno-exceptions|fno-rtti)") and . != "-DNDEBUG"))}]
+   | from_entries) as $options
+| [$files[]
+   | {directory: $root,
+      file: .,
+      arguments: (["clang", "-I."] + $includes + ($options[.] // default_options) + ["-c", .])}]

@@ -1,0 +1,4 @@
+exports_files(
+    glob(["*.pc"]),
+    visibility = ["//:__pkg__"],
+)
