@@ -8,7 +8,11 @@
 #ifndef SHMTRACE_SHMTRACE_H
 #define SHMTRACE_SHMTRACE_H
 
+#if defined(__cplusplus) && __cplusplus < 201703L
+#error "shmtrace needs C++17 or later: compile with -std=c++17"
+#else
 #include "detail/marker.h"
+#endif
 
 /* SHMTRACE_EVENT(name, field...): something happened. */
 #define SHMTRACE_EVENT(...) SHMTRACE_I_STATEMENT(SHMTRACE_I_EVENT, #__VA_ARGS__, __VA_ARGS__)

@@ -103,10 +103,10 @@ SHMTRACE_I_INLINE auto field([[maybe_unused]] const T& object) {
 
 // The rest serve only in code that never runs, for the types that they return.
 
-template <int Type, class T>
-SHMTRACE_I_INLINE auto range(const T& /*unused*/) {
-  return Field < std::is_convertible_v<const T&, const volatile void*> ? Type : SHMTRACE_I_UNSUPPORTED > {};
-}
+template <int Type>
+Field<Type> range(const volatile void* data);
+template <int Type>
+Field<SHMTRACE_I_UNSUPPORTED> range(...);
 
 template <class T>
 SHMTRACE_I_INLINE auto array(T* /*unused*/) {

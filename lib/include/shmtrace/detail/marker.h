@@ -80,13 +80,12 @@
 #define SHMTRACE_I_EVALUATE_THEN(call, count, fields)                                             \
   struct shmtrace_value shmtrace_i_values[(count) > 0 ? (count) : 1] __attribute__((__unused__)); \
   (void)(SHMTRACE_I_FOR_FIELDS(SHMTRACE_I_STORE, count, fields) call);
-#define SHMTRACE_I_VALUES(count) ((count) > 0 ? shmtrace_i_values : SHMTRACE_I_NULL)
 
 /* An enumerator counts on from the one before it, which adds up the fields' offsets. A field that cannot go
  * in registers counts as too big for them. */
-#define SHMTRACE_I_PACKED_SIZE(index)                                         \
-  (+shmtrace_i_type_##index <= SHMTRACE_I_TYPE_POINTER - shmtrace_i_formatted \
-       ? SHMTRACE_I_SCALAR_SIZE(shmtrace_i_type_##index)                      \
+#define SHMTRACE_I_PACKED_SIZE(index)                                          \
+  (+shmtrace_i_type_##index <= +SHMTRACE_I_TYPE_POINTER - shmtrace_i_formatted \
+       ? SHMTRACE_I_SCALAR_SIZE(shmtrace_i_type_##index)                       \
        : 64)
 #define SHMTRACE_I_PLACE(index, ...) \
   shmtrace_i_first_##index,          \
@@ -101,42 +100,39 @@
 
 /* Calls. Each condition is a constant, so one call is left even without optimisation. */
 
-#define SHMTRACE_I_EMIT(count, fields)                                                                 \
-  if (SHMTRACE_I_IS_ON(shmtrace_i_site)) {                                                             \
-    SHMTRACE_I_DECLARE_WORDS(count, fields)                                                            \
-    SHMTRACE_I_EVALUATE_THEN(                                                                          \
-        (shmtrace_i_packed_size > 32                                                                   \
-             ? shmtrace_emit(shmtrace_i_site, shmtrace_i_values)                                       \
-             : (SHMTRACE_I_FOR_FIELDS(SHMTRACE_I_PACK, count, fields)(                                 \
-                   shmtrace_i_packed_size > 16                                                         \
-                       ? shmtrace_emit4(shmtrace_i_site, shmtrace_i_words[0], shmtrace_i_words[1],     \
-                                        shmtrace_i_words[2], shmtrace_i_words[3])                      \
-                       : shmtrace_emit2(shmtrace_i_site, shmtrace_i_words[0], shmtrace_i_words[1])))), \
-        count, fields)                                                                                 \
-  }
+/* clang-format off */
+#define SHMTRACE_I_EMIT_CALL(count, fields)                                                  \
+  (shmtrace_i_packed_size > 32                                                               \
+       ? shmtrace_emit(shmtrace_i_site, shmtrace_i_values)                                   \
+       : (SHMTRACE_I_FOR_FIELDS(SHMTRACE_I_PACK, count, fields)                              \
+          shmtrace_i_packed_size > 16                                                        \
+              ? shmtrace_emit4(shmtrace_i_site, shmtrace_i_words[0], shmtrace_i_words[1],    \
+                               shmtrace_i_words[2], shmtrace_i_words[3])                     \
+              : shmtrace_emit2(shmtrace_i_site, shmtrace_i_words[0], shmtrace_i_words[1])))
+#define SHMTRACE_I_BEGIN_CALL(count, fields)                                                 \
+  (shmtrace_i_packed_size > 16                                                               \
+       ? shmtrace_begin(shmtrace_i_site, shmtrace_i_values)                                  \
+       : (SHMTRACE_I_FOR_FIELDS(SHMTRACE_I_PACK, count, fields)                              \
+          shmtrace_begin2(shmtrace_i_site, shmtrace_i_words[0], shmtrace_i_words[1])))
+#define SHMTRACE_I_SCOPE_CALL(count, fields)                                                 \
+  (shmtrace_i_opened.site = shmtrace_i_site,                                                 \
+   shmtrace_i_opened.token = SHMTRACE_I_BEGIN_CALL(count, fields))
+#define SHMTRACE_I_END_CALL(count)                                                           \
+  shmtrace_end(shmtrace_i_site, (count) > 0 ? shmtrace_i_values : SHMTRACE_I_NULL)
 
-#define SHMTRACE_I_OPEN(take_token, count, fields)                                                          \
-  if (SHMTRACE_I_IS_ON(shmtrace_i_site)) {                                                                  \
-    SHMTRACE_I_DECLARE_WORDS(count, fields)                                                                 \
-    SHMTRACE_I_EVALUATE_THEN(                                                                               \
-        take_token(shmtrace_i_packed_size > 16                                                              \
-                       ? shmtrace_begin(shmtrace_i_site, shmtrace_i_values)                                 \
-                       : (SHMTRACE_I_FOR_FIELDS(SHMTRACE_I_PACK, count, fields)                             \
-                              shmtrace_begin2(shmtrace_i_site, shmtrace_i_words[0], shmtrace_i_words[1]))), \
-        count, fields)                                                                                      \
-  }
+#define SHMTRACE_I_RUN_PACKED(call, count, fields)                                           \
+  SHMTRACE_I_WHEN_ON(shmtrace_i_site,                                                        \
+                     SHMTRACE_I_DECLARE_WORDS(count, fields)                                 \
+                     SHMTRACE_I_EVALUATE_THEN(call(count, fields), count, fields))
+/* clang-format on */
 
-#define SHMTRACE_I_EVENT_RUN SHMTRACE_I_EMIT
-#define SHMTRACE_I_COUNTER_RUN SHMTRACE_I_EMIT
-#define SHMTRACE_I_PRINTF_RUN SHMTRACE_I_EMIT
-#define SHMTRACE_I_BEGIN_RUN(count, fields) SHMTRACE_I_OPEN((void), count, fields)
-#define SHMTRACE_I_SCOPE_RUN(count, fields) \
-  shmtrace_i_opened.site = shmtrace_i_site; \
-  SHMTRACE_I_OPEN(shmtrace_i_opened.token =, count, fields)
-#define SHMTRACE_I_END_RUN(count, fields)                                                            \
-  if (SHMTRACE_I_IS_ON(shmtrace_i_site)) {                                                           \
-    SHMTRACE_I_EVALUATE_THEN(shmtrace_end(shmtrace_i_site, SHMTRACE_I_VALUES(count)), count, fields) \
-  }
+#define SHMTRACE_I_EVENT_RUN(count, fields) SHMTRACE_I_RUN_PACKED(SHMTRACE_I_EMIT_CALL, count, fields)
+#define SHMTRACE_I_COUNTER_RUN SHMTRACE_I_EVENT_RUN
+#define SHMTRACE_I_PRINTF_RUN SHMTRACE_I_EVENT_RUN
+#define SHMTRACE_I_BEGIN_RUN(count, fields) SHMTRACE_I_RUN_PACKED(SHMTRACE_I_BEGIN_CALL, count, fields)
+#define SHMTRACE_I_SCOPE_RUN(count, fields) SHMTRACE_I_RUN_PACKED(SHMTRACE_I_SCOPE_CALL, count, fields)
+#define SHMTRACE_I_END_RUN(count, fields) \
+  SHMTRACE_I_WHEN_ON(shmtrace_i_site, SHMTRACE_I_EVALUATE_THEN(SHMTRACE_I_END_CALL(count), count, fields))
 #define SHMTRACE_I_STATE_RUN(count, fields) \
   { SHMTRACE_I_EVALUATE_THEN(shmtrace_state(shmtrace_i_site, shmtrace_i_values), count, fields) }
 #define SHMTRACE_I_STATE_CLEAR_RUN SHMTRACE_I_STATE_RUN
@@ -152,15 +148,15 @@
 
 /* Whole markers. */
 
-#define SHMTRACE_I_STATEMENT(macro, source, ...)                                                        \
-  do                                                                                                    \
-  SHMTRACE_I_MARKER(macro, source, SHMTRACE_I_FIRST(__VA_ARGS__, ~), "", SHMTRACE_I_COUNT(__VA_ARGS__), \
-                    __VA_ARGS__)                                                                        \
+#define SHMTRACE_I_STATEMENT(macro, source, ...)                                                          \
+  do                                                                                                      \
+    SHMTRACE_I_MARKER(macro, source, SHMTRACE_I_FIRST(__VA_ARGS__, ~), "", SHMTRACE_I_COUNT(__VA_ARGS__), \
+                      __VA_ARGS__)                                                                        \
   while (0)
-#define SHMTRACE_I_FORMATTED(source, name, ...)                                        \
-  do                                                                                   \
-  SHMTRACE_I_MARKER(SHMTRACE_I_PRINTF, source, name, SHMTRACE_I_FIRST(__VA_ARGS__, ~), \
-                    SHMTRACE_I_COUNT(__VA_ARGS__), __VA_ARGS__)                        \
+#define SHMTRACE_I_FORMATTED(source, name, ...)                                          \
+  do                                                                                     \
+    SHMTRACE_I_MARKER(SHMTRACE_I_PRINTF, source, name, SHMTRACE_I_FIRST(__VA_ARGS__, ~), \
+                      SHMTRACE_I_COUNT(__VA_ARGS__), __VA_ARGS__)                        \
   while (0)
 #define SHMTRACE_I_SCOPE_MARKER(source, ...)                                        \
   SHMTRACE_I_MARKER(SHMTRACE_I_SCOPE, source, SHMTRACE_I_FIRST(__VA_ARGS__, ~), "", \
@@ -191,7 +187,7 @@
     struct shmtrace_site* shmtrace_i_asked;                                                    \
     SHMTRACE_I_CHECK_NAME(name)                                                                \
     SHMTRACE_I_DEFINE_SITE(shmtrace_i_asked, SHMTRACE_I_KIND_QUERY, 0, source, name, "", (~)); \
-    SHMTRACE_I_IS_ON(shmtrace_i_asked);                                                        \
+    SHMTRACE_I_FLAG_IS_SET(shmtrace_i_asked) && shmtrace_i_confirm(shmtrace_i_asked);          \
   })
 
 #else

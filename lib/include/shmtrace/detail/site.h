@@ -11,11 +11,13 @@
   "lea {.Lshmtrace%=(%%rip), %[shmtrace_at]|%[shmtrace_at], [rip + .Lshmtrace%=]}"
 #define SHMTRACE_I_ASM_TEXT(operand) ".long %c[" #operand "] - .Lshmtrace%=\n"
 #define SHMTRACE_I_ASM_SYMBOL "i"
+#define SHMTRACE_I_ASM_COPY "mov {%1, %0|%0, %1}"
 #elif defined(__AARCH64EL__) && defined(__LP64__)
 #define SHMTRACE_I_ASM_ADDRESS \
   "adrp %[shmtrace_at], .Lshmtrace%=\nadd %[shmtrace_at], %[shmtrace_at], :lo12:.Lshmtrace%="
 #define SHMTRACE_I_ASM_TEXT(operand) ".long %[" #operand "] - .Lshmtrace%=\n"
 #define SHMTRACE_I_ASM_SYMBOL "S"
+#define SHMTRACE_I_ASM_COPY "mov %0, %1"
 #else
 #error "shmtrace supports x86-64 and AArch64; define SHMTRACE_COMPILE_OUT for other targets"
 #endif
@@ -59,17 +61,29 @@ SHMTRACE_I_ASSERT(sizeof(struct shmtrace_site) == 64 &&
                       __builtin_offsetof(struct shmtrace_site, types) == 64 - 36,
                   "the assembly above must match struct shmtrace_site");
 
-/* A site that is not listed yet is its own flag, and set, so a marker that is off makes only the first test.
- */
-#define SHMTRACE_I_IS_ON(site)                                                            \
-  (__builtin_expect(shmtrace_i_flag(site) != 0, 0) &&                                     \
-   (__builtin_expect(__atomic_load_n(&(site)->unregistered, __ATOMIC_ACQUIRE) == 0, 1) || \
-    shmtrace_register_site(site) != 0))
+/* A site that is not listed yet is its own flag, and set, so this is all that a marker does while off. */
+#define SHMTRACE_I_FLAG_IS_SET(site) __builtin_expect(shmtrace_i_flag(site) != 0, 0)
 
 SHMTRACE_I_INLINE uint8_t shmtrace_i_flag(const struct shmtrace_site* site) {
   const int64_t offset = __atomic_load_n(&site->flag, __ATOMIC_RELAXED);
   return __atomic_load_n(SHMTRACE_I_REINTERPRET(const uint8_t*, site) + offset, __ATOMIC_RELAXED);
 }
+
+/* Whether a site whose flag is set is really on. The acquire pairs with the runtime's listing of the site. */
+SHMTRACE_I_INLINE int shmtrace_i_confirm(struct shmtrace_site* site) {
+  return __builtin_expect(__atomic_load_n(&site->unregistered, __ATOMIC_ACQUIRE), 0) == 0 ||
+         shmtrace_register_site(site) != 0;
+}
+
+/* Runs the statements if the site is on. The calls need the site in a callee-saved register; the copy lets
+ * the test use a scratch one, so that a small function need not save any while its marker is off. */
+#define SHMTRACE_I_WHEN_ON(site, ...)                                    \
+  if (SHMTRACE_I_FLAG_IS_SET(site)) {                                    \
+    __asm__ __volatile__(SHMTRACE_I_ASM_COPY : "=&r"(site) : "r"(site)); \
+    if (shmtrace_i_confirm(site)) {                                      \
+      __VA_ARGS__                                                        \
+    }                                                                    \
+  }
 
 /* What a SHMTRACE_SCOPE keeps until the end of its block. */
 struct shmtrace_i_span {
