@@ -18,7 +18,7 @@
 #define SHMTRACE_EVENT(...) SHMTRACE_I_STATEMENT(SHMTRACE_I_EVENT, #__VA_ARGS__, __VA_ARGS__)
 
 /* SHMTRACE_SCOPE(name, field...): a span from here to the end of the block. It is a declaration. */
-#define SHMTRACE_SCOPE(...) SHMTRACE_I_DECLARATION(__COUNTER__, #__VA_ARGS__, __VA_ARGS__)
+#define SHMTRACE_SCOPE(...) SHMTRACE_I_DECLARATION(#__VA_ARGS__, __VA_ARGS__)
 
 /* SHMTRACE_BEGIN(name, field...), SHMTRACE_END(name, field...): the two ends of a span, in one thread. */
 #define SHMTRACE_BEGIN(...) SHMTRACE_I_STATEMENT(SHMTRACE_I_BEGIN, #__VA_ARGS__, __VA_ARGS__)

@@ -11,32 +11,30 @@
 /* The type of a value as an argument: no array, function or qualifier, and legal for a bit-field. */
 #define SHMTRACE_I_DECAYED(value) __typeof__((void)0, value)
 
-/* gcc and clang number the classes of types alike. Arrays and functions count as pointers. */
-#define SHMTRACE_I_IS_INTEGER(value) \
-  (__builtin_classify_type(value) >= 1 && __builtin_classify_type(value) <= 4)
+/* gcc and clang number the classes of types alike: 1 to 4 are integers, 5 pointers, arrays and functions,
+ * and 8 floats. */
 #define SHMTRACE_I_IS_POINTER(value) (__builtin_classify_type(value) == 5)
-#define SHMTRACE_I_IS_FLOAT(value) (__builtin_classify_type(value) == 8)
-#define SHMTRACE_I_IS_SIGNED(value) \
-  ((__typeof__(SHMTRACE_I_IF(SHMTRACE_I_IS_INTEGER(value), value, 0)))-1 < 1)
 
-#define SHMTRACE_I_SCALAR_TYPE(T)                                                                          \
-  (SHMTRACE_I_SAME(T, _Bool)       ? SHMTRACE_I_TYPE_BOOL                                                  \
-   : SHMTRACE_I_SAME(T, float)     ? SHMTRACE_I_TYPE_F32                                                   \
-   : SHMTRACE_I_IS_FLOAT(*(T*)0)   ? SHMTRACE_I_TYPE_F64                                                   \
-   : SHMTRACE_I_IS_POINTER(*(T*)0) ? SHMTRACE_I_TYPE_POINTER                                               \
-   : SHMTRACE_I_IS_INTEGER(*(T*)0) ? SHMTRACE_I_INTEGER_TYPE((int)sizeof(T), SHMTRACE_I_IS_SIGNED(*(T*)0)) \
-                                   : SHMTRACE_I_UNSUPPORTED)
-
-/* Declares shmtrace_i_as_array: the type of a field that holds an array of what `items` points to. */
-#define SHMTRACE_I_DESCRIBE_ITEMS(items)                                                                     \
-  typedef __typeof__(*(items)) shmtrace_i_item;                                                              \
-  typedef SHMTRACE_I_DECAYED(*(items)) shmtrace_i_decayed_item;                                              \
-  enum {                                                                                                     \
-    shmtrace_i_item_type = SHMTRACE_I_SAME(shmtrace_i_item, shmtrace_i_decayed_item)                         \
-                               ? SHMTRACE_I_SCALAR_TYPE(shmtrace_i_decayed_item)                             \
-                               : SHMTRACE_I_UNSUPPORTED,                                                     \
-    shmtrace_i_as_array = SHMTRACE_I_ARRAY_TYPE(+shmtrace_i_item_type, (int)sizeof(shmtrace_i_decayed_item)) \
-  };
+/* Declares shmtrace_i_scalar, the field type of `item`, and shmtrace_i_array, that of an array of it. */
+/* clang-format off */
+#define SHMTRACE_I_DESCRIBE(item)                                                                         \
+  typedef __typeof__(item) shmtrace_i_item;                                                               \
+  typedef SHMTRACE_I_DECAYED(*(shmtrace_i_item*)0) shmtrace_i_plain;                                      \
+  enum { shmtrace_i_class = __builtin_classify_type(*(shmtrace_i_plain*)0),                               \
+         shmtrace_i_is_integer = shmtrace_i_class >= 1 && shmtrace_i_class <= 4,                          \
+         shmtrace_i_size = sizeof(shmtrace_i_plain) };                                                    \
+  typedef __typeof__(SHMTRACE_I_IF(shmtrace_i_is_integer, *(shmtrace_i_plain*)0, 0)) shmtrace_i_integer;  \
+  enum { shmtrace_i_scalar =                                                                              \
+             SHMTRACE_I_SAME(shmtrace_i_plain, _Bool)   ? SHMTRACE_I_TYPE_BOOL                            \
+             : SHMTRACE_I_SAME(shmtrace_i_plain, float) ? SHMTRACE_I_TYPE_F32                             \
+             : shmtrace_i_class == 8                    ? SHMTRACE_I_TYPE_F64                             \
+             : shmtrace_i_class == 5                    ? SHMTRACE_I_TYPE_POINTER                         \
+             : shmtrace_i_is_integer ? SHMTRACE_I_INTEGER_TYPE(shmtrace_i_size, (shmtrace_i_integer)-1 < 1) \
+                                     : SHMTRACE_I_UNSUPPORTED,                                            \
+         shmtrace_i_array = SHMTRACE_I_SAME(shmtrace_i_item, shmtrace_i_plain)                            \
+                                ? SHMTRACE_I_ARRAY_TYPE(shmtrace_i_scalar, shmtrace_i_size)               \
+                                : SHMTRACE_I_UNSUPPORTED };
+/* clang-format on */
 
 /* The facts about a field leave their block as the sizes of these members. The block stands in __typeof__,
  * so nothing in it runs, not even an expression whose type has a variable length. */
@@ -47,37 +45,31 @@
   }*)0;
 #define SHMTRACE_I_FACT(index, member) (sizeof(((shmtrace_i_facts_##index)0)->member) - 1)
 
-/* An array of unknown or variable length is compatible with one of length 0, and counts as a pointer. */
-#define SHMTRACE_I_PLAIN_FACTS(value)                                                                  \
-  typedef SHMTRACE_I_DECAYED(value) shmtrace_i_decayed;                                                \
-  typedef __typeof__(SHMTRACE_I_IF(SHMTRACE_I_IS_POINTER(value), value,                                \
-                                   (shmtrace_i_decayed*)0)) shmtrace_i_whole;                          \
-  typedef SHMTRACE_I_DECAYED(*(shmtrace_i_whole*)0) shmtrace_i_address;                                \
-  enum {                                                                                               \
-    shmtrace_i_is_array = !SHMTRACE_I_SAME(shmtrace_i_whole*, shmtrace_i_address) &&                   \
-                          !SHMTRACE_I_SAME(shmtrace_i_whole, shmtrace_i_address)                       \
-  };                                                                                                   \
-  SHMTRACE_I_DESCRIBE_ITEMS(SHMTRACE_I_IF(shmtrace_i_is_array, (shmtrace_i_address)0, (char*)0))       \
-  enum {                                                                                               \
-    shmtrace_i_has_length = shmtrace_i_is_array && shmtrace_i_as_array != SHMTRACE_I_UNSUPPORTED &&    \
-                            +shmtrace_i_item_type != SHMTRACE_I_TYPE_POINTER &&                        \
-                            !SHMTRACE_I_SAME(shmtrace_i_whole, shmtrace_i_item[0]),                    \
-    shmtrace_i_is_text =                                                                               \
-        SHMTRACE_I_SAME(shmtrace_i_decayed, char*) || SHMTRACE_I_SAME(shmtrace_i_decayed, const char*) \
-  };                                                                                                   \
-  typedef __typeof__(*SHMTRACE_I_IF(shmtrace_i_has_length, (shmtrace_i_whole*)0,                       \
-                                    (char*)0)) shmtrace_i_sized;                                       \
-  SHMTRACE_I_FACTS(                                                                                    \
-      shmtrace_i_is_text      ? SHMTRACE_I_TYPE_CSTRING                                                \
-      : shmtrace_i_has_length ? +shmtrace_i_as_array                                                   \
-                              : SHMTRACE_I_SCALAR_TYPE(shmtrace_i_decayed),                            \
-      SHMTRACE_I_IF(shmtrace_i_has_length, sizeof(shmtrace_i_sized) / sizeof(shmtrace_i_decayed_item), 0))
+/* What does not survive decay is an array or a function. An array of unknown or variable length is
+ * compatible with one of length 0, and counts as a pointer, as does an array of anything but numbers. */
+/* clang-format off */
+#define SHMTRACE_I_PLAIN_FACTS(value)                                                                       \
+  typedef SHMTRACE_I_DECAYED(value) shmtrace_i_decayed;                                                     \
+  typedef __typeof__(SHMTRACE_I_IF(SHMTRACE_I_IS_POINTER(*(shmtrace_i_decayed*)0), value,                   \
+                                   *(shmtrace_i_decayed*)0)) shmtrace_i_whole;                              \
+  enum { shmtrace_i_is_array = !SHMTRACE_I_SAME(shmtrace_i_whole, shmtrace_i_decayed) &&                    \
+                               !SHMTRACE_I_SAME(shmtrace_i_whole*, shmtrace_i_decayed) };                   \
+  SHMTRACE_I_DESCRIBE(*SHMTRACE_I_IF(shmtrace_i_is_array, *(shmtrace_i_decayed*)0, (shmtrace_i_decayed*)0)) \
+  enum { shmtrace_i_has_length = shmtrace_i_is_array && shmtrace_i_array != 0 && shmtrace_i_class != 5 &&   \
+                                 !SHMTRACE_I_SAME(shmtrace_i_whole, shmtrace_i_item[0]),                    \
+         shmtrace_i_recorded = SHMTRACE_I_SAME(shmtrace_i_decayed, char*) ||                                \
+                               SHMTRACE_I_SAME(shmtrace_i_decayed, const char*) ? +SHMTRACE_I_TYPE_CSTRING  \
+                               : shmtrace_i_has_length                          ? +shmtrace_i_array         \
+                               : shmtrace_i_is_array                            ? +SHMTRACE_I_TYPE_POINTER  \
+                                                                                : +shmtrace_i_scalar };     \
+  typedef __typeof__(*SHMTRACE_I_IF(shmtrace_i_has_length, (shmtrace_i_whole*)0, "")) shmtrace_i_sized;     \
+  SHMTRACE_I_FACTS(shmtrace_i_recorded, shmtrace_i_has_length ? sizeof(shmtrace_i_sized) / shmtrace_i_size : 0)
+/* clang-format on */
 #define SHMTRACE_I_STRING_FACTS(value) \
   SHMTRACE_I_FACTS(SHMTRACE_I_IS_POINTER(value) ? SHMTRACE_I_TYPE_CSTRING : SHMTRACE_I_UNSUPPORTED, 0)
 #define SHMTRACE_I_BYTES_FACTS(value) \
   SHMTRACE_I_FACTS(SHMTRACE_I_IS_POINTER(value) ? SHMTRACE_I_TYPE_BYTES : SHMTRACE_I_UNSUPPORTED, 0)
-#define SHMTRACE_I_ARRAY_FACTS(value) \
-  SHMTRACE_I_DESCRIBE_ITEMS(value) SHMTRACE_I_FACTS(shmtrace_i_as_array, 0)
+#define SHMTRACE_I_ARRAY_FACTS(value) SHMTRACE_I_DESCRIBE(*value) SHMTRACE_I_FACTS(shmtrace_i_array, 0)
 
 /* Declares the constant shmtrace_i_type_INDEX without evaluating the field. */
 #define SHMTRACE_I_DECLARE_TYPE(index, form, value)                                   \

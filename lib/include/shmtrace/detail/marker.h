@@ -76,10 +76,11 @@
 #define SHMTRACE_I_STORE(index, form, mark, label, value, size) \
   shmtrace_i_values[index] = form##_VALUE(index, value, size),
 
-/* The commas order the fields, and keep their temporaries alive until `call` returns. */
-#define SHMTRACE_I_EVALUATE_THEN(call, count, fields)                                             \
-  struct shmtrace_value shmtrace_i_values[(count) > 0 ? (count) : 1] __attribute__((__unused__)); \
-  (void)(SHMTRACE_I_FOR_FIELDS(SHMTRACE_I_STORE, count, fields) call);
+#define SHMTRACE_I_DECLARE_VALUES(count) struct shmtrace_value shmtrace_i_values[(count) > 0 ? (count) : 1];
+
+/* Goes before a call. Its commas order the fields, and keep their temporaries alive until the call returns.
+ */
+#define SHMTRACE_I_EVALUATE(count, fields) SHMTRACE_I_FOR_FIELDS(SHMTRACE_I_STORE, count, fields)
 
 /* An enumerator counts on from the one before it, which adds up the fields' offsets. A field that cannot go
  * in registers counts as too big for them. */
@@ -101,40 +102,56 @@
 /* Calls. Each condition is a constant, so one call is left even without optimisation. */
 
 /* clang-format off */
-#define SHMTRACE_I_EMIT_CALL(count, fields)                                                  \
-  (shmtrace_i_packed_size > 32                                                               \
-       ? shmtrace_emit(shmtrace_i_site, shmtrace_i_values)                                   \
-       : (SHMTRACE_I_FOR_FIELDS(SHMTRACE_I_PACK, count, fields)                              \
-          shmtrace_i_packed_size > 16                                                        \
-              ? shmtrace_emit4(shmtrace_i_site, shmtrace_i_words[0], shmtrace_i_words[1],    \
-                               shmtrace_i_words[2], shmtrace_i_words[3])                     \
-              : shmtrace_emit2(shmtrace_i_site, shmtrace_i_words[0], shmtrace_i_words[1])))
-#define SHMTRACE_I_BEGIN_CALL(count, fields)                                                 \
-  (shmtrace_i_packed_size > 16                                                               \
-       ? shmtrace_begin(shmtrace_i_site, shmtrace_i_values)                                  \
-       : (SHMTRACE_I_FOR_FIELDS(SHMTRACE_I_PACK, count, fields)                              \
-          shmtrace_begin2(shmtrace_i_site, shmtrace_i_words[0], shmtrace_i_words[1])))
-#define SHMTRACE_I_SCOPE_CALL(count, fields)                                                 \
-  (shmtrace_i_opened.site = shmtrace_i_site,                                                 \
-   shmtrace_i_opened.token = SHMTRACE_I_BEGIN_CALL(count, fields))
-#define SHMTRACE_I_END_CALL(count)                                                           \
-  shmtrace_end(shmtrace_i_site, (count) > 0 ? shmtrace_i_values : SHMTRACE_I_NULL)
+#define SHMTRACE_I_EVENT_RUN(count, fields)                                                        \
+  if (SHMTRACE_I_IS_ON(shmtrace_i_site)) {                                                         \
+    SHMTRACE_I_DECLARE_VALUES(count)                                                               \
+    SHMTRACE_I_DECLARE_WORDS(count, fields)                                                        \
+    SHMTRACE_I_EVALUATE(count, fields)                                                             \
+    shmtrace_i_packed_size > 32                                                                    \
+        ? shmtrace_emit(shmtrace_i_site, shmtrace_i_values)                                        \
+        : (SHMTRACE_I_FOR_FIELDS(SHMTRACE_I_PACK, count, fields)                                   \
+           shmtrace_i_packed_size > 16                                                             \
+               ? shmtrace_emit4(shmtrace_i_site, shmtrace_i_words[0], shmtrace_i_words[1],         \
+                                shmtrace_i_words[2], shmtrace_i_words[3])                          \
+               : shmtrace_emit2(shmtrace_i_site, shmtrace_i_words[0], shmtrace_i_words[1]));       \
+  }
 
-#define SHMTRACE_I_RUN_PACKED(call, count, fields)                                           \
-  SHMTRACE_I_WHEN_ON(shmtrace_i_site,                                                        \
-                     SHMTRACE_I_DECLARE_WORDS(count, fields)                                 \
-                     SHMTRACE_I_EVALUATE_THEN(call(count, fields), count, fields))
+#define SHMTRACE_I_SCOPE_RUN(count, fields)                                                        \
+  if (SHMTRACE_I_IS_ON(shmtrace_i_site)) {                                                         \
+    SHMTRACE_I_DECLARE_VALUES(count)                                                               \
+    SHMTRACE_I_DECLARE_WORDS(count, fields)                                                        \
+    shmtrace_i_opened.site = shmtrace_i_site;                                                      \
+    SHMTRACE_I_EVALUATE(count, fields)                                                             \
+    shmtrace_i_opened.token = shmtrace_i_packed_size > 16                                          \
+        ? shmtrace_begin(shmtrace_i_site, shmtrace_i_values)                                       \
+        : (SHMTRACE_I_FOR_FIELDS(SHMTRACE_I_PACK, count, fields)                                   \
+           shmtrace_begin2(shmtrace_i_site, shmtrace_i_words[0], shmtrace_i_words[1]));            \
+  }
+
+#define SHMTRACE_I_BEGIN_RUN(count, fields)                                                        \
+  {                                                                                                \
+    struct shmtrace_i_span shmtrace_i_opened;                                                      \
+    SHMTRACE_I_SCOPE_RUN(count, fields)                                                            \
+    (void)shmtrace_i_opened;                                                                       \
+  }
+
+#define SHMTRACE_I_END_RUN(count, fields)                                                          \
+  if (SHMTRACE_I_IS_ON(shmtrace_i_site)) {                                                         \
+    SHMTRACE_I_DECLARE_VALUES(count)                                                               \
+    SHMTRACE_I_EVALUATE(count, fields)                                                             \
+    shmtrace_end(shmtrace_i_site, (count) > 0 ? shmtrace_i_values : SHMTRACE_I_NULL);              \
+  }
+
+#define SHMTRACE_I_STATE_RUN(count, fields)                                                        \
+  {                                                                                                \
+    SHMTRACE_I_DECLARE_VALUES(count)                                                               \
+    SHMTRACE_I_EVALUATE(count, fields)                                                             \
+    shmtrace_state(shmtrace_i_site, shmtrace_i_values);                                            \
+  }
 /* clang-format on */
 
-#define SHMTRACE_I_EVENT_RUN(count, fields) SHMTRACE_I_RUN_PACKED(SHMTRACE_I_EMIT_CALL, count, fields)
 #define SHMTRACE_I_COUNTER_RUN SHMTRACE_I_EVENT_RUN
 #define SHMTRACE_I_PRINTF_RUN SHMTRACE_I_EVENT_RUN
-#define SHMTRACE_I_BEGIN_RUN(count, fields) SHMTRACE_I_RUN_PACKED(SHMTRACE_I_BEGIN_CALL, count, fields)
-#define SHMTRACE_I_SCOPE_RUN(count, fields) SHMTRACE_I_RUN_PACKED(SHMTRACE_I_SCOPE_CALL, count, fields)
-#define SHMTRACE_I_END_RUN(count, fields) \
-  SHMTRACE_I_WHEN_ON(shmtrace_i_site, SHMTRACE_I_EVALUATE_THEN(SHMTRACE_I_END_CALL(count), count, fields))
-#define SHMTRACE_I_STATE_RUN(count, fields) \
-  { SHMTRACE_I_EVALUATE_THEN(shmtrace_state(shmtrace_i_site, shmtrace_i_values), count, fields) }
 #define SHMTRACE_I_STATE_CLEAR_RUN SHMTRACE_I_STATE_RUN
 
 #define SHMTRACE_I_EVENT_KIND SHMTRACE_I_KIND_EVENT
@@ -174,8 +191,8 @@
     macro##_RUN(count, fields)                                                                  \
   }
 
-#define SHMTRACE_I_DECLARATION(unique, source, ...)                                \
-  const struct shmtrace_i_span SHMTRACE_I_PASTE(shmtrace_i_scope_, unique)         \
+#define SHMTRACE_I_DECLARATION(source, ...)                                        \
+  const struct shmtrace_i_span SHMTRACE_I_PASTE(shmtrace_i_scope_, __COUNTER__)    \
       __attribute__((__cleanup__(shmtrace_i_leave), __unused__)) = __extension__({ \
         struct shmtrace_i_span shmtrace_i_opened = {SHMTRACE_I_NULL, 0};           \
         SHMTRACE_I_SCOPE_MARKER(source, __VA_ARGS__)                               \
@@ -187,23 +204,26 @@
     struct shmtrace_site* shmtrace_i_asked;                                                    \
     SHMTRACE_I_CHECK_NAME(name)                                                                \
     SHMTRACE_I_DEFINE_SITE(shmtrace_i_asked, SHMTRACE_I_KIND_QUERY, 0, source, name, "", (~)); \
-    SHMTRACE_I_FLAG_IS_SET(shmtrace_i_asked) && shmtrace_i_confirm(shmtrace_i_asked);          \
+    SHMTRACE_I_IS_ON(shmtrace_i_asked);                                                        \
   })
 
 #else
 
 /* The fields stay in a branch that is never taken, so their variables count as used. */
-#define SHMTRACE_I_BLOCK(macro, source, name, format, count, fields)                                        \
-  {                                                                                                         \
-    if (0) {                                                                                                \
-      SHMTRACE_I_DECLARE(macro, count, name, format, fields) { SHMTRACE_I_EVALUATE_THEN(0, count, fields) } \
-    }                                                                                                       \
+#define SHMTRACE_I_BLOCK(macro, source, name, format, count, fields) \
+  {                                                                  \
+    if (0) {                                                         \
+      SHMTRACE_I_DECLARE(macro, count, name, format, fields) {       \
+        SHMTRACE_I_DECLARE_VALUES(count)                             \
+        SHMTRACE_I_EVALUATE(count, fields)(void) shmtrace_i_values;  \
+      }                                                              \
+    }                                                                \
   }
 
-#define SHMTRACE_I_DECLARATION(unique, source, ...)                                                   \
-  const int SHMTRACE_I_PASTE(shmtrace_i_scope_, unique) __attribute__((__unused__)) = __extension__({ \
-    SHMTRACE_I_SCOPE_MARKER(source, __VA_ARGS__)                                                      \
-    0;                                                                                                \
+#define SHMTRACE_I_DECLARATION(source, ...)                                                                \
+  const int SHMTRACE_I_PASTE(shmtrace_i_scope_, __COUNTER__) __attribute__((__unused__)) = __extension__({ \
+    SHMTRACE_I_SCOPE_MARKER(source, __VA_ARGS__)                                                           \
+    0;                                                                                                     \
   })
 
 #define SHMTRACE_I_QUERY(source, name) (sizeof("" name) == 0)

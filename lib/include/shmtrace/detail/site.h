@@ -62,8 +62,6 @@ SHMTRACE_I_ASSERT(sizeof(struct shmtrace_site) == 64 &&
                   "the assembly above must match struct shmtrace_site");
 
 /* A site that is not listed yet is its own flag, and set, so this is all that a marker does while off. */
-#define SHMTRACE_I_FLAG_IS_SET(site) __builtin_expect(shmtrace_i_flag(site) != 0, 0)
-
 SHMTRACE_I_INLINE uint8_t shmtrace_i_flag(const struct shmtrace_site* site) {
   const int64_t offset = __atomic_load_n(&site->flag, __ATOMIC_RELAXED);
   return __atomic_load_n(SHMTRACE_I_REINTERPRET(const uint8_t*, site) + offset, __ATOMIC_RELAXED);
@@ -75,15 +73,14 @@ SHMTRACE_I_INLINE int shmtrace_i_confirm(struct shmtrace_site* site) {
          shmtrace_register_site(site) != 0;
 }
 
-/* Runs the statements if the site is on. The calls need the site in a callee-saved register; the copy lets
- * the test use a scratch one, so that a small function need not save any while its marker is off. */
-#define SHMTRACE_I_WHEN_ON(site, ...)                                    \
-  if (SHMTRACE_I_FLAG_IS_SET(site)) {                                    \
-    __asm__ __volatile__(SHMTRACE_I_ASM_COPY : "=&r"(site) : "r"(site)); \
-    if (shmtrace_i_confirm(site)) {                                      \
-      __VA_ARGS__                                                        \
-    }                                                                    \
-  }
+/* The calls that follow need the site in a callee-saved register. The copy lets the first test use a scratch
+ * one, so that a small function need not save any while its marker is off. */
+#define SHMTRACE_I_IS_ON(site)                                            \
+  (__builtin_expect(shmtrace_i_flag(site) != 0, 0) &&                     \
+   __extension__({                                                        \
+     __asm__ __volatile__(SHMTRACE_I_ASM_COPY : "=&r"(site) : "r"(site)); \
+     shmtrace_i_confirm(site);                                            \
+   }) != 0)
 
 /* What a SHMTRACE_SCOPE keeps until the end of its block. */
 struct shmtrace_i_span {
