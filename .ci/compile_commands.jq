@@ -1,7 +1,9 @@
 # Input: the names of all C and C++ files. $graph: Bazel's compile actions. $root: the workspace.
 
 def default_options:
-  if endswith(".c") then ["-std=gnu11"] else ["-xc++", "-std=c++20"] end;
+  if endswith(".c") then ["-std=gnu11"]
+  elif endswith(".h") then ["-xc++-header", "-std=c++20"]
+  else ["-std=c++20"] end;
 
 [inputs] as $files
 | ([$files[] | capture("^(?<dir>.*/include)/").dir] | unique | map("-I" + .)) as $includes

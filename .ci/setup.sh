@@ -38,5 +38,5 @@ need() {
 
 # build TARGET...: builds, showing only progress and problems.
 build() {
-  bazel build --ui_event_filters=-info --show_result=0 --show_progress_rate_limit=5 "$@" >&2
+  bazel build --ui_event_filters=-info --show_result=0 --show_progress_rate_limit=10 "$@" >&2
 }

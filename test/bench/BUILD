@@ -1,0 +1,73 @@
+load("//third_party:defs.bzl", "CXX_OPTS")
+
+# All are manual, so that the tests do not need LTTng. Run them with ./dev bench.
+
+cc_binary(
+    name = "bench",
+    srcs = [
+        "figure.cc",
+        "figure.h",
+        "main.cc",
+        "process.cc",
+        "process.h",
+        "rows.cc",
+        "rows.h",
+        "tracers.cc",
+        "tracers.h",
+    ],
+    copts = CXX_OPTS + ["-O1"],
+    data = [
+        ":probe_lttng",
+        ":probe_shmtrace",
+        ":probe_untraced",
+        "//:prefix",
+    ],
+    tags = ["manual"],
+)
+
+# The start-up figures compare these three, so none may load a library that it does not use.
+PROBE_OPTS = CXX_OPTS + ["-fno-exceptions"]
+
+PROBE_LINKOPTS = [
+    "-Wl,--as-needed",
+    "-pthread",
+]
+
+cc_binary(
+    name = "probe_lttng",
+    srcs = [
+        "lttng_provider.cc",
+        "lttng_provider.h",
+        "probe.h",
+        "probe_lttng.cc",
+    ],
+    copts = PROBE_OPTS,
+    linkopts = PROBE_LINKOPTS + [
+        "-llttng-ust",
+        "-llttng-ust-common",
+    ],
+    tags = ["manual"],
+)
+
+cc_binary(
+    name = "probe_shmtrace",
+    srcs = [
+        "probe.h",
+        "probe_shmtrace.cc",
+    ],
+    copts = PROBE_OPTS,
+    linkopts = PROBE_LINKOPTS,
+    tags = ["manual"],
+    deps = ["//lib:shmtrace"],
+)
+
+cc_binary(
+    name = "probe_untraced",
+    srcs = [
+        "probe.h",
+        "probe_untraced.cc",
+    ],
+    copts = PROBE_OPTS,
+    linkopts = PROBE_LINKOPTS,
+    tags = ["manual"],
+)

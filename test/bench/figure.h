@@ -1,0 +1,37 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+namespace shmtrace::test {
+
+struct Target {
+  enum Kind {
+    kAtMost,        ///< value <= bound
+    kTimesCheaper,  ///< peer / value >= bound
+    kTimesPeer,     ///< value / peer <= bound
+    kAbovePeer,     ///< value - peer <= bound
+  };
+  Kind kind;
+  double bound;
+};
+
+/// One line of the table. Its texts are literals that need no escaping in JSON.
+struct Figure {
+  const char* what;
+  double value;
+  const char* unit;
+  Target target;
+  const char* peer = nullptr;
+  double peer_value = 0;
+};
+
+/// Takes each measurement in turn, `repetitions` times over, so that drift in the machine's speed falls on
+/// all alike. Returns their medians.
+std::vector<double> medians(int repetitions, const std::vector<std::function<double()>>& measurements);
+
+void print_heading();
+void print_line(const char* row, const Figure& figure);
+void print_json(const char* row, const Figure& figure);
+
+}  // namespace shmtrace::test

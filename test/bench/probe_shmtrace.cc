@@ -1,0 +1,22 @@
+#include <shmtrace/shmtrace.h>
+
+#include "test/bench/probe.h"
+
+#define MARK(number) SHMTRACE_EVENT("bench:m" number, a)
+
+namespace {
+
+struct Markers {
+  [[gnu::always_inline]] static void event(int32_t a, int32_t b) { SHMTRACE_EVENT("bench:event", a, b); }
+  [[gnu::always_inline]] static void disabled(int32_t a, int32_t b) { SHMTRACE_EVENT("off:event", a, b); }
+  [[gnu::always_inline]] static void span(int32_t a) { SHMTRACE_SCOPE("bench:span", a); }
+  [[gnu::always_inline]] static void string(const char* text) { SHMTRACE_EVENT("bench:string", text); }
+  [[gnu::always_inline]] static void format(int32_t a, int32_t b) {
+    SHMTRACE_PRINTF("bench:printf", "retry %d of %d", a, b);
+  }
+  [[gnu::noinline]] static void hundred(int32_t a) { BENCH_HUNDRED(MARK); }
+};
+
+}  // namespace
+
+int main() { return shmtrace::test::probe_main<Markers>(); }

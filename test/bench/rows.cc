@@ -1,0 +1,211 @@
+// What is measured, and the targets. To add a row, write a function and list it in all_rows().
+
+#include "test/bench/rows.h"
+
+#include <unistd.h>
+
+#include <csignal>
+#include <ctime>
+#include <list>
+#include <stdexcept>
+
+#include "test/bench/tracers.h"
+
+namespace shmtrace::test {
+namespace {
+
+using Figures = std::vector<Figure>;
+
+constexpr const char* kLttng = "LTTng-UST";
+constexpr int kRepetitions = 11;
+// Long enough for the collector to write while we measure, and short enough to fit in a ring.
+constexpr int kBurst = 400'000;
+constexpr int kLttngBurst = 100'000;
+
+double now_ms(clockid_t clock = CLOCK_MONOTONIC) {
+  timespec time{};
+  if (clock_gettime(clock, &time) != 0) throw std::runtime_error("the process being timed has ended");
+  return static_cast<double>(time.tv_sec) * 1e3 + static_cast<double>(time.tv_nsec) / 1e6;
+}
+
+double elapsed_ms(const Command& command) {
+  const double start = now_ms();
+  run(command);
+  return now_ms() - start;
+}
+
+// Warms a workload up and returns its measurement.
+std::function<double()> warmed(Recording& recording, const char* workload, int count, int warm_ups = 1) {
+  for (int i = 0; i < warm_ups; ++i) recording.run(workload, count);
+  recording.begin_timing();
+  return [&recording, workload, count] { return recording.run(workload, count); };
+}
+
+struct SideBySide {
+  Shmtrace shmtrace;
+  Lttng lttng;
+  Recording ours{shmtrace};
+  Recording theirs{lttng};
+
+  // The medians of shmtrace, LTTng-UST and a bare counter read, from traces that lack nothing.
+  std::vector<double> measure(const char* workload, int our_count, int their_count) {
+    Probe bare(untraced_probe());
+    auto ns = medians(kRepetitions, {warmed(ours, workload, our_count), warmed(theirs, workload, their_count),
+                                     [&] { return bare.run("counter", kBurst); }});
+    ours.finish_lossless();
+    theirs.finish_lossless();
+    return ns;
+  }
+};
+
+Figures event() {
+  SideBySide both;
+  const auto ns = both.measure("event", kBurst, kLttngBurst);
+  // 8 bytes of payload, 4 of event header, and 1% for packet headers.
+  constexpr double kSizeTarget = 12.12;
+  return {{"Event, two integers", ns[0], "ns", {Target::kTimesCheaper, 8}, kLttng, ns[1]},
+          {"Event, two integers", ns[0], "ns", {Target::kTimesPeer, 1.25}, "counter", ns[2]},
+          {"Size on disk, 8-byte payload",
+           both.ours.bytes_per_event(),
+           "B",
+           {Target::kAtMost, kSizeTarget},
+           kLttng,
+           both.theirs.bytes_per_event()}};
+}
+
+Figures eight_times_cheaper(const char* what, const char* workload) {
+  const auto ns = SideBySide().measure(workload, kBurst / 2, kLttngBurst / 2);
+  return {{what, ns[0], "ns", {Target::kTimesCheaper, 8}, kLttng, ns[1]}};
+}
+
+Figures disabled() {
+  constexpr int kCount = 50'000'000;
+  const auto ns = SideBySide().measure("disabled", kCount, kCount);
+  return {{"Disabled marker", ns[0], "ns", {Target::kAbovePeer, 0.3}, kLttng, ns[1]}};
+}
+
+Figures first_event() {
+  constexpr int kThreads = 15;
+  const auto ns = SideBySide().measure("first-event", kThreads, kThreads);
+  return {{"A thread's first event", ns[0] / 1e3, "us", {Target::kAtMost, 50}, kLttng, ns[1] / 1e3}};
+}
+
+Figures start_up() {
+  const Shmtrace shmtrace;
+  const Lttng lttng;
+  const auto ms =
+      medians(301, {[&] { return elapsed_ms(shmtrace.probe()); }, [&] { return elapsed_ms(lttng.probe()); },
+                    [] { return elapsed_ms(untraced_probe()); }});
+  return {{"Start-up added, no session", ms[0] - ms[2], "ms", {Target::kAtMost, 0.5}, kLttng, ms[1] - ms[2]}};
+}
+
+Figures filter() {
+  Shmtrace with_filter({.rule = {"--filter", "a < 0"}});
+  Shmtrace without;
+  Recording rejecting(with_filter);
+  Recording keeping(without);
+  const auto ns =
+      medians(kRepetitions, {warmed(rejecting, "event", kBurst), warmed(keeping, "event", kBurst)});
+  keeping.finish_lossless();
+  if (rejecting.finish() != 0) throw std::runtime_error("events passed a filter that should reject them all");
+  return {{"Event rejected by a comparison", ns[0], "ns", {Target::kTimesPeer, 0.5}, "enabled", ns[1]}};
+}
+
+Figures overwrite() {
+  Shmtrace overwriting({.ring = {"--on-full", "overwrite"}});
+  Shmtrace discarding;
+  Recording first(overwriting);
+  Recording second(discarding);
+  // A flight recorder's usual state is a ring that has wrapped.
+  constexpr int kBurstsToWrap = 8;
+  const auto ns =
+      medians(kRepetitions, {warmed(first, "event", kBurst, kBurstsToWrap), warmed(second, "event", kBurst)});
+  first.finish_lossless();
+  second.finish_lossless();
+  return {{"Event in overwrite mode", ns[0], "ns", {Target::kTimesPeer, 1.1}, "discard", ns[1]}};
+}
+
+Figures fork_cost() {
+  constexpr int kForks = 40;
+  Shmtrace shmtrace;
+  Recording traced(shmtrace);
+  Probe untraced(untraced_probe());
+  traced.run("markers", 1);
+  const auto ns = medians(kRepetitions, {[&] { return traced.run("fork", kForks); },
+                                         [&] { return untraced.run("fork", kForks); }});
+  traced.finish_lossless();
+  return {{"fork, 100 markers on", ns[0] / 1e6, "ms", {Target::kAbovePeer, 0.3}, "untraced", ns[1] / 1e6}};
+}
+
+Figures idle_collector() {
+  constexpr uint64_t kProcesses = 100;
+  Shmtrace shmtrace;
+  shmtrace.start();
+  std::list<Probe> probes;
+  while (probes.size() < kProcesses) probes.emplace_back(shmtrace.probe()).run("event", 1);
+  shmtrace.drain();
+
+  clockid_t collector{};
+  if (clock_getcpuclockid(shmtrace.collector_pid(), &collector) != 0) {
+    throw std::runtime_error("cannot read the collector's CPU time");
+  }
+  const auto percent = medians(5, {[&] {
+                                 const double start = now_ms();
+                                 const double used = now_ms(collector);
+                                 sleep(1);
+                                 return 100 * (now_ms(collector) - used) / (now_ms() - start);
+                               }});
+  shmtrace.stop();
+  const TraceCount count = count_trace(shmtrace.trace());
+  if (count.events < kProcesses || count.gaps != 0)
+    throw std::runtime_error("the collector missed processes");
+  return {{"Idle collector, 100 processes", percent[0], "% CPU", {Target::kAtMost, 0.5}}};
+}
+
+double recover_full_ring_ms() {
+  constexpr int kRingBytes = 32 << 20;
+  Shmtrace shmtrace(
+      {.ring = {"--on-full", "overwrite", "--subbuf-size", "1M", "--num-subbuf", "32"}, .collector = false});
+  shmtrace.start();
+  Probe probe(shmtrace.probe());
+  // More payload than the ring holds.
+  probe.run("event", kRingBytes / 8);
+  const std::string pid = std::to_string(probe.child().pid());
+  probe.child().stop(SIGKILL);
+
+  const double start = now_ms();
+  shmtrace.command({"recover", "-o", shmtrace.trace(), pid});
+  const double ms = now_ms() - start;
+  // An event of two integers takes well under 24 bytes of a ring.
+  if (count_trace(shmtrace.trace()).events < kRingBytes / 24) {
+    throw std::runtime_error("the recovered trace holds less than a full ring");
+  }
+  return ms;
+}
+
+Figures recover() {
+  return {
+      {"Recover a full 32 MiB ring", medians(3, {recover_full_ring_ms})[0], "ms", {Target::kAtMost, 1000}}};
+}
+
+}  // namespace
+
+const std::vector<Row>& all_rows() {
+  static const std::vector<Row> kRows = {
+      {"event", event},
+      {"disabled", disabled},
+      {"span", [] { return eight_times_cheaper("Span, one integer", "span"); }},
+      {"string", [] { return eight_times_cheaper("Event, 32-byte string", "string"); }},
+      {"printf", [] { return eight_times_cheaper("PRINTF, two integers", "printf"); }},
+      {"filter", filter},
+      {"overwrite", overwrite},
+      {"first-event", first_event},
+      {"start-up", start_up},
+      {"fork", fork_cost},
+      {"idle", idle_collector},
+      {"recover", recover},
+  };
+  return kRows;
+}
+
+}  // namespace shmtrace::test
