@@ -1,0 +1,74 @@
+# The trace format: docs/trace-format.md.
+
+load("//third_party:defs.bzl", "CXX_OPTS")
+
+package(default_visibility = [
+    "//collector:__subpackages__",
+    "//ctl:__subpackages__",
+    "//test:__subpackages__",
+])
+
+cc_library(
+    name = "event",
+    hdrs = ["event.h"],
+    deps = ["//shm:field"],
+)
+
+# What the writer and the reader share.
+cc_library(
+    name = "format",
+    srcs = [
+        "file.cc",
+        "layout.cc",
+        "metadata.cc",
+        "payload.cc",
+    ],
+    hdrs = [
+        "byte_buffer.h",
+        "file.h",
+        "format.h",
+        "layout.h",
+        "metadata.h",
+        "payload.h",
+    ],
+    copts = CXX_OPTS,
+    visibility = ["//visibility:private"],
+    deps = [":event"],
+)
+
+# To get a writer with kill points, add these to the `srcs` of a binary that depends on :writer, and define
+# SHMTRACE_KILL_POINTS. The linker then has no use for the library's copy.
+filegroup(
+    name = "kill_point_srcs",
+    srcs = ["trace_store.cc"],
+)
+
+cc_library(
+    name = "writer",
+    srcs = [
+        "checkpoint.cc",
+        "class_table.cc",
+        "held_events.cc",
+        "trace_directory.cc",
+        "trace_writer.cc",
+        "tsdl.cc",
+        ":kill_point_srcs",
+    ],
+    hdrs = [
+        "checkpoint.h",
+        "class_table.h",
+        "held_events.h",
+        "trace_directory.h",
+        "trace_options.h",
+        "trace_store.h",
+        "trace_writer.h",
+        "tsdl.h",
+    ],
+    copts = CXX_OPTS,
+    linkstatic = True,
+    deps = [
+        ":event",
+        ":format",
+        "//shm:kill_point",
+    ],
+)

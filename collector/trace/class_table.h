@@ -1,0 +1,49 @@
+// Gives event classes their ids in a trace, and keeps the text that declares them.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "collector/trace/event.h"
+#include "collector/trace/metadata.h"
+#include "collector/trace/payload.h"
+
+namespace shmtrace::collector {
+
+class ClassTable {
+ public:
+  /// Throws if the class is not well formed, or is one too many.
+  uint32_t declare(const EventClass& type, Variant variant = 0);
+
+  /// The id of a variant of the class `id`.
+  uint32_t variant_of(uint32_t id, Variant variant) { return variant == 0 ? id : declare(type(id), variant); }
+
+  const EventClass& type(uint32_t id) const { return *entries_[id].type; }
+
+  /// The end of the payload at `in`, which we wrote.
+  const char* payload_end(uint32_t id, const char* in, const char* end) const {
+    const Entry& entry = entries_[id];
+    return entry.has_fixed_size ? in + entry.size : skip_payload(in, end, *entry.type, entry.variant);
+  }
+
+  /// The part of `metadata` after the preamble. It only ever grows.
+  const std::string& text() const { return text_; }
+
+ private:
+  struct Entry {
+    const EventClass* type = nullptr;
+    Variant variant = 0;
+    bool has_fixed_size = true;
+    uint32_t size = 0;
+  };
+
+  std::map<EventClass, std::array<std::optional<uint32_t>, kVariants>> ids_;
+  std::vector<Entry> entries_;
+  std::string text_;
+};
+
+}  // namespace shmtrace::collector

@@ -1,0 +1,117 @@
+#include "collector/trace/file.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdio>
+#include <memory>
+#include <stdexcept>
+#include <system_error>
+
+namespace shmtrace::collector {
+
+void throw_file_error(std::string_view action, const std::string& path, int error) {
+  std::string message =
+      "cannot " + std::string(action) + " '" + path + "': " + std::generic_category().message(error);
+  if (error == ENOSPC || error == EDQUOT) message += "; free some space or write the trace elsewhere";
+  if (error == EFBIG) message += "; raise 'ulimit -f' or rotate the trace";
+  throw std::runtime_error(message);
+}
+
+// O_NONBLOCK, because a FIFO in a file's place must not hang us.
+File::File(std::string path, int flags)
+    : descriptor_(open(path.c_str(), flags | O_CLOEXEC | O_NONBLOCK, 0666)), path_(std::move(path)) {
+  if (descriptor_ < 0) throw_file_error((flags & O_CREAT) != 0 ? "create" : "open", path_, errno);
+}
+
+File::~File() {
+  if (is_open()) close(descriptor_);
+}
+
+bool File::try_lock() const {
+  // A file system without locks should still take a trace.
+  return flock(descriptor_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
+}
+
+void File::write_at(uint64_t offset, std::string_view bytes) const {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && offset + bytes.size() > limit.rlim_cur) {
+    throw_file_error("write", path_, EFBIG);
+  }
+  while (!bytes.empty()) {
+    const ssize_t written = pwrite(descriptor_, bytes.data(), bytes.size(), off_t(offset));
+    if (written < 0 && errno == EINTR) continue;
+    if (written <= 0) throw_file_error("write", path_, written < 0 ? errno : EIO);
+    bytes.remove_prefix(size_t(written));
+    offset += size_t(written);
+  }
+}
+
+size_t File::read_at(uint64_t offset, char* out, size_t size) const {
+  size_t done = 0;
+  while (done < size) {
+    const ssize_t got = pread(descriptor_, out + done, size - done, off_t(offset + done));
+    if (got < 0 && errno == EINTR) continue;
+    if (got < 0) throw_file_error("read", path_, errno);
+    if (got == 0) break;
+    done += size_t(got);
+  }
+  return done;
+}
+
+std::optional<uint64_t> regular_file_size(const std::string& path) {
+  struct stat status {};
+  if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return std::nullopt;
+  return uint64_t(status.st_size);
+}
+
+std::string read_file_start(const std::string& path, size_t limit) {
+  if (!regular_file_size(path)) return {};
+  // Read to the end of the open file: the name may pass to another one meanwhile.
+  const File file(path, O_RDONLY);
+  std::string text;
+  for (size_t step = 4096; text.size() < limit; step *= 2) {
+    const size_t have = text.size();
+    const size_t want = std::min(step, limit - have);
+    text.resize(have + want);
+    const size_t got = file.read_at(have, text.data() + have, want);
+    text.resize(have + got);
+    if (got < want) break;
+  }
+  return text;
+}
+
+std::vector<std::string> list_directory(const std::string& path) {
+  const auto close_directory = [](DIR* directory) { closedir(directory); };
+  const std::unique_ptr<DIR, decltype(close_directory)> directory(opendir(path.c_str()), close_directory);
+  if (!directory) throw_file_error("open the directory", path, errno);
+  std::vector<std::string> names;
+  while (const dirent* entry = readdir(directory.get())) {
+    const std::string_view name = entry->d_name;
+    if (name != "." && name != "..") names.emplace_back(name);
+  }
+  std::sort(names.begin(), names.end());
+  return names;
+}
+
+void make_directory(const std::string& path) {
+  size_t end = 0;
+  do {
+    end = path.find('/', end + 1);
+    const std::string prefix = path.substr(0, end);
+    if (mkdir(prefix.c_str(), 0777) != 0 && errno != EEXIST)
+      throw_file_error("create the directory", path, errno);
+  } while (end != std::string::npos);
+}
+
+void remove_path(const std::string& path) {
+  if (std::remove(path.c_str()) != 0 && errno != ENOENT) throw_file_error("remove", path, errno);
+}
+
+}  // namespace shmtrace::collector

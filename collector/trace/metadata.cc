@@ -1,0 +1,188 @@
+#include "collector/trace/metadata.h"
+
+#include <algorithm>
+#include <charconv>
+#include <stdexcept>
+#include <string_view>
+
+#include "collector/trace/file.h"
+#include "collector/trace/format.h"
+#include "collector/trace/layout.h"
+
+namespace shmtrace::collector {
+namespace {
+
+constexpr std::string_view kTraceTag = "/* shmtrace:trace ";
+constexpr std::string_view kClassTag = "/* shmtrace:class ";
+constexpr std::string_view kCommentEnd = " */";
+/// The `env` block lies within this many bytes of the start.
+constexpr size_t kHeadBytes = 1024;
+constexpr size_t kMaxMetadataBytes = size_t{1} << 30;
+
+std::string percent_encode(std::string_view text) {
+  std::string out;
+  for (const char c : text) {
+    if (c > ' ' && c <= '~' && c != '%' && c != '*' && c != ',' && c != '\\') {
+      out += c;
+    } else {
+      out += {'%', "0123456789ABCDEF"[uint8_t(c) >> 4], "0123456789ABCDEF"[uint8_t(c) & 15]};
+    }
+  }
+  return out;
+}
+
+template <typename T>
+bool parse_number(std::string_view text, T& number, int base = 10) {
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number, base);
+  return error == std::errc{} && end == text.data() + text.size();
+}
+
+template <typename Enum>
+bool parse_enum(std::string_view text, Enum& value) {
+  uint8_t number = 0;
+  const bool parsed = parse_number(text, number);
+  value = Enum(number);
+  return parsed;
+}
+
+bool percent_decode(std::string_view text, std::string& out) {
+  out.clear();
+  for (size_t i = 0; i < text.size(); ++i) {
+    auto byte = uint8_t(text[i]);
+    if (byte == '%') {
+      if (!parse_number(text.substr(i + 1, 2), byte, 16)) return false;
+      i += 2;
+    }
+    out += char(byte);
+  }
+  return true;
+}
+
+/// Removes and returns what comes before the first `separator`.
+std::string_view take_until(std::string_view& text, char separator) {
+  const std::string_view part = text.substr(0, text.find(separator));
+  text.remove_prefix(std::min(text.size(), part.size() + 1));
+  return part;
+}
+
+/// Calls `use(key, value)` for each entry of a comment. False if that or the comment's form fails.
+template <typename Use>
+bool parse_entries(std::string_view entries, Use use) {
+  if (!entries.ends_with(kCommentEnd)) return false;
+  entries.remove_suffix(kCommentEnd.size());
+  while (!entries.empty()) {
+    std::string_view value = take_until(entries, ' ');
+    const std::string_view key = take_until(value, '=');
+    if (!use(key, value)) return false;
+  }
+  return true;
+}
+
+// Unknown keys, and whatever follows a field's type, are left for later versions to fill.
+
+bool parse_trace(std::string_view entries, TraceInfo& info) {
+  return parse_entries(entries, [&](std::string_view key, std::string_view value) {
+    if (key == "host") return percent_decode(value, info.host);
+    if (key == "session") return percent_decode(value, info.session);
+    return key != "clock_offset" || parse_number(value, info.clock_offset_ns);
+  });
+}
+
+bool parse_class(std::string_view entries, DeclaredClass& declared) {
+  EventClass& type = declared.type;
+  declared.id = kMaxClasses;
+  const bool parsed = parse_entries(entries, [&](std::string_view key, std::string_view value) {
+    if (key == "id") return parse_number(value, declared.id);
+    if (key == "variant") return parse_number(value, declared.variant);
+    if (key == "name") return percent_decode(value, type.name);
+    if (key == "kind") return parse_enum(value, type.kind);
+    if (key == "level") return parse_number(value, type.level);
+    if (key == "restated") return parse_enum(value, type.restated);
+    if (key == "format") return percent_decode(value, type.format);
+    if (key != "field") return true;
+    if (type.fields.size() == shm::kMaxFields) return false;
+    FieldClass& field = type.fields.emplace_back();
+    return percent_decode(take_until(value, ','), field.name) &&
+           parse_enum(take_until(value, ','), field.type);
+  });
+  return parsed && declared.id < kMaxClasses && declared.variant < kVariants && is_well_formed(type);
+}
+
+void check_tracer_and_version(const std::string& directory, std::string_view head) {
+  if (head.find(kTracerEntry) == std::string_view::npos) {
+    constexpr std::string_view kPacketizedMagic = "\x57\x1d\xd1\x75";
+    const bool is_ctf =
+        head.starts_with("/* CTF") || head.starts_with(kPacketizedMagic) || head.starts_with('\x1e');
+    throw std::runtime_error("'" + directory +
+                             (is_ctf ? "' is a CTF trace from another tracer; read it with babeltrace2"
+                                     : "' is not a shmtrace trace: its 'metadata' is missing or damaged"));
+  }
+  const size_t entry = head.find(kVersionEntry);
+  uint32_t version = 0;
+  if (entry != std::string_view::npos) head.remove_prefix(entry + std::string_view(kVersionEntry).size());
+  if (!parse_number(take_until(head, ';'), version)) {
+    throw std::runtime_error("the 'metadata' of trace '" + directory +
+                             "' is damaged: it has no format version");
+  }
+  if (version != kTraceFormatVersion) {
+    throw std::runtime_error("trace '" + directory + "' has format version " + std::to_string(version) +
+                             ", but this shmtrace reads version " + std::to_string(kTraceFormatVersion) +
+                             "; use the release that wrote it, or babeltrace2");
+  }
+}
+
+}  // namespace
+
+std::string trace_comment(const TraceInfo& info) {
+  return std::string(kTraceTag) + "host=" + percent_encode(info.host) +
+         " session=" + percent_encode(info.session) +
+         " clock_offset=" + std::to_string(info.clock_offset_ns) + std::string(kCommentEnd) + "\n";
+}
+
+std::string class_comment(const DeclaredClass& declared) {
+  const EventClass& type = declared.type;
+  std::string line = std::string(kClassTag) + "id=" + std::to_string(declared.id) +
+                     " name=" + percent_encode(type.name) + " kind=" + std::to_string(unsigned(type.kind));
+  if (declared.variant != 0) line += " variant=" + std::to_string(declared.variant);
+  if (type.level != 0) line += " level=" + std::to_string(type.level);
+  if (type.restated) line += " restated=1";
+  if (!type.format.empty()) line += " format=" + percent_encode(type.format);
+  for (const FieldClass& field : type.fields) {
+    line += " field=" + percent_encode(field.name) + "," + std::to_string(unsigned(field.type));
+  }
+  return line.append(kCommentEnd).append("\n");
+}
+
+bool is_well_formed(const EventClass& type) {
+  return type.kind <= shm::MarkerKind::kStateClear && type.fields.size() <= shm::kMaxFields &&
+         std::all_of(type.fields.begin(), type.fields.end(),
+                     [](const FieldClass& field) { return shm::is_valid(field.type); });
+}
+
+bool has_our_metadata(const std::string& directory) {
+  return read_file_start(join_path(directory, kMetadataName), kHeadBytes).find(kTracerEntry) !=
+         std::string::npos;
+}
+
+Metadata read_metadata(const std::string& directory) {
+  const std::string path = join_path(directory, kMetadataName);
+  check_tracer_and_version(directory, read_file_start(path, kHeadBytes));
+
+  const std::string text = read_file_start(path, kMaxMetadataBytes);
+  Metadata metadata;
+  for (std::string_view rest = text; !rest.empty();) {
+    const std::string_view line = take_until(rest, '\n');
+    if (line.starts_with(kTraceTag)) {
+      if (!parse_trace(line.substr(kTraceTag.size()), metadata.info)) ++metadata.damaged_lines;
+    } else if (line.starts_with(kClassTag)) {
+      if (DeclaredClass declared; parse_class(line.substr(kClassTag.size()), declared)) {
+        metadata.classes.push_back(std::move(declared));
+      } else {
+        ++metadata.damaged_lines;
+      }
+    }
+  }
+  return metadata;
+}
+
+}  // namespace shmtrace::collector

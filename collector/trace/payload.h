@@ -1,0 +1,47 @@
+// Field values to and from the payload of an event.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+#include "collector/trace/event.h"
+
+namespace shmtrace::collector {
+
+/// An event with an irregular value uses a variant of its class, which has extra fields. A variant is a
+/// set of these bits; each bit extends every field that it can apply to, so a class has at most seven.
+using Variant = uint8_t;
+inline constexpr Variant kHasTails = 1;  ///< After a string: its bytes from its first NUL on.
+inline constexpr Variant kHasCuts = 2;   ///< After a string, bytes or array: FieldValue::cut_from.
+inline constexpr Variant kHasNulls = 4;  ///< After a string, bytes or array: whether it is null.
+inline constexpr size_t kVariants = 8;
+
+/// What a null string reads as, for those who ignore the flag.
+inline constexpr std::string_view kNullText = "(null)";
+
+/// The most bytes in one field's encoding beyond its data: the above, a NUL, a length, a cut and a flag.
+inline constexpr size_t kMaxFieldOverhead = kNullText.size() + 1 + 4 + 8 + 1;
+inline constexpr size_t kMaxPayloadBytes = shm::kMaxFields * (shm::kMaxFieldBytes + kMaxFieldOverhead);
+
+struct PayloadPlan {
+  Variant variant = 0;
+  size_t max_bytes = 0;
+};
+
+PayloadPlan plan_payload(const EventClass& type, std::span<const shm::FieldValue> values);
+
+/// Writes at most the plan's `max_bytes`, and returns the end. Data beyond shm::kMaxFieldBytes is cut.
+char* put_payload(char* out, const EventClass& type, Variant variant,
+                  std::span<const shm::FieldValue> values);
+
+/// Fills one of `values` per field, and returns the payload's end; null if it is malformed or passes
+/// `end`. With kHasTails it joins each string to its tail in place, so a whole payload can be read once.
+char* get_payload(char* in, const char* end, const EventClass& type, Variant variant,
+                  shm::FieldValue* values);
+
+/// Like get_payload(), but only finds the end.
+const char* skip_payload(const char* in, const char* end, const EventClass& type, Variant variant);
+
+}  // namespace shmtrace::collector

@@ -1,0 +1,32 @@
+// What the user of a TraceWriter chooses, and what it is told.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+namespace shmtrace::collector {
+
+struct Rotation {
+  uint64_t size = 0;      ///< A chunk ends at the first commit that makes its streams this large. 0: never.
+  uint64_t every_ns = 0;  ///< A chunk ends this long after its first data. 0: never.
+  uint32_t keep = 0;      ///< How many chunks with data remain. 0: all.
+};
+
+struct TraceOptions {
+  std::string directory{};
+  std::string session{};
+  uint64_t identity = 0;  ///< Only a writer with the same identity may resume the trace.
+  Rotation rotation{};
+  bool resume = false;
+  std::optional<int64_t> clock_offset_ns{};  ///< CLOCK_REALTIME minus CLOCK_MONOTONIC. Default: as it is now.
+  std::string host{};                        ///< Default: this one.
+};
+
+struct TraceTotals {
+  uint64_t events = 0;
+  uint64_t lost = 0;
+  uint64_t bytes = 0;  ///< Of streams, deleted chunks included.
+};
+
+}  // namespace shmtrace::collector

@@ -1,0 +1,118 @@
+// Writes a CTF 1.8 trace. docs/trace-format.md describes the result.
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "collector/trace/byte_buffer.h"
+#include "collector/trace/class_table.h"
+#include "collector/trace/event.h"
+#include "collector/trace/format.h"
+#include "collector/trace/held_events.h"
+#include "collector/trace/trace_directory.h"
+#include "collector/trace/trace_options.h"
+#include "collector/trace/trace_store.h"
+
+namespace shmtrace::collector {
+
+/// What was added after the last commit() is dropped by a write error, a resume and the destructor.
+/// A write error is a std::runtime_error from end_run(), commit() or rotate_if_due(), and is final.
+class TraceWriter {
+ public:
+  using ClassId = uint32_t;
+
+  /// Creates the directory with a valid empty trace in it, or resumes the trace that is there.
+  explicit TraceWriter(TraceOptions options);
+
+  /// Equal classes share an id, which is valid for the writer's life. May be called inside a run.
+  ClassId declare(const EventClass& type) { return classes_.declare(type); }
+
+  /// Starts consecutive events of one thread. The limits bound the calls to add_packed(); add() makes
+  /// its own room.
+  void begin_run(Origin origin, size_t max_events, size_t max_payload_bytes);
+
+  /// For a class of scalars, packed little-endian without padding. Reads at least 32 bytes at `payload`.
+  void add_packed(ClassId id, uint64_t time, const char* payload, size_t size) {
+    char* out = put_header(id, time);
+    if (size <= kOverrun) [[likely]] {
+      std::memcpy(out, payload, kOverrun);
+    } else {
+      std::memcpy(out, payload, size);
+    }
+    cursor_ = out + size;
+  }
+
+  /// For any class. `values` has one entry per field.
+  void add(ClassId id, uint64_t time, std::span<const shm::FieldValue> values);
+
+  void end_run();
+
+  /// May be called inside a run. A gap of no events is ignored.
+  void add_gap(const Gap& gap);
+
+  /// Puts all ended runs and all gaps in the files, and saves `progress` with them. Makes no system call
+  /// if nothing has changed.
+  void commit(std::string_view progress);
+
+  /// The `progress` of the last commit before this writer resumed; empty for a new trace.
+  const std::string& resumed_progress() const { return store_.resumed_progress(); }
+
+  /// Call after commit(). True if a new chunk began.
+  bool rotate_if_due();
+
+  /// Nonzero, different for each chunk of each trace, and the same after a resume.
+  uint64_t chunk() const { return store_.chunk_id(); }
+
+  /// As of the last commit, over all chunks and resumes.
+  const TraceTotals& totals() const { return store_.totals(); }
+
+ private:
+  /// Copying a fixed size is quicker than copying the right one.
+  static constexpr size_t kOverrun = 32;
+
+  /// Where a thread's latest run went.
+  struct RunEnd {
+    Origin origin;
+    uint64_t time = 0;
+    size_t lane = 0;  ///< kMaxThreadLanes: to a merged lane.
+  };
+
+  char* put_header(ClassId id, uint64_t time) {
+    char* out = cursor_;
+    const uint64_t previous = last_time_;
+    last_time_ = time;
+    ++run_events_;
+    if (fits_compact_header(id, time, previous)) [[likely]] {
+      return put_compact_header(out, id, time);
+    }
+    return put_rare_header(out, id, time, previous);
+  }
+  char* put_rare_header(char* out, ClassId id, uint64_t time, uint64_t previous);
+
+  const char* run_start() const { return run_.data() + kThreadPacketHeaderBytes; }
+  size_t pick_thread_lane(const RunEnd& previous) const;
+  void write_run(size_t lane);
+  void hold_run();
+  void write_gaps();
+
+  char* cursor_ = nullptr;
+  uint64_t last_time_ = 0;
+  uint64_t run_events_ = 0;
+  uint64_t run_begin_ = 0;
+  bool run_in_order_ = true;
+  size_t run_room_ = 0;  ///< What add_packed() may use in this run.
+  Origin origin_;
+  ByteBuffer run_;
+
+  ClassTable classes_;
+  TraceStore store_;
+  HeldEvents held_;
+  std::vector<Gap> gaps_;
+  std::vector<RunEnd> run_ends_;  ///< A cache, by tid.
+};
+
+}  // namespace shmtrace::collector

@@ -1,0 +1,18 @@
+// The text of `metadata`, in CTF's description language.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+
+#include "collector/trace/metadata.h"
+
+namespace shmtrace::collector {
+
+/// All that comes before the event classes. A few of the UUID's bits are replaced by its version.
+std::string tsdl_preamble(const TraceInfo& info, std::array<uint64_t, 2> uuid);
+
+/// One class, for both kinds of lane that hold events.
+std::string tsdl_class(const DeclaredClass& declared);
+
+}  // namespace shmtrace::collector
