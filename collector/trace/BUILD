@@ -72,3 +72,18 @@ cc_library(
         "//shm:kill_point",
     ],
 )
+
+cc_library(
+    name = "reader",
+    srcs = [
+        "lane_reader.cc",
+        "lane_reader.h",
+        "trace_reader.cc",
+    ],
+    hdrs = ["trace_reader.h"],
+    copts = CXX_OPTS,
+    deps = [
+        ":event",
+        ":format",
+    ],
+)

@@ -1,0 +1,185 @@
+#include "collector/trace/lane_reader.h"
+
+#include <fcntl.h>
+
+#include <algorithm>
+#include <cstring>
+#include <stdexcept>
+#include <string_view>
+
+#include "collector/trace/file.h"
+#include "collector/trace/payload.h"
+
+namespace shmtrace::collector {
+namespace {
+
+constexpr size_t kWindowBytes = size_t{128} * 1024;
+constexpr size_t kMaxEventBytes = kExtendedHeaderBytes + sizeof(Origin) + kMaxPayloadBytes;
+
+/// The least that a packet of each kind holds.
+constexpr std::array<size_t, kLaneKinds> kMinPacketBytes = {kThreadPacketHeaderBytes, sizeof(PacketHeader),
+                                                            sizeof(PacketHeader) + kLossContextBytes + 1};
+
+}  // namespace
+
+LaneReader::LaneReader(std::string path, LaneId id, uint64_t size, const TraceClasses& classes,
+                       std::vector<std::string>& warnings)
+    : path_(std::move(path)), id_(id), size_(size), classes_(classes), warnings_(warnings) {
+  if (id.kind == LaneKind::kLost) record_ = Gap{};
+  try {
+    std::array<char, sizeof(PacketHeader)> bytes{};
+    File(path_, O_RDONLY).read_at(0, bytes.data(), bytes.size());
+    if (const auto header = load<PacketHeader>(bytes.data()); is_sound(header)) time_ = header.begin;
+  } catch (const std::runtime_error& error) {
+    warn(error.what());
+    size_ = 0;
+  }
+}
+
+bool LaneReader::advance() {
+  while (position_ < packet_end_ || open_packet()) {
+    if (id_.kind == LaneKind::kLost ? read_gap() : read_event()) return true;
+    position_ = packet_end_;
+  }
+  window_ = std::vector<char>();
+  return false;
+}
+
+bool LaneReader::is_sound(const PacketHeader& header) const {
+  return header.magic == kPacketMagic && header.kind == id_.kind && header.lane == id_.index &&
+         header.packet_bits == header.content_bits && header.packet_bits % 8 == 0 &&
+         header.packet_bits / 8 >= kMinPacketBytes[size_t(id_.kind)] && time_ <= header.begin &&
+         header.begin <= header.end;
+}
+
+bool LaneReader::open_packet() {
+  const size_t least = kMinPacketBytes[size_t(id_.kind)];
+  while (fill(least) >= least && !is_sound(load<PacketHeader>(cursor()))) {
+    warn_damaged();
+    find_packet();
+  }
+  if (position_ >= size_) return false;
+  const bool has_header = fill(least) >= least;
+  if (has_header) packet_ = load<PacketHeader>(cursor());
+  if (!has_header || packet_.packet_bits / 8 > size_ - position_) {
+    warn("'" + path_ + "' is cut short in the packet at byte " + std::to_string(position_) +
+         "; the events after the cut are missing");
+    if (!has_header) return false;
+  }
+  packet_end_ = position_ + std::min(packet_.packet_bits / 8, size_ - position_);
+  position_ += sizeof(PacketHeader);
+  if (id_.kind == LaneKind::kThread) {
+    packet_origin_ = load<Origin>(cursor());
+    position_ += sizeof(Origin);
+  }
+  at_first_event_ = true;
+  return true;
+}
+
+/// Moves on to the next magic number, or to where too little is left for a packet.
+void LaneReader::find_packet() {
+  const std::string_view magic(reinterpret_cast<const char*>(&kPacketMagic), sizeof kPacketMagic);
+  ++position_;
+  while (true) {
+    const size_t available = fill(sizeof(PacketHeader));
+    if (available < sizeof(PacketHeader)) return;
+    const size_t found = std::string_view(cursor(), available).find(magic);
+    position_ += std::min(found, available - magic.size());
+    if (found != std::string_view::npos) return;
+  }
+}
+
+bool LaneReader::read_event() {
+  // An event's size is known only once it is decoded, so try again with more until none could be so large.
+  for (size_t wanted = kExtendedHeaderBytes;;) {
+    const size_t left = packet_end_ - position_;
+    const size_t available = std::min(fill(wanted), left);
+    if (decode_event(available)) return true;
+    if (available == left || available < wanted || available >= kMaxEventBytes) break;
+    wanted = 2 * available;
+  }
+  warn_damaged();
+  return false;
+}
+
+bool LaneReader::decode_event(size_t available) {
+  char* start = cursor();
+  const char* end = start + available;
+  uint32_t id = 0;
+  uint64_t time = at_first_event_ ? packet_.begin : time_;
+  const char* after_header = get_event_header(start, end, id, time);
+  if (after_header == nullptr || id >= classes_.by_id.size() || classes_.by_id[id].type == nullptr)
+    return false;
+  if (time < time_ || time > packet_.end || (at_first_event_ && time != packet_.begin)) return false;
+
+  char* payload = start + (after_header - start);
+  Origin origin = packet_origin_;
+  if (id_.kind == LaneKind::kMerged) {
+    if (size_t(end - payload) < sizeof origin) return false;
+    origin = load<Origin>(payload);
+    payload += sizeof origin;
+  }
+  const auto [type, variant] = classes_.by_id[id];
+  const char* event_end = get_payload(payload, end, *type, variant, values_.data());
+  if (event_end == nullptr) return false;
+
+  position_ += size_t(event_end - start);
+  if (position_ == packet_end_ && time != packet_.end) warn_damaged();
+  time_ = time;
+  at_first_event_ = false;
+  std::get<Event>(record_) = {origin, time, type, {values_.data(), type->fields.size()}};
+  return true;
+}
+
+/// False also for the packet that only marks where a gap begins.
+bool LaneReader::read_gap() {
+  const size_t size = packet_end_ - position_;
+  if (size <= kLossContextBytes || size > kLossContextBytes + kMaxCauseBytes + 1 || fill(size) < size ||
+      cursor()[size - 1] != '\0' || load<uint64_t>(cursor()) < discarded_) {
+    warn_damaged();
+    return false;
+  }
+  const char* context = cursor();
+  const uint64_t count = load<uint64_t>(context) - discarded_;
+  position_ = packet_end_;
+  if (count == 0) return false;
+  discarded_ += count;
+  time_ = packet_.begin;
+  record_ = Gap{load<Origin>(context + sizeof(uint64_t)), packet_.begin, packet_.end, count,
+                context + kLossContextBytes};
+  return true;
+}
+
+/// Returns how many bytes lie at cursor(): fewer than `wanted` only at the end of the file.
+size_t LaneReader::fill(size_t wanted) {
+  if (position_ + wanted <= window_end_ || (position_ <= window_end_ && window_end_ == size_)) {
+    return window_end_ - position_;
+  }
+  const size_t size = std::min<uint64_t>(std::max(wanted, kWindowBytes), size_ - std::min(size_, position_));
+  if (window_.size() < size) window_.resize(size);
+  window_begin_ = window_end_ = position_;
+  if (size == 0) return 0;
+  try {
+    window_end_ += File(path_, O_RDONLY).read_at(position_, window_.data(), size);
+  } catch (const std::runtime_error& error) {
+    warn(error.what());
+  }
+  if (window_end_ - position_ < size) {
+    warn("'" + path_ + "' shrank while it was read");
+    size_ = window_end_;
+  }
+  return window_end_ - position_;
+}
+
+void LaneReader::warn(const std::string& message) {
+  if (!warned_) warnings_.push_back(message);
+  warned_ = true;
+}
+
+void LaneReader::warn_damaged() {
+  if (warned_) return;
+  warn("'" + path_ + "' is damaged near byte " + std::to_string(position_) +
+       "; events may be missing or wrong");
+}
+
+}  // namespace shmtrace::collector

@@ -1,0 +1,40 @@
+load("//third_party:defs.bzl", "CXX_OPTS")
+
+package(default_visibility = [
+    "//ctl:__subpackages__",
+    "//test:__subpackages__",
+])
+
+# Escaped text and JSON Lines, for every command.
+cc_library(
+    name = "text",
+    srcs = ["escape.cc"],
+    hdrs = [
+        "escape.h",
+        "json_line.h",
+        "number.h",
+    ],
+    copts = CXX_OPTS,
+)
+
+cc_library(
+    name = "print",
+    srcs = [
+        "event_printer.cc",
+        "field_format.cc",
+        "open_spans.cc",
+        "printf_message.cc",
+    ],
+    hdrs = [
+        "event_printer.h",
+        "field_format.h",
+        "open_spans.h",
+        "printf_message.h",
+    ],
+    copts = CXX_OPTS,
+    deps = [
+        ":text",
+        "//collector/trace:event",
+        "//shm:field",
+    ],
+)

@@ -1,0 +1,216 @@
+#include "ctl/print/event_printer.h"
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <string_view>
+#include <system_error>
+
+#include "ctl/print/escape.h"
+#include "ctl/print/field_format.h"
+#include "ctl/print/json_line.h"
+#include "ctl/print/number.h"
+#include "ctl/print/printf_message.h"
+
+namespace shmtrace::ctl {
+namespace {
+
+using collector::Event;
+using collector::Gap;
+using shm::MarkerKind;
+
+constexpr size_t kBufferBytes = size_t{64} * 1024;
+constexpr std::string_view kGapName = "shmtrace:lost";
+constexpr uint64_t kSecond = 1'000'000'000;
+
+// The columns of text. A value that is too wide pushes the rest to the right.
+constexpr size_t kSecondsWidth = 7;
+constexpr size_t kIdWidth = 7;
+constexpr size_t kDurationWidth = 10;
+constexpr size_t kNameWidth = 28;
+constexpr size_t kMaxIndentDepth = 32;
+
+std::string_view kind_name(MarkerKind kind) {
+  constexpr std::array<std::string_view, 7> kNames = {"event",  "begin", "end",        "counter",
+                                                      "printf", "state", "state_clear"};
+  return size_t(kind) < kNames.size() ? kNames[size_t(kind)] : kNames[0];
+}
+
+/// Pads what was appended since `start` on its right.
+void pad(std::string& out, size_t start, size_t width) {
+  out.append(width - std::min(width, out.size() - start), ' ');
+}
+
+/// Builds the start of a line from right to left, which aligns numbers without measuring them.
+class Columns {
+ public:
+  Columns() { text_.fill(' '); }
+
+  std::string_view text() const { return {text_.data() + start_, text_.size() - start_}; }
+
+  void put(std::string_view text) { std::copy(text.begin(), text.end(), &text_[start_ -= text.size()]); }
+
+  void put(uint64_t number, size_t least_digits = 1) {
+    for (const size_t stop = start_ - least_digits; number != 0 || start_ > stop; number /= 10) {
+      text_[--start_] = char('0' + number % 10);
+    }
+  }
+
+  void put_id(int32_t id) {
+    put(uint64_t(std::abs(int64_t{id})));
+    if (id < 0) put("-");
+  }
+
+  void put_duration(uint64_t ns) {
+    if (ns < 1000) {
+      put(" ns");
+      put(ns);
+      return;
+    }
+    constexpr std::array<std::string_view, 3> kUnits = {" us", " ms", " s "};
+    size_t unit = 0;
+    for (; ns >= 1'000'000 && unit + 1 < kUnits.size(); ++unit) ns /= 1000;
+    put(kUnits[unit]);
+    put(ns % 1000, 3);
+    put(".");
+    put(ns / 1000);
+  }
+
+  /// Pads what was put since the last call to `width`, and leaves a space before it.
+  void end_column(size_t width) { column_end_ = start_ = std::min(start_, column_end_ - width) - 1; }
+
+ private:
+  static constexpr size_t kSize = 96;
+  std::array<char, kSize> text_{};
+  size_t start_ = kSize - 2;
+  size_t column_end_ = start_;
+};
+
+void append_cut(std::string& out, uint64_t cut_from) {
+  append_number(out += "...(cut from ", cut_from);
+  out += " bytes)";
+}
+
+}  // namespace
+
+void EventPrinter::print(const Event& event) {
+  if (json_) {
+    print_json(event);
+  } else {
+    print_text(event);
+  }
+  if (out_.size() >= kBufferBytes) flush();
+}
+
+void EventPrinter::print(const Gap& gap) {
+  if (json_) {
+    JsonLine line(out_);
+    line.add("time", gap.begin).add("pid", gap.origin.pid).add("tid", gap.origin.tid);
+    line.add("kind", "lost").add("name", kGapName).open("fields").close();
+    line.add("count", gap.count).add("cause", gap.cause).add("end_time", gap.end).end();
+  } else {
+    spans_.forget(gap.origin);
+    start_text_line(gap.begin, gap.origin, gap.end - std::min(gap.begin, gap.end));
+    out_ += kGapName;
+    pad(out_, out_.size() - kGapName.size(), kNameWidth);
+    append_number(out_ += " count=", gap.count);
+    append_text(out_ += " cause=", gap.cause);
+    out_ += '\n';
+  }
+  if (out_.size() >= kBufferBytes) flush();
+}
+
+void EventPrinter::print_text(const Event& event) {
+  const collector::EventClass& type = *event.type;
+  const OpenSpans::Place place = spans_.place(event);
+  start_text_line(event.time, event.origin, place.duration);
+
+  const size_t name_start = out_.size();
+  if (place.depth != 0) out_.append(2 * std::min(place.depth, kMaxIndentDepth), ' ');
+  if (type.kind == MarkerKind::kEnd) out_ += "} ";
+  append_text(out_, type.name);
+  if (type.kind == MarkerKind::kBegin) out_ += " {";
+  if (type.kind == MarkerKind::kState) out_ += type.restated ? " (restated)" : " (state)";
+  if (type.kind == MarkerKind::kStateClear) out_ += " (cleared)";
+
+  if (type.kind == MarkerKind::kPrintf) {
+    pad(out_, name_start, kNameWidth);
+    append_text(out_ += ' ', message(event));
+    for (const shm::FieldValue& value : event.values) {
+      if (value.cut_from != 0) append_cut(out_ += ' ', value.cut_from);
+    }
+  } else if (!event.values.empty()) {
+    pad(out_, name_start, kNameWidth);
+    append_fields(event);
+  }
+  out_ += '\n';
+}
+
+void EventPrinter::start_text_line(uint64_t time, collector::Origin origin,
+                                   std::optional<uint64_t> duration) {
+  Columns columns;
+  if (duration) columns.put_duration(*duration);
+  columns.end_column(kDurationWidth);
+  columns.put_id(origin.tid);
+  columns.end_column(kIdWidth);
+  columns.put_id(origin.pid);
+  columns.end_column(kIdWidth);
+  columns.put(time % kSecond, 9);
+  columns.put(".");
+  columns.put(time / kSecond);
+  columns.end_column(kSecondsWidth + 10);
+  out_ += columns.text().substr(1);
+}
+
+void EventPrinter::append_fields(const Event& event) {
+  for (size_t i = 0; i < event.values.size(); ++i) {
+    const collector::FieldClass& field = event.type->fields[i];
+    append_text(out_ += ' ', field.name);
+    append_field_text(out_ += '=', field.type, event.values[i]);
+    if (event.values[i].cut_from != 0) append_cut(out_, event.values[i].cut_from);
+  }
+}
+
+void EventPrinter::print_json(const Event& event) {
+  const collector::EventClass& type = *event.type;
+  JsonLine line(out_);
+  line.add("time", event.time).add("pid", event.origin.pid).add("tid", event.origin.tid);
+  line.add("kind", kind_name(type.kind)).add("name", type.name).open("fields");
+  bool has_cuts = false;
+  for (size_t i = 0; i < event.values.size(); ++i) {
+    append_field_json(line.key(type.fields[i].name), type.fields[i].type, event.values[i]);
+    has_cuts = has_cuts || event.values[i].cut_from != 0;
+  }
+  line.close();
+  if (has_cuts) {
+    line.open("cut");
+    for (size_t i = 0; i < event.values.size(); ++i) {
+      if (event.values[i].cut_from != 0) line.add(type.fields[i].name, event.values[i].cut_from);
+    }
+    line.close();
+  }
+  if (type.kind == MarkerKind::kPrintf) line.add("message", message(event));
+  if (type.level != 0) line.add("level", unsigned{type.level});
+  if (type.restated) line.add("restated", true);
+  line.end();
+}
+
+const std::string& EventPrinter::message(const Event& event) {
+  message_.clear();
+  append_printf_message(message_, event);
+  return message_;
+}
+
+bool EventPrinter::write_out() {
+  if (out_.empty()) return true;
+  const bool written =
+      std::fwrite(out_.data(), 1, out_.size(), file_) == out_.size() && std::fflush(file_) == 0;
+  out_.clear();
+  return written;
+}
+
+void EventPrinter::flush() {
+  if (!write_out()) throw std::system_error(errno, std::generic_category(), "cannot write the events");
+}
+
+}  // namespace shmtrace::ctl

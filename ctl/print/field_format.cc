@@ -1,0 +1,96 @@
+#include "ctl/print/field_format.h"
+
+#include <bit>
+#include <cstring>
+#include <string_view>
+
+#include "ctl/print/escape.h"
+#include "ctl/print/json_line.h"
+#include "ctl/print/number.h"
+
+namespace shmtrace::ctl {
+namespace {
+
+using shm::FieldType;
+using shm::FieldValue;
+
+void append_scalar_json(std::string& out, FieldType type, uint64_t bits) {
+  if (shm::is_signed(type)) {
+    append_json(out, int64_t(bits));
+  } else if (type == FieldType::kBool) {
+    append_json(out, bits != 0);
+  } else if (type == FieldType::kF32) {
+    append_json(out, std::bit_cast<float>(uint32_t(bits)));
+  } else if (type == FieldType::kF64) {
+    append_json(out, std::bit_cast<double>(bits));
+  } else {
+    append_json(out, bits);
+  }
+}
+
+void append_scalar_text(std::string& out, FieldType type, uint64_t bits) {
+  if (type == FieldType::kPointer) {
+    append_number(out += "0x", bits, 16);
+  } else if (type == FieldType::kF32) {
+    append_number(out, std::bit_cast<float>(uint32_t(bits)));
+  } else if (type == FieldType::kF64) {
+    append_number(out, std::bit_cast<double>(bits));
+  } else {
+    append_scalar_json(out, type, bits);
+  }
+}
+
+template <typename AppendScalar>
+void append_array(std::string& out, FieldType element, const FieldValue& value, std::string_view separator,
+                  AppendScalar append_scalar) {
+  const size_t unit = shm::unit_size(element);
+  out += '[';
+  for (size_t offset = 0; offset + unit <= value.size; offset += unit) {
+    uint64_t raw = 0;
+    std::memcpy(&raw, value.data + offset, unit);
+    if (offset != 0) out += separator;
+    append_scalar(out, element, shm::extend_scalar(element, raw));
+  }
+  out += ']';
+}
+
+void append_hex_bytes(std::string& out, std::string_view bytes) {
+  out += '<';
+  for (const char byte : bytes) {
+    if (out.back() != '<') out += ' ';
+    if (uint8_t(byte) < 16) out += '0';
+    append_number(out, unsigned(uint8_t(byte)), 16);
+  }
+  out += '>';
+}
+
+}  // namespace
+
+void append_field_text(std::string& out, FieldType type, const FieldValue& value) {
+  if (shm::is_scalar(type)) {
+    append_scalar_text(out, type, value.bits);
+  } else if (value.data == nullptr) {
+    out += "null";
+  } else if (type == FieldType::kString) {
+    append_quoted_text(out, {value.data, value.size});
+  } else if (type == FieldType::kBytes) {
+    append_hex_bytes(out, {value.data, value.size});
+  } else {
+    append_array(out, shm::element_of(type), value, ", ", append_scalar_text);
+  }
+}
+
+void append_field_json(std::string& out, FieldType type, const FieldValue& value) {
+  if (shm::is_scalar(type)) {
+    append_scalar_json(out, type, value.bits);
+  } else if (value.data == nullptr) {
+    out += "null";
+  } else if (type == FieldType::kString) {
+    append_json_string(out, {value.data, value.size});
+  } else {
+    append_array(out, type == FieldType::kBytes ? FieldType::kU8 : shm::element_of(type), value, ",",
+                 append_scalar_json);
+  }
+}
+
+}  // namespace shmtrace::ctl

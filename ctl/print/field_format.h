@@ -1,0 +1,16 @@
+// The value of one field, as text or as JSON.
+#pragma once
+
+#include <string>
+
+#include "shm/field.h"
+
+namespace shmtrace::ctl {
+
+/// Strings are quoted, pointers and bytes are in hexadecimal. Says nothing of a cut.
+void append_field_text(std::string& out, shm::FieldType type, const shm::FieldValue& value);
+
+/// Pointers are numbers, and bytes are an array of numbers.
+void append_field_json(std::string& out, shm::FieldType type, const shm::FieldValue& value);
+
+}  // namespace shmtrace::ctl
