@@ -1,0 +1,160 @@
+// A compiled filter as it lies in shared memory, and its evaluation in the traced program.
+//
+// A filter is a list of comparisons. Each names where to go if it holds and where if it does not: a later
+// comparison, kAccept or kReject. So `&&`, `||` and `!` need no instructions and evaluation needs no stack.
+//
+//   a > 1 && (b == 2 || !c)       0: a > 1     true: 1        false: kReject
+//                                 1: b == 2    true: kAccept  false: 2
+//                                 2: c         true: kReject  false: kAccept
+//
+// A tool may rewrite a filter while a program reads it. Every index and offset is therefore loaded once and
+// then checked: a torn filter may give a wrong answer, but never a wild read or a loop.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+#include <type_traits>
+
+#include "shm/field.h"
+
+namespace shmtrace::shm {
+
+inline constexpr size_t kMaxFilterFields = 12;
+inline constexpr size_t kMaxFilterComparisons = 64;
+/// The longest expression, in bytes. Its names and strings are parts of it, so they fit in as many.
+inline constexpr size_t kMaxFilterLength = 2048;
+
+/// All zero accepts every event.
+struct Filter {
+  /// What a comparison reads. Numbers below kMaxFilterFields are the filter's fields.
+  enum Operand : uint8_t {
+    kTid = kMaxFilterFields,
+    kThreadName,
+    // Only on the right:
+    kUnsigned,  ///< `literal` is an integer from 0 up.
+    kNegative,  ///< `literal` is a negative int64_t.
+    kFloat,     ///< `literal` is a double's bits.
+    kPattern,   ///< `pattern` is a glob.
+    kNothing,   ///< Equal to zero, and to an empty or null string.
+  };
+
+  /// How the left operand relates to the right. An operator is the set of outcomes for which it holds.
+  enum Outcome : uint8_t { kLess = 1, kEqual = 2, kGreater = 4, kUnordered = 8 };
+
+  /// The kinds of value that a field may have.
+  enum Accepts : uint8_t { kNumbers = 1, kStrings = 2 };
+
+  static constexpr uint8_t kAccept = 254;
+  static constexpr uint8_t kReject = 255;
+
+  /// A part of `text`.
+  struct Slice {
+    uint16_t offset;
+    uint16_t size;
+  };
+
+  struct Comparison {
+    uint8_t left;
+    uint8_t right;
+    uint8_t outcomes;
+    uint8_t if_true;
+    uint8_t if_false;
+    uint8_t reserved[3];
+    uint64_t literal;
+    uint32_t literal_f32;  ///< kFloat: the nearest float's bits, for kF32 fields; 0 if it is out of range.
+    Slice pattern;
+  };
+
+  uint8_t field_count = 0;
+  uint8_t comparison_count = 0;
+  uint8_t reserved[2] = {};
+  uint8_t accepts[kMaxFilterFields] = {};
+  Slice names[kMaxFilterFields] = {};
+  Comparison comparisons[kMaxFilterComparisons] = {};
+  char text[kMaxFilterLength] = {};
+
+  /// The name of the filter's field `i`; empty if there is none.
+  std::string_view field_name(size_t i) const;
+
+  /// Whether a value of `type` suits every use that the filter makes of its field `i`.
+  bool can_compare(size_t i, FieldType type) const;
+};
+static_assert(sizeof(Filter::Comparison) == 24 && sizeof(Filter) == 3648);
+static_assert(std::is_trivially_copyable_v<Filter> && std::has_unique_object_representations_v<Filter>);
+
+namespace filter_detail {
+
+/// Stops the compiler from reading a value again after it was checked.
+template <class T>
+T load_once(const T& shared) {
+  return __atomic_load_n(&shared, __ATOMIC_RELAXED);
+}
+
+struct Value {
+  FieldType type{};
+  FieldValue value;
+};
+
+/// The general cases, kept out of line.
+Filter::Outcome compare_values(const Value& left, const Value& right);
+Filter::Outcome compare_with_literal(const Value& left, const Filter& filter, const Filter::Comparison& with);
+
+template <class Source>
+Value fetch(Source& source, uint8_t operand) {
+  if (operand < kMaxFilterFields) return {source.type(operand), source.value(operand)};
+  if (operand == Filter::kTid) return {FieldType::kI32, {.bits = uint64_t(int64_t{source.tid()})}};
+  if (operand != Filter::kThreadName) return {};
+  const std::string_view name = source.thread_name();
+  return {FieldType::kString, {.data = name.empty() ? "" : name.data(), .size = uint32_t(name.size())}};
+}
+
+template <class Source>
+[[gnu::noinline]] Filter::Outcome compare_any(const Filter& filter, const Filter::Comparison& comparison,
+                                              Source& source) {
+  const Value left = fetch(source, load_once(comparison.left));
+  const uint8_t right = load_once(comparison.right);
+  return right < Filter::kUnsigned ? compare_values(left, fetch(source, right))
+                                   : compare_with_literal(left, filter, comparison);
+}
+
+/// Decides the usual case, an integer field against an integer from 0 up, without a call.
+template <class Source>
+[[gnu::always_inline]] inline unsigned compare(const Filter& filter, const Filter::Comparison& comparison,
+                                               Source& source) {
+  const uint8_t field = load_once(comparison.left);
+  if (field < kMaxFilterFields && comparison.right == Filter::kUnsigned) [[likely]] {
+    const FieldType type = source.type(field);
+    if (type >= FieldType::kI8 && type <= FieldType::kBool) [[likely]] {
+      const uint64_t bits = source.value(field).bits;
+      if (int64_t(bits) < 0 && is_signed(type)) [[unlikely]]
+        return Filter::kLess;
+      return 1U << (unsigned{bits >= comparison.literal} + unsigned{bits > comparison.literal});
+    }
+  }
+  return compare_any(filter, comparison, source);
+}
+
+}  // namespace filter_detail
+
+/// Whether the event that `source` describes passes `filter`. Signal-safe. `Source` has
+///
+///     FieldType type(size_t i);     FieldValue value(size_t i);
+///     int32_t tid();                std::string_view thread_name();
+///
+/// where `i` is the filter's number for a field. Each is called only when a comparison needs it. A torn
+/// filter can ask type() for any `i` below kMaxFilterFields, and value() too: answer FieldType{} and {} if
+/// unbound.
+template <class Source>
+[[gnu::always_inline]] inline bool evaluate(const Filter& filter, Source& source) {
+  if (filter.comparison_count == 0) return true;
+  for (size_t at = 0;;) {
+    const Filter::Comparison& comparison = filter.comparisons[at];
+    const bool holds = (filter_detail::compare(filter, comparison, source) & comparison.outcomes) != 0;
+    const size_t next = filter_detail::load_once(holds ? comparison.if_true : comparison.if_false);
+    if (next >= kMaxFilterComparisons || next <= at) return next == Filter::kAccept;
+    at = next;
+  }
+}
+
+}  // namespace shmtrace::shm

@@ -1,0 +1,43 @@
+// Splits the text of a filter into tokens, and words errors about a place in it.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace shmtrace::shm {
+
+struct FilterToken {
+  enum Kind : uint8_t { kEnd, kOpen, kClose, kNot, kAnd, kOr, kComparator, kField, kBuiltin, kLiteral };
+
+  Kind kind = kEnd;
+  uint8_t code = 0;  ///< kComparator: a set of Filter::Outcome. kBuiltin, kLiteral: a Filter::Operand.
+  size_t offset = 0;
+  uint64_t literal = 0;
+  uint32_t literal_f32 = 0;
+  std::string text;  ///< A field's name, or a string as a glob.
+};
+
+class FilterLexer {
+ public:
+  explicit FilterLexer(std::string_view expression) : expression_(expression) {}
+
+  FilterToken next();
+
+  /// Throws std::invalid_argument with a caret under the byte at `offset`.
+  [[noreturn]] void fail(size_t offset, const std::string& problem) const;
+
+ private:
+  char peek(size_t ahead = 0) const;
+  void read_word(FilterToken& token);
+  void read_number(FilterToken& token);
+  void read_float(FilterToken& token, const std::string& number) const;
+  void read_string(FilterToken& token);
+  void read_symbol(FilterToken& token);
+
+  std::string_view expression_;
+  size_t at_ = 0;
+};
+
+}  // namespace shmtrace::shm
