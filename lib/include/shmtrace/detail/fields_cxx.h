@@ -93,9 +93,7 @@ SHMTRACE_I_INLINE auto field(const T (&items)[Length]) {
 template <class T, std::enable_if_t<kIsObject<T>, int> = 0>
 SHMTRACE_I_INLINE auto field([[maybe_unused]] const T& object) {
   if constexpr (IsString<T>::value) {
-    // An empty view may hold a null pointer, which would be recorded as a null string.
-    const char* text = object.data();
-    return Field<SHMTRACE_I_TYPE_STRING>{shmtrace_i_range(text != nullptr ? text : "", object.size())};
+    return Field<SHMTRACE_I_TYPE_STRING>{shmtrace_i_range(object.data(), object.size())};
   } else {
     return Field<SHMTRACE_I_UNSUPPORTED>{};
   }

@@ -20,7 +20,8 @@
 #include "site.h"
 #endif
 
-/* Checks. They also run under SHMTRACE_COMPILE_OUT, so that markers cannot rot in such a build. */
+/* Checks. They also run under SHMTRACE_COMPILE_OUT, so that markers cannot rot in such a build.
+ * Joining a text to "" catches the arrays that pass for literals. */
 
 #define SHMTRACE_I_CHECK_NAME(name)                                                                          \
   SHMTRACE_I_ASSERT(SHMTRACE_I_IS_LITERAL(name), "shmtrace: the name of a marker must be a string literal"); \
@@ -45,10 +46,11 @@
   SHMTRACE_I_ASSERT((count) >= 1, "shmtrace: SHMTRACE_STATE needs a first field as its key");
 #define SHMTRACE_I_STATE_CLEAR_CHECK(count, format, fields) \
   SHMTRACE_I_ASSERT((count) == 1, "shmtrace: SHMTRACE_STATE_CLEAR takes a name and one key");
-#define SHMTRACE_I_PRINTF_CHECK(count, format, fields)                                   \
-  SHMTRACE_I_ASSERT(SHMTRACE_I_IS_LITERAL(format),                                       \
-                    "shmtrace: the format of SHMTRACE_PRINTF must be a string literal"); \
-  SHMTRACE_I_ASSERT(sizeof("" format) > 0, "");                                          \
+#define SHMTRACE_I_PRINTF_CHECK(count, format, fields)                                        \
+  SHMTRACE_I_ASSERT(SHMTRACE_I_IS_LITERAL(format),                                            \
+                    "shmtrace: the format of SHMTRACE_PRINTF must be a string literal");      \
+  SHMTRACE_I_ASSERT(sizeof("" format) <= 16384 + 1,                                           \
+                    "shmtrace: the format of SHMTRACE_PRINTF must have at most 16384 bytes"); \
   (void)(1 ? 0 : shmtrace_i_check_format(format SHMTRACE_I_FOR_FIELDS(SHMTRACE_I_PRINTED, count, fields)));
 
 #define SHMTRACE_I_PRINTED(index, form, mark, label, value, size) , form##_PRINTED(value)
@@ -78,8 +80,7 @@
 
 #define SHMTRACE_I_DECLARE_VALUES(count) struct shmtrace_value shmtrace_i_values[(count) > 0 ? (count) : 1];
 
-/* Goes before a call. Its commas order the fields, and keep their temporaries alive until the call returns.
- */
+/* Goes before a call. Its commas order the fields, and keep their temporaries alive through the call. */
 #define SHMTRACE_I_EVALUATE(count, fields) SHMTRACE_I_FOR_FIELDS(SHMTRACE_I_STORE, count, fields)
 
 /* An enumerator counts on from the one before it, which adds up the fields' offsets. A field that cannot go
