@@ -6,29 +6,48 @@
 #include "collector/trace/tsdl.h"
 
 namespace shmtrace::collector {
+namespace {
 
-uint32_t ClassTable::declare(const EventClass& type, Variant variant) {
+/// Past this many, further sets of empty strings get no class of their own.
+constexpr size_t kMaxVariantsPerClass = 256;
+
+}  // namespace
+
+uint32_t ClassTable::declare(const EventClass& type) {
+  if (const auto known = ids_.find(type); known != ids_.end()) return known->second;
   if (!is_well_formed(type)) {
     throw std::runtime_error("cannot record marker '" + type.name +
                              "': it has too many fields, or an unknown kind or field type");
   }
-  auto& [stored, ids] = *ids_.try_emplace(type).first;
-  std::optional<uint32_t>& id = ids[variant];
-  if (id) return *id;
+  const uint32_t id = add(type, 0);
+  entries_[id].type = &ids_.emplace(type, id).first->first;
+  return id;
+}
+
+uint32_t ClassTable::declare_variant(uint32_t id, Variant variant) {
+  const auto& variants = entries_[id].variants;
+  if (variants.size() >= kMaxVariantsPerClass && !variants.contains(variant)) variant &= kLayoutBits;
+  if (variant == 0) return id;
+  if (const auto known = variants.find(variant); known != variants.end()) return known->second;
+  const uint32_t variant_id = add(type(id), variant);
+  entries_[id].variants.emplace(variant, variant_id);
+  return variant_id;
+}
+
+uint32_t ClassTable::add(const EventClass& type, Variant variant) {
   if (entries_.size() == kMaxClasses) {
     throw std::runtime_error("cannot record marker '" + type.name + "': a trace holds at most " +
                              std::to_string(kMaxClasses) + " event classes; enable fewer markers");
   }
-  Entry entry{.type = &stored, .variant = variant};
+  Entry entry{.type = &type, .variant = variant};
   for (const FieldClass& field : type.fields) {
     entry.has_fixed_size = entry.has_fixed_size && shm::is_scalar(field.type);
     entry.size += uint32_t(shm::unit_size(field.type));
   }
-  const auto new_id = uint32_t(entries_.size());
-  id = new_id;
-  entries_.push_back(entry);
-  text_ += tsdl_class({new_id, variant, type});
-  return new_id;
+  const auto id = uint32_t(entries_.size());
+  entries_.push_back(std::move(entry));
+  text_ += tsdl_class({id, variant, type});
+  return id;
 }
 
 }  // namespace shmtrace::collector

@@ -1,10 +1,8 @@
 // Gives event classes their ids in a trace, and keeps the text that declares them.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <map>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -17,10 +15,12 @@ namespace shmtrace::collector {
 class ClassTable {
  public:
   /// Throws if the class is not well formed, or is one too many.
-  uint32_t declare(const EventClass& type, Variant variant = 0);
+  uint32_t declare(const EventClass& type);
 
   /// The id of a variant of the class `id`.
-  uint32_t variant_of(uint32_t id, Variant variant) { return variant == 0 ? id : declare(type(id), variant); }
+  uint32_t variant_of(uint32_t id, Variant variant) {
+    return variant == 0 ? id : declare_variant(id, variant);
+  }
 
   const EventClass& type(uint32_t id) const { return *entries_[id].type; }
 
@@ -39,9 +39,13 @@ class ClassTable {
     Variant variant = 0;
     bool has_fixed_size = true;
     uint32_t size = 0;
+    std::map<Variant, uint32_t> variants{};
   };
 
-  std::map<EventClass, std::array<std::optional<uint32_t>, kVariants>> ids_;
+  uint32_t declare_variant(uint32_t id, Variant variant);
+  uint32_t add(const EventClass& type, Variant variant);
+
+  std::map<EventClass, uint32_t> ids_;
   std::vector<Entry> entries_;
   std::string text_;
 };

@@ -105,7 +105,8 @@ bool parse_class(std::string_view entries, DeclaredClass& declared) {
     return percent_decode(take_until(value, ','), field.name) &&
            parse_enum(take_until(value, ','), field.type);
   });
-  return parsed && declared.id < kMaxClasses && declared.variant < kVariants && is_well_formed(type);
+  return parsed && declared.id < kMaxClasses && (declared.variant & ~kKnownVariantBits) == 0 &&
+         is_well_formed(type);
 }
 
 void check_tracer_and_version(const std::string& directory, std::string_view head) {

@@ -134,8 +134,10 @@ PayloadPlan plan_payload(const EventClass& type, std::span<const FieldValue> val
     if (cut_from(value) != 0) plan.variant |= kHasCuts;
     if (value.data == nullptr) {
       plan.variant |= kHasNulls;
-    } else if (field == FieldType::kString && std::memchr(value.data, 0, kept_size(value)) != nullptr) {
-      plan.variant |= kHasTails;
+    } else if (field == FieldType::kString) {
+      const size_t head = strnlen(value.data, kept_size(value));
+      if (head != kept_size(value)) plan.variant |= kHasTails;
+      if (head == 0) plan.variant |= empty_string_bit(i);
     }
   }
   return plan;

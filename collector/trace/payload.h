@@ -11,12 +11,18 @@
 namespace shmtrace::collector {
 
 /// An event with an irregular value uses a variant of its class, which has extra fields. A variant is a
-/// set of these bits; each bit extends every field that it can apply to, so a class has at most seven.
-using Variant = uint8_t;
+/// set of these bits; each extends every field that it can apply to, which keeps the variants few.
+using Variant = uint32_t;
 inline constexpr Variant kHasTails = 1;  ///< After a string: its bytes from its first NUL on.
 inline constexpr Variant kHasCuts = 2;   ///< After a string, bytes or array: FieldValue::cut_from.
 inline constexpr Variant kHasNulls = 4;  ///< After a string, bytes or array: whether it is null.
-inline constexpr size_t kVariants = 8;
+inline constexpr Variant kLayoutBits = kHasTails | kHasCuts | kHasNulls;
+
+/// For an empty string, babeltrace2 2.0.4 shows what the field held in an earlier event of the class. So each
+/// set of empty fields gets a class, in which they never hold anything else. These bits change no layout.
+constexpr Variant empty_string_bit(size_t field) { return Variant{256} << field; }
+inline constexpr Variant kKnownVariantBits =
+    kLayoutBits | (empty_string_bit(shm::kMaxFields) - empty_string_bit(0));
 
 /// What a null string reads as, for those who ignore the flag.
 inline constexpr std::string_view kNullText = "(null)";

@@ -148,7 +148,8 @@ void TraceStore::resume(Checkpoint checkpoint, uint64_t identity) {
     const Metadata metadata = read_metadata(chunk_directory());
     if (metadata.damaged_lines != 0) refuse("its metadata is damaged");
     for (const DeclaredClass& declared : metadata.classes) {
-      if (classes_.declare(declared.type, declared.variant) != declared.id) refuse("its metadata is damaged");
+      const uint32_t id = classes_.variant_of(classes_.declare(declared.type), declared.variant);
+      if (id != declared.id) refuse("its metadata is damaged");
     }
   }
   make_directory(chunk_directory());
@@ -231,7 +232,7 @@ bool TraceStore::rotate_if_due() {
   return true;
 }
 
-// The top bit keeps it from zero, and the next from overflowing.
+// The top bit keeps it from zero, and the clear bit below it from overflowing.
 uint64_t TraceStore::chunk_id() const { return ((state_.seed[0] >> 2) | (uint64_t{1} << 63)) + state_.chunk; }
 
 void TraceStore::open_chunk() {

@@ -63,12 +63,24 @@ size_t append_special(std::string& out, std::string_view text, Style style) {
   return size;
 }
 
-bool is_plain(char c) { return c >= ' ' && c <= '~' && c != '\\' && c != '"'; }
+constexpr std::array<bool, 256> kIsPlain = [] {
+  std::array<bool, 256> table{};
+  for (size_t c = ' '; c <= '~'; ++c) table[c] = c != '\\' && c != '"';
+  return table;
+}();
+
+/// How many bytes at the start need no second look. Most text is all such, so it takes four at a step.
+size_t count_plain(std::string_view text) {
+  const auto plain = [&](size_t i) { return unsigned{kIsPlain[uint8_t(text[i])]}; };
+  size_t i = 0;
+  while (i + 4 <= text.size() && (plain(i) & plain(i + 1) & plain(i + 2) & plain(i + 3)) != 0) i += 4;
+  while (i < text.size() && plain(i) != 0) ++i;
+  return i;
+}
 
 void append_escaped(std::string& out, std::string_view text, Style style) {
   while (!text.empty()) {
-    size_t plain = 0;
-    while (plain < text.size() && is_plain(text[plain])) ++plain;
+    const size_t plain = count_plain(text);
     out.append(text.data(), plain);
     text.remove_prefix(plain);
     if (!text.empty()) text.remove_prefix(append_special(out, text, style));

@@ -41,6 +41,24 @@ void pad(std::string& out, size_t start, size_t width) {
   out.append(width - std::min(width, out.size() - start), ' ');
 }
 
+constexpr auto kDigitPairs = [] {
+  std::array<std::array<char, 2>, 100> pairs{};
+  for (size_t i = 0; i < pairs.size(); ++i) pairs[i] = {char('0' + i / 10), char('0' + i % 10)};
+  return pairs;
+}();
+
+/// The members that every row has, up to the opening of `fields`. Their keys skip the escaping, for speed.
+JsonLine start_json_line(std::string& out, uint64_t time, collector::Origin origin, std::string_view kind,
+                         std::string_view name) {
+  JsonLine line(out);
+  append_number(out += R"("time":)", time);
+  append_number(out += R"(,"pid":)", origin.pid);
+  append_number(out += R"(,"tid":)", origin.tid);
+  append_json_string(out.append(R"(,"kind":")").append(kind).append(R"(","name":)"), name);
+  out += R"(,"fields":{)";
+  return line;
+}
+
 /// Builds the start of a line from right to left, which aligns numbers without measuring them.
 class Columns {
  public:
@@ -51,9 +69,12 @@ class Columns {
   void put(std::string_view text) { std::copy(text.begin(), text.end(), &text_[start_ -= text.size()]); }
 
   void put(uint64_t number, size_t least_digits = 1) {
-    for (const size_t stop = start_ - least_digits; number != 0 || start_ > stop; number /= 10) {
-      text_[--start_] = char('0' + number % 10);
-    }
+    char* at = &text_[start_];
+    const char* stop = at - least_digits;
+    for (; number >= 10; number /= 100) at = std::copy_n(kDigitPairs[number % 100].data(), 2, at - 2) - 2;
+    if (number != 0) *--at = char('0' + number);
+    while (at > stop) *--at = '0';
+    start_ = size_t(at - text_.data());
   }
 
   void put_id(int32_t id) {
@@ -104,10 +125,8 @@ void EventPrinter::print(const Event& event) {
 
 void EventPrinter::print(const Gap& gap) {
   if (json_) {
-    JsonLine line(out_);
-    line.add("time", gap.begin).add("pid", gap.origin.pid).add("tid", gap.origin.tid);
-    line.add("kind", "lost").add("name", kGapName).open("fields").close();
-    line.add("count", gap.count).add("cause", gap.cause).add("end_time", gap.end).end();
+    JsonLine line = start_json_line(out_, gap.begin, gap.origin, "lost", kGapName);
+    line.close().add("count", gap.count).add("cause", gap.cause).add("end_time", gap.end).end();
   } else {
     spans_.forget(gap.origin);
     start_text_line(gap.begin, gap.origin, gap.end - std::min(gap.begin, gap.end));
@@ -173,9 +192,7 @@ void EventPrinter::append_fields(const Event& event) {
 
 void EventPrinter::print_json(const Event& event) {
   const collector::EventClass& type = *event.type;
-  JsonLine line(out_);
-  line.add("time", event.time).add("pid", event.origin.pid).add("tid", event.origin.tid);
-  line.add("kind", kind_name(type.kind)).add("name", type.name).open("fields");
+  JsonLine line = start_json_line(out_, event.time, event.origin, kind_name(type.kind), type.name);
   bool has_cuts = false;
   for (size_t i = 0; i < event.values.size(); ++i) {
     append_field_json(line.key(type.fields[i].name), type.fields[i].type, event.values[i]);

@@ -1,0 +1,34 @@
+load("//test/support:defs.bzl", "library_suite")
+load("//third_party:defs.bzl", "TEST_OPTS")
+
+cc_binary(
+    name = "write_numbers",
+    testonly = True,
+    srcs = [
+        "write_numbers.cc",
+        "//collector/trace:kill_point_srcs",
+    ],
+    copts = TEST_OPTS + ["-DSHMTRACE_KILL_POINTS"],
+    deps = [
+        "//collector/trace:writer",
+        "//shm:kill_point",
+    ],
+)
+
+library_suite(
+    name = "trace_test",
+    srcs = [
+        "format_test.cc",
+        "print_test.cc",
+        "recovery_test.cc",
+        "trace_fixture.cc",
+        "trace_fixture.h",
+    ],
+    programs = [":write_numbers"],
+    deps = [
+        "//collector/trace:reader",
+        "//collector/trace:writer",
+        "//ctl/print",
+        "//ctl/print:text",
+    ],
+)
