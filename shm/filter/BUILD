@@ -3,6 +3,7 @@ load("//third_party:defs.bzl", "CXX_OPTS", "RUNTIME_OPTS")
 package(default_visibility = [
     "//collector:__subpackages__",
     "//ctl:__subpackages__",
+    "//lib:__subpackages__",
     "//shm:__subpackages__",
     "//test:__subpackages__",
 ])
@@ -18,13 +19,6 @@ cc_library(
         "glob.h",
     ],
     copts = RUNTIME_OPTS,
-    visibility = [
-        "//collector:__subpackages__",
-        "//ctl:__subpackages__",
-        "//lib:__subpackages__",
-        "//shm:__subpackages__",
-        "//test:__subpackages__",
-    ],
     deps = ["//shm:field"],
 )
 
@@ -40,12 +34,11 @@ cc_library(
     deps = [":filter"],
 )
 
-# The fuzzer compiles these itself, with clang.
+# For builds with another compiler, such as the fuzzers.
 filegroup(
     name = "sources",
     srcs = glob([
         "*.cc",
         "*.h",
     ]),
-    visibility = ["//test/fuzz:__pkg__"],
 )

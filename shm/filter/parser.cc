@@ -73,7 +73,7 @@ class Parser {
     return true;
   }
 
-  // NOLINTBEGIN(misc-no-recursion): kMaxFilterNesting bounds it.
+  // kMaxFilterNesting bounds the recursion.
   Exits parse_any(size_t depth) {
     Exits exits = parse_all(depth);
     while (take_if(FilterToken::kOr)) {
@@ -112,7 +112,6 @@ class Parser {
     if (!take_if(FilterToken::kClose)) fail("expected '&&', '||' or ')'");
     return exits;
   }
-  // NOLINTEND(misc-no-recursion)
 
   Exits parse_comparison() {
     if (filter_.comparison_count == kMaxFilterComparisons) {
