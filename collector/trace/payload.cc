@@ -124,23 +124,22 @@ const char* scan(Scanner in, const EventClass& type, Variant variant, FieldValue
 
 }  // namespace
 
-PayloadPlan plan_payload(const EventClass& type, std::span<const FieldValue> values) {
-  PayloadPlan plan{.max_bytes = values.size() * kMaxFieldOverhead};
+Variant variant_for(const EventClass& type, std::span<const FieldValue> values) {
+  Variant variant = 0;
   for (size_t i = 0; i < values.size(); ++i) {
     const FieldType field = type.fields[i].type;
     if (shm::is_scalar(field)) continue;
     const FieldValue& value = values[i];
-    plan.max_bytes += kept_size(value);
-    if (cut_from(value) != 0) plan.variant |= kHasCuts;
+    if (cut_from(value) != 0) variant |= kHasCuts;
     if (value.data == nullptr) {
-      plan.variant |= kHasNulls;
+      variant |= kHasNulls;
     } else if (field == FieldType::kString) {
       const size_t head = strnlen(value.data, kept_size(value));
-      if (head != kept_size(value)) plan.variant |= kHasTails;
-      if (head == 0) plan.variant |= empty_string_bit(i);
+      if (head != kept_size(value)) variant |= kHasTails;
+      if (head == 0) variant |= empty_string_bit(i);
     }
   }
-  return plan;
+  return variant;
 }
 
 char* put_payload(char* out, const EventClass& type, Variant variant, std::span<const FieldValue> values) {

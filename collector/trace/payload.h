@@ -3,10 +3,12 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <span>
 #include <string_view>
 
 #include "collector/trace/event.h"
+#include "collector/trace/format.h"
 
 namespace shmtrace::collector {
 
@@ -31,14 +33,35 @@ inline constexpr std::string_view kNullText = "(null)";
 inline constexpr size_t kMaxFieldOverhead = kNullText.size() + 1 + 4 + 8 + 1;
 inline constexpr size_t kMaxPayloadBytes = shm::kMaxFields * (shm::kMaxFieldBytes + kMaxFieldOverhead);
 
-struct PayloadPlan {
-  Variant variant = 0;
-  size_t max_bytes = 0;
-};
+Variant variant_for(const EventClass& type, std::span<const shm::FieldValue> values);
 
-PayloadPlan plan_payload(const EventClass& type, std::span<const shm::FieldValue> values);
+/// put_payload() for variant 0, in one pass with the check. Null if the values need another variant.
+inline char* put_regular_payload(char* out, const EventClass& type, std::span<const shm::FieldValue> values) {
+  const FieldClass* field = type.fields.data();
+  for (const shm::FieldValue& value : values) {
+    const shm::FieldType field_type = (field++)->type;
+    const size_t unit = shm::unit_size(field_type);
+    if (shm::is_scalar(field_type)) {
+      put(out, value.bits);
+      out += unit;
+      continue;
+    }
+    const size_t size = value.size;
+    if (value.data == nullptr || value.cut_from != 0 || size > shm::kMaxFieldBytes) return nullptr;
+    if (field_type == shm::FieldType::kString) {
+      if (size == 0 || std::memchr(value.data, 0, size) != nullptr) return nullptr;
+      std::memcpy(out, value.data, size);
+      out = put(out + size, '\0');
+    } else {
+      out = put(out, uint32_t(size >> std::countr_zero(unit)));
+      std::memcpy(out, value.data, size);
+      out += size & ~(unit - 1);
+    }
+  }
+  return out;
+}
 
-/// Writes at most the plan's `max_bytes`, and returns the end. Data beyond shm::kMaxFieldBytes is cut.
+/// Writes at most kMaxPayloadBytes, and returns the end. Data beyond shm::kMaxFieldBytes is cut.
 char* put_payload(char* out, const EventClass& type, Variant variant,
                   std::span<const shm::FieldValue> values);
 

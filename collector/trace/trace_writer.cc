@@ -69,12 +69,19 @@ void TraceWriter::add(ClassId id, uint64_t time, std::span<const shm::FieldValue
   if (values.size() != type.fields.size()) {
     throw std::logic_error("an event of marker '" + type.name + "' has the wrong number of values");
   }
-  const PayloadPlan plan = plan_payload(type, values);
-  const ClassId variant_id = classes_.variant_of(id, plan.variant);
   const auto used = size_t(cursor_ - run_.data());
-  run_.reserve(used + kExtendedHeaderBytes + plan.max_bytes + run_room_, used);
+  run_.reserve(used + kExtendedHeaderBytes + kMaxPayloadBytes + run_room_, used);
   cursor_ = run_.data() + used;
-  cursor_ = put_payload(put_header(variant_id, time), type, plan.variant, values);
+  const uint64_t previous = last_time_;
+  if (char* end = put_regular_payload(put_header(id, time), type, values)) [[likely]] {
+    cursor_ = end;
+    return;
+  }
+  // Take the header back: it needs the variant's id.
+  last_time_ = previous;
+  --run_events_;
+  const Variant variant = variant_for(type, values);
+  cursor_ = put_payload(put_header(classes_.variant_of(id, variant), time), type, variant, values);
 }
 
 void TraceWriter::end_run() {
