@@ -1,0 +1,52 @@
+load("//third_party:defs.bzl", "CXX_OPTS")
+
+# What the command-line tools share.
+cc_library(
+    name = "cli",
+    srcs = [
+        "command_line.cc",
+        "log.cc",
+    ],
+    hdrs = [
+        "command_line.h",
+        "log.h",
+    ],
+    # CLI11 and spdlog are slow to optimise and never hot.
+    copts = CXX_OPTS + [
+        "-O0",
+        "-U_FORTIFY_SOURCE",
+    ],
+    visibility = [
+        "//collector:__subpackages__",
+        "//ctl:__subpackages__",
+        "//test:__subpackages__",
+    ],
+    deps = [
+        ":text",
+        "//third_party:cli11",
+        "//third_party:spdlog",
+    ],
+)
+
+# The part that needs no other library.
+cc_library(
+    name = "text",
+    srcs = [
+        "printable.cc",
+        "suggest.cc",
+        "table.cc",
+        "units.cc",
+    ],
+    hdrs = [
+        "printable.h",
+        "suggest.h",
+        "table.h",
+        "units.h",
+    ],
+    copts = CXX_OPTS,
+    visibility = [
+        "//collector:__subpackages__",
+        "//ctl:__subpackages__",
+        "//test:__subpackages__",
+    ],
+)
