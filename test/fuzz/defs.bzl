@@ -1,0 +1,36 @@
+"""libFuzzer targets. The workspace's compiler may be gcc, so a genrule calls clang."""
+
+def fuzz_test(name, srcs, seeds = [], runs = 50000, max_len = 4096, copts = [], linkopts = []):
+    """Builds the fuzzer NAME, and a test NAME_test that runs it briefly with a fixed seed.
+
+    Args:
+      name: the fuzzer, which can also be run by hand for as long as one likes.
+      srcs: every source and header that it needs; those ending in .cc are compiled.
+      seeds: files for the first corpus.
+      runs: how many inputs the test tries.
+      max_len: the longest input, in bytes.
+      copts: more options for clang.
+      linkopts: libraries.
+    """
+    options = [
+        "-std=c++20 -O0 -gline-tables-only -I. -Wall -Wextra -Werror",
+        "-fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all",
+    ] + copts
+    native.genrule(
+        name = name + "_build",
+        testonly = True,
+        srcs = srcs,
+        outs = [name],
+        cmd = "clang++ %s $$(printf '%%s\\n' $(SRCS) | grep '[.]cc$$') %s -o $@" %
+              (" ".join(options), " ".join(linkopts)),
+        executable = True,
+        tags = ["no_sanitizers"],
+    )
+    native.sh_test(
+        name = name + "_test",
+        size = "medium",
+        srcs = ["//test/fuzz:run_fuzzer.sh"],
+        args = ["$(rootpath %s)" % name, str(runs), str(max_len)] + ["$(rootpaths %s)" % seed for seed in seeds],
+        data = [name] + seeds,
+        tags = ["no_sanitizers"],
+    )

@@ -1,0 +1,24 @@
+load("//test/support:defs.bzl", "library_suite")
+load("//third_party:defs.bzl", "TEST_OPTS")
+
+cc_binary(
+    name = "sample_tool",
+    testonly = True,
+    srcs = ["sample_tool.cc"],
+    copts = TEST_OPTS,
+    deps = ["//collector/cli"],
+)
+
+library_suite(
+    name = "units_test",
+    srcs = [
+        "cli_test.cc",
+        "filter_test.cc",
+        "harness_test.cc",
+    ],
+    programs = [":sample_tool"],
+    deps = [
+        "//collector/cli:text",
+        "//shm/filter:parser",
+    ],
+)
