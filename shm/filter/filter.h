@@ -118,21 +118,37 @@ template <class Source>
                                    : compare_with_literal(left, filter, comparison);
 }
 
-/// Decides the usual case, an integer field against an integer from 0 up, without a call.
+/// Decides the usual case, an integer field against an integer, without a call.
 template <class Source>
 [[gnu::always_inline]] inline unsigned compare(const Filter& filter, const Filter::Comparison& comparison,
                                                Source& source) {
   const uint8_t field = load_once(comparison.left);
-  if (field < kMaxFilterFields && comparison.right == Filter::kUnsigned) [[likely]] {
+  const uint8_t right = comparison.right;
+  if (field < kMaxFilterFields && (right == Filter::kUnsigned || right == Filter::kNegative)) [[likely]] {
     const FieldType type = source.type(field);
     if (type >= FieldType::kI8 && type <= FieldType::kBool) [[likely]] {
       const uint64_t bits = source.value(field).bits;
-      if (int64_t(bits) < 0 && is_signed(type)) [[unlikely]]
-        return Filter::kLess;
-      return 1U << (unsigned{bits >= comparison.literal} + unsigned{bits > comparison.literal});
+      const bool negative = int64_t(bits) < 0 && is_signed(type);
+      if (negative != (right == Filter::kNegative)) return negative ? Filter::kLess : Filter::kGreater;
+      if (bits < comparison.literal) return Filter::kLess;
+      return bits == comparison.literal ? Filter::kEqual : Filter::kGreater;
     }
   }
   return compare_any(filter, comparison, source);
+}
+
+template <class Source>
+[[gnu::always_inline]] inline size_t step(const Filter& filter, size_t at, Source& source) {
+  const Filter::Comparison& comparison = filter.comparisons[at];
+  if ((compare(filter, comparison, source) & comparison.outcomes) != 0) return load_once(comparison.if_true);
+  return load_once(comparison.if_false);
+}
+
+/// Goes on from the first comparison to `next`.
+template <class Source>
+[[gnu::noinline]] bool evaluate_rest(const Filter& filter, size_t next, Source& source) {
+  for (size_t at = 0; next > at && next < kMaxFilterComparisons; next = step(filter, at, source)) at = next;
+  return next == Filter::kAccept;
 }
 
 }  // namespace filter_detail
@@ -148,13 +164,11 @@ template <class Source>
 template <class Source>
 [[gnu::always_inline]] inline bool evaluate(const Filter& filter, Source& source) {
   if (filter.comparison_count == 0) return true;
-  for (size_t at = 0;;) {
-    const Filter::Comparison& comparison = filter.comparisons[at];
-    const bool holds = (filter_detail::compare(filter, comparison, source) & comparison.outcomes) != 0;
-    const size_t next = filter_detail::load_once(holds ? comparison.if_true : comparison.if_false);
-    if (next >= kMaxFilterComparisons || next <= at) return next == Filter::kAccept;
-    at = next;
-  }
+  // The first comparison usually decides. Outside the loop it needs no saved registers.
+  const size_t next = filter_detail::step(filter, 0, source);
+  if (next >= Filter::kAccept) [[likely]]
+    return next == Filter::kAccept;
+  return filter_detail::evaluate_rest(filter, next, source);
 }
 
 }  // namespace shmtrace::shm
