@@ -19,6 +19,7 @@ cc_library(
         "glob.h",
     ],
     copts = RUNTIME_OPTS,
+    linkstatic = True,
     deps = ["//shm:field"],
 )
 

@@ -1,0 +1,36 @@
+load("//third_party:defs.bzl", "RUNTIME_OPTS")
+
+package(default_visibility = ["//visibility:public"])
+
+cc_library(
+    name = "field",
+    hdrs = ["field.h"],
+)
+
+cc_library(
+    name = "kill_point",
+    hdrs = ["kill_point.h"],
+)
+
+# The layout and the protocols. Programs run this too, so it needs libc alone.
+cc_library(
+    name = "shm",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    copts = RUNTIME_OPTS,
+    linkstatic = True,
+    deps = ["//shm/filter"],
+)
+
+filegroup(
+    name = "sources",
+    srcs = glob([
+        "*.cc",
+        "*.h",
+    ]) + ["//shm/filter:sources"],
+)
+
+filegroup(
+    name = "kill_point_srcs",
+    srcs = ["rules.cc"],
+)

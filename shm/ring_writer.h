@@ -1,0 +1,106 @@
+// One writer's side of one ring. It lives in the process's private memory, where all zeroes is its first
+// state.
+#pragma once
+
+#include "shm/control.h"
+#include "shm/kill_point.h"
+#include "shm/payload.h"
+#include "shm/pool.h"
+#include "shm/segment.h"
+
+namespace shmtrace::shm {
+
+/// Where a RingWriter writes.
+struct RingPlace {
+  const Segment& segment;
+  SessionLive& live;
+  uint64_t session;
+  unsigned ring;
+  uint32_t slot;  ///< The writer's thread slot.
+};
+
+/// All that an event needs while the sub-buffer has room.
+struct Cursor {
+  std::atomic<uint64_t>* committed;
+  char* data;
+  uint64_t limit;
+  uint64_t base;    ///< Of the last time record.
+  uint64_t window;  ///< An event this many ticks after `base`, or before it, needs a new time record.
+
+  /// Whether `size` bytes can go at the offset in `state`, which is the value of `committed`.
+  bool has_room(uint64_t state, uint64_t ticks, uint64_t size) const {
+    return static_cast<uint32_t>(state) + size <= limit && ticks - base < window;
+  }
+  /// Writes a record's header, and returns where its payload goes.
+  char* start(uint64_t state, uint32_t record, uint64_t ticks) const {
+    return put(data + static_cast<uint32_t>(state),
+               RecordHeader{record, static_cast<uint32_t>(ticks - base)});
+  }
+  /// The one store that makes an event exist. `next` is `state` plus kOneEvent and the record's size.
+  void commit(uint64_t next) const {
+    SHMTRACE_KILL_POINT("writer.event_written");
+    committed->store(next, std::memory_order_release);
+    SHMTRACE_KILL_POINT("writer.event_committed");
+  }
+};
+
+class RingWriter {
+ public:
+  /// Writes one event, whose payload `fill(char*)` supplies, or counts it as lost.
+  template <class Fill>
+  void write(const RingPlace& place, uint32_t record, uint64_t ticks, size_t payload_size, Fill fill) {
+    const uint64_t size = sizeof(RecordHeader) + payload_size;
+    const bool ready =
+        cursor_.committed != nullptr && session_ == place.session && cursor_.has_room(state(), ticks, size);
+    if (!ready && !make_room(place, ticks, size)) return;
+    const uint64_t before = state();
+    fill(cursor_.start(before, record, ticks));
+    cursor_.commit(before + kOneEvent + size);
+    if (borrowed_) return_borrowed(place);
+  }
+
+  /// Null unless the writer holds a sub-buffer. Good until the next call of another method.
+  const Cursor* cursor() const { return cursor_.committed != nullptr ? &cursor_ : nullptr; }
+  uint64_t session() const { return session_; }
+
+  /// Whether it has delivered or dropped anything, so that some of its events may be lost.
+  bool may_have_losses() const { return numbered_ != 0; }
+
+  /// The slot has passed to a new thread.
+  void change_thread();
+  /// The thread's name in its slot has changed. Tells the ring, if there is room.
+  void note_name(const ThreadSlot& slot, ClockKind clock);
+
+ private:
+  uint64_t state() const { return cursor_.committed->load(std::memory_order_relaxed); }
+  uint64_t next_event() const { return numbered_ + (cursor_.committed != nullptr ? state() >> 32 : 0); }
+
+  bool make_room(const RingPlace& place, uint64_t ticks, uint64_t size);
+  void join_session(const RingPlace& place);
+  void deliver(const RingPlace& place);
+  void return_borrowed(const RingPlace& place);
+  Claim claim_or_wait(const RingPlace& place, const ClaimRequest& request, SignalBlock& signals);
+  void open(const RingPlace& place, const Claim& claim);
+  void drop(const RingPlace& place);
+  void write_time(uint64_t ticks, ClockPair pair);
+  void write_thread(const ThreadSlot& slot, uint64_t ticks);
+
+  Cursor cursor_;
+  uint64_t session_;
+  uint64_t numbered_;      // As Track::numbered.
+  uint64_t thread_first_;  // As ThreadRecord::first_event.
+  SubBufferWord word_;     // Of the sub-buffer that it holds, or held last.
+  uint64_t claimed_ns_;
+  uint64_t refused_at_;        // Ticks of the last claim that failed,
+  uint32_t refused_released_;  // and RingHeader::released before it.
+  uint32_t index_;
+  LossCause dropping_;
+  bool introduced_;  // The sub-buffer has this thread's record.
+  bool borrowed_;
+  bool busy_;
+};
+
+/// Reads the calling thread's name into its slot. True if it changed.
+bool refresh_thread_name(ThreadSlot& slot);
+
+}  // namespace shmtrace::shm

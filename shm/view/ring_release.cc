@@ -1,0 +1,65 @@
+#include "shm/view/ring_release.h"
+
+#include <sys/mman.h>
+
+#include "shm/kill_point.h"
+#include "shm/pool.h"
+
+namespace shmtrace::shm {
+namespace {
+
+using enum SubBufferState;
+
+// No session's id. It keeps others from binding the ring, and tells the next tool if this one is killed.
+constexpr uint64_t kBeingReleased = 1;
+
+bool is_orphan(const Segment& segment, SubBufferWord word) {
+  const RingHeader* rings = segment.header().rings;
+  return std::none_of(rings, rings + kMaxRings, [&](const RingHeader& ring) {
+    return ring.session.load() > kBeingReleased && word.belongs_to(ring.session.load());
+  });
+}
+
+void return_memory(const Segment& segment, uint32_t index) {
+  SubBufferWord word{segment.word(index).load()};
+  if (word.state() == kFull && is_orphan(segment, word) && free_sub_buffer(segment, index, word))
+    word = word.with(kFree);
+  const uint64_t offset = segment.sub_buffer(index).offset.load();
+  const Layout& layout = segment.layout();
+  const bool whole_pages = offset >= layout.data && offset < layout.size &&
+                           word.size() <= layout.size - offset && (offset | word.size()) % page_size() == 0;
+  if (word.state() != kFree || !whole_pages || !is_orphan(segment, word)) return;
+  if (!segment.word(index).compare_exchange_strong(word.bits, word.with(kClaimed).bits)) return;
+  sys(SYS_madvise, segment.base() + offset, word.size(), MADV_REMOVE);
+  segment.word(index).store(word.with(kUnbacked).bits);
+}
+
+}  // namespace
+
+void release_ring(const Segment& segment, unsigned ring) {
+  RingHeader& header = segment.header().rings[ring];
+  header.session.store(kBeingReleased);
+  header.released.fetch_add(1);
+  futex_wake_all(header.released);
+  SHMTRACE_KILL_POINT("enable.ring_releasing");
+
+  for (uint32_t index = 0; index < segment.sub_buffer_count(); ++index) return_memory(segment, index);
+  for (uint32_t index = 0; index < segment.thread_count(); ++index)
+    segment.thread(index).tracks[ring].next_event.store(0);
+  for (uint32_t index = 0; index < segment.state_count(); ++index)
+    segment.state(index).restated[ring].store(0);
+  segment.for_each_entry(kCatalogueStart, segment.catalogue_end(), [&](const EntryRef& entry, uint32_t) {
+    auto* marker = entry.as<MarkerEntry>();
+    if (marker == nullptr) return;
+    marker->ever_enabled.fetch_and(~(uint64_t{1} << ring));
+    marker->passed[ring].store(0, std::memory_order_relaxed);
+  });
+  header.bound_ns.store(0);
+  header.used.store(0);
+  header.stale_beat.store(0);
+  for (auto& count : header.unnumbered) count.store(0);
+  memset(static_cast<void*>(&header.progress), 0, sizeof header.progress);
+  header.session.store(0);
+}
+
+}  // namespace shmtrace::shm

@@ -1,0 +1,131 @@
+#include "shm/view/segment_file.h"
+
+#include <dirent.h>
+
+#include <bit>
+
+namespace shmtrace::shm {
+namespace {
+
+// About 70 years. No sound clock reads more, and sums of such times cannot overflow.
+constexpr uint64_t kMaxSaneNs = uint64_t{1} << 61;
+
+[[noreturn]] void refuse(const std::string& name, const std::string& why) {
+  throw BadSegment(name + " " + why);
+}
+
+void check_header(const std::string& name, const SegmentHeader& header) {
+  if (header.magic != kSegmentMagic) refuse(name, "is not a shmtrace segment, or its header is damaged");
+  if (header.version != kSegmentVersion) {
+    refuse(name, "has format version " + std::to_string(header.version) +
+                     ", and this shmtrace reads version " + std::to_string(kSegmentVersion) +
+                     "; use the shmtrace that its program was run with, or a later one");
+  }
+  const ProcessInfo& process = header.process;
+  const bool sound = std::has_single_bit(header.size) && header.size >= kMinSegmentSize &&
+                     header.size <= kMaxSegmentSize && process.identity.pid > 0 &&
+                     process.clock <= ClockKind::kCounter && process.started.ns < kMaxSaneNs &&
+                     static_cast<uint64_t>(process.calendar_offset_ns) + kMaxSaneNs < 3 * kMaxSaneNs;
+  if (!sound) refuse(name, "has a damaged header");
+}
+
+}  // namespace
+
+std::unique_ptr<SegmentFile> SegmentFile::open(int directory, const std::string& name, bool writable) {
+  const Fd file = open_at(directory, name.c_str(), writable ? O_RDWR : O_RDONLY);
+  if (file.error() == ENOENT) return nullptr;
+  if (!file) refuse(name, std::string("cannot be opened: ") + strerror(file.error()));
+  struct stat status {};
+  struct stat parent {};
+  if (!stat_of(file.get(), status) || !S_ISREG(status.st_mode)) refuse(name, "is not a regular file");
+  // Root must not be led by a hard link to write in a file that the directory's owner could not.
+  if (writable && (!stat_of(directory, parent) || status.st_uid != parent.st_uid))
+    refuse(name, "belongs to another user");
+
+  SegmentHeader header;
+  if (sys(SYS_pread64, file.get(), &header, sizeof header, 0) != sizeof header) {
+    refuse(name, status.st_size == 0 ? "is empty" : "is cut short within its header");
+  }
+  check_header(name, header);
+  const bool cut_short = static_cast<uint64_t>(status.st_size) < header.size;
+  if (cut_short && !mappings_are_guarded()) refuse(name, "is cut short");
+  std::unique_ptr<SegmentFile> result;
+  try {
+    result = std::make_unique<SegmentFile>(directory, name, file.get(), header.size, writable);
+  } catch (const std::runtime_error& error) {
+    refuse(name, error.what());
+  }
+  result->id_ = header.id;
+  result->process_ = header.process;
+  result->backed_bytes_ = static_cast<uint64_t>(status.st_blocks) * 512;
+  result->cut_short_ = cut_short;
+  return result;
+}
+
+SegmentFile::SegmentFile(int directory, std::string name, int fd, uint64_t size, bool writable)
+    : directory_(directory),
+      name_(std::move(name)),
+      mapping_(fd, size, writable),
+      segment_(mapping_.base(), size),
+      alive_when_opened_(byte_is_locked(fd, kAliveLockByte)) {}
+
+std::string SegmentFile::command_line() const {
+  std::string line;
+  for (std::string_view rest = segment_.text(process_.command_line); !rest.empty();) {
+    const std::string_view argument = take_until(rest, '\0');
+    if (!line.empty()) line += ' ';
+    if (!argument.empty() && argument.find_first_of(" \t\n'\"\\") == std::string_view::npos) {
+      line += argument;
+      continue;
+    }
+    line += '\'';
+    for (const char c : argument) c == '\'' ? line += "'\\''" : line += c;
+    line += '\'';
+  }
+  return line;
+}
+
+bool SegmentFile::alive() const {
+  if (!alive_when_opened_) return false;
+  const Fd file = open_at(directory_, name_.c_str(), O_RDONLY);
+  if (file) return byte_is_locked(file.get(), kAliveLockByte);
+  // The file has been deleted, and its lock with it.
+  const int32_t pid = find_pid();
+  return file.error() != ENOENT || (pid != 0 && !process_status(pid).zombie);
+}
+
+int32_t SegmentFile::find_pid() const {
+  static const ProcessStatus self = own_status();
+  const ProcessIdentity& wanted = process_.identity;
+  if (wanted.pid_namespace == self.identity.pid_namespace && self.proc_pid == self.identity.pid) {
+    return process_status(wanted.pid, wanted.pid_namespace).identity.tag() == wanted.tag() ? wanted.pid : 0;
+  }
+  const Fd proc = open_at(AT_FDCWD, "/proc", O_RDONLY | O_DIRECTORY);
+  for (const std::string& entry : list_directory(proc.get())) {
+    const auto pid = static_cast<int32_t>(leading_number(entry));
+    const bool same_start =
+        process_status(pid, wanted.pid_namespace).identity.start_time == wanted.start_time;
+    if (pid != 0 && same_start && process_status(pid).identity.tag() == wanted.tag()) return pid;
+  }
+  return 0;
+}
+
+int32_t SegmentFile::visible_pid() const {
+  const int32_t pid = alive_when_opened_ ? find_pid() : 0;
+  return pid != 0 ? pid : process_.identity.pid;
+}
+
+std::vector<std::string> list_directory(int directory) {
+  std::vector<std::string> names;
+  const Fd own_position = open_at(directory, ".", O_RDONLY | O_DIRECTORY);
+  alignas(dirent64) char entries[32768];
+  for (long size = 0; (size = sys(SYS_getdents64, own_position.get(), entries, sizeof entries)) > 0;) {
+    for (long at = 0; at < size; at += reinterpret_cast<const dirent64*>(entries + at)->d_reclen) {
+      const std::string_view name = entries + at + offsetof(dirent64, d_name);
+      if (name != "." && name != "..") names.emplace_back(name);
+    }
+  }
+  return names;
+}
+
+}  // namespace shmtrace::shm

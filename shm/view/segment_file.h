@@ -1,0 +1,66 @@
+// A segment as a tool opens it: checked, mapped, and with its own copy of what the header says of the
+// process.
+#pragma once
+
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "shm/directory.h"
+#include "shm/segment.h"
+#include "shm/view/mapping.h"
+
+namespace shmtrace::shm {
+
+/// The file is no sound segment of this version. The message names it and says why.
+struct BadSegment : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+class SegmentFile {
+ public:
+  /// Null if there is no such file. `directory` must outlive the result. Throws BadSegment.
+  static std::unique_ptr<SegmentFile> open(int directory, const std::string& name, bool writable);
+
+  SegmentFile(int directory, std::string name, int fd, uint64_t size, bool writable);
+
+  const std::string& name() const { return name_; }
+  SegmentName segment_name() const { return {id_, process_.identity.pid}; }
+  const Segment& segment() const { return segment_; }
+  SegmentHeader& header() const { return segment_.header(); }
+  const ProcessInfo& process() const { return process_; }
+
+  std::string executable() const { return std::string(segment_.text(process_.executable)); }
+  /// Arguments with spaces or quotes in them are quoted as for a shell.
+  std::string command_line() const;
+
+  /// Whether the image is still running, asked anew.
+  bool alive() const;
+  bool alive_when_opened() const { return alive_when_opened_; }
+  /// The memory that it took up when it was opened.
+  uint64_t backed_bytes() const { return backed_bytes_; }
+  /// Part of the file is missing, and reads as zeroes.
+  bool cut_short() const { return cut_short_ || mapping_.faulted(); }
+
+  /// The process's number as this tool sees it, which differs if it is in another pid namespace; 0 if it is
+  /// gone.
+  int32_t find_pid() const;
+  /// That number while it runs, and else its own.
+  int32_t visible_pid() const;
+
+ private:
+  int directory_;
+  std::string name_;
+  Mapping mapping_;
+  Segment segment_;
+  uint64_t id_ = 0;
+  ProcessInfo process_{};
+  uint64_t backed_bytes_ = 0;
+  bool alive_when_opened_;
+  bool cut_short_ = false;
+};
+
+/// The names in a directory, without "." and "..".
+std::vector<std::string> list_directory(int directory);
+
+}  // namespace shmtrace::shm

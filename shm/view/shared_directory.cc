@@ -1,0 +1,129 @@
+#include "shm/view/shared_directory.h"
+
+#include <pwd.h>
+
+namespace shmtrace::shm {
+namespace {
+
+std::string explain(const OpenedDirectory& opened, const std::string& path, uid_t owner) {
+  switch (opened.refusal) {
+    case Refusal::kForeignSymlink:
+      return "it lies behind another user's symlink; remove that, or set SHMTRACE_DIR";
+    case Refusal::kWrongOwner:
+      return "its owner is not user " + std::to_string(owner) +
+             "; set SHMTRACE_DIR to one of your own, or as root add --user";
+    case Refusal::kWrongMode:
+      return "its mode lets other users in; run: chmod 700 " + path;
+    default:
+      return std::string(strerror(opened.fd.error())) + "; set SHMTRACE_DIR to a directory that can be used";
+  }
+}
+
+}  // namespace
+
+uid_t resolve_user(const std::string& name) {
+  if (name.empty()) return geteuid();
+  passwd entry{};
+  passwd* found = nullptr;
+  std::vector<char> buffer(16384);
+  getpwnam_r(name.c_str(), &entry, buffer.data(), buffer.size(), &found);
+  const bool numeric = name.size() <= 10 && name.find_first_not_of("0123456789") == std::string::npos;
+  if (found == nullptr && !numeric) throw std::invalid_argument("there is no user '" + name + "'");
+  const uid_t uid = found != nullptr ? found->pw_uid : static_cast<uid_t>(leading_number(name));
+  if (uid != geteuid() && geteuid() != 0) throw std::runtime_error("only root can trace user '" + name + "'");
+  return uid;
+}
+
+std::string directory_of(uid_t owner) {
+  const auto path = std::make_unique<Path>();
+  directory_path(owner, *path);
+  if (path->overflowed()) throw std::runtime_error("SHMTRACE_DIR is too long to be a path");
+  return path->c_str();
+}
+
+Fd open_trusted(const std::string& path, uid_t owner) {
+  OpenedDirectory opened = open_directory(path.c_str(), owner);
+  if (opened.refusal != Refusal::kNone)
+    throw std::runtime_error("cannot use " + path + ": " + explain(opened, path, owner));
+  return std::move(opened.fd);
+}
+
+void sort_by_age(std::vector<std::unique_ptr<SegmentFile>>& segments) {
+  std::sort(segments.begin(), segments.end(),
+            [](const auto& a, const auto& b) { return a->process().started.ns < b->process().started.ns; });
+}
+
+std::vector<std::unique_ptr<SegmentFile>> open_segments(int directory, bool writable, const Warn& warn) {
+  std::vector<std::unique_ptr<SegmentFile>> segments;
+  for (const std::string& name : list_directory(directory)) {
+    if (!name.starts_with(kSegmentPrefix)) continue;
+    try {
+      if (auto segment = SegmentFile::open(directory, name, writable)) segments.push_back(std::move(segment));
+    } catch (const BadSegment& error) {
+      warn(error.what());
+    }
+  }
+  sort_by_age(segments);
+  return segments;
+}
+
+const Session* Tables::find(std::string_view name) const {
+  for (const Session& session : sessions) {
+    if (session.state != SessionState::kAbsent && text_of(session.name) == name) return &session;
+  }
+  return nullptr;
+}
+
+SharedDirectory::SharedDirectory(uid_t owner)
+    : owner_(owner), path_(directory_of(owner)), directory_(open_trusted(path_, owner)) {
+  const std::string control_path = path_ + "/" + kControlName;
+  control_file_ = open_control(fd(), owner);
+  if (!control_file_)
+    throw std::runtime_error("cannot open " + control_path + ": " + strerror(control_file_.error()));
+  control_.emplace(control_fd(), sizeof(Control), true);
+  if (!adopt_control(control())) {
+    throw std::runtime_error(
+        control_path + " is damaged, or is another version's; remove it and restart the traced programs");
+  }
+}
+
+Tables SharedDirectory::tables() const {
+  for (;;) {
+    const uint64_t generation = control().generation.load();
+    const RuleSet now = control().rule_set(generation);
+    Tables copy{control().heads[generation & 1],
+                {now.sessions.begin(), now.sessions.end()},
+                {now.rules.begin(), now.rules.end()},
+                std::string(now.text),
+                now.default_session};
+    full_fence();
+    if (generation == control().generation.load()) return copy;
+  }
+}
+
+std::vector<SegmentName> SharedDirectory::segment_names() const {
+  std::vector<SegmentName> names;
+  for (const std::string& text : list_directory(fd())) {
+    if (const auto name = SegmentName::parse(text)) names.push_back(*name);
+  }
+  return names;
+}
+
+bool SharedDirectory::deleted() const {
+  struct stat status {};
+  return stat_of(control_fd(), status) && status.st_nlink == 0;
+}
+
+// Through a file of its own, since a lock is invisible to the open file that holds it.
+Fd SharedDirectory::hold(uint64_t byte, LockMode mode) const {
+  Fd file = open_at(fd(), kControlName, O_RDWR);
+  if (!file)
+    throw std::runtime_error("cannot open " + path_ + "/" + kControlName + ": " + strerror(file.error()));
+  return lock_byte(file.get(), byte, mode) ? std::move(file) : Fd();
+}
+
+std::unique_ptr<Sweeper> SharedDirectory::sweeper(uint64_t patience_ns) const {
+  return std::make_unique<Sweeper>(fd(), control_fd(), control(), patience_ns);
+}
+
+}  // namespace shmtrace::shm

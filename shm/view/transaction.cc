@@ -1,0 +1,258 @@
+#include "shm/view/transaction.h"
+
+#include <map>
+
+#include "shm/kill_point.h"
+#include "shm/rules.h"
+#include "shm/view/ring_release.h"
+
+namespace shmtrace::shm {
+namespace {
+
+constexpr uint64_t kLockPatience = 20 * kSecond;
+
+void ignore(const std::string& /*warning*/) {}
+
+template <class T>
+bool same_bytes(const std::vector<T>& a, const std::vector<T>& b) {
+  return a.size() == b.size() && (a.empty() || memcmp(a.data(), b.data(), a.size() * sizeof(T)) == 0);
+}
+
+void check_name(std::string_view name) {
+  constexpr std::string_view kAllowed =
+      "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.:@+";
+  if (name.empty() || name.size() >= sizeof(Session::name) || name[0] == '-' ||
+      name.find_first_not_of(kAllowed) != std::string_view::npos) {
+    throw std::invalid_argument(
+        "a session's name is 1 to 63 letters, digits and any of _-.:@+, and does not start with -");
+  }
+}
+
+// The words that writers wait on go on counting: `default` may have writers already.
+void reset(SessionLive& live) {
+  live.abandoned.store(0);
+  live.closing.store(0);
+  live.flush_done.store(live.flush_asked.load());
+  live.collector_pid.store(0);
+  live.processes.store(0);
+  live.kept.store(0);
+  for (auto& lost : live.lost) lost.store(0);
+  set_text(live.output, "");
+  set_text(live.error, "");
+}
+
+}  // namespace
+
+Transaction::Transaction(SharedDirectory& directory) : directory_(directory) {
+  if (!lock_byte_within(directory.control_fd(), kWriterLockByte, kLockPatience)) {
+    throw std::runtime_error("another shmtrace command has kept " + directory.path() +
+                             " locked for 20 s; is it stopped?");
+  }
+  before_ = tables_ = directory.tables();
+  drop_ended_sessions();
+}
+
+Transaction::~Transaction() { lock_byte(directory_.control_fd(), kWriterLockByte, LockMode::kRelease); }
+
+Session& Transaction::create(std::string_view name, RingSettings ring, SessionState state) {
+  check_name(name);
+  if (tables_.find(name) != nullptr)
+    throw SessionExists("session '" + std::string(name) + "' exists; destroy it, or choose another name");
+  std::vector<Session>& sessions = tables_.sessions;
+  uint32_t index = name == kDefaultSession ? 0 : 1;
+  while (index != 0 && index < sessions.size() && sessions[index].state != SessionState::kAbsent) ++index;
+  if (index == kMaxSessions)
+    throw std::runtime_error("there are " + std::to_string(kMaxSessions - 1) +
+                             " sessions, which is the limit; destroy some");
+  sessions.resize(std::max<size_t>(sessions.size(), index + 1));
+
+  SessionLive& live = directory_.control().sessions[index];
+  if (index != 0) {
+    static constexpr char kZeroes[sizeof live] = {};
+    write(kZeroes, sizeof live, &live);
+  }
+  reset(live);
+  Session& session = sessions[index];
+  session = {};
+  session.id = index == 0 ? tables_.default_session
+                          : directory_.control().session_id(++tables_.head.last_serial, index);
+  session.ring = ring;
+  session.state = state;
+  set_text(session.name, name);
+  return session;
+}
+
+Session& Transaction::require(std::string_view name) {
+  if (const Session* found = tables_.find(name)) return tables_.sessions[found - tables_.sessions.data()];
+  if (name == kDefaultSession) {
+    for (const auto& file : open_segments(directory_.fd(), false, ignore)) {
+      if (file->segment().ring_of(tables_.default_session) != kMaxRings) return require_or_default(name);
+    }
+  }
+  std::string others;
+  for (const Session& session : tables_.sessions) {
+    if (session.state != SessionState::kAbsent && others.size() < 200)
+      others += " " + std::string(text_of(session.name));
+  }
+  throw NoSuchSession(
+      "there is no session '" + std::string(name) + "' in " + directory_.path() +
+      (others.empty() ? "; make one with 'shmtrace create' or 'shmtrace enable'" : "; there are:" + others));
+}
+
+Session& Transaction::require_or_default(std::string_view name) {
+  return name == kDefaultSession && tables_.find(name) == nullptr ? create(name, {}, SessionState::kStarted)
+                                                                  : require(name);
+}
+
+void Transaction::remove(uint64_t session) {
+  if (tables_.view().find(session) == nullptr) return;
+  tables_.sessions[index_of_session(session)] = {};
+  std::erase_if(tables_.rules, [&](const Rule& rule) { return rule.session == session; });
+  if (session != tables_.default_session) return;
+  tables_.head.default_serial = ++tables_.head.last_serial;
+  tables_.default_session = directory_.control().session_id(tables_.head.default_serial, 0);
+  reset(directory_.control().sessions[0]);
+}
+
+// Slots are taken in turn, so that one is not rewritten under a program that is still evaluating it.
+uint16_t Transaction::add_selector(const Selector& selector) {
+  std::vector<bool> used(kMaxSelectors + 1);
+  for (const Rule& rule : before_.rules) used[std::min<size_t>(rule.selector, kMaxSelectors)] = true;
+  const size_t size = offsetof(Selector, filter) + sizeof selector.filter;
+  for (uint16_t number = 1; number <= kMaxSelectors; ++number) {
+    if (used[number] && memcmp(&directory_.control().selector(number), &selector, size) == 0) return number;
+  }
+  for (uint32_t step = 0; step < kMaxSelectors; ++step) {
+    const auto number = static_cast<uint16_t>((tables_.head.last_selector + step) % kMaxSelectors + 1);
+    if (used[number]) continue;
+    write(&selector, size, &directory_.control().selector(number));
+    tables_.head.last_selector = number;
+    return number;
+  }
+  throw std::runtime_error(std::to_string(kMaxSelectors) +
+                           " different filters are in use, which is the limit; disable some");
+}
+
+void Transaction::add_rule(uint64_t session, Scope scope, std::string_view pattern, bool enable,
+                           uint16_t selector) {
+  if (pattern.empty() || pattern.size() > 4 * kMaxMarkerName) {
+    throw std::invalid_argument("a pattern is a marker's name or a glob such as 'net:*', of 1 to 4096 bytes");
+  }
+  // Rules that this one leaves no say are dropped, so toggling a marker for ever fills nothing.
+  const RuleSet view = tables_.view();
+  std::erase_if(tables_.rules, [&](const Rule& old) {
+    return old.session == session && (scope.tag == 0 || old.scope.tag == scope.tag) &&
+           (pattern == "*" || view.pattern(old) == pattern);
+  });
+  tables_.rules.push_back({++tables_.head.last_serial,
+                           session,
+                           scope,
+                           static_cast<uint32_t>(tables_.text.size()),
+                           static_cast<uint16_t>(pattern.size()),
+                           selector,
+                           static_cast<uint8_t>(enable),
+                           {}});
+  tables_.text += pattern;
+}
+
+void Transaction::drop_ended_sessions() {
+  for (const Session& session : before_.sessions) {
+    if (session.ends_with_collector != 0 && !directory_.has_collector(session.id)) remove(session.id);
+  }
+}
+
+// A process's rules stay for as long as a descendant that inherited them lives.
+void Transaction::drop_ended_rules() {
+  std::optional<std::vector<std::unique_ptr<SegmentFile>>> segments;
+  const auto has_ended = [&](const Scope& scope) {
+    const ProcessStatus status = process_status(scope.pid);
+    if (status.identity.tag() == scope.tag && !status.zombie) return false;
+    if (!segments) segments = open_segments(directory_.fd(), false, ignore);
+    return std::none_of(segments->begin(), segments->end(), [&](const auto& file) {
+      return file->alive_when_opened() && in_scope(scope, file->process());
+    });
+  };
+  std::map<uint64_t, bool> ended{{0, false}};
+  std::erase_if(tables_.rules, [&](const Rule& rule) {
+    if (!ended.contains(rule.scope.tag)) ended[rule.scope.tag] = has_ended(rule.scope);
+    return ended[rule.scope.tag];
+  });
+}
+
+void Transaction::write(const void* data, size_t size, const void* where) const {
+  const auto offset = static_cast<uint64_t>(static_cast<const char*>(where) -
+                                            reinterpret_cast<const char*>(&directory_.control()));
+  const int error =
+      offset + size > file_size_limit() ? EFBIG : write_at(directory_.control_fd(), data, size, offset);
+  if (error != 0)
+    throw std::runtime_error("cannot write in " + directory_.path() + ": " + strerror(error) +
+                             "; 'shmtrace clean' may make room");
+}
+
+void Transaction::publish() {
+  std::string text;
+  for (Rule& rule : tables_.rules) {
+    const std::string_view pattern = tables_.view().pattern(rule);
+    rule.pattern_offset = static_cast<uint32_t>(text.size());
+    text += pattern;
+  }
+  tables_.text = text;
+  if (tables_.rules.size() > kMaxRules || text.size() > kMaxRuleText) {
+    throw std::runtime_error("the limit is " + std::to_string(kMaxRules) +
+                             " rules with 256 KiB of patterns; use globs, or \"shmtrace disable '*'\"");
+  }
+  while (!tables_.sessions.empty() && tables_.sessions.back().state == SessionState::kAbsent)
+    tables_.sessions.pop_back();
+
+  Control& control = directory_.control();
+  const uint64_t next = control.generation.load() + 1;
+  Table& table = control.tables[next & 1];
+  write(tables_.sessions.data(), tables_.sessions.size() * sizeof(Session), table.sessions);
+  SHMTRACE_KILL_POINT("enable.half_written");
+  write(tables_.rules.data(), tables_.rules.size() * sizeof(Rule), table.rules);
+  write(text.data(), text.size(), table.text);
+  tables_.head.session_count = static_cast<uint32_t>(tables_.sessions.size());
+  tables_.head.rule_count = static_cast<uint32_t>(tables_.rules.size());
+  tables_.head.text_size = static_cast<uint32_t>(text.size());
+  control.heads[next & 1] = tables_.head;
+  SHMTRACE_KILL_POINT("enable.written");
+  control.generation.store(next);
+  SHMTRACE_KILL_POINT("enable.published");
+}
+
+void Transaction::apply(const SegmentFile& file) const {
+  const Control& control = directory_.control();
+  const uint64_t generation = control.generation.load();
+  if (file.header().applied_generation.load() == generation) return;
+  apply_rules(control, file.segment());
+  bool released = false;
+  for (unsigned ring = 0; ring < kMaxRings; ++ring) {
+    const uint64_t session = file.header().rings[ring].session.load();
+    if (session == 0 || session == tables_.default_session || tables_.view().find(session) != nullptr)
+      continue;
+    release_ring(file.segment(), ring);
+    released = true;
+  }
+  if (released && file.header().sessions_refused.load() != 0) apply_rules(control, file.segment());
+  file.header().applied_generation.store(generation);
+  SHMTRACE_KILL_POINT("enable.segment_applied");
+}
+
+void Transaction::commit() {
+  SHMTRACE_KILL_POINT("enable.locked");
+  drop_ended_rules();
+  if (!same_bytes(tables_.sessions, before_.sessions) || !same_bytes(tables_.rules, before_.rules) ||
+      tables_.head.last_serial != before_.head.last_serial) {
+    publish();
+  }
+  // A dead process's rings are left as they are, for `recover`. One that maps an older control object has
+  // other rules.
+  const uint64_t epoch = directory_.control().live.epoch.load();
+  for (const auto& file : open_segments(directory_.fd(), true, ignore)) {
+    if (file->alive_when_opened() && file->process().control_epoch == epoch) apply(*file);
+  }
+  directory_.control().live.arrivals.fetch_add(1);
+  before_ = tables_;
+}
+
+}  // namespace shmtrace::shm

@@ -1,0 +1,54 @@
+// The one way in which tools change sessions and rules.
+#pragma once
+
+#include "shm/view/shared_directory.h"
+
+namespace shmtrace::shm {
+
+struct NoSuchSession : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+struct SessionExists : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+/// Holds the writer's lock. Nothing changes before commit(), which also clears up after any tool that was
+/// killed. Methods throw std::runtime_error.
+class Transaction {
+ public:
+  explicit Transaction(SharedDirectory& directory);
+  ~Transaction();
+  Transaction(const Transaction&) = delete;
+  Transaction& operator=(const Transaction&) = delete;
+
+  const Tables& tables() const { return tables_; }
+
+  /// The result is good until the next create().
+  Session& create(std::string_view name, RingSettings ring, SessionState state);
+  /// Also finds `default` when only SHMTRACE_ENABLE has brought it into being.
+  Session& require(std::string_view name);
+  /// Creates `default`, started, if that is the name and it is missing.
+  Session& require_or_default(std::string_view name);
+  void remove(uint64_t session);
+
+  /// Returns the number by which rules refer to it.
+  uint16_t add_selector(const Selector& selector);
+  void add_rule(uint64_t session, Scope scope, std::string_view pattern, bool enable, uint16_t selector);
+
+  /// Publishes the changes. When it returns, they are in force in every process.
+  void commit();
+
+ private:
+  void drop_ended_sessions();
+  void drop_ended_rules();
+  void publish();
+  void apply(const SegmentFile& file) const;
+  void write(const void* data, size_t size, const void* where) const;
+
+  SharedDirectory& directory_;
+  Fd lock_;
+  Tables tables_;
+  Tables before_;
+};
+
+}  // namespace shmtrace::shm
