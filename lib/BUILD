@@ -1,0 +1,93 @@
+load("//third_party:defs.bzl", "RUNTIME_OPTS")
+
+package(default_visibility = ["//:__pkg__", "//docs:__subpackages__", "//test:__subpackages__"])
+
+filegroup(
+    name = "headers",
+    srcs = glob(["include/**/*.h"]),
+)
+
+# Everything in libshmtrace, for the tests that build it another way.
+filegroup(
+    name = "sources",
+    srcs = glob([
+        "*.cc",
+        "*.h",
+    ]) + [
+        "include/shmtrace/detail/abi.h",
+        "//shm:sources",
+    ],
+)
+
+cc_library(
+    name = "api",
+    hdrs = [":headers"],
+    includes = ["include"],
+)
+
+cc_library(
+    name = "runtime",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    copts = RUNTIME_OPTS,
+    linkstatic = True,
+    deps = [
+        ":api",
+        "//shm",
+    ],
+    alwayslink = True,
+)
+
+# No version node: calls that were bound to libc's versions must find the functions that we stand in for.
+genrule(
+    name = "version_script",
+    srcs = ["exports.txt"],
+    outs = ["exports.lds"],
+    cmd = "{ echo '{ global:'; sed 's/$$/;/' $<; echo 'local: *; };'; } > $@",
+)
+
+cc_binary(
+    name = "libshmtrace.so.1",
+    linkopts = [
+        "-Wl,-soname,libshmtrace.so.1",
+        "-Wl,--version-script=$(location :exports.lds)",
+        "-Wl,-z,defs,-z,nodelete,-z,now",
+        "-Wl,--as-needed",
+    ],
+    linkshared = True,
+    deps = [
+        ":exports.lds",
+        ":runtime",
+    ],
+)
+
+# One object with only the exports global, so that none of its inline functions is merged with the program's.
+genrule(
+    name = "archive",
+    srcs = [
+        "exports.txt",
+        ":runtime",
+        "//shm",
+        "//shm/filter",
+    ],
+    outs = ["libshmtrace.a"],
+    cmd = " && ".join([
+        "ld -r --force-group-allocation -o $(@D)/shmtrace.o --whole-archive $(location :runtime)" +
+        " --no-whole-archive $(location //shm) $(location //shm/filter)",
+        "objcopy --keep-global-symbols=$(location exports.txt) $(@D)/shmtrace.o",
+        "rm -f $@",
+        "ar rcsD $@ $(@D)/shmtrace.o",
+    ]),
+)
+
+cc_library(
+    name = "shmtrace",
+    srcs = [":libshmtrace.so.1"],
+    deps = [":api"],
+)
+
+cc_library(
+    name = "shmtrace_static",
+    srcs = [":libshmtrace.a"],
+    deps = [":api"],
+)

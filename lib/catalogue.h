@@ -1,0 +1,22 @@
+// Appends to the segment's catalogue. Callers hold the catalogue lock, or are still creating the segment.
+// Each function returns an entry's offset, or 0 if there is no room.
+#pragma once
+
+#include "shm/catalogue.h"
+
+namespace shmtrace::lib {
+
+uint32_t add_text(std::string_view text);
+/// Gives the entry of an equal marker if there is one, so reloading a plugin adds nothing.
+uint32_t add_marker(const shm::MarkerShape& shape, std::string_view text);
+/// Likewise.
+uint32_t add_module_file(const shm::ModuleFile& file, std::string_view path);
+uint32_t add_module_load();
+
+/// The process's own count, which a fork freezes while the parent's segment goes on growing.
+uint32_t catalogue_end();
+
+/// Readies the copy of its parent's catalogue that a fork child has.
+void inherit_catalogue();
+
+}  // namespace shmtrace::lib

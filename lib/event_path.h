@@ -1,0 +1,160 @@
+// How an event gets from its site into the rings.
+//
+// The fast path serves a thread whose last event had the same route as this one: one session, no selector,
+// the counter as its clock. One comparison shows all that, and that there has been no fork. The general path
+// does everything else, and sets the fast path up again.
+#pragma once
+
+#include <bit>
+
+#include "lib/fields.h"
+#include "lib/process.h"
+#include "lib/writers.h"
+#include "shm/filter/filter.h"
+
+namespace shmtrace::lib {
+
+/// Far enough ahead that a line which the collector has read is ours again when we reach it.
+inline constexpr size_t kPrefetchDistance = 512;
+
+/// The fast path. `fill(char*)` may write up to `room` bytes; `step` is what the event adds to the committed
+/// word. Then `done(Writer&, rings, ticks)` runs. Returns false, having done nothing, if the general path is
+/// needed.
+template <class Fill, class Done>
+[[gnu::always_inline]] inline bool try_record(const shmtrace_site& site, uint32_t record, uint64_t step,
+                                              size_t room, Fill fill, Done done) {
+  Writer* writer = this_thread.writer;
+  if (writer == nullptr || writer->busy.load(std::memory_order_relaxed) != 0) [[unlikely]]
+    return false;
+  const uint64_t route = route_word(site).load(std::memory_order_relaxed);
+  writer->enter(stack_mark());
+  if (route + 1 == writer->route_key) [[likely]] {
+    const shm::Cursor& cursor = *writer->cursor;
+    const uint64_t ticks = shm::read_counter();
+    const uint64_t state = cursor.committed->load(std::memory_order_relaxed);
+    if (cursor.has_room(state, ticks, sizeof(shm::RecordHeader) + room)) [[likely]] {
+      char* payload = cursor.start(state, record, ticks);
+      fill(payload);
+      cursor.commit(state + step);
+      __builtin_prefetch(payload + kPrefetchDistance, 1);
+      done(*writer, static_cast<uint8_t>(route), ticks);
+      writer->leave();
+      return true;
+    }
+  }
+  writer->leave();
+  return false;
+}
+
+/// Shows a site's fields to a filter.
+template <class Fields>
+class FilterSource {
+ public:
+  FilterSource(const shmtrace_site& site, const Fields& fields, shm::Selection selection)
+      : site_(site), fields_(fields), selection_(selection) {}
+
+  shm::FieldType type(size_t i) const {
+    return bound(i) ? type_of(site_, selection_.marker_field(i)) : shm::FieldType{};
+  }
+  shm::FieldValue value(size_t i) const {
+    return bound(i) ? fields_.value(selection_.marker_field(i)) : shm::FieldValue{};
+  }
+  static int32_t tid() { return current_tid(); }
+  std::string_view thread_name() {
+    shm::read_thread_name(name_);
+    return shm::text_of(name_);
+  }
+
+ private:
+  bool bound(size_t i) const { return selection_.marker_field(i) < site_.field_count; }
+
+  const shmtrace_site& site_;
+  const Fields& fields_;
+  shm::Selection selection_;
+  char name_[16];
+};
+
+/// The rings that want this event, after filters and sampling. The process must be tracing().
+template <class Fields>
+[[gnu::always_inline]] inline unsigned select_rings(const shmtrace_site& site, const Fields& fields) {
+  const shm::Route route = route_of(site);
+  unsigned rings = route.rings();
+  for (unsigned left = route.selective(); left != 0; left &= left - 1) {
+    const int ring = std::countr_zero(left);
+    shm::MarkerEntry& marker = entry_of(site);
+    const shm::Selection selection{marker.selection[ring].load(std::memory_order_relaxed)};
+    if (selection.selector() == 0) continue;
+    const shm::Selector& selector = process.control->selector(selection.selector());
+    FilterSource source(site, fields, selection);
+    bool keep = shm::evaluate(selector.filter, source);
+    if (const uint64_t sample = __atomic_load_n(&selector.sample, __ATOMIC_RELAXED); keep && sample > 1) {
+      keep = marker.passed[ring].fetch_add(1, std::memory_order_relaxed) % sample == 0;
+    }
+    if (!keep) rings &= ~(1U << ring);
+  }
+  return rings;
+}
+
+/// One event's stay on the general path. The process must be tracing().
+class Recording {
+ public:
+  /// The clock is read first, so that the time is the marker's and not that of any setting up that follows.
+  explicit Recording(uintptr_t mark, uint64_t ticks = shm::read_ticks(process.clock))
+      : ticks_(ticks), writer_(enter_writer(mark, cause_)) {}
+  ~Recording() {
+    if (writer_ != nullptr) writer_->leave();
+  }
+  Recording(const Recording&) = delete;
+  Recording& operator=(const Recording&) = delete;
+
+  uint64_t ticks() const { return ticks_; }
+  /// Null if the thread could get none.
+  Writer* writer() const { return writer_; }
+
+  /// Writes the event to each of `rings` that the site is still on for, or counts it as lost there.
+  template <class Fields>
+  void write(const shmtrace_site& site, uint32_t record, unsigned rings, Fields& fields) {
+    const size_t size = rings != 0 ? fields.measure() : 0;
+    for (; rings != 0; rings &= rings - 1) {
+      const unsigned ring = std::countr_zero(rings);
+      const uint64_t session = process.segment.header().rings[ring].session.load(std::memory_order_acquire);
+      // Read after the session: the ring may have passed to one that does not want this marker.
+      const shm::Route route = route_of(site);
+      if (session == 0 || (route.rings() >> ring & 1) == 0) continue;
+      if (writer_ == nullptr) {
+        count_unnumbered(ring);
+        continue;
+      }
+      const uint64_t old_key = std::exchange(writer_->route_key, 0);
+      std::atomic_signal_fence(std::memory_order_seq_cst);
+      shm::RingWriter& out = writer_->rings[ring];
+      out.write({process.segment, process.control->live_of(session), session, ring, writer_->index}, record,
+                ticks_, size, [&](char* payload) { fields.write(payload); });
+      restore_fast_path(out, route, old_key);
+    }
+  }
+
+ private:
+  void restore_fast_path(const shm::RingWriter& out, shm::Route route, uint64_t old_key) {
+    if (out.cursor() == nullptr || process.clock != shm::ClockKind::kCounter) return;
+    const bool plain = route.only_session() == out.session() && route.selective() == 0;
+    const bool same_session = shm::Route{old_key - 1}.only_session() == out.session();
+    if (!plain && !same_session) return;
+    writer_->cursor = out.cursor();
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    writer_->route_key = plain ? route.bits + 1 : old_key;
+  }
+
+  void count_unnumbered(unsigned index) const {
+    shm::RingHeader& ring = process.segment.header().rings[index];
+    ring.used.store(1, std::memory_order_relaxed);
+    ring.unnumbered_ns.store(shm::monotonic_ns(), std::memory_order_relaxed);
+    ring.unnumbered[static_cast<size_t>(cause_)].fetch_add(1);
+  }
+
+  uint64_t ticks_;
+  shm::LossCause cause_ = shm::LossCause::kNone;
+  Writer* writer_;
+};
+
+}  // namespace shmtrace::lib

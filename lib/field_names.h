@@ -1,0 +1,14 @@
+// Names a marker's fields after the text of its arguments.
+#pragma once
+
+#include "lib/site.h"
+#include "shm/text.h"
+
+namespace shmtrace::lib {
+
+using FieldName = shm::FixedText<shm::kMaxFieldName + 3>;  // Room for "_16".
+
+/// `p->len` gives p_len; an argument with no identifier in it gives arg1, arg2...; a repeat gets _2, _3...
+void name_fields(const shmtrace_site& site, FieldName (&names)[shm::kMaxFields]);
+
+}  // namespace shmtrace::lib

@@ -1,0 +1,152 @@
+#include "lib/interpose.h"
+
+#include <alloca.h>
+#include <dlfcn.h>
+#include <spawn.h>
+
+#include <cstdarg>
+
+#include "lib/lifetime.h"
+#include "lib/modules.h"
+#include "lib/process.h"
+#include "lib/writers.h"
+
+// Weak, so that a program or a sanitizer may have its own.
+#define SHMTRACE_INTERPOSED extern "C" [[gnu::visibility("default"), gnu::weak]]
+
+// A fully static program has no next definition to look up, but it has these names.
+// NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming)
+extern "C" [[gnu::weak]] int __execvpe(const char*, char* const*, char* const*);
+extern "C" [[gnu::weak]] int __dlclose(void*);
+// NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
+
+namespace shmtrace::lib {
+namespace {
+
+// A weak reference brings nothing in from libc.a. This one brings __execvpe.
+[[gnu::used]] constexpr auto kBringsExecvpe = &posix_spawnp;
+
+template <class Function>
+class Real {
+ public:
+  constexpr Real(const char* name, Function* fallback) : name_(name), fallback_(fallback) {}
+
+  Function* get() {
+    if (found_.load(std::memory_order_relaxed) == nullptr) {
+      auto* next = reinterpret_cast<Function*>(dlsym(RTLD_NEXT, name_));
+      if (next == nullptr) dlerror();
+      found_.store(next != nullptr ? next : fallback_, std::memory_order_relaxed);
+    }
+    return found_.load(std::memory_order_relaxed);
+  }
+
+ private:
+  const char* name_;
+  Function* fallback_;
+  std::atomic<Function*> found_{nullptr};
+};
+
+using Exec = int(const char*, char* const*, char* const*);
+
+int execveat_call(int directory, const char* path, char* const* argv, char* const* envp, int flags) {
+  return static_cast<int>(syscall(SYS_execveat, directory, path, argv, envp, flags));
+}
+int execve_call(const char* path, char* const* argv, char* const* envp) {
+  return static_cast<int>(syscall(SYS_execve, path, argv, envp));
+}
+int fexecve_call(int fd, char* const* argv, char* const* envp) {
+  return execveat_call(fd, "", argv, envp, AT_EMPTY_PATH);
+}
+int static_execvpe(const char* file, char* const* argv, char* const* envp) {
+  return __execvpe(file, argv, envp);
+}
+int static_dlclose(void* handle) { return __dlclose(handle); }
+
+constinit Real<Exec> real_execve("execve", execve_call);
+constinit Real<Exec> real_execvpe("execvpe", static_execvpe);
+constinit Real<decltype(fexecve_call)> real_fexecve("fexecve", fexecve_call);
+constinit Real<decltype(execveat_call)> real_execveat("execveat", execveat_call);
+constinit Real<int(void*)> real_dlclose("dlclose", static_dlclose);
+
+// From outside, an exec of an untraced program and a crash look the same.
+template <class Function, class... Args>
+int exec(Real<Function>& real, Args... args) {
+  if (in_vfork_child()) return real.get()(args...);
+  note_end(shm::ImageEnd::kExec);
+  const int result = real.get()(args...);
+  note_end(shm::ImageEnd::kNone);
+  return result;
+}
+
+int exec_list(Real<Exec>& real, const char* path, const char* first, va_list rest, bool has_environment) {
+  va_list counting;
+  va_copy(counting, rest);
+  size_t count = 1;
+  for (const char* argument = first; argument != nullptr; argument = va_arg(counting, const char*)) ++count;
+  va_end(counting);
+  auto** argv = static_cast<char**>(alloca(count * sizeof(char*)));
+  argv[0] = const_cast<char*>(first);
+  for (size_t i = 1; i < count; ++i) argv[i] = va_arg(rest, char*);
+  return exec(real, path, argv, has_environment ? va_arg(rest, char* const*) : environ);
+}
+
+void rescan_after_start() {
+  if (runtime_started() && !in_vfork_child()) rescan_modules();
+}
+
+}  // namespace
+
+void find_real_functions() {
+  real_execve.get();
+  real_execvpe.get();
+  real_fexecve.get();
+  real_execveat.get();
+  real_dlclose.get();
+}
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
+SHMTRACE_INTERPOSED int execve(const char* path, char* const* argv, char* const* envp) noexcept {
+  return exec(real_execve, path, argv, envp);
+}
+SHMTRACE_INTERPOSED int execv(const char* path, char* const* argv) noexcept {
+  return exec(real_execve, path, argv, environ);
+}
+SHMTRACE_INTERPOSED int execvpe(const char* file, char* const* argv, char* const* envp) noexcept {
+  return exec(real_execvpe, file, argv, envp);
+}
+SHMTRACE_INTERPOSED int execvp(const char* file, char* const* argv) noexcept {
+  return exec(real_execvpe, file, argv, environ);
+}
+SHMTRACE_INTERPOSED int fexecve(int fd, char* const* argv, char* const* envp) noexcept {
+  return exec(real_fexecve, fd, argv, envp);
+}
+SHMTRACE_INTERPOSED int execveat(int directory, const char* path, char* const* argv, char* const* envp,
+                                 int flags) noexcept {
+  return exec(real_execveat, directory, path, argv, envp, flags);
+}
+
+#define SHMTRACE_EXEC_LIST(name, real, has_environment)                             \
+  SHMTRACE_INTERPOSED int name(const char* path, const char* first, ...) noexcept { \
+    va_list rest;                                                                   \
+    va_start(rest, first);                                                          \
+    const int result = exec_list(real, path, first, rest, has_environment);         \
+    va_end(rest);                                                                   \
+    return result;                                                                  \
+  }
+SHMTRACE_EXEC_LIST(execl, real_execve, false)
+SHMTRACE_EXEC_LIST(execle, real_execve, true)
+SHMTRACE_EXEC_LIST(execlp, real_execvpe, false)
+
+SHMTRACE_INTERPOSED int dlclose(void* handle) noexcept {
+  const int result = real_dlclose.get()(handle);
+  rescan_after_start();
+  return result;
+}
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
+
+// Nearly every shared object calls this as it is loaded, before its constructors. Wrapping dlopen instead
+// would change who its caller is, and with that RUNPATH and $ORIGIN.
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
+SHMTRACE_INTERPOSED void __gmon_start__() { rescan_after_start(); }
+
+}  // namespace shmtrace::lib

@@ -1,0 +1,90 @@
+// Lists markers in the catalogue, and points their sites at their flags.
+
+#include "lib/catalogue.h"
+#include "lib/field_names.h"
+#include "lib/lifetime.h"
+#include "lib/modules.h"
+#include "lib/printf_format.h"
+#include "lib/process.h"
+#include "lib/site.h"
+#include "shm/rules.h"
+
+namespace shmtrace::lib {
+namespace {
+
+constinit const std::atomic<uint64_t> kAlwaysOff{0};
+
+bool is_unregistered(const shmtrace_site& site) {
+  return __atomic_load_n(&site.unregistered, __ATOMIC_ACQUIRE) != 0;
+}
+
+void point_at(shmtrace_site& site, const std::atomic<uint64_t>& route) {
+  __atomic_store_n(&site.flag, reinterpret_cast<intptr_t>(&route) - reinterpret_cast<intptr_t>(&site),
+                   __ATOMIC_RELEASE);
+  __atomic_store_n(&site.unregistered, 0, __ATOMIC_RELEASE);
+}
+
+uint32_t add_to_catalogue(shmtrace_site& site) {
+  // Guarded by the catalogue lock; too large for a signal handler's stack.
+  static constinit FieldName names[shm::kMaxFields];
+  static constinit shm::FixedText<shm::kMaxMarkerName + shm::kMaxFormat + 2 + sizeof names> text;
+
+  const std::string_view name = text_at(site, site.name);
+  const std::string_view format = text_at(site, site.format);
+  if (name.size() > shm::kMaxMarkerName || format.size() > shm::kMaxFormat ||
+      site.field_count > shm::kMaxFields)
+    return 0;
+  if (site.kind == SHMTRACE_I_KIND_PRINTF) apply_format_to_types(site);
+  name_fields(site, names);
+  text.shorten(0);
+  text.add(name).add('\0').add(format).add('\0');
+
+  shm::MarkerShape shape{shm::MarkerKind(site.kind), site.field_count, site.level, 0, {}};
+  site.step = shm::kOneEvent + sizeof(shm::RecordHeader);
+  for (size_t field = 0; field < site.field_count; ++field) {
+    shape.types[field] = type_of(site, field);
+    site.step += shm::is_scalar(shape.types[field]) ? shm::unit_size(shape.types[field]) : 0;
+    text.add(names[field].view()).add('\0');
+  }
+  site.name_hash = static_cast<uint32_t>(shm::hash_bytes(name));
+  return add_marker(shape, text.view());
+}
+
+// No site points at its flag before the rules have set it, or another thread could miss an event.
+void register_sites(std::span<shmtrace_site> sites) {
+  if (!tracing()) {
+    for (shmtrace_site& site : sites) point_at(site, kAlwaysOff);
+    return;
+  }
+  const Locked locked(fork_local().catalogue_lock);
+  const uint32_t first_new = catalogue_end();
+  for (shmtrace_site& site : sites) {
+    if (is_unregistered(site)) site.record = add_to_catalogue(site);
+  }
+  if (catalogue_end() != first_new) shm::apply_rules(*process.control, process.segment, first_new);
+  for (shmtrace_site& site : sites) {
+    if (!is_unregistered(site)) continue;
+    const auto* marker = process.segment.entry(site.record, catalogue_end()).as<shm::MarkerEntry>();
+    if (marker == nullptr) process.segment.header().markers_dropped.fetch_add(1);
+    site.record = marker != nullptr ? shm::record_of_marker(marker->index) : 0;
+    point_at(site, marker != nullptr ? marker->route : kAlwaysOff);
+  }
+}
+
+}  // namespace
+
+extern "C" SHMTRACE_I_API void shmtrace_register_module(shmtrace_site* begin, shmtrace_site* end) {
+  start_runtime();
+  if (begin == end ||
+      (__atomic_fetch_or(&begin->traits, kModuleListed, __ATOMIC_RELAXED) & kModuleListed) != 0)
+    return;
+  rescan_modules();
+  register_sites({begin, end});
+}
+
+extern "C" SHMTRACE_I_API int shmtrace_register_site(shmtrace_site* site) {
+  register_sites({site, 1});
+  return route_of(*site).rings();
+}
+
+}  // namespace shmtrace::lib

@@ -1,0 +1,14 @@
+// Keeps the history of the process's executable and shared objects in the catalogue.
+#pragma once
+
+namespace shmtrace::lib {
+
+/// Notes what the loader has loaded and unloaded since the last call. It takes the loader's lock, so it is
+/// not for the event path.
+void rescan_modules();
+
+/// Starts a fork child's history with what its parent had loaded. The loader is not asked: its lock may be
+/// held by a thread that the child does not have.
+void inherit_modules();
+
+}  // namespace shmtrace::lib

@@ -1,0 +1,210 @@
+#include "lib/process.h"
+
+#include <sys/mman.h>
+#include <sys/resource.h>
+
+#include <bit>
+#include <cstddef>
+#include <cstdlib>
+
+#include "lib/catalogue.h"
+#include "lib/modules.h"
+#include "lib/process_info.h"
+#include "lib/state_table.h"
+#include "shm/directory.h"
+#include "shm/kill_point.h"
+#include "shm/leftovers.h"
+#include "shm/rules.h"
+
+namespace shmtrace::lib {
+
+constinit Process process{};
+
+namespace {
+
+using shm::Fd;
+using shm::sys;
+
+constexpr int kAnonymous = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
+constexpr int kReadWrite = PROT_READ | PROT_WRITE;
+
+// All guarded by the attach lock. A fork child inherits them.
+constinit ForkLocal never_traced{Attachment::kUntraced, {}, {}, {}, {}, {}, {}};
+constinit bool attempted = false;
+constinit shm::Path directory;
+constinit shm::Path segment_path;
+constinit shm::ProcessInfo info{};
+constinit ino_t control_inode = 0;
+
+ForkLocal* make_fork_local() {
+  const char* off = secure_getenv("SHMTRACE_OFF");
+  if (off != nullptr && *off != '\0' && std::string_view(off) != "0") return &never_traced;
+  char* page = shm::map_memory(nullptr, sizeof(ForkLocal), kReadWrite, kAnonymous);
+  if (page == nullptr || sys(SYS_madvise, page, sizeof(ForkLocal), MADV_WIPEONFORK) != 0)
+    return &never_traced;
+  return reinterpret_cast<ForkLocal*>(page);
+}
+
+bool map_control(int fd) {
+  struct stat status {};
+  if (!shm::stat_of(fd, status)) return false;
+  if (process.control != nullptr && status.st_ino == control_inode) return true;
+  char* base = shm::map_memory(nullptr, sizeof(shm::Control), PROT_READ, MAP_SHARED, fd);
+  if (base == nullptr) return false;
+  auto* control = reinterpret_cast<shm::Control*>(base);
+  constexpr size_t kLiveSize = offsetof(shm::Control, tables) - offsetof(shm::Control, live);
+  if (sys(SYS_mprotect, &control->live, kLiveSize, kReadWrite) != 0 || !shm::adopt_control(*control)) {
+    sys(SYS_munmap, base, sizeof(shm::Control));
+    return false;
+  }
+  process.control = control;
+  control_inode = status.st_ino;
+  return true;
+}
+
+// Leaves the program nearly all of a limited address space.
+uint64_t affordable_size() {
+  rlimit space{};
+  if (sys(SYS_prlimit64, 0, RLIMIT_AS, nullptr, &space) != 0) return 0;
+  return std::bit_floor(
+      std::min<uint64_t>({shm::kMaxSegmentSize, shm::file_size_limit(), space.rlim_cur / 32}));
+}
+
+// The lock belongs to an open file, which a mapping keeps open with no descriptor, until exit, exec or
+// SIGKILL.
+bool hold_alive_lock(int directory_fd, const char* name) {
+  const Fd file = shm::open_at(directory_fd, name, O_RDWR);
+  if (!file || !shm::lock_byte(file.get(), shm::kAliveLockByte, shm::LockMode::kTry)) return false;
+  char* page = shm::map_memory(nullptr, 1, PROT_NONE, MAP_SHARED, file.get());
+  return page != nullptr && sys(SYS_madvise, page, 1, MADV_DONTFORK) == 0;
+}
+
+bool map_first_segment(int fd) {
+  const uint64_t size = affordable_size();
+  if (size < shm::kMinSegmentSize || sys(SYS_ftruncate, fd, size) != 0) return false;
+  char* base = shm::map_memory(nullptr, size, PROT_NONE, MAP_SHARED, fd);
+  if (base == nullptr) return false;
+  process.segment = shm::Segment(base, size);
+  return process.segment.back(0, shm::kCatalogueStart);
+}
+
+// The flags stay readable throughout: after a raw fork, other threads may be testing them.
+bool map_child_segment(int fd) {
+  char* base = process.segment.base();
+  const uint64_t size = process.segment.layout().size;
+  const uint64_t used = shm::round_up(catalogue_end(), shm::page_size());
+  return size <= shm::file_size_limit() && sys(SYS_ftruncate, fd, size) == 0 &&
+         shm::write_at(fd, base + shm::kCatalogueStart, catalogue_end() - shm::kCatalogueStart,
+                       shm::kCatalogueStart) == 0 &&
+         shm::map_memory(base, used, kReadWrite, MAP_SHARED | MAP_FIXED, fd) != nullptr &&
+         shm::map_memory(base + used, size - used, PROT_NONE, MAP_SHARED | MAP_FIXED, fd, used) != nullptr &&
+         process.segment.back(0, used);
+}
+
+bool fill_segment(int directory_fd, const char* name, uint64_t id, bool forked) {
+  const Fd file = shm::open_at(directory_fd, name, O_RDWR | O_CREAT | O_EXCL);
+  if (!file || !hold_alive_lock(directory_fd, name)) return false;
+  if (!(forked ? map_child_segment(file.get()) : map_first_segment(file.get()))) return false;
+  SHMTRACE_KILL_POINT("writer.segment_mapped");
+  sys(SYS_madvise, process.segment.base(), process.segment.layout().size, MADV_DONTDUMP);
+  if (forked) {
+    inherit_catalogue();
+    inherit_modules();
+    inherit_states();
+  } else if (!describe_program(info, *process.control)) {
+    return false;
+  }
+  shm::SegmentHeader& header = process.segment.header();
+  header.magic = shm::kSegmentMagic;
+  header.version = shm::kSegmentVersion;
+  header.id = id;
+  header.size = process.segment.layout().size;
+  header.process = info;
+  return true;
+}
+
+bool create_segment(bool forked) {
+  const auto owner = static_cast<uid_t>(sys(SYS_geteuid));
+  if (!forked) shm::directory_path(owner, directory);
+  if (directory.overflowed()) return false;
+  const shm::OpenedDirectory opened = shm::open_directory(directory.c_str(), owner);
+  const int directory_fd = opened.fd.get();
+  const Fd control = opened.fd ? shm::open_control(directory_fd, owner) : Fd();
+  if (!control || !map_control(control.get())) return false;
+
+  describe_image(info, *process.control, forked);
+  process.clock = info.clock;
+  const uint64_t id = shm::hash_word(info.started.ticks, shm::hash_word(info.image, info.control_epoch)) | 1;
+  const shm::SegmentName name{id, info.identity.pid};
+  // First, since it may be what makes room for this segment.
+  shm::Sweeper(directory_fd, control.get(), *process.control, 0).sweep_a_little(name);
+
+  const auto unborn = name.text(shm::kNewSegmentPrefix);
+  if (!fill_segment(directory_fd, unborn.c_str(), id, forked) ||
+      sys(SYS_renameat2, directory_fd, unborn.c_str(), directory_fd, name.text().c_str(), 0) != 0) {
+    sys(SYS_unlinkat, directory_fd, unborn.c_str(), 0);
+    return false;
+  }
+  SHMTRACE_KILL_POINT("writer.segment_named");
+  segment_path.shorten(0);
+  segment_path.add(directory.view()).add('/').add(name.text().view());
+  shm::full_fence();
+  shm::apply_rules(*process.control, process.segment);
+  return true;
+}
+
+bool has_ring() {
+  const shm::RingHeader* rings = process.segment.header().rings;
+  return std::any_of(rings, rings + shm::kMaxRings,
+                     [](const shm::RingHeader& ring) { return ring.session.load() != 0; });
+}
+
+// Sites may point into the mapping, so its flags must go on reading as zero.
+void give_up(int protection_of_the_rest) {
+  if (process.control != nullptr) process.control->live.untraced.fetch_add(1);
+  char* base = process.segment.base();
+  if (base == nullptr) return;
+  const uint64_t size = process.segment.layout().size;
+  const uint64_t used = shm::round_up(catalogue_end(), shm::page_size());
+  shm::map_memory(base, used, kReadWrite, kAnonymous | MAP_FIXED);
+  shm::map_memory(base + used, size - used, protection_of_the_rest, kAnonymous | MAP_FIXED);
+}
+
+}  // namespace
+
+bool attach() {
+  if (process.local.load() == nullptr) {
+    ForkLocal* none = nullptr;
+    process.local.compare_exchange_strong(none, make_fork_local());
+  }
+  ForkLocal& local = fork_local();
+  if (local.attachment.load() == Attachment::kUnknown) {
+    static constinit bool ever_failed = false;
+    const Locked locked(local.attach_lock);
+    if (local.attachment.load() == Attachment::kUnknown) {
+      // The children of an untraced process have no catalogue to inherit.
+      const bool created = !ever_failed && create_segment(std::exchange(attempted, true));
+      if (created && has_ring()) process.control->live.arrivals.fetch_add(1);
+      if (!created) give_up(PROT_NONE);
+      ever_failed = !created;
+      local.attachment.store(created ? Attachment::kTracing : Attachment::kUntraced);
+    }
+  }
+  return local.attachment.load() == Attachment::kTracing;
+}
+
+void detach_child() {
+  fork_local().attachment.store(Attachment::kUntraced);
+  process.local.store(&never_traced);
+  give_up(kReadWrite);
+}
+
+void note_end(shm::ImageEnd end) {
+  if (!attached()) return;
+  shm::SegmentHeader& header = process.segment.header();
+  header.ended_ns.store(end == shm::ImageEnd::kNone ? 0 : shm::monotonic_ns());
+  header.end.store(end);
+  if (end == shm::ImageEnd::kExit && !has_ring()) sys(SYS_unlinkat, AT_FDCWD, segment_path.c_str(), 0);
+}
+
+}  // namespace shmtrace::lib

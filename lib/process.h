@@ -1,0 +1,56 @@
+// The runtime's state for the whole process, and how it comes to have a segment.
+#pragma once
+
+#include "lib/lock.h"
+#include "shm/control.h"
+#include "shm/segment.h"
+
+namespace shmtrace::lib {
+
+struct WriterTable;
+
+enum class Attachment : uint32_t { kUnknown = 0, kTracing, kUntraced };
+
+/// Lies on a page that reads as zero in a child, even after a fork that ran no handlers. That is how such a
+/// child finds out, and why it inherits no held lock.
+struct ForkLocal {
+  std::atomic<Attachment> attachment;
+  std::atomic<WriterTable*> writers;
+  std::atomic<uint64_t> no_writer_until_ns;
+  LockWord attach_lock;
+  LockWord module_lock;  ///< Taken before `catalogue_lock`.
+  LockWord catalogue_lock;
+  LockWord state_lock;
+};
+
+struct Process {
+  std::atomic<ForkLocal*> local;
+  /// Valid while tracing(). A fork child maps its own segment at the same address, so that sites need not
+  /// change.
+  shm::Segment segment;
+  shm::Control* control;
+  shm::ClockKind clock;
+};
+
+extern constinit Process process [[gnu::visibility("hidden")]];
+
+inline ForkLocal& fork_local() { return *process.local.load(std::memory_order_relaxed); }
+
+/// Whether this very process has its segment already.
+inline bool attached() {
+  const ForkLocal* local = process.local.load(std::memory_order_acquire);
+  return local != nullptr && local->attachment.load(std::memory_order_acquire) == Attachment::kTracing;
+}
+
+bool attach();
+
+/// Whether this process has a segment. The first call in a process creates it.
+inline bool tracing() { return attached() || attach(); }
+
+/// For a fork child that is not to be traced. Everything in the old segment stays writable, and goes nowhere.
+void detach_child();
+
+/// Records how the image is ending; kNone takes that back.
+void note_end(shm::ImageEnd end);
+
+}  // namespace shmtrace::lib

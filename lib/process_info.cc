@@ -1,0 +1,115 @@
+#include "lib/process_info.h"
+
+#include <cstdlib>
+
+#include "lib/catalogue.h"
+
+namespace shmtrace::lib {
+namespace {
+
+using shm::sys;
+
+constexpr int kMaxAncestors = 256;
+constexpr size_t kMaxCommandLine = 32768;
+
+std::string_view variable(const char* name) {
+  const char* value = secure_getenv(name);
+  return value != nullptr ? value : "";
+}
+
+// Keeps the ancestors that some rule or session names now. Later rules do not reach processes that exist
+// already.
+class Lineage {
+ public:
+  Lineage(shm::ProcessInfo& info, const shm::RuleSet& rules) : tags_(info.lineage), rules_(rules) {
+    memset(info.lineage, 0, sizeof info.lineage);
+  }
+
+  void add(uint64_t tag) {
+    const bool known = std::find(tags_, tags_ + count_, tag) != tags_ + count_;
+    if (tag != 0 && count_ < shm::kMaxLineage && !known && rules_.mentions(tag)) tags_[count_++] = tag;
+  }
+
+  void add_from_proc(const shm::ProcessStatus& self) {
+    const auto scoped = [](const auto& item) { return item.scope.tag != 0; };
+    if (std::none_of(rules_.sessions.begin(), rules_.sessions.end(), scoped) &&
+        std::none_of(rules_.rules.begin(), rules_.rules.end(), scoped)) {
+      return;
+    }
+    const uint64_t known_namespace = self.proc_pid == self.identity.pid ? self.identity.pid_namespace : 0;
+    int32_t next = self.proc_parent;
+    for (int depth = 0; next > 0 && depth < kMaxAncestors; ++depth) {
+      const shm::ProcessStatus ancestor = shm::process_status(next, known_namespace);
+      add(ancestor.identity.tag());
+      next = ancestor.proc_parent;
+    }
+  }
+
+ private:
+  uint64_t* tags_;
+  const shm::RuleSet& rules_;
+  unsigned count_ = 0;
+};
+
+// /proc shows neither the ancestors beyond a pid namespace nor those of an orphan, so `record` also names
+// itself in the environment.
+void find_lineage(shm::ProcessInfo& info, const shm::Control& control, const shm::ProcessStatus& self,
+                  const shm::ProcessInfo* parent) {
+  uint64_t generation = 0;
+  do {
+    generation = control.generation.load();
+    const shm::RuleSet rules = control.rule_set(generation);
+    Lineage lineage(info, rules);
+    if (parent != nullptr) {
+      lineage.add(parent->identity.tag());
+      for (const uint64_t tag : parent->lineage) lineage.add(tag);
+    } else {
+      for (std::string_view tags = variable("SHMTRACE_LINEAGE"); !tags.empty();) {
+        lineage.add(shm::leading_number(shm::take_until(tags, ','), 16));
+      }
+      lineage.add_from_proc(self);
+    }
+    shm::full_fence();
+  } while (generation != control.generation.load());
+}
+
+}  // namespace
+
+void describe_image(shm::ProcessInfo& info, shm::Control& control, bool forked) {
+  const shm::ProcessInfo parent = info;
+  const shm::ProcessStatus self = shm::own_status();
+  info.identity = self.identity;
+  // A daemon's parent may be gone already.
+  const bool same_namespace = forked && parent.identity.pid_namespace == self.identity.pid_namespace;
+  info.parent_pid = same_namespace ? parent.identity.pid : static_cast<int32_t>(sys(SYS_getppid));
+  info.image = control.live.images.fetch_add(1) + 1;
+  info.control_epoch = control.live.epoch.load();
+  info.forked = forked ? 1 : 0;
+  if (!forked) {
+    info.boot = shm::boot_identity();
+    info.clock = shm::choose_clock();
+  }
+  info.started = shm::read_clock_pair(info.clock);
+  info.calendar_offset_ns = shm::calendar_offset_ns();
+  shm::read_thread_name(info.name);
+  find_lineage(info, control, self, forked ? &parent : nullptr);
+}
+
+bool describe_program(shm::ProcessInfo& info, const shm::Control& control) {
+  static char text[kMaxCommandLine];  // Guarded by the attach lock; too large for a signal handler's stack.
+  const long path_size = sys(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", text, sizeof text);
+  info.executable = add_text({text, path_size > 0 ? size_t(path_size) : 0});
+  info.command_line = add_text({text, shm::read_file("/proc/self/cmdline", text, sizeof text)});
+
+  const std::string_view no_statedump = variable("SHMTRACE_NO_STATEDUMP");
+  info.no_statedump = !no_statedump.empty() && no_statedump != "0" ? 1 : 0;
+  if (const std::string_view patterns = variable("SHMTRACE_ENABLE"); !patterns.empty()) {
+    const shm::RuleSet rules = control.rule_set(control.generation.load());
+    info.own_rules = add_text(patterns);
+    info.own_rules_session = rules.default_session;
+    info.own_rules_serial = rules.last_serial;
+  }
+  return info.executable != 0 && info.command_line != 0;
+}
+
+}  // namespace shmtrace::lib

@@ -1,0 +1,16 @@
+// Finds out what a segment's header says about its process.
+#pragma once
+
+#include "shm/control.h"
+#include "shm/segment.h"
+
+namespace shmtrace::lib {
+
+/// What each image has of its own: identity, ancestry, clock. If `forked`, `info` comes in as the parent's.
+void describe_image(shm::ProcessInfo& info, shm::Control& control, bool forked);
+
+/// What a fork child inherits: the executable, the command line, the environment's settings. They go in the
+/// catalogue; false if that has no memory.
+bool describe_program(shm::ProcessInfo& info, const shm::Control& control);
+
+}  // namespace shmtrace::lib

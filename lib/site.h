@@ -1,0 +1,44 @@
+// The runtime's view of a marker's site.
+#pragma once
+
+#include <cstddef>
+
+#include "lib/include/shmtrace/detail/abi.h"
+#include "shm/catalogue.h"
+
+namespace shmtrace::lib {
+
+static_assert(sizeof(shmtrace_site) == 64);
+static_assert(SHMTRACE_I_KIND_QUERY == int(shm::MarkerKind::kQuery) &&
+              SHMTRACE_I_TYPE_ARRAY == shm::kArrayBit &&
+              SHMTRACE_I_TYPE_BYTES == int(shm::FieldType::kBytes));
+
+// Bits of shmtrace_site::traits.
+inline constexpr uint32_t kModuleListed = 1;  ///< On a module's first site.
+inline constexpr uint32_t kHasPrecision = 2;  ///< Its format bounds a string, as in "%.*s".
+
+inline const char* text_at(const shmtrace_site& site, int32_t offset) {
+  return offset == 0 ? "" : reinterpret_cast<const char*>(reinterpret_cast<intptr_t>(&site) + offset);
+}
+
+/// The word that starts with the site's flag. The site must be registered.
+inline const std::atomic<uint64_t>& route_word(const shmtrace_site& site) {
+  return *reinterpret_cast<const std::atomic<uint64_t>*>(reinterpret_cast<intptr_t>(&site) + site.flag);
+}
+
+inline shm::Route route_of(const shmtrace_site& site) {
+  return {route_word(site).load(std::memory_order_acquire)};
+}
+
+/// Only for a site that has been seen on: one that found no room has no entry.
+inline shm::MarkerEntry& entry_of(const shmtrace_site& site) {
+  return *reinterpret_cast<shm::MarkerEntry*>(reinterpret_cast<intptr_t>(&route_word(site)) -
+                                              offsetof(shm::MarkerEntry, route));
+}
+
+inline shm::FieldType type_of(const shmtrace_site& site, size_t field) {
+  return site.types[field] == SHMTRACE_I_TYPE_CSTRING ? shm::FieldType::kString
+                                                      : shm::FieldType(site.types[field]);
+}
+
+}  // namespace shmtrace::lib

@@ -1,0 +1,152 @@
+// The entry points of spans. Each thread's open spans are also kept in its slot, where no overflow can reach
+// them, so that `inspect` can show them and an end can follow its begin through a filter.
+
+#include "lib/event_path.h"
+
+namespace shmtrace::lib {
+namespace {
+
+using shm::Frame;
+using shm::ThreadSlot;
+
+constexpr uint32_t kRingBits = 0xff;
+constexpr uint32_t kIsScope = 0x100;
+constexpr uint32_t kNameBits = ~(kRingBits | kIsScope);
+
+// The inner frames say more about a crash than the outer ones.
+[[gnu::noinline, gnu::cold]] uint32_t forget_outer_frames(ThreadSlot& slot) {
+  constexpr uint32_t kKept = shm::kMaxFrames * 3 / 4;
+  memmove(slot.frames, slot.frames + shm::kMaxFrames - kKept, kKept * sizeof(Frame));
+  slot.forgotten += shm::kMaxFrames - kKept;
+  return kKept;
+}
+
+[[gnu::always_inline]] inline void push(ThreadSlot& slot, const shmtrace_site& site, unsigned rings,
+                                        uint64_t ticks) {
+  uint32_t depth = slot.depth.load(std::memory_order_relaxed);
+  if (depth >= shm::kMaxFrames) [[unlikely]]
+    depth = forget_outer_frames(slot);
+  const uint32_t scope = site.kind == SHMTRACE_I_KIND_SCOPE ? kIsScope : 0;
+  slot.frames[depth] = {site.record, (site.name_hash & kNameBits) | scope | rings, ticks};
+  slot.depth.store(depth + 1, std::memory_order_release);
+}
+
+// Removes the innermost frame that `matches`, and those inside it that `went_with_it`. Returns the rings that
+// took its begin, or `otherwise` if there is none.
+template <class Matches, class WentWithIt>
+unsigned remove(ThreadSlot& slot, Matches matches, WentWithIt went_with_it, unsigned otherwise) {
+  const uint32_t depth = std::min(slot.depth.load(std::memory_order_relaxed), shm::kMaxFrames);
+  for (uint32_t at = depth; at-- > 0;) {
+    if (!matches(slot.frames[at])) continue;
+    const unsigned rings = slot.frames[at].key & kRingBits;
+    uint32_t kept = at;
+    for (uint32_t inner = at + 1; inner < depth; ++inner) {
+      if (!went_with_it(slot.frames[inner])) slot.frames[kept++] = slot.frames[inner];
+    }
+    slot.depth.store(kept, std::memory_order_release);
+    return rings;
+  }
+  if (slot.forgotten == 0) return otherwise;
+  --slot.forgotten;
+  return kRingBits;
+}
+
+// Scopes inside this one that are still open were left by a longjmp.
+[[gnu::noinline]] void unwind_to_scope(ThreadSlot& slot, uint32_t record) {
+  remove(
+      slot, [&](const Frame& frame) { return frame.record == record; },
+      [](const Frame& frame) { return (frame.key & kIsScope) != 0; }, 0);
+}
+
+[[gnu::always_inline]] inline void pop_scope(ThreadSlot& slot, uint32_t record) {
+  const uint32_t top = slot.depth.load(std::memory_order_relaxed) - 1;
+  if (top < shm::kMaxFrames && slot.frames[top].record == record) [[likely]] {
+    slot.depth.store(top, std::memory_order_relaxed);
+  } else {
+    unwind_to_scope(slot, record);
+  }
+}
+
+template <class Fields>
+[[gnu::always_inline]] inline uint32_t begin(const shmtrace_site& site, Fields& fields) {
+  if (!tracing()) return 0;
+  const unsigned rings = select_rings(site, fields);
+  // A rejected BEGIN still needs its frame, or its END would take the frame of an outer span of that name.
+  if (rings == 0 && site.kind == SHMTRACE_I_KIND_SCOPE) return 0;
+  Recording recording(stack_mark());
+  recording.write(site, site.record, rings, fields);
+  if (recording.writer() != nullptr) push(*recording.writer()->slot, site, rings, recording.ticks());
+  return rings;
+}
+
+// Returns the rings that took the begin, or 0 if the general path is needed.
+template <class Fill>
+[[gnu::always_inline]] inline uint32_t try_begin(const shmtrace_site& site, uint64_t step, size_t room,
+                                                 Fill fill) {
+  uint32_t token = 0;
+  try_record(site, site.record, step, room, fill, [&](Writer& writer, uint8_t rings, uint64_t ticks) {
+    push(*writer.slot, site, rings, ticks);
+    token = rings;
+  });
+  return token;
+}
+
+[[gnu::noinline]] uint32_t begin_words(const shmtrace_site* site, uint64_t w0, uint64_t w1) {
+  const uint64_t words[] = {w0, w1, 0};
+  PackedFields fields(*site, words);
+  return begin(*site, fields);
+}
+
+[[gnu::noinline]] void leave(const shmtrace_site* site, uint32_t rings) {
+  if (!tracing()) return;
+  Recording recording(stack_mark());
+  NoFields fields;
+  recording.write(*site, site->record | shm::kScopeEnd, rings, fields);
+  if (recording.writer() != nullptr) pop_scope(*recording.writer()->slot, site->record);
+}
+
+}  // namespace
+
+extern "C" SHMTRACE_I_API uint32_t shmtrace_begin2(shmtrace_site* site, uint64_t w0, uint64_t w1) {
+  const uint32_t token =
+      try_begin(*site, site->step, 2 * sizeof w0, [=](char* out) { shm::put(shm::put(out, w0), w1); });
+  return token != 0 ? token : begin_words(site, w0, w1);
+}
+
+extern "C" SHMTRACE_I_API uint32_t shmtrace_begin(shmtrace_site* site, const shmtrace_value* values) {
+  ListedFields fields(*site, values);
+  if (route_of(*site).selective() == 0) {
+    const size_t size = fields.measure();
+    const uint64_t step = shm::kOneEvent + sizeof(shm::RecordHeader) + size;
+    if (const uint32_t token = try_begin(*site, step, size, [&](char* out) { fields.write(out); }))
+      return token;
+  }
+  return begin(*site, fields);
+}
+
+extern "C" SHMTRACE_I_API void shmtrace_leave(shmtrace_site* site, uint32_t token) {
+  const auto pop = [=](Writer& writer, uint8_t, uint64_t) { pop_scope(*writer.slot, site->record); };
+  const bool done = route_of(*site).rings() == token &&
+                    try_record(
+                        *site, site->record | shm::kScopeEnd, shm::kOneEvent + sizeof(shm::RecordHeader), 0,
+                        [](char*) {}, pop);
+  if (!done) leave(site, token);
+}
+
+extern "C" SHMTRACE_I_API void shmtrace_end(shmtrace_site* site, const shmtrace_value* values) {
+  if (!tracing()) return;
+  Recording recording(stack_mark());
+  // A session with no selector takes every end, even of a span that began on another thread or before it did.
+  const shm::Route route = route_of(*site);
+  unsigned rings = route.rings() & ~route.selective();
+  if (recording.writer() != nullptr) {
+    rings |= remove(
+        *recording.writer()->slot,
+        [&](const Frame& frame) { return (frame.key & ~kRingBits) == (site->name_hash & kNameBits); },
+        [](const Frame&) { return false; }, 0);
+  }
+  ListedFields fields(*site, values);
+  recording.write(*site, site->record, rings & route.rings(), fields);
+}
+
+}  // namespace shmtrace::lib

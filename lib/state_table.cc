@@ -1,0 +1,149 @@
+#include "lib/state_table.h"
+
+#include <sys/mman.h>
+
+#include "lib/event_path.h"
+
+namespace shmtrace::lib {
+namespace {
+
+// The table as private memory. A fork freezes this, while the parent's segment goes on changing.
+class Mirror {
+ public:
+  struct Record {
+    uint64_t key;  // 0 while the record is free or half-written.
+    uint16_t next;
+    shm::StateValue value;
+  };
+
+  /// The link that leads to the key's record, or the empty one where it belongs. Links count records from 1.
+  uint16_t& link_to(uint64_t key) {
+    uint16_t* link = &buckets_[key % shm::kMaxStates];
+    while (*link != 0 && at(*link).key != key) link = &at(*link).next;
+    return *link;
+  }
+
+  /// A record whose twin in the segment is backed, or 0.
+  uint16_t allocate() {
+    if (free_ != 0) return std::exchange(free_, at(free_).next);
+    const shm::Segment& segment = process.segment;
+    if (count_ == segment.layout().max_states ||
+        !segment.back_element(segment.layout().states, count_, sizeof(shm::StateEntry))) {
+      return 0;
+    }
+    segment.header().state_count.store(++count_);
+    return count_;
+  }
+
+  void set(uint64_t key, const shm::StateValue& value) {
+    uint16_t& link = link_to(key);
+    if (link == 0) {
+      const uint16_t fresh = allocate();
+      if (fresh == 0) return static_cast<void>(process.segment.header().states_dropped.fetch_add(1));
+      at(fresh).next = 0;
+      link = fresh;
+    }
+    Record& record = at(link);
+    record.key = 0;
+    shm::order_fence();
+    record.value = value;
+    shm::order_fence();
+    record.key = key;
+    publish(link, value);
+  }
+
+  void clear(uint64_t key) {
+    uint16_t& link = link_to(key);
+    if (link == 0) return;
+    const uint16_t gone = std::exchange(link, at(link).next);
+    at(gone).key = 0;
+    at(gone).next = std::exchange(free_, gone);
+    publish(gone, {});
+  }
+
+  /// Builds the links again from the records alone, since another thread may have been changing them at the
+  /// fork.
+  void inherit() {
+    memset(buckets_, 0, sizeof buckets_);
+    free_ = 0;
+    for (uint16_t number = 1, count = std::exchange(count_, 0); number <= count; ++number) {
+      Record record = at(number);
+      record.value.tid = static_cast<int32_t>(shm::sys(SYS_getpid));
+      record.value.rings = 0;
+      if (record.key != 0) set(record.key, record.value);
+    }
+  }
+
+ private:
+  Record& at(uint16_t number) { return records_[number - 1]; }
+
+  static void publish(uint16_t number, const shm::StateValue& value) {
+    shm::StateEntry& entry = process.segment.state(number - 1);
+    const uint64_t version = entry.version.load(std::memory_order_relaxed);
+    entry.version.store(version + 1, std::memory_order_relaxed);
+    shm::order_fence();
+    entry.value = value;
+    SHMTRACE_KILL_POINT("writer.state_written");
+    entry.version.store(version + 2);
+  }
+
+  uint16_t count_;
+  uint16_t free_;
+  uint16_t buckets_[shm::kMaxStates];
+  Record records_[shm::kMaxStates];
+};
+
+constinit Mirror* mirror = nullptr;  // Guarded by the state lock.
+
+uint64_t key_of(const shmtrace_site& site, const ListedFields& fields) {
+  const shm::FieldValue first = fields.value(0);
+  const uint64_t seed = shm::hash_word(first.bits, shm::hash_bytes(text_at(site, site.name)));
+  return shm::hash_bytes({first.data, first.size}, seed) | uint64_t{1} << 63;
+}
+
+void update_table(const shmtrace_site& site, ListedFields& fields, uint64_t ticks) {
+  shm::StateValue value{};
+  if (site.kind == SHMTRACE_I_KIND_STATE) {
+    size_t size = 0;
+    for (size_t limit = sizeof value.payload; (size = fields.measure(limit)) > sizeof value.payload;)
+      limit = limit * 7 / 8;
+    value = {site.record,
+             current_tid(),
+             shm::monotonic_ns(),
+             ticks,
+             static_cast<uint16_t>(size),
+             route_of(site).rings(),
+             0,
+             {}};
+    fields.write(value.payload);
+  }
+  const uint64_t key = key_of(site, fields);
+  const Locked locked(fork_local().state_lock);
+  if (mirror == nullptr) {
+    mirror = reinterpret_cast<Mirror*>(
+        shm::map_memory(nullptr, sizeof(Mirror), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS));
+  }
+  if (mirror == nullptr) return static_cast<void>(process.segment.header().states_dropped.fetch_add(1));
+  site.kind == SHMTRACE_I_KIND_STATE ? mirror->set(key, value) : mirror->clear(key);
+}
+
+}  // namespace
+
+void inherit_states() {
+  if (mirror != nullptr) mirror->inherit();
+}
+
+// The table comes before the flag is read: a session that starts in between gets the record one way or the
+// other.
+extern "C" SHMTRACE_I_API void shmtrace_state(shmtrace_site* site, const shmtrace_value* values) {
+  if (!tracing()) return;
+  if (__atomic_load_n(&site->unregistered, __ATOMIC_ACQUIRE) != 0) shmtrace_register_site(site);
+  if (site->record == 0) return;
+  ListedFields fields(*site, values);
+  const uint64_t ticks = shm::read_ticks(process.clock);
+  if (!in_vfork_child()) update_table(*site, fields, ticks);
+  if (const unsigned rings = select_rings(*site, fields))
+    Recording(stack_mark(), ticks).write(*site, site->record, rings, fields);
+}
+
+}  // namespace shmtrace::lib

@@ -1,0 +1,222 @@
+#include "lib/writers.h"
+
+#include <pthread.h>
+#include <sys/mman.h>
+
+#include <bit>
+#include <csignal>
+
+namespace shmtrace::lib {
+
+constinit thread_local ThisThread this_thread{};
+
+/// Private memory, reserved for as many writers as the segment has slots, and opened as they are made.
+struct alignas(64) WriterTable {
+  /// Writers whose thread is on its way out. It may emit from later destructors, so a new thread takes one
+  /// over only when the kernel says that the old one is gone.
+  std::atomic<uint64_t> exiting[shm::Layout::for_size(shm::kMaxSegmentSize).max_threads / 64];
+
+  Writer& at(uint32_t index) { return reinterpret_cast<Writer*>(this + 1)[index]; }
+  void mark_exiting(uint32_t index) { exiting[index / 64].fetch_or(uint64_t{1} << index % 64); }
+};
+
+namespace {
+
+using shm::sys;
+
+constexpr int kMaxNesting = 8;
+constexpr int kMaxProbes = 8;
+// A loss in a slot that has changed hands may fit no one thread, so busy slots are not passed on while slots
+// are few.
+constexpr uint32_t kSlotsBeforeThrift = 64;
+constexpr uint64_t kRetryInterval = 10 * shm::kMillisecond;
+// The kernel puts more than this between a handler's frame and the frame that it interrupted.
+constexpr uintptr_t kLeastSignalFrame = 512;
+// From this key up, pthread_setspecific allocates.
+constexpr pthread_key_t kFirstAllocatingKey = 32;
+
+constinit pthread_key_t exit_key = 0;
+constinit std::atomic<bool> watching{false};
+constinit std::atomic<WriterTable*> inherited_table{nullptr};
+
+size_t table_size(uint32_t writers) { return sizeof(WriterTable) + writers * sizeof(Writer); }
+size_t reserved_size() { return table_size(process.segment.layout().max_threads); }
+
+Writer*& own_writer() {
+  return this_thread.vfork_depth != 0 ? this_thread.writer_in_vfork : this_thread.writer;
+}
+
+WriterTable* table() {
+  WriterTable* known = fork_local().writers.load();
+  if (known != nullptr) return known;
+  auto* made = reinterpret_cast<WriterTable*>(
+      shm::map_memory(nullptr, reserved_size(), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS));
+  if (made == nullptr) return nullptr;
+  if (sys(SYS_madvise, made, reserved_size(), MADV_WIPEONFORK) == 0 &&
+      sys(SYS_mprotect, made, table_size(1), PROT_READ | PROT_WRITE) == 0 &&
+      fork_local().writers.compare_exchange_strong(known, made)) {
+    inherited_table.store(made);
+    return made;
+  }
+  sys(SYS_munmap, made, reserved_size());
+  return known;
+}
+
+Writer* take_over(WriterTable& writers, int32_t tid) {
+  const int32_t pid = process.segment.header().process.identity.pid;
+  const uint32_t count = process.segment.thread_count();
+  const uint32_t words = (count + 63) / 64;
+  int probes = 0;
+  for (uint32_t step = 0; step < words; ++step) {
+    // Each thread starts somewhere else, so a few that linger do not hide the rest.
+    const uint32_t word = (tid + step) % words;
+    for (uint64_t bits = std::rotr(writers.exiting[word].load(), tid); bits != 0; bits &= bits - 1) {
+      const uint32_t bit = (std::countr_zero(bits) + tid) % 64;
+      if ((writers.exiting[word].fetch_and(~(uint64_t{1} << bit)) >> bit & 1) == 0) continue;
+      Writer& writer = writers.at(word * 64 + bit);
+      const bool spared =
+          count < kSlotsBeforeThrift && std::any_of(writer.rings, writer.rings + shm::kMaxRings,
+                                                    [](const auto& ring) { return ring.may_have_losses(); });
+      if (!spared && sys(SYS_tgkill, pid, writer.slot->tid.load(), 0) == -ESRCH) return &writer;
+      writers.mark_exiting(writer.index);
+      if (!spared && ++probes == kMaxProbes) return nullptr;
+    }
+  }
+  return nullptr;
+}
+
+Writer* add_writer(WriterTable& writers) {
+  const shm::Segment& segment = process.segment;
+  const uint64_t page = shm::page_size();
+  uint32_t index = segment.thread_count();
+  do {
+    if (index >= segment.layout().max_threads) return nullptr;
+    const uint64_t opened = shm::round_up(table_size(index), page);
+    if (index != 0 && table_size(index + 1) > opened &&
+        sys(SYS_mprotect, reinterpret_cast<char*>(&writers) + opened, page, PROT_READ | PROT_WRITE) != 0) {
+      return nullptr;
+    }
+    if (!segment.back_element(segment.layout().threads, index, sizeof(shm::ThreadSlot))) return nullptr;
+  } while (!segment.header().thread_count.compare_exchange_weak(index, index + 1));
+  Writer& writer = writers.at(index);
+  writer.index = index;
+  writer.slot = &segment.thread(index);
+  return &writer;
+}
+
+// Fills `place`, unless a signal handler just has.
+void make_writer(Writer*& place) {
+  if (shm::monotonic_ns() < fork_local().no_writer_until_ns.load(std::memory_order_relaxed)) return;
+  const shm::SignalBlock signals;
+  if (place != nullptr && place->slot != nullptr) return;
+  const auto tid = static_cast<int32_t>(sys(SYS_gettid));
+  WriterTable* writers = table();
+  Writer* writer = writers != nullptr ? take_over(*writers, tid) : nullptr;
+  if (writer == nullptr && writers != nullptr) writer = add_writer(*writers);
+  if (writer == nullptr) return fork_local().no_writer_until_ns.store(shm::monotonic_ns() + kRetryInterval);
+  SHMTRACE_KILL_POINT("writer.slot_taken");
+
+  writer->leave();
+  writer->route_key = 0;
+  writer->nested = nullptr;
+  for (shm::RingWriter& ring : writer->rings) ring.change_thread();
+  shm::ThreadSlot& slot = *writer->slot;
+  slot.depth.store(0, std::memory_order_relaxed);
+  slot.forgotten = 0;
+  slot.exited.store(0, std::memory_order_relaxed);
+  shm::refresh_thread_name(slot);
+  slot.tid.store(tid, std::memory_order_release);
+  place = writer;
+  // With no word of its exit to come, the writer is one to ask the kernel about from the start.
+  if (!watching.load() || pthread_setspecific(exit_key, writer) != 0) writers->mark_exiting(writer->index);
+}
+
+// Whether the event that set `busy` is still on the stack. If not, a signal handler jumped out of it.
+bool still_running(uintptr_t busy, uintptr_t mark) {
+  if (busy == 0) return false;
+  if (mark + kLeastSignalFrame < busy) return true;
+  stack_t alternate{};
+  if (sys(SYS_sigaltstack, nullptr, &alternate) != 0) return true;
+  const bool busy_there = busy - reinterpret_cast<uintptr_t>(alternate.ss_sp) < alternate.ss_size;
+  return (alternate.ss_flags & SS_ONSTACK) != 0 && !busy_there;
+}
+
+void note_last_name() {
+  Writer* writer = own_writer();
+  if (writer == nullptr || writer->slot == nullptr || writer->busy.load(std::memory_order_relaxed) != 0)
+    return;
+  writer->enter(stack_mark());
+  if (shm::refresh_thread_name(*writer->slot)) {
+    for (shm::RingWriter& ring : writer->rings) ring.note_name(*writer->slot, process.clock);
+  }
+  writer->leave();
+}
+
+void on_thread_exit(void* /*writer*/) {
+  if (!attached()) return;
+  note_last_name();
+  for (Writer* writer = own_writer(); writer != nullptr && writer->slot != nullptr;) {
+    writer->slot->exited.store(1, std::memory_order_relaxed);
+    const uint32_t index = writer->index;
+    writer = writer->nested;
+    fork_local().writers.load()->mark_exiting(index);
+  }
+}
+
+}  // namespace
+
+Writer* enter_writer_slowly(uintptr_t mark, shm::LossCause& cause) {
+  cause = shm::LossCause::kVfork;
+  if (in_vfork_child()) return nullptr;
+  cause = shm::LossCause::kNoMemory;
+  Writer** place = &own_writer();
+  for (int level = 0; level < kMaxNesting; ++level) {
+    if (*place == nullptr || (*place)->slot == nullptr) make_writer(*place);
+    Writer* writer = *place;
+    if (writer == nullptr || writer->slot == nullptr) return nullptr;
+    if (!still_running(writer->busy.load(std::memory_order_relaxed), mark)) {
+      writer->enter(mark);
+      return writer;
+    }
+    place = &writer->nested;
+  }
+  cause = shm::LossCause::kNesting;
+  return nullptr;
+}
+
+bool in_event(uintptr_t mark) {
+  return own_writer() != nullptr && still_running(own_writer()->busy.load(std::memory_order_relaxed), mark);
+}
+
+// The parent's own signal handlers can run between the start of its vfork() and the return.
+bool in_vfork_child() { return this_thread.vfork_depth != 0 && sys(SYS_gettid) != this_thread.vfork_tid; }
+
+int32_t current_tid() {
+  const Writer* writer = this_thread.writer;
+  if (writer != nullptr && writer->slot != nullptr) return writer->slot->tid.load(std::memory_order_relaxed);
+  return static_cast<int32_t>(sys(SYS_gettid));
+}
+
+void start_watching_threads() {
+  if (pthread_key_create(&exit_key, on_thread_exit) != 0) return;
+  if (exit_key < kFirstAllocatingKey) return watching.store(true);
+  pthread_key_delete(exit_key);
+}
+
+// The runtime may be part of a plugin that is being unloaded, so no thread may call on_thread_exit after
+// this.
+void stop_watching_threads() {
+  note_last_name();
+  if (watching.exchange(false)) pthread_key_delete(exit_key);
+}
+
+void wipe_writers_on_fork(bool wipe) {
+  sys(SYS_madvise, fork_local().writers.load(), reserved_size(), wipe ? MADV_WIPEONFORK : MADV_KEEPONFORK);
+}
+
+void forget_writers() {
+  this_thread = {};
+  if (WriterTable* old = inherited_table.exchange(nullptr)) sys(SYS_munmap, old, reserved_size());
+}
+
+}  // namespace shmtrace::lib

@@ -1,0 +1,74 @@
+// Gives each thread a writer: a thread slot in the segment, and its private state for each ring.
+#pragma once
+
+#include "lib/process.h"
+#include "shm/ring_writer.h"
+
+namespace shmtrace::lib {
+
+/// Reads as zero in a fork child, so there `route_key` matches nothing and the first event takes the slow
+/// path.
+struct alignas(64) Writer {
+  /// The stack_mark() of the event in progress, or 0. A signal handler that finds it set moves on to
+  /// `nested`.
+  std::atomic<uintptr_t> busy;
+  uint64_t route_key;         ///< One more than the route that `cursor` serves; 0 if there is none.
+  const shm::Cursor* cursor;  ///< Of one of `rings`.
+  shm::ThreadSlot* slot;
+  Writer* nested;
+  uint32_t index;
+  shm::RingWriter rings[shm::kMaxRings];
+
+  void enter(uintptr_t mark) {
+    busy.store(mark, std::memory_order_relaxed);
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+  }
+  void leave() {
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    busy.store(0, std::memory_order_relaxed);
+  }
+};
+
+/// A few words only: dlopen fails for a library that wants much static TLS.
+struct ThisThread {
+  Writer* writer;  ///< Null during a vfork, which keeps the child off the fast path.
+  Writer* writer_in_vfork;
+  int32_t vfork_tid;
+  uint16_t vfork_depth;
+  bool forking_in_event;
+};
+
+extern constinit thread_local ThisThread this_thread
+    [[gnu::tls_model("initial-exec"), gnu::visibility("hidden")]];
+
+/// How deep the calling function's caller is on its stack.
+[[gnu::always_inline]] inline uintptr_t stack_mark() {
+  return reinterpret_cast<uintptr_t>(__builtin_dwarf_cfa());
+}
+
+/// Enters the calling thread's first idle writer, making it if need be. Else returns null and sets `cause`.
+Writer* enter_writer_slowly(uintptr_t mark, shm::LossCause& cause);
+
+inline Writer* enter_writer(uintptr_t mark, shm::LossCause& cause) {
+  Writer* writer = this_thread.writer;
+  if (writer == nullptr || writer->slot == nullptr || writer->busy.load(std::memory_order_relaxed) != 0) {
+    return enter_writer_slowly(mark, cause);
+  }
+  writer->enter(mark);
+  return writer;
+}
+
+/// Whether the caller is a signal handler that interrupted an event.
+bool in_event(uintptr_t mark);
+bool in_vfork_child();
+int32_t current_tid();
+
+/// Thread exits are watched so that slots can be used again.
+void start_watching_threads();
+void stop_watching_threads();
+
+void wipe_writers_on_fork(bool wipe);
+/// For a fork child that is known to have just the calling thread.
+void forget_writers();
+
+}  // namespace shmtrace::lib
