@@ -1,0 +1,42 @@
+load("//third_party:defs.bzl", "CXX_OPTS")
+
+package(default_visibility = [
+    "//:__pkg__",
+    "//ctl:__subpackages__",
+    "//test:__subpackages__",
+])
+
+cc_library(
+    name = "collector",
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["main.cc"],
+    ),
+    hdrs = glob(["*.h"]),
+    copts = CXX_OPTS,
+    deps = [
+        "//collector/cli",
+        "//collector/drain",
+    ],
+)
+
+cc_library(
+    name = "main",
+    srcs = ["main.cc"],
+    copts = CXX_OPTS,
+    deps = [":collector"],
+    alwayslink = True,
+)
+
+cc_binary(
+    name = "shmtrace-collector",
+    deps = [":main"],
+)
+
+filegroup(
+    name = "kill_point_srcs",
+    srcs = [
+        "collector.cc",
+        "progress_log.cc",
+    ],
+)

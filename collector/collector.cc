@@ -1,0 +1,206 @@
+#include "collector/collector.h"
+
+#include "collector/drain/snapshot.h"
+#include "shm/kill_point.h"
+
+namespace shmtrace::collector {
+namespace {
+
+using shm::CollectorSleep;
+using shm::kMillisecond;
+
+// How often sub-buffers that are still being written are read. Reading them more often would take their cache
+// lines from the writers.
+constexpr uint64_t kPollInterval = 100 * kMillisecond;
+// While deliveries keep coming, the collector looks again by itself, which spares the writers a system call
+// each.
+constexpr uint64_t kNap = kMillisecond;
+constexpr uint64_t kNapsAfterDelivery = 4 * kNap;
+// Sub-buffers are freed at the end of a round, so a round takes only so much from each process.
+constexpr uint64_t kRoundBudget = uint64_t{2} << 20;
+
+shm::Fd take_lock(shm::SharedDirectory& directory, const shm::Session& session) {
+  shm::Fd lock = directory.hold(shm::collector_lock_byte(session.id), shm::LockMode::kTry);
+  if (lock) return lock;
+  throw std::runtime_error(
+      "session '" + std::string(shm::text_of(session.name)) + "' has a collector already, process " +
+      std::to_string(directory.control().live_of(session.id).collector_pid.load()) + "; stop that one first");
+}
+
+TraceOptions trace_options(const shm::Session& session, const CollectorOptions& options) {
+  return {options.output, std::string(shm::text_of(session.name)), session.id, options.rotation,
+          options.resume};
+}
+
+}  // namespace
+
+Collector::Collector(shm::SharedDirectory& directory, const shm::Session& session, CollectorOptions options)
+    : directory_(directory),
+      session_(session.id),
+      live_(directory.control().live_of(session.id)),
+      options_(std::move(options)),
+      lock_(take_lock(directory, session)),
+      writer_(trace_options(session, options_)),
+      processes_(directory, session.id, writer_, options_.reaps, options_.warn),
+      round_budget_(options_.rotation.size != 0 ? std::min(kRoundBudget, options_.rotation.size / 8 + 1)
+                                                : kRoundBudget),
+      chunk_began_ns_(shm::monotonic_ns()) {
+  ProgressLog::replay(writer_.resumed_progress(), directory, session_);
+  generation_ = directory.control().generation.load();
+  shm::set_text(live_.output, options_.output);
+  shm::set_text(live_.error, "");
+  note_own_pid();
+  live_.heartbeat.fetch_add(1);
+  live_.abandoned.store(0);
+}
+
+Collector::~Collector() {
+  if (!session_exists()) return;
+  live_.abandoned.store(1);
+  live_.sleep.store(CollectorSleep::kAwake);
+  live_.collector_pid.store(0);
+  lock_ = {};
+  shm::futex_wake_all(live_.flush_done);
+}
+
+template <class Work>
+auto Collector::reporting_errors(Work work) {
+  try {
+    return work();
+  } catch (const std::exception& error) {
+    shm::set_text(live_.error, error.what());
+    throw;
+  }
+}
+
+bool Collector::step(uint64_t max_sleep_ns) {
+  return reporting_errors([&] { return work(max_sleep_ns); });
+}
+
+void Collector::finish() {
+  check_directory(UINT64_MAX - 1);
+  if (session_exists()) reporting_errors([&] { flush(Round::kLast); });
+  for (auto& [image, process] : processes_.all()) options_.on_process(*process.feed);
+}
+
+bool Collector::work(uint64_t max_sleep_ns) {
+  const uint32_t doorbell = live_.doorbell.load();
+  if (live_.closing.load() != 0 || !session_exists()) return false;
+  live_.heartbeat.fetch_add(1);
+  if (live_.flush_asked.load() != live_.flush_done.load()) flush(Round::kPoll);
+
+  uint64_t now = shm::monotonic_ns();
+  const bool poll = now >= next_poll_ns_;
+  if (poll) {
+    next_poll_ns_ = now + kPollInterval;
+    check_directory(now);
+  }
+  // Between polls, a new process may be the one that rang.
+  processes_.refresh(poll ? Look::kAsDue : Look::kArrivals);
+  const Outcome outcome = run_round(poll ? Round::kPoll : Round::kDeliveries);
+  if (outcome.more) return true;
+
+  now = shm::monotonic_ns();
+  if (outcome.delivered) last_delivery_ns_ = now;
+  const bool nap = now - last_delivery_ns_ < kNapsAfterDelivery;
+  live_.sleep.store(nap ? CollectorSleep::kNapping : CollectorSleep::kAsleep);
+  SHMTRACE_KILL_POINT("collector.asleep");
+  shm::futex_wait(
+      live_.doorbell, doorbell,
+      std::min({max_sleep_ns, nap ? kNap : kPollInterval, next_poll_ns_ - std::min(now, next_poll_ns_)}));
+  live_.sleep.store(CollectorSleep::kAwake);
+  return true;
+}
+
+// Ends when each ring has been read up to where it was at the start, however fast its writers go on.
+void Collector::flush(Round round) {
+  const uint32_t asked = live_.flush_asked.load();
+  processes_.refresh(Look::kThorough);
+  for (auto& [image, process] : processes_.all())
+    process.flush_until = process.feed->file().header().stamp.load();
+  const auto waiting = [](const auto& entry) { return entry.second.flush_until.has_value(); };
+  do {
+    run_round(round);
+  } while (std::any_of(processes_.all().begin(), processes_.all().end(), waiting));
+  SHMTRACE_KILL_POINT("collector.flushed");
+  live_.flush_done.store(asked);
+  shm::futex_wake_all(live_.flush_done);
+}
+
+Collector::Outcome Collector::run_round(Round round) {
+  Outcome outcome;
+  for (auto& [image, process] : processes_.all()) drain(process, round, outcome);
+  commit();
+  return outcome;
+}
+
+void Collector::drain(Followed& process, Round round, Outcome& outcome) {
+  ProcessFeed& feed = *process.feed;
+  const bool whole = round != Round::kDeliveries;
+  const shm::Scan scan = feed.scan({whole, round_budget_});
+  // A chunk that has nothing else of a process needs no description of it, and an idle trace must not keep
+  // rotating.
+  const bool has_news = !scan.pieces.empty() || !feed.ever_described() || feed.has_module_news() ||
+                        (process.dead && !feed.departed());
+  if (has_news) feed.describe(process.dead || round == Round::kLast, chunk_began_ns_);
+  feed.write_events(scan);
+  if (!scan.pieces.empty()) live_.heartbeat.fetch_add(1);
+  outcome.delivered |= std::any_of(scan.pieces.begin(), scan.pieces.end(),
+                                   [](const shm::Piece& piece) { return piece.full(); });
+  outcome.more |= scan.cut;
+  if (whole) {
+    if (!scan.cut || (!process.dead && scan.horizon >= process.flush_until.value_or(0)))
+      process.flush_until.reset();
+    if (!scan.cut || !feed.ever_restated()) feed.restate();
+    if (!scan.cut && process.dead) ProcessSet::conclude(process, round == Round::kLast);
+  }
+  progress_.add(feed);
+
+  if (process.damage_reported) return;
+  const std::string damage = describe_damage(feed.file(), feed.decoder().damaged());
+  process.damage_reported = !damage.empty();
+  if (process.damage_reported) options_.warn(damage);
+}
+
+void Collector::commit() {
+  SHMTRACE_KILL_POINT("collector.decoded");
+  if (!progress_.empty()) writer_.commit(progress_.bytes());
+  SHMTRACE_KILL_POINT("collector.committed");
+  progress_.apply();
+  Tally round;
+  for (auto& [image, process] : processes_.all()) {
+    process.feed->decoder().reader().release();
+    round += process.feed->sink().take_tally();
+  }
+  tally_ += round;
+  if (round.kept != 0) live_.kept.fetch_add(round.kept);
+  for (size_t cause = 0; cause < shm::kLossCauses; ++cause) {
+    if (round.lost[cause] != 0) live_.lost[cause].fetch_add(round.lost[cause]);
+  }
+  processes_.retire(options_.on_process);
+  if (writer_.rotate_if_due()) chunk_began_ns_ = shm::monotonic_ns();
+}
+
+bool Collector::session_exists() {
+  const uint64_t generation = directory_.control().generation.load();
+  if (std::exchange(generation_, generation) != generation)
+    session_exists_ = directory_.tables().view().find(session_) != nullptr;
+  return session_exists_;
+}
+
+void Collector::check_directory(uint64_t now) {
+  if (now < next_directory_check_ns_) return;
+  next_directory_check_ns_ = shm::monotonic_ns() + 5 * kPollInterval;
+  if (!directory_.deleted()) return;
+  next_directory_check_ns_ = UINT64_MAX;
+  options_.warn(directory_.path() +
+                " was deleted; the processes found so far are still recorded, but no new ones will be");
+}
+
+bool Collector::has_live_processes() {
+  processes_.refresh(Look::kThorough);
+  return std::any_of(processes_.all().begin(), processes_.all().end(),
+                     [](const auto& entry) { return !entry.second.dead; });
+}
+
+}  // namespace shmtrace::collector

@@ -1,0 +1,79 @@
+// Drains one session's rings, in every process, into a trace.
+#pragma once
+
+#include "collector/process_set.h"
+#include "collector/progress_log.h"
+
+namespace shmtrace::collector {
+
+struct CollectorOptions {
+  std::string output;
+  Rotation rotation;
+  bool resume = false;  ///< Go on with this session's trace, if `output` holds it.
+  bool reaps = false;   ///< The caller will pass on its children's ends.
+  shm::Warn warn;
+  /// Is shown each process before the collector lets it go.
+  std::function<void(ProcessFeed&)> on_process = [](ProcessFeed&) {};
+};
+
+/// Single-threaded. Its methods throw if the trace cannot be written, which leaves it readable up to the last
+/// round.
+class Collector {
+ public:
+  /// Throws if the session has a collector already.
+  Collector(shm::SharedDirectory& directory, const shm::Session& session, CollectorOptions options);
+  ~Collector();
+  Collector(const Collector&) = delete;
+  Collector& operator=(const Collector&) = delete;
+
+  /// Does what there is to do, then sleeps until there is more, its doorbell rings, or `max_sleep_ns` have
+  /// passed. Returns false when the session is being destroyed.
+  bool step(uint64_t max_sleep_ns = UINT64_MAX);
+  /// Writes all that has been committed.
+  void finish();
+
+  void note_reaped(uint64_t tag, int wait_status) { processes_.note_reaped(tag, wait_status); }
+  /// After a fork.
+  void note_own_pid() { live_.collector_pid.store(getpid()); }
+
+  uint64_t session() const { return session_; }
+  bool has_live_processes();
+  const Tally& tally() const { return tally_; }
+  uint64_t bytes() const { return writer_.totals().bytes; }
+
+ private:
+  enum class Round : uint8_t { kDeliveries, kPoll, kLast };
+  struct Outcome {
+    bool delivered = false;
+    bool more = false;
+  };
+
+  template <class Work>
+  auto reporting_errors(Work work);
+  bool work(uint64_t max_sleep_ns);
+  Outcome run_round(Round round);
+  void drain(Followed& process, Round round, Outcome& outcome);
+  void commit();
+  void flush(Round round);
+  bool session_exists();
+  void check_directory(uint64_t now);
+
+  shm::SharedDirectory& directory_;
+  uint64_t session_;
+  shm::SessionLive& live_;
+  CollectorOptions options_;
+  shm::Fd lock_;
+  TraceWriter writer_;
+  ProcessSet processes_;
+  ProgressLog progress_;
+  Tally tally_;
+  uint64_t round_budget_;
+  uint64_t generation_ = 0;
+  uint64_t next_poll_ns_ = 0;
+  uint64_t next_directory_check_ns_ = 0;
+  uint64_t last_delivery_ns_ = 0;
+  uint64_t chunk_began_ns_;
+  bool session_exists_ = true;
+};
+
+}  // namespace shmtrace::collector

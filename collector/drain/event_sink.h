@@ -1,0 +1,38 @@
+// Where a RingDecoder sends what it finds.
+#pragma once
+
+#include "collector/drain/record_types.h"
+#include "collector/trace/trace_writer.h"
+#include "shm/ring.h"
+
+namespace shmtrace::collector {
+
+struct Loss {
+  Origin origin;
+  uint64_t begin = 0;
+  uint64_t end = 0;
+  uint64_t count = 0;
+  shm::LossCause cause{};
+
+  Gap gap() const { return {origin, begin, std::max(begin, end), count, shm::name_of(cause)}; }
+};
+
+class EventSink {
+ public:
+  virtual ~EventSink() = default;
+
+  /// The next events are this thread's, and fill at most `bytes` of a sub-buffer.
+  virtual void begin_run(Origin /*origin*/, size_t /*bytes*/) {}
+  virtual void end_run() {}
+  /// In a run, before its events.
+  virtual void on_thread_name(Origin /*origin*/, uint64_t /*time*/, std::string_view /*name*/) {}
+  /// If the sink calls type.bypass(), later events of that type go straight to its direct_writer(), or
+  /// nowhere if it has none.
+  virtual void on_event(const Event& event, RecordType& type, uint64_t ticks) = 0;
+  virtual void on_loss(const Loss& loss) = 0;
+
+  virtual TraceWriter* direct_writer() { return nullptr; }
+  virtual void count_direct(uint64_t /*events*/) {}
+};
+
+}  // namespace shmtrace::collector

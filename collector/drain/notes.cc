@@ -1,0 +1,83 @@
+#include "collector/drain/notes.h"
+
+#include <sys/wait.h>
+
+namespace shmtrace::collector {
+namespace {
+
+using enum shm::FieldType;
+
+shm::FieldValue number(std::integral auto value) { return {.bits = static_cast<uint64_t>(value)}; }
+
+shm::FieldValue text(std::string_view value) {
+  const auto size = static_cast<uint32_t>(std::min(value.size(), shm::kMaxFieldBytes));
+  return {.data = value.empty() ? "" : value.data(),
+          .size = size,
+          .cut_from = size < value.size() ? value.size() : 0};
+}
+
+}  // namespace
+
+void Notes::write(uint64_t time, const char* name, std::initializer_list<Field> fields) {
+  EventClass type;
+  type.name = name;
+  std::vector<shm::FieldValue> values;
+  for (const Field& field : fields) {
+    type.fields.push_back({field.name, field.type});
+    values.push_back(field.value);
+  }
+  writer_.add(writer_.declare(type), time, values);
+}
+
+void Notes::process_start(uint64_t time, const shm::SegmentFile& file) {
+  const shm::ProcessInfo& process = file.process();
+  write(time, "shmtrace:process_start",
+        {{"ppid", kI32, number(process.parent_pid)},
+         {"name", kString, text(shm::text_of(process.name))},
+         {"executable", kString, text(file.executable())},
+         {"cmdline", kString, text(file.command_line())},
+         {"forked", kBool, number(process.forked != 0)},
+         {"start_time", kU64, number(process.started.ns)}});
+}
+
+void Notes::process_exec(uint64_t time) { write(time, "shmtrace:process_exec", {}); }
+
+void Notes::process_end(uint64_t time, std::optional<int> wait_status) {
+  constexpr char kName[] = "shmtrace:process_end";
+  if (!wait_status) {
+    write(time, kName, {});
+  } else if (WIFSIGNALED(*wait_status)) {
+    write(time, kName, {{"signal", kI32, number(WTERMSIG(*wait_status))}});
+  } else {
+    write(time, kName, {{"status", kI32, number(WEXITSTATUS(*wait_status))}});
+  }
+}
+
+void Notes::thread_name(uint64_t time, std::string_view name) {
+  write(time, "shmtrace:thread_name", {{"name", kString, text(name)}});
+}
+
+void Notes::statedump_start(uint64_t time) { write(time, "shmtrace:statedump_start", {}); }
+
+void Notes::statedump_end(uint64_t time) { write(time, "shmtrace:statedump_end", {}); }
+
+void Notes::module(uint64_t time, ModuleNote note, const shm::Module& module) {
+  std::string build_id;
+  for (const uint8_t byte : std::span(module.file.build_id, module.file.build_id_size)) {
+    build_id += {"0123456789abcdef"[byte >> 4], "0123456789abcdef"[byte & 15]};
+  }
+  constexpr const char* kNames[] = {"shmtrace:module", "shmtrace:module_load", "shmtrace:module_unload"};
+  write(time, kNames[static_cast<size_t>(note)],
+        {{"base", kPointer, number(module.base)},
+         {"size", kU64, number(module.file.memory_size)},
+         {"path", kString, text(module.path)},
+         {"build_id", kString, text(build_id)},
+         {"file_size", kU64, number(module.file.file_size)},
+         {"mtime", kI64, number(module.file.mtime_ns / static_cast<int64_t>(shm::kSecond))}});
+}
+
+void Notes::state_overflow(uint64_t time, uint64_t count) {
+  write(time, "shmtrace:state_overflow", {{"count", kU64, number(count)}});
+}
+
+}  // namespace shmtrace::collector

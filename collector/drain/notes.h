@@ -1,0 +1,41 @@
+// The events that shmtrace itself puts in a trace, all in the group `shmtrace`. docs/recording.md lists their
+// fields.
+#pragma once
+
+#include <optional>
+
+#include "collector/trace/trace_writer.h"
+#include "shm/view/catalogue.h"
+#include "shm/view/segment_file.h"
+
+namespace shmtrace::collector {
+
+enum class ModuleNote : uint8_t { kDump, kLoad, kUnload };
+
+/// Writes to a run that the caller has begun.
+class Notes {
+ public:
+  explicit Notes(TraceWriter& writer) : writer_(writer) {}
+
+  void process_start(uint64_t time, const shm::SegmentFile& file);
+  void process_exec(uint64_t time);
+  /// `wait_status` is as waitpid gives it, where that is known.
+  void process_end(uint64_t time, std::optional<int> wait_status);
+  void thread_name(uint64_t time, std::string_view name);
+  void statedump_start(uint64_t time);
+  void statedump_end(uint64_t time);
+  void module(uint64_t time, ModuleNote note, const shm::Module& module);
+  void state_overflow(uint64_t time, uint64_t count);
+
+ private:
+  struct Field {
+    const char* name;
+    shm::FieldType type;
+    shm::FieldValue value;
+  };
+  void write(uint64_t time, const char* name, std::initializer_list<Field> fields);
+
+  TraceWriter& writer_;
+};
+
+}  // namespace shmtrace::collector

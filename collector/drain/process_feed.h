@@ -1,0 +1,80 @@
+// Everything that one process image gives one trace: its events, and what the catalogue says around them.
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "collector/drain/notes.h"
+#include "collector/drain/ring_decoder.h"
+#include "collector/drain/trace_sink.h"
+
+namespace shmtrace::collector {
+
+class ProcessFeed {
+ public:
+  /// With Start::kProgress it takes up where the session's last collector stopped. It writes nothing to the
+  /// segment.
+  ProcessFeed(std::unique_ptr<shm::SegmentFile> file, unsigned ring, Timeline& timeline, TraceWriter& writer,
+              Start start, Window window = {});
+
+  const shm::SegmentFile& file() const { return *file_; }
+  RingDecoder& decoder() { return decoder_; }
+  TraceSink& sink() { return sink_; }
+
+  /// Writes the process's start, modules and thread names, once for each chunk, and then later loads and
+  /// unloads. A process that is still starting is left for later, unless `last_chance`. A new chunk's are
+  /// dated `chunk_began`.
+  void describe(bool last_chance, uint64_t chunk_began = 0);
+  bool ever_described() const { return described_ != 0; }
+  bool has_module_news() const { return file_->header().module_changes.load() > module_changes_; }
+
+  shm::Scan scan(const shm::ScanOptions& options = {});
+  void write_events(const shm::Scan& scan);
+  /// Writes the state records that the trace lacks. After a scan that left something out, it may write
+  /// some whose events are still to come.
+  void restate();
+  bool ever_restated() const { return restated_chunk_ == described_; }
+  /// Asks the kernel what the threads that have had events lately are called now.
+  void refresh_thread_names();
+
+  /// The image is dead, and all its events are written.
+  void write_departure();
+  bool departed() const { return departed_; }
+  void write_end(uint64_t time, std::optional<int> wait_status);
+  /// Nothing more will come from it.
+  void finish();
+
+  /// The Progress words to store once all that was written is committed.
+  std::vector<RingDecoder::Advance> take_advances();
+
+ private:
+  template <class Write>
+  void write_notes(int32_t tid, Write write);
+  void write_state_dump(uint64_t time);
+  void write_module_changes();
+  void write_name_from_proc(int32_t tid, uint64_t time);
+  void restate_entry(shm::StateEntry& entry, bool first_pass);
+  void advance(shm::Progress& word, uint64_t value) { advances_.push_back({&word, value}); }
+
+  std::unique_ptr<shm::SegmentFile> file_;
+  unsigned ring_;
+  TraceWriter& writer_;
+  Start start_;
+  Window window_;
+  RingDecoder decoder_;
+  TraceSink sink_;
+  std::vector<RingDecoder::Advance> advances_;
+
+  uint64_t described_ = 0;  // These four are as in RingHeader::progress.
+  uint64_t module_changes_ = 0;
+  uint64_t states_dropped_ = 0;
+  bool departed_ = false;
+  uint64_t described_ns_ = 0;
+  uint64_t scanned_ns_ = 0;
+  uint64_t restated_chunk_ = 0;
+  uint64_t restated_generation_ = 0;
+  bool lost_since_restated_ = false;
+  int32_t proc_pid_ = 0;
+};
+
+}  // namespace shmtrace::collector

@@ -1,0 +1,43 @@
+// What each record id in one segment means.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "collector/trace/event.h"
+#include "shm/view/catalogue.h"
+
+namespace shmtrace::collector {
+
+struct RecordType {
+  static constexpr uint32_t kNone = UINT32_MAX;
+
+  /// Sets `packed_size`, if all the fields are scalars.
+  void bypass();
+
+  /// The payload's size if its events need not be decoded for the sink; else kNone.
+  uint32_t packed_size = kNone;
+  uint32_t class_id = kNone;  ///< The sink's.
+  std::unique_ptr<const EventClass> type;
+  const shm::MarkerEntry* entry = nullptr;
+};
+
+class RecordTypes {
+ public:
+  explicit RecordTypes(shm::Catalogue& catalogue) : catalogue_(catalogue) {}
+
+  /// Null if the id is no event's. Good until the next call.
+  RecordType* find(uint32_t id);
+  /// By id, with blanks for those that find() has not been asked for. Good until the next find().
+  std::span<const RecordType> known() const { return types_; }
+
+ private:
+  shm::Catalogue& catalogue_;
+  std::vector<RecordType> types_;
+};
+
+/// Fills `values` from the payload at `in`, and returns its end; null if it is not sound. Reads up to
+/// kPayloadSlack bytes past `end`.
+const char* decode_fields(const EventClass& type, const char* in, const char* end, shm::FieldValue* values);
+
+}  // namespace shmtrace::collector

@@ -1,0 +1,261 @@
+#include "collector/drain/ring_decoder.h"
+
+#include "shm/payload.h"
+
+namespace shmtrace::collector {
+namespace {
+
+using shm::LossCause;
+using shm::RecordHeader;
+
+constexpr size_t kSlack = 2 * shm::kPayloadSlack;
+// A time record's base and its pair are read together.
+constexpr uint64_t kMaxTicksToPair = uint64_t{1} << 44;
+
+}  // namespace
+
+// The state of decoding one piece.
+struct RingDecoder::Pass {
+  const shm::Piece& piece;
+  Writer& writer;
+  EventSink& sink;
+  const char* at;
+  const char* end;
+  Line line{{}, 0, 0};
+  bool in_run = false;
+};
+
+RingDecoder::RingDecoder(const shm::SegmentFile& file, unsigned ring, Timeline& timeline, Start start)
+    : file_(file),
+      timeline_(timeline),
+      start_(start),
+      // A compressing file system can hold a copy in less than its size.
+      reader_(file.segment(), ring,
+              file.alive_when_opened() ? UINT64_MAX : 64 * file.backed_bytes() + shm::kMinSegmentSize),
+      catalogue_(file.segment()),
+      types_(catalogue_),
+      bound_ns_(sane_ns(std::max(reader_.ring().bound_ns.load(), file.process().started.ns))),
+      last_ns_(bound_ns_),
+      last_unnumbered_ns_(bound_ns_) {
+  if (start != Start::kProgress) return;
+  for (size_t cause = 0; cause < shm::kLossCauses; ++cause)
+    unnumbered_[cause] = reader_.ring().progress.unnumbered[cause].load();
+}
+
+RingDecoder::Writer& RingDecoder::writer_at(uint32_t index) {
+  if (index >= writers_.size()) writers_.resize(index + 1);
+  Writer& writer = writers_[index];
+  if (std::exchange(writer.known, true)) return writer;
+  if (start_ == Start::kProgress) writer.next_event = reader_.track(index).next_event.load();
+  writer.last_ns = static_cast<int64_t>(bound_ns_);
+  return writer;
+}
+
+void RingDecoder::copy_ahead(const shm::Scan& scan) {
+  std::vector<size_t> order(scan.pieces.size());
+  copies_.assign(order.size(), {});
+  for (size_t i = 0; i < order.size(); ++i) order[i] = i;
+  std::sort(order.begin(), order.end(),
+            [&](size_t a, size_t b) { return scan.pieces[a].generation > scan.pieces[b].generation; });
+  for (const size_t i : order) {
+    const shm::Piece& piece = scan.pieces[i];
+    copies_[i].resize(piece.end - piece.begin + kSlack);
+    if (!reader_.copy(piece, copies_[i].data())) copies_[i] = {};
+  }
+}
+
+void RingDecoder::decode(const shm::Scan& scan, EventSink& sink) {
+  // One for all decoders: it stays in the cache, and a thousand idle processes do not have one each.
+  thread_local std::vector<char> scratch;
+  if (!scan.pieces.empty()) timeline_.advance();
+  for (size_t i = 0; i < scan.pieces.size(); ++i) {
+    const shm::Piece& piece = scan.pieces[i];
+    std::vector<char>& bytes = copies_.empty() ? scratch : copies_[i];
+    if (copies_.empty()) scratch.resize(std::max(scratch.size(), piece.end - piece.begin + kSlack));
+    if (copies_.empty() ? !reader_.copy(piece, scratch.data()) : bytes.empty()) continue;
+    decode_piece(piece, bytes.data(), sink);
+    reader_.done(piece);
+  }
+  copies_.clear();
+
+  for (const shm::Frontier& frontier : scan.frontiers) {
+    if (frontier.numbered <= writer_at(frontier.writer).next_event) continue;
+    const bool dropped = frontier.cause != LossCause::kNone;
+    const int32_t tid = dropped ? frontier.tid : file_.segment().thread(frontier.writer).tid.load();
+    lose_until(frontier.writer, frontier.numbered,
+               {origin(tid), 0, sane_ns(frontier.dropped_ns), 0, frontier.cause},
+               dropped ? frontier.thread_first : 0, sink);
+  }
+  report_unnumbered(sink);
+}
+
+void RingDecoder::decode_piece(const shm::Piece& piece, const char* bytes, EventSink& sink) {
+  Writer& writer = writer_at(piece.writer);
+  const uint64_t before = writer.next_event;
+  if (piece.begin == 0) {
+    writer.generation = piece.generation;
+    writer.number = piece.first_event;
+    writer.broken = false;
+    writer.time = {};
+    writer.tid = 0;
+  }
+  Pass pass{piece, writer, sink, bytes, bytes + (piece.end - piece.begin)};
+  TraceWriter* direct = sink.direct_writer();
+  bool sound = !writer.broken && writer.generation == piece.generation;
+  while (sound && pass.at < pass.end) {
+    const auto header = shm::get<RecordHeader>(pass.at);
+    pass.at += sizeof header;
+    sound = header.id == shm::kTimeRecord     ? decode_time(pass)
+            : header.id == shm::kThreadRecord ? decode_thread(pass, header.ticks)
+                                              : decode_event(pass, header);
+    if (!sound || !pass.in_run || writer.number != writer.next_event) continue;
+    (direct != nullptr ? decode_packed<true> : decode_packed<false>)(pass, types_.known(), direct);
+  }
+  if (pass.in_run) sink.end_run();
+
+  const uint64_t last = piece.first_event + piece.events;
+  if (!sound || writer.number != last) {
+    damaged_ = writer.broken = true;
+    lose_until(piece.writer, last, {origin(writer.tid), 0, 0, 0, LossCause::kDamaged}, 0, sink);
+  }
+  last_ns_ = std::max<uint64_t>(last_ns_, writer.last_ns);
+  // Viewers merge a thread's runs by time, so the next must not begin where this one ended.
+  if (pass.in_run) ++writer.last_ns;
+  if (writer.next_event != before)
+    advances_.push_back({&reader_.track(piece.writer).next_event, writer.next_event});
+}
+
+bool RingDecoder::decode_time(Pass& pass) {
+  const auto time = shm::get<shm::TimeRecord>(pass.at);
+  pass.at += sizeof time;
+  pass.writer.time = time;
+  pass.line.until = 0;
+  return pass.at <= pass.end && time.pair.ns != 0 && time.pair.ns == sane_ns(time.pair.ns) &&
+         time.base - time.pair.ticks + kMaxTicksToPair < 2 * kMaxTicksToPair;
+}
+
+bool RingDecoder::decode_thread(Pass& pass, uint32_t delta) {
+  const auto thread = shm::get<shm::ThreadRecord>(pass.at);
+  pass.at += sizeof thread;
+  Writer& writer = pass.writer;
+  if (pass.at > pass.end || thread.tid <= 0 || writer.time.pair.ns == 0) return false;
+  if (std::exchange(pass.in_run, false)) pass.sink.end_run();
+
+  const int64_t gap_begin = writer.last_ns;
+  const uint64_t time = date(pass, writer.time.base + delta);
+  writer.last_ns = gap_begin;
+  lose_until(pass.piece.writer, writer.number, {origin(thread.tid), 0, time, 0, pass.piece.gap_cause},
+             thread.first_event, pass.sink);
+  writer.last_ns = static_cast<int64_t>(time);
+  writer.tid = thread.tid;
+  if (writer.number < writer.next_event) return true;
+  pass.in_run = true;
+  pass.sink.begin_run(origin(writer.tid), pass.end - pass.at);
+  pass.sink.on_thread_name(origin(writer.tid), time, shm::text_of(thread.name));
+  return true;
+}
+
+bool RingDecoder::decode_event(Pass& pass, RecordHeader header) {
+  Writer& writer = pass.writer;
+  RecordType* type = types_.find(header.id);
+  if (type == nullptr || writer.tid == 0 || pass.at > pass.end) return false;
+  thread_local shm::FieldValue values[shm::kMaxFields];
+  const char* payload = pass.at;
+  pass.at = decode_fields(*type->type, payload, pass.end, values);
+  if (pass.at == nullptr) return false;
+
+  const uint64_t ticks = writer.time.base + header.ticks;
+  const uint64_t time = date(pass, ticks);
+  if (writer.number++ < writer.next_event) return true;
+  writer.next_event = writer.number;
+  if (!std::exchange(pass.in_run, true))
+    pass.sink.begin_run(origin(writer.tid), pass.end - payload + sizeof header);
+  pass.sink.on_event({origin(writer.tid), time, type->type.get(), {values, type->type->fields.size()}}, *type,
+                     ticks);
+  return true;
+}
+
+// Nearly all of a collector's time is spent here. It stops at the first record that needs more thought.
+template <bool kWrite>
+void RingDecoder::decode_packed(Pass& pass, std::span<const RecordType> types, TraceWriter* out) {
+  const char* at = pass.at;
+  const char* const end = pass.end;
+  const Line line = pass.line;
+  const uint64_t base = pass.writer.time.base;
+  int64_t time = pass.writer.last_ns;
+  uint64_t count = 0;
+  while (at < end) {
+    const auto header = shm::get<RecordHeader>(at);
+    if (header.id >= types.size()) break;
+    const RecordType& type = types[header.id];
+    const uint64_t ticks = base + header.ticks;
+    if (sizeof header + uint64_t{type.packed_size} > static_cast<uint64_t>(end - at) || ticks > line.until)
+      break;
+    time = std::max(time, line(ticks));
+    const uint32_t size = type.packed_size;
+    if constexpr (kWrite) out->add_packed(type.class_id, time, at + sizeof header, size);
+    at += sizeof header + size;
+    ++count;
+  }
+  pass.at = at;
+  pass.writer.last_ns = time;
+  pass.writer.next_event = pass.writer.number += count;
+  pass.sink.count_direct(count);
+}
+
+// A thread's times never go back, even if its counter did.
+uint64_t RingDecoder::date(Pass& pass, uint64_t ticks) {
+  if (ticks > pass.line.until || ticks == 0)
+    pass.line = timeline_.line_at(ticks, pass.writer.time.pair, file_.process());
+  const int64_t time = std::max(pass.writer.last_ns, pass.line(ticks));
+  if (static_cast<uint64_t>(time) == sane_ns(time)) {
+    pass.writer.last_ns = time;
+  } else {
+    pass.line.until = 0;
+  }
+  return pass.writer.last_ns;
+}
+
+uint64_t RingDecoder::time_of(uint32_t writer, uint64_t ticks) {
+  const bool dated = writer < writers_.size() && writers_[writer].time.pair.ns != 0;
+  const shm::ClockPair pair = dated ? writers_[writer].time.pair : file_.process().started;
+  return sane_ns(std::max<int64_t>(timeline_.line_at(ticks, pair, file_.process())(ticks), 0));
+}
+
+// `loss` has the origin, the end and the cause. Events before `thread_first` were not that thread's.
+void RingDecoder::lose_until(uint32_t index, uint64_t number, Loss loss, uint64_t thread_first,
+                             EventSink& sink) {
+  Writer& writer = writers_[index];
+  if (number <= writer.next_event) return;
+  loss.begin = writer.last_ns;
+  // A snapshot of a ring that a collector is draining misses what that has just taken, and it is not lost.
+  if (start_ == Start::kOldest && !reader_.overwrites()) {
+    writer.next_event = std::clamp(reader_.track(index).next_event.load(), writer.next_event, number);
+  }
+  loss.cause = reader_.cause_of_gap(loss.cause);
+  const uint64_t split = std::clamp(thread_first, writer.next_event, number);
+  if (split != writer.next_event)
+    sink.on_loss({origin(0), loss.begin, loss.end, split - writer.next_event, loss.cause});
+  loss.count = number - split;
+  if (loss.count != 0) sink.on_loss(loss);
+  writer.next_event = number;
+  advances_.push_back({&reader_.track(index).next_event, number});
+}
+
+void RingDecoder::report_unnumbered(EventSink& sink) {
+  shm::RingHeader& ring = reader_.ring();
+  for (size_t cause = 0; cause < shm::kLossCauses; ++cause) {
+    const uint64_t count = ring.unnumbered[cause].load();
+    if (count <= unnumbered_[cause]) continue;
+    const uint64_t end = sane_ns(ring.unnumbered_ns.load());
+    sink.on_loss(
+        {origin(0), std::min(last_unnumbered_ns_, end), end, count - unnumbered_[cause], LossCause(cause)});
+    unnumbered_[cause] = count;
+    last_unnumbered_ns_ = end;
+    advances_.push_back({&ring.progress.unnumbered[cause], count});
+  }
+}
+
+std::vector<RingDecoder::Advance> RingDecoder::take_advances() { return std::exchange(advances_, {}); }
+
+}  // namespace shmtrace::collector

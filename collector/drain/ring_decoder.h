@@ -1,0 +1,92 @@
+// Turns one ring's bytes into dated events and counted losses. It trusts none of them.
+#pragma once
+
+#include <vector>
+
+#include "collector/drain/event_sink.h"
+#include "collector/drain/timeline.h"
+#include "shm/view/ring_reader.h"
+#include "shm/view/segment_file.h"
+
+namespace shmtrace::collector {
+
+/// Where reading begins.
+enum class Start : uint8_t {
+  kProgress,  ///< After what the session's collector has written.
+  kOldest,    ///< With all that the ring holds. What a collector consumed is not a loss; what was overwritten
+              ///< is.
+};
+
+class RingDecoder {
+ public:
+  RingDecoder(const shm::SegmentFile& file, unsigned ring, Timeline& timeline, Start start);
+
+  shm::RingReader& reader() { return reader_; }
+  shm::Catalogue& catalogue() { return catalogue_; }
+  RecordTypes& types() { return types_; }
+  Origin origin(int32_t tid) const { return {file_.process().identity.pid, tid, file_.process().image}; }
+  /// When the session first saw the process.
+  uint64_t bound_ns() const { return bound_ns_; }
+  /// Of the latest event so far, or bound_ns().
+  uint64_t last_ns() const { return last_ns_; }
+  /// The time of one of a writer's recent ticks.
+  uint64_t time_of(uint32_t writer, uint64_t ticks);
+  bool damaged() const { return damaged_ || reader_.damaged() || catalogue_.damaged(); }
+
+  /// Copies a scan's pieces ahead of decode(), newest first. A writer that is overwriting the ring then takes
+  /// only the oldest from under us, and leaves no holes.
+  void copy_ahead(const shm::Scan& scan);
+  void decode(const shm::Scan& scan, EventSink& sink);
+
+  /// A Progress word of the ring, and the value that it should have once all that was decoded is safe.
+  struct Advance {
+    shm::Progress* word;
+    uint64_t value;
+  };
+  /// Those that have changed since the last call.
+  std::vector<Advance> take_advances();
+
+ private:
+  struct Writer {
+    bool known = false;
+    uint64_t next_event = 0;  // All before it are decoded, or counted as lost.
+    uint64_t number = 0;      // Of the next event in the sub-buffer, which is less after a restart.
+    uint64_t generation = 0;
+    bool broken = false;  // The rest of this generation cannot be parsed.
+    shm::TimeRecord time{};
+    int32_t tid = 0;
+    int64_t last_ns = 0;
+  };
+  struct Pass;
+
+  Writer& writer_at(uint32_t index);
+  void decode_piece(const shm::Piece& piece, const char* bytes, EventSink& sink);
+  bool decode_time(Pass& pass);
+  bool decode_thread(Pass& pass, uint32_t delta);
+  bool decode_event(Pass& pass, shm::RecordHeader header);
+  template <bool kWrite>
+  static void decode_packed(Pass& pass, std::span<const RecordType> types, TraceWriter* out);
+  uint64_t date(Pass& pass, uint64_t ticks);
+  void lose_until(uint32_t index, uint64_t number, Loss loss, uint64_t thread_first, EventSink& sink);
+  void report_unnumbered(EventSink& sink);
+
+  const shm::SegmentFile& file_;
+  Timeline& timeline_;
+  Start start_;
+  shm::RingReader reader_;
+  shm::Catalogue catalogue_;
+  RecordTypes types_;
+  uint64_t bound_ns_;
+  uint64_t last_ns_;
+  uint64_t last_unnumbered_ns_;
+  std::vector<Writer> writers_;
+  std::vector<std::vector<char>> copies_;
+  uint64_t unnumbered_[shm::kLossCauses] = {};
+  std::vector<Advance> advances_;
+  bool damaged_ = false;
+};
+
+/// Bounds a time read from a segment, so that nothing downstream can overflow.
+inline uint64_t sane_ns(uint64_t ns) { return std::min(ns, uint64_t{1} << 61); }
+
+}  // namespace shmtrace::collector

@@ -1,0 +1,48 @@
+// Converts the writers' ticks to CLOCK_MONOTONIC nanoseconds.
+#pragma once
+
+#include <deque>
+
+#include "shm/segment.h"
+
+namespace shmtrace::collector {
+
+/// A straight line through one ClockPair.
+struct Line {
+  shm::ClockPair origin;
+  int64_t slope = int64_t{1} << 32;  ///< Nanoseconds per tick, times 2^32.
+  uint64_t until = UINT64_MAX;       ///< Later ticks need another line.
+
+  int64_t operator()(uint64_t ticks) const {
+    __extension__ using Wide = __int128;
+    return static_cast<int64_t>(
+        origin.ns + static_cast<uint64_t>(Wide{static_cast<int64_t>(ticks - origin.ticks)} * slope >> 32));
+  }
+};
+
+/// One mapping for all processes, so that their events keep their order. It is made of lines that follow the
+/// kernel's clock as NTP bends it, and what it has said about a tick never changes.
+class Timeline {
+ public:
+  Timeline();
+
+  /// Extends the mapping to now. Call it between finding events and converting them.
+  void advance();
+
+  /// The line for an event at `ticks`, written near `pair`. If the mapping does not reach back to it or does
+  /// not agree with it (another boot, a suspend, a time namespace), the line goes through the pair itself.
+  Line line_at(uint64_t ticks, shm::ClockPair pair, const shm::ProcessInfo& process) const;
+
+ private:
+  void restart(shm::ClockPair now);
+  Line shared_line(uint64_t ticks, const shm::ProcessInfo& process) const;
+
+  uint64_t boot_;
+  std::deque<Line> lines_;
+  uint64_t reached_ = 0;  // Ticks.
+  shm::ClockPair anchor_;
+  uint64_t baseline_ns_ = 0;
+  int64_t slope_ = 0;
+};
+
+}  // namespace shmtrace::collector

@@ -1,0 +1,61 @@
+#include "collector/drain/trace_sink.h"
+
+#include <numeric>
+
+#include "collector/drain/notes.h"
+
+namespace shmtrace::collector {
+namespace {
+
+// Past this many, a name may be written twice; a server that starts threads for ever must not grow the
+// collector.
+constexpr size_t kMaxRememberedNames = 100'000;
+
+}  // namespace
+
+uint64_t Tally::total_lost() const { return std::accumulate(std::begin(lost), std::end(lost), uint64_t{0}); }
+
+Tally& Tally::operator+=(const Tally& other) {
+  kept += other.kept;
+  for (size_t cause = 0; cause < shm::kLossCauses; ++cause) lost[cause] += other.lost[cause];
+  return *this;
+}
+
+void TraceSink::begin_run(Origin origin, size_t bytes) {
+  if (bytes != 0) active_threads_.insert(origin.tid);
+  writer_.begin_run(origin, bytes / sizeof(shm::RecordHeader) + 1, bytes);
+}
+
+void TraceSink::on_thread_name(Origin origin, uint64_t time, std::string_view name) {
+  if (time > window_.until || name.empty()) return;
+  if (names_.size() > kMaxRememberedNames) names_.clear();
+  Name& known = names_[origin.tid];
+  if (time < known.time || known.text == name) return;
+  known = {std::string(name), time};
+  Notes(writer_).thread_name(std::max(time, window_.from), name);
+}
+
+void TraceSink::on_event(const Event& event, RecordType& type, uint64_t ticks) {
+  if (event.time < window_.from || event.time > window_.until) return;
+  const bool is_state = event.type->kind == shm::MarkerKind::kState;
+  if (type.class_id == RecordType::kNone) {
+    type.class_id = writer_.declare(*event.type);
+    if (!is_state && direct_writer() != nullptr) type.bypass();
+  }
+  if (is_state) states_seen_.insert(state_key(event.origin.tid, ticks));
+  writer_.add(type.class_id, event.time, event.values);
+  ++tally_.kept;
+}
+
+void TraceSink::on_loss(const Loss& loss) {
+  if (std::max(loss.begin, loss.end) < window_.from || loss.begin > window_.until) return;
+  writer_.add_gap(loss.gap());
+  tally_.lost[static_cast<size_t>(loss.cause)] += loss.count;
+}
+
+void TraceSink::forget() {
+  names_.clear();
+  states_seen_.clear();
+}
+
+}  // namespace shmtrace::collector

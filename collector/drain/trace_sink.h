@@ -1,0 +1,72 @@
+// Puts one process's decoded events in a trace.
+#pragma once
+
+#include <string>
+#include <unordered_map>
+#include <unordered_set>
+#include <utility>
+
+#include "collector/drain/event_sink.h"
+#include "shm/text.h"
+
+namespace shmtrace::collector {
+
+/// Counts of markers' events; shmtrace's own notes are not among them.
+struct Tally {
+  uint64_t kept = 0;
+  uint64_t lost[shm::kLossCauses] = {};
+
+  uint64_t total_lost() const;
+  Tally& operator+=(const Tally& other);
+};
+
+/// The stretch of time that a trace is to cover.
+struct Window {
+  uint64_t from = 0;
+  uint64_t until = UINT64_MAX;
+};
+
+class TraceSink final : public EventSink {
+ public:
+  TraceSink(TraceWriter& writer, Window window) : writer_(writer), window_(window) {}
+
+  void begin_run(Origin origin, size_t bytes) override;
+  void end_run() override { writer_.end_run(); }
+  /// Writes the name if it is news.
+  void on_thread_name(Origin origin, uint64_t time, std::string_view name) override;
+  void on_event(const Event& event, RecordType& type, uint64_t ticks) override;
+  void on_loss(const Loss& loss) override;
+  TraceWriter* direct_writer() override {
+    return window_.from == 0 && window_.until == UINT64_MAX ? &writer_ : nullptr;
+  }
+  void count_direct(uint64_t events) override { tally_.kept += events; }
+
+  const Tally& tally() const { return tally_; }
+  Tally take_tally() { return std::exchange(tally_, {}); }
+  /// The threads that have had events since the last call.
+  std::unordered_set<int32_t> take_active_threads() { return std::exchange(active_threads_, {}); }
+
+  /// Remembers which state records came by as events, so that they are not restated.
+  static uint64_t state_key(int32_t tid, uint64_t ticks) {
+    return shm::hash_word(ticks, shm::hash_word(tid));
+  }
+  std::unordered_set<uint64_t>& states_seen() { return states_seen_; }
+
+  /// For a new chunk, which has to stand alone.
+  void forget();
+
+ private:
+  struct Name {
+    std::string text;
+    uint64_t time = 0;
+  };
+
+  TraceWriter& writer_;
+  Window window_;
+  Tally tally_;
+  std::unordered_map<int32_t, Name> names_;
+  std::unordered_set<int32_t> active_threads_;
+  std::unordered_set<uint64_t> states_seen_;
+};
+
+}  // namespace shmtrace::collector

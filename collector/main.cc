@@ -1,0 +1,88 @@
+// shmtrace-collector: writes one session's events to a trace directory.
+
+#include "collector/cli/log.h"
+#include "collector/collector.h"
+#include "collector/signals.h"
+#include "collector/stream_options.h"
+#include "shm/view/transaction.h"
+
+namespace shmtrace::collector {
+namespace {
+
+struct Arguments {
+  std::string session{shm::kDefaultSession};
+  std::string user;
+  StreamOptions stream;
+  bool daemon = false;
+};
+
+// Whoever started us learns that we are ready, or why not, from standard error and the parent's end.
+void become_daemon(Collector& collector, const std::string& output) {
+  log_to_file(output + "/shmtrace/collector.log");
+  const pid_t child = fork();
+  if (child < 0) throw std::runtime_error(std::string("cannot fork: ") + strerror(errno));
+  if (child != 0) _exit(0);
+  collector.note_own_pid();
+  setsid();
+  if (chdir("/") != 0) log_warning("cannot leave the working directory");
+  const shm::Fd nowhere = shm::open_at(AT_FDCWD, "/dev/null", O_RDWR);
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) dup2(nowhere.get(), stream);
+}
+
+void drop_inherited_descriptors() {
+  for (const std::string& name :
+       shm::list_directory(shm::open_at(AT_FDCWD, "/proc/self/fd", O_RDONLY | O_DIRECTORY).get())) {
+    if (const auto fd = static_cast<int>(shm::leading_number(name)); fd > STDERR_FILENO) close(fd);
+  }
+  // Or the next files opened would be closed by become_daemon().
+  for (int fd = 0; fd >= 0 && fd <= STDERR_FILENO;) {
+    fd = open("/dev/null", O_RDWR);
+    if (fd > STDERR_FILENO) close(fd);
+  }
+}
+
+int collect(const Arguments& arguments) {
+  if (arguments.daemon) drop_inherited_descriptors();
+  shm::guard_mappings();
+  Signals signals;
+  shm::SharedDirectory directory(shm::resolve_user(arguments.user));
+  CollectorOptions options{arguments.stream.absolute_output(), arguments.stream.rotation(), true, false,
+                           log_warning};
+  std::optional<Collector> collector;
+  {
+    shm::Transaction transaction(directory);
+    const shm::Session& session = transaction.require_or_default(arguments.session);
+    if (arguments.stream.force && !directory.has_collector(session.id)) remove_trace(options.output);
+    collector.emplace(directory, session, options);
+    transaction.commit();
+  }
+  if (arguments.daemon) become_daemon(*collector, options.output);
+  const Signals::Waking waking(directory.control().live_of(collector->session()));
+  while (!Signals::stop_asked() && collector->step()) {
+  }
+  collector->finish();
+  log_info(summarise(collector->tally(), collector->bytes(), options.output));
+  return 0;
+}
+
+}  // namespace
+}  // namespace shmtrace::collector
+
+int main(int argc, char** argv) {
+  using namespace shmtrace::collector;
+  Arguments arguments;
+  return run_main(
+      "shmtrace-collector",
+      "Write a session's events to a trace directory, until SIGINT, SIGTERM or 'shmtrace destroy'.\n"
+      "Started again on the same directory, it goes on where it stopped.",
+      argc, argv, [&](Command& command) {
+        arguments.stream.define(command, "The trace directory.").required();
+        command.option("-s,--session", "SESSION", arguments.session,
+                       "The session. 'default' is created if need be.");
+        command.option("--user", "NAME", arguments.user, "As root: trace this user's processes.");
+        command.flag("--daemon", arguments.daemon,
+                     "Go into the background once ready, and log to DIR/shmtrace/collector.log.");
+        command.example("shmtrace-collector -o trace --rotate-size 100M --keep 10");
+        command.action([&] { return collect(arguments); });
+      });
+}

@@ -1,0 +1,121 @@
+#include "collector/process_set.h"
+
+namespace shmtrace::collector {
+namespace {
+
+// Most processes are short. One that has lived this long is asked about only this often.
+constexpr uint64_t kSlowProbeInterval = 2 * shm::kSecond;
+
+}  // namespace
+
+void ProcessSet::note_reaped(uint64_t tag, int wait_status) {
+  reaped_[tag] = {wait_status, shm::monotonic_ns()};
+}
+
+void ProcessSet::probe(Followed& process, uint64_t now) const {
+  const shm::SegmentFile& file = process.feed->file();
+  process.next_probe_ns =
+      now - file.process().started.ns < kSlowProbeInterval ? now : now + kSlowProbeInterval;
+  if (!process.dead) {
+    process.dead = !file.alive();
+    if (!process.dead) return process.feed->refresh_thread_names();
+    process.next_probe_ns = now;
+  }
+  if (process.gone || process.succeeded) return;
+  const shm::ProcessStatus status = shm::process_status(file.find_pid());
+  process.gone = status.proc_pid == 0 || (status.zombie && !(reaps_ && status.proc_parent == getpid()));
+  process.ended_ns = now;
+}
+
+void ProcessSet::refresh(Look look) {
+  if (look == Look::kArrivals) return static_cast<void>(discover(false));
+  const bool thorough = look == Look::kThorough;
+  const auto probe_all = [&] {
+    const uint64_t now = shm::monotonic_ns();
+    for (auto& [image, process] : followed_) {
+      const bool exiting = process.feed->file().header().end.load() == shm::ImageEnd::kExit;
+      if (thorough || exiting || now >= process.next_probe_ns) probe(process, now);
+    }
+  };
+  probe_all();
+  if (discover(thorough || !reaped_.empty()) && thorough) {
+    probe_all();
+    discover(true);
+  }
+  if (reaped_.empty()) return;
+  for (auto& [image, process] : followed_) {
+    const auto reaped = reaped_.find(process.feed->file().process().identity.tag());
+    if (reaped == reaped_.end()) continue;
+    process.dead = process.gone = true;
+    std::tie(process.wait_status, process.ended_ns) = reaped->second;
+  }
+  reaped_.clear();
+}
+
+bool ProcessSet::discover(bool thorough) {
+  const uint32_t arrivals = directory_.control().live.arrivals.load();
+  if (std::exchange(arrivals_, arrivals) == arrivals && !thorough) return false;
+  const size_t before = followed_.size();
+  std::set<uint64_t> settled;
+  for (const shm::SegmentName name : directory_.segment_names()) {
+    if (settled_.contains(name.id) || adopt(name)) settled.insert(name.id);
+  }
+  for (auto& [image, process] : followed_) settled.insert(process.feed->file().segment_name().id);
+  settled_ = std::move(settled);
+  if (followed_.size() == before) return false;
+
+  // Two runtimes in one process make two segments that are both alive, and neither follows the other.
+  std::map<uint64_t, Followed*> latest;
+  for (auto& [image, process] : followed_) {
+    Followed* earlier = std::exchange(latest[process.feed->file().process().identity.tag()], &process);
+    if (earlier != nullptr && !earlier->feed->file().alive()) earlier->dead = earlier->succeeded = true;
+  }
+  return true;
+}
+
+// Returns whether the segment needs no second look.
+bool ProcessSet::adopt(shm::SegmentName name) {
+  std::unique_ptr<shm::SegmentFile> file;
+  try {
+    file = shm::SegmentFile::open(directory_.fd(), name.text().c_str(), true);
+  } catch (const shm::BadSegment& error) {
+    warn_(error.what());
+    return true;
+  }
+  if (file == nullptr) return true;
+  const unsigned ring = file->segment().ring_of(session_);
+  if (ring == shm::kMaxRings || file->header().rings[ring].bound_ns.load() == 0)
+    return !file->alive_when_opened();
+  if (file->header().rings[ring].progress.finished.load() != 0) return true;
+  if (file->header().rings[ring].progress.described.load() == 0)
+    directory_.control().live_of(session_).processes.fetch_add(1);
+  const uint32_t image = file->process().image;
+  followed_.emplace(image, Followed{std::make_unique<ProcessFeed>(std::move(file), ring, timeline_, writer_,
+                                                                  Start::kProgress)});
+  return true;
+}
+
+void ProcessSet::conclude(Followed& process, bool last_chance) {
+  ProcessFeed& feed = *process.feed;
+  if (!feed.departed()) feed.write_departure();
+  const bool ended = process.gone || (last_chance && feed.file().header().end.load() != shm::ImageEnd::kExec);
+  if (!ended && !process.succeeded) return;
+  if (!process.succeeded) feed.write_end(process.ended_ns, process.wait_status);
+  feed.finish();
+  process.finished = true;
+}
+
+void ProcessSet::retire(const std::function<void(ProcessFeed&)>& on_retire) {
+  std::vector<shm::SegmentName> names;
+  std::erase_if(followed_, [&](const auto& entry) {
+    if (!entry.second.finished) return false;
+    on_retire(*entry.second.feed);
+    names.push_back(entry.second.feed->file().segment_name());
+    return true;
+  });
+  if (names.empty()) return;
+  const auto sweeper = directory_.sweeper(20 * shm::kMillisecond);
+  for (const shm::SegmentName name : names) sweeper->settle(name);
+}
+
+}  // namespace shmtrace::collector

@@ -1,0 +1,70 @@
+// The processes that a collector is following: finds them, sees them end, and lets them go.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <set>
+
+#include "collector/drain/process_feed.h"
+#include "shm/view/shared_directory.h"
+
+namespace shmtrace::collector {
+
+struct Followed {
+  std::unique_ptr<ProcessFeed> feed;
+  bool dead = false;       ///< The image has ended.
+  bool gone = false;       ///< So has the process, and it will not be reaped here.
+  bool succeeded = false;  ///< The process has a later image.
+  bool finished = false;
+  uint64_t ended_ns = 0;
+  std::optional<int> wait_status{};
+  uint64_t next_probe_ns = 0;
+  std::optional<uint64_t> flush_until{};  ///< The stamp that a flush has to reach.
+  bool damage_reported = false;
+};
+
+enum class Look : uint8_t {
+  kArrivals,  ///< Only for new processes.
+  kAsDue,     ///< Also for the ends of those whose turn has come.
+  kThorough,
+};
+
+class ProcessSet {
+ public:
+  /// With `reaps`, the end of one of this process's children waits for note_reaped().
+  ProcessSet(shm::SharedDirectory& directory, uint64_t session, TraceWriter& writer, bool reaps,
+             shm::Warn warn)
+      : directory_(directory), session_(session), writer_(writer), reaps_(reaps), warn_(std::move(warn)) {}
+
+  /// By image number.
+  std::multimap<uint32_t, Followed>& all() { return followed_; }
+
+  /// Looks for ends and then for arrivals, so that a process is never taken for ended while its next image is
+  /// unknown.
+  void refresh(Look look);
+  void note_reaped(uint64_t tag, int wait_status);
+
+  /// For a process whose events are all written: writes what is known of its end.
+  static void conclude(Followed& process, bool last_chance);
+  /// Lets go of the finished ones, once that is committed.
+  void retire(const std::function<void(ProcessFeed&)>& on_retire);
+
+ private:
+  void probe(Followed& process, uint64_t now) const;
+  bool discover(bool thorough);
+  bool adopt(shm::SegmentName name);
+
+  shm::SharedDirectory& directory_;
+  uint64_t session_;
+  TraceWriter& writer_;
+  bool reaps_;
+  shm::Warn warn_;
+  Timeline timeline_;
+  std::multimap<uint32_t, Followed> followed_;
+  std::set<uint64_t> settled_;                           // Segments that are followed, or never will be.
+  std::map<uint64_t, std::pair<int, uint64_t>> reaped_;  // By tag: the status and the time.
+  std::optional<uint32_t> arrivals_;
+};
+
+}  // namespace shmtrace::collector

@@ -1,0 +1,52 @@
+#include "collector/signals.h"
+
+namespace shmtrace::collector {
+namespace {
+
+std::atomic<bool> stopping{false};
+std::atomic<int> sent{0};
+std::atomic<shm::SessionLive*> to_wake{nullptr};
+
+void on_signal(int signal, siginfo_t* info, void* /*context*/) {
+  if (signal != SIGCHLD) {
+    stopping.store(true);
+    if (info->si_code != SI_KERNEL) sent.store(signal);
+  }
+  if (shm::SessionLive* live = to_wake.load()) live->ring_doorbell(true);
+}
+
+}  // namespace
+
+Signals::Signals() {
+  sigset_t caught;
+  sigemptyset(&caught);
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGCHLD, SIGPIPE, SIGXFSZ}) {
+    struct sigaction action {};
+    sigaction(signal, nullptr, &before_[signal]);
+    const bool under_nohup = signal == SIGHUP && before_[signal].sa_handler == SIG_IGN;
+    if (signal == SIGPIPE || signal == SIGXFSZ || under_nohup) {
+      action.sa_handler = SIG_IGN;
+    } else {
+      action.sa_sigaction = on_signal;
+      action.sa_flags = SA_SIGINFO | SA_RESTART;
+      sigaddset(&caught, signal);
+    }
+    sigaction(signal, &action, nullptr);
+  }
+  sigprocmask(SIG_UNBLOCK, &caught, &mask_before_);
+}
+
+void Signals::restore() const {
+  for (const auto& [signal, action] : before_) sigaction(signal, &action, nullptr);
+  sigprocmask(SIG_SETMASK, &mask_before_, nullptr);
+}
+
+bool Signals::stop_asked() { return stopping.load(); }
+
+int Signals::take_sent_signal() { return sent.exchange(0); }
+
+Signals::Waking::Waking(shm::SessionLive& live) { to_wake.store(&live); }
+
+Signals::Waking::~Waking() { to_wake.store(nullptr); }
+
+}  // namespace shmtrace::collector

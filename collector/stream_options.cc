@@ -1,0 +1,56 @@
+#include "collector/stream_options.h"
+
+#include <memory>
+
+#include "collector/cli/units.h"
+#include "shm/directory.h"
+
+namespace shmtrace::collector {
+
+Argument define_output(Command& command, std::string& output, bool& force, const std::string& help) {
+  const Argument argument = command.option("-o,--output", "DIR", output, help);
+  command.flag("--force", force, "Replace a trace that is in DIR already.");
+  return argument;
+}
+
+Argument StreamOptions::define(Command& command, const std::string& output_help) {
+  const Argument argument = define_output(command, output, force, output_help);
+  command.size_option("--rotate-size", "SIZE", rotate_size, "Start a new chunk when one reaches this size.",
+                      {4096});
+  command.duration_option("--rotate-every", "T", rotate_every_ns, "Start a new chunk this often.",
+                          {shm::kMillisecond});
+  command.number_option("--keep", "N", keep, "Keep only the newest N chunks.", {1, UINT32_MAX});
+  return argument;
+}
+
+Rotation StreamOptions::rotation() const {
+  if (keep != 0 && rotate_size == 0 && rotate_every_ns == 0)
+    throw std::invalid_argument("--keep needs --rotate-size or --rotate-every");
+  return {rotate_size, rotate_every_ns, static_cast<uint32_t>(keep)};
+}
+
+std::string StreamOptions::absolute_output() const {
+  if (output.empty()) throw std::invalid_argument("the output directory's name is empty");
+  const auto path = std::make_unique<shm::Path>();
+  shm::make_absolute(output, *path);
+  return path->overflowed() ? output : path->c_str();
+}
+
+std::string describe_losses(const uint64_t (&lost)[shm::kLossCauses]) {
+  uint64_t total = 0;
+  std::string causes;
+  for (size_t cause = 0; cause < shm::kLossCauses; ++cause) {
+    if (lost[cause] == 0) continue;
+    total += lost[cause];
+    causes += (causes.empty() ? "" : ", ") +
+              (shm::name_of(shm::LossCause(cause)) + (" " + format_count(lost[cause])));
+  }
+  return format_count(total) + " lost" + (causes.empty() ? "" : " (" + causes + ")");
+}
+
+std::string summarise(const Tally& tally, uint64_t bytes, const std::string& directory) {
+  return format_count(tally.kept) + (tally.kept == 1 ? " event, " : " events, ") +
+         describe_losses(tally.lost) + ", " + format_size(bytes) + " in " + directory;
+}
+
+}  // namespace shmtrace::collector

@@ -1,0 +1,31 @@
+// The options and the closing words that all commands which stream to a directory share.
+#pragma once
+
+#include "collector/cli/command_line.h"
+#include "collector/drain/trace_sink.h"
+
+namespace shmtrace::collector {
+
+struct StreamOptions {
+  std::string output;
+  bool force = false;
+  uint64_t rotate_size = 0;
+  uint64_t rotate_every_ns = 0;
+  uint64_t keep = 0;
+
+  /// Returns the output option.
+  Argument define(Command& command, const std::string& output_help);
+  /// Throws std::invalid_argument if the options make no sense together.
+  Rotation rotation() const;
+  std::string absolute_output() const;
+};
+
+/// Adds -o and --force alone.
+Argument define_output(Command& command, std::string& output, bool& force, const std::string& help);
+
+/// Like "3 lost (ring_full 2, vfork 1)".
+std::string describe_losses(const uint64_t (&lost)[shm::kLossCauses]);
+/// Like "1,200 events, 0 lost, 14 KiB in DIR".
+std::string summarise(const Tally& tally, uint64_t bytes, const std::string& directory);
+
+}  // namespace shmtrace::collector
