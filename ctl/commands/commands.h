@@ -1,0 +1,23 @@
+// The subcommands. Each function adds its own to the tool.
+#pragma once
+
+#include "collector/cli/command_line.h"
+
+namespace shmtrace::ctl {
+
+using collector::Command;
+
+void define_clean(Command& tool);
+void define_enable_and_disable(Command& tool);
+void define_inspect(Command& tool);
+void define_list(Command& tool);
+void define_print(Command& tool);
+void define_record(Command& tool);
+void define_recover(Command& tool);
+/// create, start, stop, flush and destroy.
+void define_session_commands(Command& tool);
+void define_snapshot(Command& tool);
+void define_status(Command& tool);
+void define_trigger(Command& tool);
+
+}  // namespace shmtrace::ctl

@@ -1,0 +1,59 @@
+#include "ctl/commands/common.h"
+
+#include <cstdio>
+
+#include "collector/cli/suggest.h"
+#include "collector/cli/units.h"
+
+namespace shmtrace::ctl {
+
+void CommonArguments::define_session(Command& command) {
+  command.option("-s,--session", "SESSION", session, "The session, if not 'default'.");
+}
+
+void CommonArguments::define_pid(Command& command, const std::string& help) {
+  command.number_option("-p,--pid", "PID", pid, help, {1, INT32_MAX});
+}
+
+void CommonArguments::define_json(Command& command) { command.flag("--json", json, "Write JSON Lines."); }
+
+Sessions CommonArguments::open() const { return {user, log_warning, suggest_names}; }
+
+void RingArguments::define(Command& command, const std::string& default_on_full) {
+  command.size_option("--subbuf-size", "SIZE", subbuf_size,
+                      "A busy thread's sub-buffer, rounded up to a power of two. Default: 256K.", {1});
+  command.number_option("--num-subbuf", "N", num_subbuf,
+                        "Full sub-buffers that each process may have. Default: 128, within 32M.", {1});
+  command.choice("--on-full", {"discard", "overwrite", "wait"}, on_full,
+                 "What a full ring does. Default: " + default_on_full + ".");
+}
+
+RingRequest RingArguments::request() const {
+  RingRequest request{subbuf_size, num_subbuf, std::nullopt};
+  for (const shm::OnFull mode : {shm::OnFull::kDiscard, shm::OnFull::kOverwrite, shm::OnFull::kWait}) {
+    if (on_full == shm::name_of(mode)) request.on_full = mode;
+  }
+  return request;
+}
+
+void define_selector(Command& command, RuleRequest& request) {
+  command.option("--filter", "EXPR", request.filter,
+                 "Keep only the events whose fields pass, as in 'bytes > 100 && peer == \"db*\"'.");
+  command.number_option("--sample", "N", request.sample, "Keep one event in N.", {1, UINT32_MAX});
+}
+
+std::string suggest_names(const std::string& pattern, const std::vector<std::string>& names) {
+  return collector::did_you_mean(collector::nearest_names(pattern, names));
+}
+
+void write_output(const std::string& text) {
+  if (fwrite(text.data(), 1, text.size(), stdout) != text.size() || fflush(stdout) != 0) {
+    throw std::runtime_error(std::string("cannot write the output: ") + strerror(errno));
+  }
+}
+
+std::string count_of(uint64_t count, const std::string& one, const std::string& many) {
+  return collector::format_count(count) + " " + (count == 1 ? one : many);
+}
+
+}  // namespace shmtrace::ctl

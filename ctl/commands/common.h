@@ -1,0 +1,58 @@
+// What several subcommands share.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "collector/cli/log.h"
+#include "ctl/commands/commands.h"
+#include "ctl/control/sessions.h"
+
+namespace shmtrace::ctl {
+
+using collector::log_info;
+using collector::log_warning;
+
+/// Every subcommand's arguments start with these.
+struct CommonArguments {
+  std::string user;
+  std::string session{shm::kDefaultSession};
+  uint64_t pid = 0;
+  bool json = false;
+
+  void define_session(Command& command);
+  void define_pid(Command& command, const std::string& help);
+  void define_json(Command& command);
+  Sessions open() const;
+};
+
+/// Adds a subcommand, with --user, whose action is `run(arguments)`. `define(command, arguments)` adds the
+/// rest.
+template <class Arguments, class Define, class Run>
+void add_command(Command& tool, const std::string& name, const std::string& description, Define define,
+                 Run run) {
+  auto arguments = std::make_shared<Arguments>();
+  Command& command = tool.subcommand(name, description);
+  define(command, *arguments);
+  command.option("--user", "NAME", arguments->user, "As root: act on this user's processes.");
+  command.action([arguments, run] { return run(*arguments); });
+}
+
+struct RingArguments {
+  uint64_t subbuf_size = 0;
+  uint64_t num_subbuf = 0;
+  std::string on_full;
+
+  void define(Command& command, const std::string& default_on_full);
+  RingRequest request() const;
+};
+
+void define_selector(Command& command, RuleRequest& request);
+
+std::string suggest_names(const std::string& pattern, const std::vector<std::string>& names);
+/// Throws if standard output cannot be written.
+void write_output(const std::string& text);
+/// Like "1 process" or "2,000 processes".
+std::string count_of(uint64_t count, const std::string& one, const std::string& many);
+
+}  // namespace shmtrace::ctl

@@ -1,0 +1,43 @@
+#include "ctl/commands/common.h"
+
+namespace shmtrace::ctl {
+namespace {
+
+struct Arguments : CommonArguments {
+  RuleRequest rule;
+
+  void define(Command& command) {
+    command.positional("GLOB", rule.patterns, "Markers' names, or globs such as 'net:*'.").required();
+    define_pid(command, "Only this process, and the children that it gets from now on.");
+    define_session(command);
+  }
+  RuleRequest request() const { return {rule.patterns, static_cast<int32_t>(pid), rule.filter, rule.sample}; }
+};
+
+}  // namespace
+
+void define_enable_and_disable(Command& tool) {
+  add_command<Arguments>(
+      tool, "enable", "Switch markers on, in present and future processes.",
+      [](Command& command, Arguments& arguments) {
+        arguments.define(command);
+        define_selector(command, arguments.rule);
+        command.example("shmtrace enable 'net:*' --pid 4242 --filter 'bytes > 1000'");
+      },
+      [](const Arguments& arguments) {
+        arguments.open().enable(arguments.session, arguments.request());
+        return 0;
+      });
+  add_command<Arguments>(
+      tool, "disable", "Switch markers off.",
+      [](Command& command, Arguments& arguments) {
+        arguments.define(command);
+        command.example("shmtrace disable net:rx");
+      },
+      [](const Arguments& arguments) {
+        arguments.open().disable(arguments.session, arguments.request());
+        return 0;
+      });
+}
+
+}  // namespace shmtrace::ctl

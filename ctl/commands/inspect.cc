@@ -1,0 +1,170 @@
+#include "collector/cli/table.h"
+#include "collector/cli/units.h"
+#include "collector/drain/snapshot.h"
+#include "ctl/commands/common.h"
+#include "ctl/forensics/last_events.h"
+#include "ctl/forensics/sources.h"
+#include "ctl/print/event_printer.h"
+#include "ctl/print/field_format.h"
+#include "ctl/print/json_line.h"
+#include "shm/view/census.h"
+
+namespace shmtrace::ctl {
+namespace {
+
+using collector::format_count;
+using collector::Table;
+
+struct Arguments : CommonArguments {
+  std::string target;
+  std::string only_session;
+  uint64_t last = 20;
+};
+
+const char* state_of(const shm::SegmentFile& file) {
+  if (file.alive_when_opened()) return "running";
+  const shm::ImageEnd end = file.header().end.load();
+  return end == shm::ImageEnd::kExit ? "exited" : end == shm::ImageEnd::kExec ? "replaced" : "died";
+}
+
+void list_segments(const Arguments& arguments, const std::vector<std::unique_ptr<shm::SegmentFile>>& files) {
+  std::string out;
+  Table table({{"PID", Table::kRight},
+               {"PROCESS"},
+               {"STATE"},
+               {"SESSION"},
+               {"EVENTS", Table::kRight},
+               {"LOST", Table::kRight},
+               {"MEMORY", Table::kRight},
+               {"SEGMENT"}});
+  for (const auto& file : files) {
+    const unsigned ring = choose_ring(*file, arguments.only_session, [](const std::string&) {});
+    const shm::Census census = ring != shm::kMaxRings ? shm::take_census(*file, ring) : shm::Census{};
+    const std::string session(ring != shm::kMaxRings ? shm::text_of(file->header().rings[ring].session_name)
+                                                     : "");
+    const std::string name(shm::text_of(file->process().name));
+    const int32_t pid = file->visible_pid();
+    if (arguments.json) {
+      JsonLine line(out);
+      line.add("pid", pid)
+          .add("name", name)
+          .add("state", state_of(*file))
+          .add("alive", file->alive_when_opened())
+          .add("session", session);
+      line.add("events", census.held)
+          .add("lost", census.total_lost())
+          .add("bytes", file->backed_bytes())
+          .add("segment", file->name());
+      line.add("cmdline", file->command_line()).end();
+    } else {
+      table.add_row({std::to_string(pid), name, state_of(*file), session.empty() ? "-" : session,
+                     format_count(census.held), format_count(census.total_lost()),
+                     collector::format_size(file->backed_bytes()), file->name()});
+    }
+    if (const std::string damage = collector::describe_damage(*file, census.damaged); !damage.empty())
+      log_warning(damage);
+  }
+  write_output(table.empty() ? out : table.text());
+}
+
+std::string open_span_json(const KeptEvent& span, size_t depth) {
+  std::string out;
+  JsonLine line(out);
+  line.add("time", span.time)
+      .add("pid", span.origin.pid)
+      .add("tid", span.origin.tid)
+      .add("kind", "open_span")
+      .add("name", span.type->name);
+  line.open("fields");
+  for (size_t i = 0; i < span.values.size(); ++i)
+    append_field_json(line.key(span.type->fields[i].name), span.type->fields[i].type, span.values[i]);
+  line.close().add("depth", depth).end();
+  return out;
+}
+
+std::string open_span_text(const KeptEvent& span, size_t depth, uint64_t now) {
+  std::string out = std::string(2 * depth + 2, ' ') + escape_text(span.type->name);
+  for (size_t i = 0; i < span.values.size(); ++i) {
+    append_field_text(out += " " + span.type->fields[i].name + "=", span.type->fields[i].type,
+                      span.values[i]);
+  }
+  return out + "  (open for " + collector::format_duration(std::max(now, span.time) - span.time) + ")\n";
+}
+
+void show_thread(const Arguments& arguments, const ThreadHistory& thread, uint64_t now) {
+  if (!arguments.json) {
+    const std::string who = thread.tid == 0
+                                ? "no one thread"
+                                : "thread " + std::to_string(thread.tid) + " " + escape_text(thread.name);
+    write_output("\n" + who + ": the last " + format_count(thread.events.size()) + " of " +
+                 count_of(thread.held, "event", "events") + "\n");
+  }
+  EventPrinter printer(stdout, arguments.json);
+  auto gap = thread.gaps.begin();
+  for (const KeptEvent& event : thread.events) {
+    for (; gap != thread.gaps.end() && gap->begin < event.time; ++gap) printer.print(*gap);
+    printer.print(event.borrow());
+  }
+  for (; gap != thread.gaps.end(); ++gap) printer.print(*gap);
+  printer.flush();
+
+  std::string out = arguments.json || thread.open_spans.empty() ? "" : "open spans, outermost first:\n";
+  if (!arguments.json && thread.forgotten_spans != 0)
+    out += "  (" + format_count(thread.forgotten_spans) + " more, too deep to remember)\n";
+  for (size_t depth = 0; depth < thread.open_spans.size(); ++depth) {
+    out += arguments.json ? open_span_json(thread.open_spans[depth], thread.forgotten_spans + depth)
+                          : open_span_text(thread.open_spans[depth], depth, now);
+  }
+  write_output(out);
+}
+
+void show_segment(const Arguments& arguments, const shm::SegmentFile& file) {
+  if (!arguments.json) {
+    write_output("process " + std::to_string(file.visible_pid()) + " " + state_of(file) + ": " +
+                 escape_text(file.command_line()) + "\n");
+  }
+  const unsigned ring = choose_ring(file, arguments.only_session, log_warning);
+  if (ring == shm::kMaxRings)
+    return log_info(file.name() +
+                    " holds no events; run the program with SHMTRACE_ENABLE='*', or use 'shmtrace enable'");
+  const LastEvents last(file, ring, arguments.last);
+  for (const auto& [tid, thread] : last.threads())
+    show_thread(arguments, thread, file.alive_when_opened() ? shm::monotonic_ns() : last.last_ns());
+  if (const std::string damage = collector::describe_damage(file, last.damaged()); !damage.empty())
+    log_warning(damage);
+}
+
+int inspect(const Arguments& arguments) {
+  SegmentFinder finder(arguments.user, log_warning);
+  const auto files =
+      finder.find(arguments.target.empty() ? std::vector<std::string>() : std::vector{arguments.target});
+  if (files.empty())
+    log_info("there are no segments in " +
+             (arguments.target.empty() ? finder.default_directory() : arguments.target));
+  if (arguments.target.empty() || names_directory(arguments.target)) {
+    list_segments(arguments, files);
+  } else {
+    for (const auto& file : files) show_segment(arguments, *file);
+  }
+  return 0;
+}
+
+}  // namespace
+
+void define_inspect(Command& tool) {
+  const auto define = [](Command& command, Arguments& arguments) {
+    command.positional("TARGET", arguments.target,
+                       "A pid or a segment to look into, or a copy of a shared-memory directory to list.");
+    command.number_option("--last", "N", arguments.last,
+                          "How many events to show for each thread. Default: 20.", {0, UINT32_MAX});
+    command.option("-s,--session", "SESSION", arguments.only_session,
+                   "Which ring, where a process has several.");
+    arguments.define_json(command);
+    command.example("shmtrace inspect 4242 --last 5");
+  };
+  add_command<Arguments>(tool, "inspect",
+                         "List live and dead processes' buffers, or show one's last events and open spans.",
+                         define, inspect);
+}
+
+}  // namespace shmtrace::ctl

@@ -1,0 +1,151 @@
+#include <sys/prctl.h>
+
+#include <ctime>
+
+#include "collector/signals.h"
+#include "collector/stream_options.h"
+#include "ctl/commands/common.h"
+#include "ctl/record/child_tree.h"
+#include "ctl/record/recording.h"
+
+namespace shmtrace::ctl {
+namespace {
+
+using collector::Signals;
+
+struct Arguments : CommonArguments {
+  collector::StreamOptions stream;
+  RingArguments ring;
+  RuleRequest rule;
+  uint64_t duration_ns = UINT64_MAX;
+  bool no_follow = false;
+  std::vector<std::string> command;
+};
+
+std::string fresh_directory() {
+  const time_t now = time(nullptr);
+  tm parts{};
+  char stem[40];
+  strftime(stem, sizeof stem, "trace-%Y%m%d-%H%M%S", localtime_r(&now, &parts));
+  for (int number = 1;; ++number) {
+    std::string name = stem + (number == 1 ? "" : "-" + std::to_string(number));
+    // Any other failure is the trace writer's to explain.
+    if (mkdir(name.c_str(), 0777) == 0 || errno != EEXIST) return name;
+  }
+}
+
+RecordingRequest request_of(const Arguments& arguments) {
+  if (arguments.command.empty() == (arguments.pid == 0)) {
+    throw std::invalid_argument(
+        arguments.pid != 0
+            ? "give a command or --pid, not both"
+            : "the command to record is missing: shmtrace record [OPTIONS] -- COMMAND, or --pid PID");
+  }
+  RecordingRequest request;
+  request.rule = arguments.rule;
+  if (request.rule.patterns.empty()) request.rule.patterns = {"*"};
+  request.rule.selector();
+  request.ring =
+      arguments.ring.request().settings(arguments.pid != 0 ? shm::OnFull::kDiscard : shm::OnFull::kWait);
+  request.rotation = arguments.stream.rotation();
+  request.scope = scope_of(arguments.pid != 0 ? static_cast<int32_t>(arguments.pid) : getpid());
+  request.reaps = arguments.pid == 0;
+  return request;
+}
+
+uint64_t deadline_of(const Arguments& arguments) {
+  return shm::monotonic_ns() + collector::sane_ns(arguments.duration_ns);
+}
+
+void follow_process(const Arguments& arguments, Recording& recording, shm::Scope scope) {
+  log_info("recording process " + std::to_string(scope.pid) +
+           (arguments.duration_ns == UINT64_MAX ? " until it ends, or Ctrl-C" : ""));
+  const uint64_t deadline = deadline_of(arguments);
+  while (!Signals::stop_asked() && recording.step(deadline)) {
+    const shm::ProcessStatus status = shm::process_status(scope.pid);
+    if (status.identity.tag() == scope.tag && !status.zombie) continue;
+    if (arguments.no_follow || !recording.has_live_processes()) break;
+  }
+}
+
+// The command is never cut short: if the recording ends first, it runs on untraced.
+int follow_command(const Arguments& arguments, Recording& recording, ChildTree& children) {
+  const uint64_t deadline = deadline_of(arguments);
+  for (bool said_waiting = false;;) {
+    const bool any_left =
+        children.reap([&](uint64_t tag, int status) { recording.note_reaped(tag, status); });
+    if (!children.status()) {
+      if (const int signal = Signals::take_sent_signal()) children.signal_command(signal);
+    } else if (!any_left || arguments.no_follow || Signals::stop_asked() || !recording.running()) {
+      return *children.status();
+    } else if (!std::exchange(said_waiting, true)) {
+      log_info(
+          "the command has ended; waiting for the processes that it left running (Ctrl-C stops, --no-follow "
+          "does not wait)");
+    }
+    if (recording.running() && recording.step(deadline)) continue;
+    recording.end();
+    ChildTree::pause();
+  }
+}
+
+int record(const Arguments& arguments) {
+  RecordingRequest request = request_of(arguments);
+  const std::string program = arguments.pid == 0 ? find_program(arguments.command[0]) : "";
+  const Signals signals;
+  Sessions sessions = arguments.open();
+  PatternCheck check(request.rule.patterns, request.rule.selector()->filter);
+  if (arguments.pid != 0) {
+    for (const auto& file : sessions.running(request.scope)) check.observe(*file);
+    if (const std::string problem = check.filter_problem(); !problem.empty())
+      throw std::invalid_argument(problem);
+  }
+  request.output = arguments.stream.output.empty() ? fresh_directory() : arguments.stream.output;
+  if (arguments.stream.force) collector::remove_trace(request.output);
+
+  Recording recording(sessions, request, check);
+  int status = 0;
+  if (arguments.pid != 0) {
+    follow_process(arguments, recording, request.scope);
+  } else {
+    if (!arguments.no_follow) prctl(PR_SET_CHILD_SUBREAPER, 1);
+    std::optional<ChildTree> children;
+    try {
+      children.emplace(program, arguments.command, sessions.directory(), request.scope, signals);
+    } catch (const std::exception&) {
+      recording.end();
+      collector::remove_trace(request.output);
+      throw;
+    }
+    status = follow_command(arguments, recording, *children);
+  }
+  recording.end();
+
+  for (const std::string& warning : check.unmatched(" in the recorded processes", suggest_names))
+    log_warning(warning);
+  if (const std::string problem = check.filter_problem(); !problem.empty()) log_warning(problem);
+  log_info(recording.summary());
+  log_info("to see it: shmtrace print " + request.output);
+  return recording.failed() ? 1 : status;
+}
+
+}  // namespace
+
+void define_record(Command& tool) {
+  const auto define = [](Command& command, Arguments& arguments) {
+    arguments.stream.define(command, "The trace directory. Default: trace-DATE-TIME.");
+    command.option("-e,--enable", "GLOB", arguments.rule.patterns, "Markers to record. Default: all.");
+    define_selector(command, arguments.rule);
+    arguments.define_pid(command, "Record this running process instead of a command.");
+    command.duration_option("--duration", "T", arguments.duration_ns, "Stop recording after this long.", {1});
+    command.flag("--no-follow", arguments.no_follow, "Do not wait for descendants that outlive the command.");
+    arguments.ring.define(command, "wait; discard with --pid");
+    command.trailing_command("COMMAND", arguments.command, "What to run, with its arguments.");
+    command.example("shmtrace record -o trace -e 'net:*' -- ./server --port 80");
+    command.example("shmtrace record --pid 4242 --duration 10s");
+  };
+  add_command<Arguments>(tool, "record", "Trace a command and its descendants, or a running process.", define,
+                         record);
+}
+
+}  // namespace shmtrace::ctl

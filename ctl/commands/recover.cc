@@ -1,0 +1,51 @@
+#include "collector/drain/snapshot.h"
+#include "collector/stream_options.h"
+#include "ctl/commands/common.h"
+#include "ctl/forensics/sources.h"
+
+namespace shmtrace::ctl {
+namespace {
+
+struct Arguments : CommonArguments {
+  std::string output;
+  bool force = false;
+  std::string only_session;
+  std::vector<std::string> targets;
+};
+
+int recover(const Arguments& arguments) {
+  SegmentFinder finder(arguments.user, log_warning);
+  std::vector<collector::RingSource> sources;
+  for (auto& file : finder.find(arguments.targets)) {
+    if (arguments.targets.empty() && file->alive_when_opened()) continue;
+    const unsigned ring = choose_ring(*file, arguments.only_session, log_warning);
+    if (ring != shm::kMaxRings) sources.push_back({std::move(file), ring});
+  }
+  if (sources.empty()) {
+    throw std::runtime_error(
+        "there are no events to recover; 'shmtrace inspect' lists what there is, and 'shmtrace snapshot' "
+        "saves running processes' events");
+  }
+  if (arguments.force) collector::remove_trace(arguments.output);
+  const auto summary =
+      collector::write_snapshot(std::move(sources), arguments.output, "recovered", {}, log_warning);
+  log_info(count_of(summary.processes, "process", "processes") + ": " +
+           collector::summarise(summary.tally, summary.bytes, arguments.output));
+  return 0;
+}
+
+}  // namespace
+
+void define_recover(Command& tool) {
+  const auto define = [](Command& command, Arguments& arguments) {
+    command.positional("TARGET", arguments.targets,
+                       "Pids, segments, or copies of a shared-memory directory. Default: all that is dead.");
+    collector::define_output(command, arguments.output, arguments.force, "The trace directory.").required();
+    command.option("-s,--session", "SESSION", arguments.only_session,
+                   "Which ring, where a process has several.");
+    command.example("SHMTRACE_ENABLE='*' ./app; shmtrace recover -o crash");
+  };
+  add_command<Arguments>(tool, "recover", "Write dead processes' buffers as a trace.", define, recover);
+}
+
+}  // namespace shmtrace::ctl

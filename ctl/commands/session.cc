@@ -1,0 +1,60 @@
+#include "collector/stream_options.h"
+#include "ctl/commands/common.h"
+
+namespace shmtrace::ctl {
+namespace {
+
+struct CreateArguments : CommonArguments {
+  collector::StreamOptions stream;
+  RingArguments ring;
+};
+
+int create(const CreateArguments& arguments) {
+  const collector::StreamOptions& stream = arguments.stream;
+  const collector::Rotation rotation = stream.rotation();
+  arguments.open().create(arguments.session, arguments.ring.request(),
+                          {stream.output, rotation.size, rotation.every_ns, rotation.keep, stream.force});
+  return 0;
+}
+
+struct Arguments : CommonArguments {
+  uint64_t timeout_ns = UINT64_MAX;
+};
+
+template <class Act>
+void define_verb(Command& tool, const std::string& name, const std::string& description, Act act) {
+  const auto define = [&](Command& command, Arguments& arguments) {
+    command.positional("SESSION", arguments.session, "The session, if not 'default'.");
+    command.option("-s,--session", "SESSION", arguments.session, "The same.");
+    if (name == "flush")
+      command.duration_option("--timeout", "T", arguments.timeout_ns, "Fail if it takes longer.");
+    command.example("shmtrace " + name + " web");
+  };
+  add_command<Arguments>(tool, name, description, define, [act](const Arguments& arguments) {
+    Sessions sessions = arguments.open();
+    act(sessions, arguments);
+    return 0;
+  });
+}
+
+}  // namespace
+
+void define_session_commands(Command& tool) {
+  const auto define = [](Command& command, CreateArguments& arguments) {
+    command.positional("SESSION", arguments.session, "Its name.").required();
+    arguments.stream.define(command, "Run a collector that writes the session to this directory.");
+    arguments.ring.define(command, "discard with -o, else overwrite");
+    command.example("shmtrace create web -o trace && shmtrace enable 'http:*' -s web && shmtrace start web");
+  };
+  add_command<CreateArguments>(tool, "create", "Create a session, stopped.", define, create);
+  define_verb(tool, "start", "Put a session's rules in force.",
+              [](Sessions& all, const Arguments& given) { all.start(given.session); });
+  define_verb(tool, "stop", "Switch a session's markers off, and flush it.",
+              [](Sessions& all, const Arguments& given) { all.stop(given.session); });
+  define_verb(tool, "flush", "Wait until a session's events so far are in its trace.",
+              [](Sessions& all, const Arguments& given) { all.flush(given.session, given.timeout_ns); });
+  define_verb(tool, "destroy", "Stop a session, end its collector and forget it.",
+              [](Sessions& all, const Arguments& given) { all.destroy(given.session); });
+}
+
+}  // namespace shmtrace::ctl

@@ -1,0 +1,39 @@
+#include "collector/drain/snapshot.h"
+
+#include "collector/stream_options.h"
+#include "ctl/commands/common.h"
+#include "ctl/forensics/sources.h"
+
+namespace shmtrace::ctl {
+namespace {
+
+struct Arguments : CommonArguments {
+  std::string output;
+  bool force = false;
+};
+
+int snapshot(const Arguments& arguments) {
+  Sessions sessions = arguments.open();
+  auto sources = rings_of_session(sessions.directory(), sessions.find(arguments.session).id, log_warning);
+  if (sources.empty())
+    log_warning("session '" + arguments.session + "' has traced no process; 'shmtrace status' says why");
+  if (arguments.force) collector::remove_trace(arguments.output);
+  const auto summary =
+      collector::write_snapshot(std::move(sources), arguments.output, arguments.session, {}, log_warning);
+  log_info(collector::summarise(summary.tally, summary.bytes, arguments.output));
+  return 0;
+}
+
+}  // namespace
+
+void define_snapshot(Command& tool) {
+  const auto define = [](Command& command, Arguments& arguments) {
+    collector::define_output(command, arguments.output, arguments.force, "The trace directory.").required();
+    arguments.define_session(command);
+    command.example("shmtrace enable '*'; sleep 60; shmtrace snapshot -o now");
+  };
+  add_command<Arguments>(tool, "snapshot", "Write what a session's rings hold now. It consumes nothing.",
+                         define, snapshot);
+}
+
+}  // namespace shmtrace::ctl

@@ -1,0 +1,172 @@
+#include "ctl/control/status.h"
+
+#include "collector/cli/units.h"
+#include "collector/stream_options.h"
+#include "ctl/commands/common.h"
+#include "ctl/print/json_line.h"
+
+namespace shmtrace::ctl {
+namespace {
+
+using collector::format_count;
+
+const char* state_of(const SessionStatus& status) {
+  return status.session.state == shm::SessionState::kStarted ? "started" : "stopped";
+}
+
+const char* name_of(CollectorState state) {
+  return state == CollectorState::kRunning ? "running" : state == CollectorState::kDied ? "died" : "none";
+}
+
+std::string percent(double fraction) { return std::to_string(std::lround(100 * fraction)) + "%"; }
+
+template <class Item, class Add>
+void add_objects(JsonLine& line, const char* key, const std::vector<Item>& items, Add add) {
+  std::string& out = line.key(key) += '[';
+  for (const Item& item : items) {
+    JsonLine object(&item == items.data() ? out : out += ',');
+    add(object, item);
+    object.close();
+  }
+  out += ']';
+}
+
+void add_json(std::string& out, const std::string& directory, const DirectoryStatus& all,
+              const SessionStatus& status) {
+  const shm::RingSettings& ring = status.session.ring;
+  JsonLine line(out);
+  line.add("session", shm::text_of(status.session.name))
+      .add("state", state_of(status))
+      .add("directory", directory);
+  line.add("on_full", shm::name_of(ring.on_full))
+      .add("subbuf_size", ring.subbuf_size())
+      .add("num_subbuf", ring.num_subbuf);
+  line.add("collector", name_of(status.collector))
+      .add("collector_pid", status.collector_pid)
+      .add("output", status.output)
+      .add("error", status.error);
+  line.add("processes_seen", status.processes_seen).add("ring_fill", status.ring_fill);
+  line.add("kept", status.written + status.unread)
+      .add("written", status.written)
+      .add("unread", status.unread)
+      .add("lost", status.total_lost());
+  line.open("lost_by_cause");
+  for (size_t cause = 0; cause < shm::kLossCauses; ++cause) {
+    if (status.lost[cause] != 0) line.add(shm::name_of(shm::LossCause(cause)), status.lost[cause]);
+  }
+  line.close();
+  add_objects(line, "rules", status.rules, [](JsonLine& object, const RuleStatus& rule) {
+    object.add("pattern", rule.pattern)
+        .add("enabled", rule.enable)
+        .add("selective", rule.selective)
+        .add("pid", rule.pid)
+        .add("matches", rule.matches);
+  });
+  add_objects(line, "processes", status.processes, [](JsonLine& object, const ProcessRow& process) {
+    object.add("pid", process.pid)
+        .add("name", process.name)
+        .add("running", process.running)
+        .add("ring_fill", process.ring_fill)
+        .add("unread", process.unread);
+  });
+  line.add("untraced", all.untraced).add("evicted", all.evicted).add("refused", all.refused);
+  line.add("states_dropped", all.states_dropped).add("markers_dropped", all.markers_dropped).end();
+}
+
+void add_line(std::string& out, const std::string& label, const std::string& text) {
+  constexpr size_t kLabelWidth = 13;
+  out += label + std::string(kLabelWidth - label.size(), ' ') + text + "\n";
+}
+
+void add_directory(std::string& out, const std::string& directory, const DirectoryStatus& all) {
+  add_line(out, "directory", escape_text(directory));
+  add_line(out, "processes", format_count(all.running) + " running, " + format_count(all.dead) + " dead");
+  const auto note = [&](uint64_t count, const char* text) {
+    if (count != 0) add_line(out, "", format_count(count) + text);
+  };
+  note(all.untraced, " ran untraced: they could not create a segment (no access, no space, or a ulimit)");
+  note(all.refused, " have 8 sessions already, and miss the others");
+  note(all.evicted, " dead ones were removed unread, to stay within the budget");
+  note(all.states_dropped, " state records did not fit their table");
+  note(all.markers_dropped, " markers did not fit their catalogue, and stay off");
+  if (all.sessions.empty())
+    add_line(out, "sessions", "none, so nothing is traced; see 'shmtrace record' and 'shmtrace enable'");
+}
+
+std::string collector_text(const SessionStatus& status) {
+  const std::string output = escape_text(status.output);
+  if (status.collector == CollectorState::kRunning)
+    return "process " + std::to_string(status.collector_pid) + ", writing to " + output;
+  if (status.collector == CollectorState::kNone)
+    return "none, so events stay in memory; 'shmtrace snapshot' writes them out";
+  return "died while writing to " + output + (status.error.empty() ? "" : ": " + escape_text(status.error));
+}
+
+void add_session(std::string& out, const SessionStatus& status) {
+  constexpr size_t kMaxProcesses = 10;
+  const shm::RingSettings& ring = status.session.ring;
+  const bool started = status.session.state == shm::SessionState::kStarted;
+  add_line(out += '\n', "session",
+           escape_text(shm::text_of(status.session.name)) + ", " + state_of(status) +
+               (started ? "" : ": it records nothing until 'shmtrace start'"));
+  add_line(out, "  ring",
+           format_count(ring.num_subbuf) + " x " + collector::format_size(ring.subbuf_size()) + ", " +
+               shm::name_of(ring.on_full) + " when full; the fullest is at " + percent(status.ring_fill));
+  add_line(out, "  collector", collector_text(status));
+  add_line(out, "  events",
+           format_count(status.written) + " written, " + format_count(status.unread) + " in memory, " +
+               collector::describe_losses(status.lost));
+  if (status.rules.empty()) add_line(out, "  rules", "none; see 'shmtrace enable'");
+  for (const RuleStatus& rule : status.rules) {
+    add_line(
+        out, &rule == status.rules.data() ? "  rules" : "",
+        (rule.enable ? "enable '" : "disable '") + escape_text(rule.pattern) + "'" +
+            (rule.pid != 0 ? " in process " + std::to_string(rule.pid) : "") +
+            (rule.selective ? ", selectively" : "") + ": matches " +
+            (rule.matches == 0 ? "nothing that is running" : count_of(rule.matches, "marker", "markers")));
+  }
+  add_line(out, "  processes", format_count(status.processes_seen) + " seen");
+  for (const ProcessRow& process :
+       std::span(status.processes).last(std::min(status.processes.size(), kMaxProcesses))) {
+    add_line(out, "",
+             std::to_string(process.pid) + " " + escape_text(process.name) +
+                 (process.running ? "" : " (dead)") + ": ring at " + percent(process.ring_fill) + ", " +
+                 format_count(process.unread) + " in memory");
+  }
+  if (status.processes.size() > kMaxProcesses)
+    add_line(out, "",
+             "and " + format_count(status.processes.size() - kMaxProcesses) + " older; --json has them all");
+}
+
+struct Arguments : CommonArguments {
+  std::string only;
+};
+
+int show_status(const Arguments& arguments) {
+  Sessions sessions = arguments.open();
+  sessions.repair();
+  const DirectoryStatus all = read_status(
+      sessions.directory(), arguments.only.empty() ? 0 : sessions.find(arguments.only).id, log_warning);
+  const std::string& directory = sessions.directory().path();
+  std::string out;
+  if (!arguments.json) add_directory(out, directory, all);
+  for (const SessionStatus& status : all.sessions)
+    arguments.json ? add_json(out, directory, all, status) : add_session(out, status);
+  write_output(out);
+  return 0;
+}
+
+}  // namespace
+
+void define_status(Command& tool) {
+  const auto define = [](Command& command, Arguments& arguments) {
+    command.positional("SESSION", arguments.only, "Only this session.");
+    command.option("-s,--session", "SESSION", arguments.only, "The same.");
+    arguments.define_json(command);
+    command.example("shmtrace status");
+  };
+  add_command<Arguments>(tool, "status", "Show what is being traced, and why a trace might be empty.", define,
+                         show_status);
+}
+
+}  // namespace shmtrace::ctl

@@ -1,0 +1,138 @@
+#include <deque>
+
+#include "collector/cli/units.h"
+#include "collector/drain/snapshot.h"
+#include "collector/signals.h"
+#include "collector/stream_options.h"
+#include "ctl/commands/common.h"
+#include "ctl/forensics/sources.h"
+#include "ctl/forensics/watcher.h"
+
+namespace shmtrace::ctl {
+namespace {
+
+constexpr size_t kMaxPending = 64;
+// The watcher and the snapshot each date the firing event for themselves.
+constexpr uint64_t kDatingMargin = 10'000;
+
+struct Arguments : CommonArguments {
+  std::string output;
+  RuleRequest rule;
+  uint64_t slower_than_ns = 0;
+  bool on_crash = false;
+  uint64_t before_ns = UINT64_MAX;
+  uint64_t after_ns = UINT64_MAX;
+  uint64_t count = UINT64_MAX;
+};
+
+Condition condition_of(Sessions& sessions, const Arguments& arguments) {
+  const RuleRequest& rule = arguments.rule;
+  if (rule.patterns.empty() && !arguments.on_crash)
+    throw std::invalid_argument("say when to fire, with --on GLOB or --on-crash");
+  if (rule.patterns.empty() && (!rule.filter.empty() || arguments.slower_than_ns != 0)) {
+    throw std::invalid_argument("--filter and --slower-than go with --on GLOB");
+  }
+  Condition condition{rule.patterns, rule.selector()->filter, arguments.slower_than_ns, arguments.on_crash};
+  PatternCheck check(rule.patterns, condition.filter);
+  const auto running = sessions.running({});
+  for (const auto& file : running) check.observe(*file);
+  if (const std::string problem = check.filter_problem(); !problem.empty())
+    throw std::invalid_argument(problem);
+  if (running.empty()) return condition;
+  for (const std::string& warning : check.unmatched(" in any running process", suggest_names))
+    log_warning(warning);
+  return condition;
+}
+
+// Goes on from the snapshots that are there, so none is overwritten.
+std::string next_directory(const std::string& output) {
+  constexpr std::string_view kPrefix = "snapshot-";
+  uint64_t last = 0;
+  for (const std::string& entry :
+       shm::list_directory(shm::Fd(open(output.c_str(), O_RDONLY | O_CLOEXEC)).get())) {
+    std::string_view name = entry;
+    if (shm::take_prefix(name, kPrefix)) last = std::max(last, shm::leading_number(name));
+  }
+  const std::string number = std::to_string(last + 1);
+  return output + "/" + std::string(kPrefix) + std::string(6 - std::min<size_t>(number.size(), 6), '0') +
+         number;
+}
+
+void take_snapshot(const Arguments& arguments, const shm::SharedDirectory& directory, uint64_t session,
+                   const Firing& firing) {
+  collector::Window window;
+  window.from =
+      firing.began - std::min(firing.began, collector::sane_ns(arguments.before_ns) + kDatingMargin);
+  if (arguments.after_ns != UINT64_MAX)
+    window.until = firing.time + collector::sane_ns(arguments.after_ns) + kDatingMargin;
+  const std::string output = next_directory(arguments.output);
+  const auto summary = collector::write_snapshot(rings_of_session(directory, session, log_warning), output,
+                                                 arguments.session, window, log_warning);
+  log_info(firing.reason + ": " + collector::summarise(summary.tally, summary.bytes, output));
+}
+
+int trigger(const Arguments& arguments) {
+  const collector::Signals signals;
+  Sessions sessions = arguments.open();
+  const Condition condition = condition_of(sessions, arguments);
+  prepare_folder(arguments.output);
+  const shm::Session session = sessions.find_or_default(arguments.session);
+  if (session.ring.on_full != shm::OnFull::kOverwrite) {
+    throw std::runtime_error("session '" + arguments.session +
+                             "' keeps no history; a trigger needs one with --on-full overwrite");
+  }
+  Watcher watcher(sessions.directory(), session.id, condition, log_warning);
+  log_info("watching session '" + arguments.session + "'; only the markers that it enables are seen");
+
+  const uint64_t delay = arguments.after_ns == UINT64_MAX ? 0 : collector::sane_ns(arguments.after_ns);
+  std::deque<Firing> pending;
+  uint64_t accepted = 0;
+  uint64_t skipped = 0;
+  for (bool ending = false; !ending && (accepted < arguments.count || !pending.empty());) {
+    ending = collector::Signals::stop_asked() || !watcher.session_exists();
+    watcher.poll([&](Firing firing) {
+      if (accepted == arguments.count) return;
+      if (pending.size() == kMaxPending) return static_cast<void>(++skipped);
+      ++accepted;
+      pending.push_back(std::move(firing));
+    });
+    for (; !pending.empty() && (ending || pending.front().time + delay <= shm::monotonic_ns());
+         pending.pop_front()) {
+      take_snapshot(arguments, sessions.directory(), session.id, pending.front());
+    }
+    watcher.pause();
+  }
+  if (skipped != 0) log_warning(count_of(skipped, "firing", "firings") + " came too fast to get a snapshot");
+  if (watcher.missed() != 0)
+    log_warning(count_of(watcher.missed(), "event was", "events were") +
+                " lost before the trigger could look; a larger ring helps");
+  return 0;
+}
+
+}  // namespace
+
+void define_trigger(Command& tool) {
+  const auto define = [](Command& command, Arguments& arguments) {
+    command.option("-o,--output", "DIR", arguments.output, "Snapshots go in DIR/snapshot-000001 and so on.")
+        .required();
+    arguments.define_session(command);
+    command.option("--on", "GLOB", arguments.rule.patterns, "Fire on these markers' events.");
+    command.option("--filter", "EXPR", arguments.rule.filter,
+                   "Only if the fields pass; for a span, its begin's.");
+    command.duration_option("--slower-than", "T", arguments.slower_than_ns,
+                            "Only at the end of a span that took longer.", {1});
+    command.flag("--on-crash", arguments.on_crash,
+                 "Fire when a process ends with neither its exit handlers nor an exec.");
+    command.duration_option("--before", "T", arguments.before_ns,
+                            "Keep this much before the event or span. Default: all there is.");
+    command.duration_option("--after", "T", arguments.after_ns, "Wait, and keep this much after it.");
+    command.number_option("--count", "N", arguments.count,
+                          "Exit after N snapshots. Default: go on until interrupted.", {1});
+    command.example("shmtrace trigger -o slow --on http:request --slower-than 50ms --before 1s --count 3");
+  };
+  add_command<Arguments>(tool, "trigger",
+                         "Take a snapshot each time a marker fires, a span is slow or a process crashes.",
+                         define, trigger);
+}
+
+}  // namespace shmtrace::ctl

@@ -1,0 +1,99 @@
+#include "ctl/control/collector_launch.h"
+
+#include <dlfcn.h>
+#include <spawn.h>
+#include <sys/wait.h>
+
+#include <cstdlib>
+
+namespace shmtrace::ctl {
+namespace {
+
+constexpr char kProgram[] = "shmtrace-collector";
+
+std::string folder_of(const char* path) {
+  const std::unique_ptr<char, decltype(&free)> real(realpath(path, nullptr), free);
+  const std::string text = real != nullptr ? real.get() : "";
+  return text.substr(0, text.rfind('/') + 1);
+}
+
+// The one that was installed with this library or command comes before any on the PATH.
+std::string find_collector() {
+  std::vector<std::string> folders;
+  if (Dl_info library{}; dladdr(kProgram, &library) != 0 &&
+                         std::string_view(library.dli_fname).find(".so") != std::string_view::npos) {
+    folders.push_back(folder_of(library.dli_fname) + "../bin/");
+  }
+  folders.push_back(folder_of("/proc/self/exe"));
+  for (const std::string& folder : folders) {
+    if (folder.starts_with('/') && access((folder + kProgram).c_str(), X_OK) == 0) return folder + kProgram;
+  }
+  return kProgram;
+}
+
+std::vector<char*> pointers_to(std::vector<std::string>& strings) {
+  std::vector<char*> pointers;
+  pointers.reserve(strings.size() + 1);
+  for (std::string& text : strings) pointers.push_back(text.data());
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+pid_t spawn(std::vector<std::string> arguments, const std::string& shared_directory, int error_fd) {
+  std::vector<std::string> environment{"SHMTRACE_DIR=" + shared_directory};
+  for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
+    if (!std::string_view(*entry).starts_with("SHMTRACE_DIR=")) environment.emplace_back(*entry);
+  }
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_adddup2(&actions, error_fd, STDERR_FILENO);
+  pid_t pid = 0;
+  const int error = posix_spawnp(&pid, arguments[0].c_str(), &actions, nullptr, pointers_to(arguments).data(),
+                                 pointers_to(environment).data());
+  posix_spawn_file_actions_destroy(&actions);
+  if (error != 0)
+    throw std::runtime_error("cannot run " + arguments[0] + ": " + strerror(error) +
+                             "; put shmtrace's bin folder on the PATH");
+  return pid;
+}
+
+std::string read_all(int fd) {
+  std::string text;
+  char buffer[512];
+  for (long size = 0; (size = shm::sys(SYS_read, fd, buffer, sizeof buffer)) > 0 || size == -EINTR;)
+    text.append(buffer, std::max(size, 0L));
+  while (text.ends_with('\n')) text.pop_back();
+  return text;
+}
+
+}  // namespace
+
+void launch_collector(const shm::SharedDirectory& directory, const std::string& session,
+                      const Output& output) {
+  std::vector<std::string> arguments{find_collector(), "--daemon", "--output=" + output.directory,
+                                     "--session=" + session};
+  if (directory.owner() != geteuid()) arguments.push_back("--user=" + std::to_string(directory.owner()));
+  if (output.rotate_size != 0) arguments.push_back("--rotate-size=" + std::to_string(output.rotate_size));
+  if (output.rotate_every_ns != 0)
+    arguments.push_back("--rotate-every=" + std::to_string(output.rotate_every_ns) + "ns");
+  if (output.replace) arguments.emplace_back("--force");
+  if (output.keep != 0) arguments.push_back("--keep=" + std::to_string(output.keep));
+
+  int ends[2];
+  if (pipe2(ends, O_CLOEXEC) != 0)
+    throw std::runtime_error(std::string("cannot start a collector: ") + strerror(errno));
+  const shm::Fd reading(ends[0]);
+  const pid_t pid = spawn(arguments, directory.path(), shm::Fd(ends[1]).get());
+  const std::string said = read_all(reading.get());
+  // The status is no guide: the program may ignore SIGCHLD, or reap every child itself.
+  while (waitpid(pid, nullptr, 0) < 0 && errno == EINTR) {
+  }
+  const shm::Tables tables = directory.tables();
+  const shm::Session* created = tables.find(session);
+  if (created != nullptr && directory.has_collector(created->id)) return;
+  std::string_view message = said;
+  shm::take_prefix(message, std::string(kProgram) + ": ");
+  throw std::runtime_error(message.empty() ? "the collector ended as it started" : std::string(message));
+}
+
+}  // namespace shmtrace::ctl

@@ -1,0 +1,24 @@
+// Starts a session's collector in the background.
+#pragma once
+
+#include <string>
+
+#include "shm/view/shared_directory.h"
+
+namespace shmtrace::ctl {
+
+/// Where a trace goes. Zero turns a kind of rotation off.
+struct Output {
+  std::string directory;
+  uint64_t rotate_size = 0;
+  uint64_t rotate_every_ns = 0;
+  uint64_t keep = 0;
+  bool replace = false;  ///< A trace that is there already.
+};
+
+/// Returns once the collector is ready; it is then no child of the caller's. Throws with the collector's own
+/// message.
+void launch_collector(const shm::SharedDirectory& directory, const std::string& session,
+                      const Output& output);
+
+}  // namespace shmtrace::ctl

@@ -1,0 +1,73 @@
+#include "ctl/control/pattern_check.h"
+
+#include "shm/filter/glob.h"
+#include "shm/rules.h"
+
+namespace shmtrace::ctl {
+
+PatternCheck::PatternCheck(std::vector<std::string> patterns, const shm::Filter& filter)
+    : patterns_(std::move(patterns)),
+      matched_(patterns_.size()),
+      filter_(filter),
+      filter_suits_one_(filter.field_count == 0) {}
+
+void PatternCheck::observe(const shm::SegmentFile& file) {
+  ++processes_;
+  const auto satisfied = [&] {
+    return filter_suits_one_ && std::find(matched_.begin(), matched_.end(), false) == matched_.end();
+  };
+  shm::Catalogue catalogue(file.segment());
+  for (uint32_t index = 0; !satisfied(); ++index) {
+    const shm::Marker* marker = catalogue.marker(index);
+    if (marker == nullptr) break;
+    names_.insert(marker->name);
+    for (size_t i = 0; i < patterns_.size(); ++i) {
+      if (!shm::glob_match(patterns_[i], marker->name)) continue;
+      matched_[i] = true;
+      if (!filter_suits_one_ && !shm::follows_another(marker->shape.kind)) check_filter(*marker);
+    }
+  }
+}
+
+void PatternCheck::check_filter(const shm::Marker& marker) {
+  filter_tried_ = true;
+  filter_suits_one_ = shm::select_fields(filter_, marker.shape, marker.joined_field_names()).has_value();
+  for (size_t field = 0; field < marker.field_names.size(); ++field) {
+    fields_.insert(marker.field_names[field]);
+    for (size_t wanted = 0; wanted < filter_.field_count; ++wanted) {
+      if (filter_.field_name(wanted) == marker.field_names[field] &&
+          filter_.can_compare(wanted, marker.shape.types[field])) {
+        comparable_fields_.insert(marker.field_names[field]);
+      }
+    }
+  }
+}
+
+std::vector<std::string> PatternCheck::unmatched(const std::string& where, const Suggest& suggest) const {
+  std::vector<std::string> warnings;
+  for (size_t i = 0; i < patterns_.size(); ++i) {
+    if (matched_[i]) continue;
+    std::string hint = suggest ? suggest(patterns_[i], {names_.begin(), names_.end()}) : "";
+    if (processes_ == 0) hint = "; no program linked with libshmtrace was found";
+    warnings.push_back("no marker matches '" + patterns_[i] + "'" + where + hint);
+  }
+  return warnings;
+}
+
+std::string PatternCheck::filter_problem() const {
+  if (filter_suits_one_ || !filter_tried_) return {};
+  for (size_t wanted = 0; wanted < filter_.field_count; ++wanted) {
+    const std::string name(filter_.field_name(wanted));
+    if (comparable_fields_.contains(name)) continue;
+    if (fields_.contains(name))
+      return "the filter compares field '" + name + "' with a value of another type";
+    std::string known;
+    for (const std::string& field : fields_) {
+      if (known.size() < 300) known += (known.empty() ? "; they have: " : ", ") + field;
+    }
+    return "unknown field '" + name + "' in the filter: no matching marker has it" + known;
+  }
+  return "no matching marker has all of the filter's fields";
+}
+
+}  // namespace shmtrace::ctl

@@ -1,0 +1,44 @@
+// Finds the patterns and filters that cannot do what their author meant.
+#pragma once
+
+#include <functional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "shm/filter/filter.h"
+#include "shm/view/catalogue.h"
+#include "shm/view/segment_file.h"
+
+namespace shmtrace::ctl {
+
+/// Given a pattern and the names that exist, returns something like "; did you mean 'net:rx'?", or nothing.
+using Suggest = std::function<std::string(const std::string&, const std::vector<std::string>&)>;
+
+class PatternCheck {
+ public:
+  PatternCheck(std::vector<std::string> patterns, const shm::Filter& filter);
+
+  /// Quick once there is nothing left to find out.
+  void observe(const shm::SegmentFile& file);
+
+  /// A warning for each pattern that matched no marker. `where` ends its first clause.
+  std::vector<std::string> unmatched(const std::string& where, const Suggest& suggest) const;
+  /// Empty, unless markers matched and the filter suits none of them.
+  std::string filter_problem() const;
+
+ private:
+  void check_filter(const shm::Marker& marker);
+
+  std::vector<std::string> patterns_;
+  std::vector<bool> matched_;
+  shm::Filter filter_;
+  bool filter_suits_one_;
+  bool filter_tried_ = false;
+  size_t processes_ = 0;
+  std::set<std::string> names_;
+  std::set<std::string> fields_;
+  std::set<std::string> comparable_fields_;
+};
+
+}  // namespace shmtrace::ctl

@@ -1,0 +1,259 @@
+#include "ctl/control/sessions.h"
+
+#include <bit>
+#include <map>
+
+#include "shm/filter/parser.h"
+#include "shm/rules.h"
+#include "shm/view/catalogue.h"
+
+namespace shmtrace::ctl {
+namespace {
+
+using shm::Session;
+using shm::SessionState;
+using shm::Transaction;
+
+constexpr uint64_t kMaxRingBytes = uint64_t{1} << 30;
+constexpr uint64_t kMaxSubBuffers = 65536;
+
+std::string quoted_name(const Session& session) {
+  return "session '" + std::string(shm::text_of(session.name)) + "'";
+}
+
+// Waits until `done`, or until the collector is gone, which it returns false for. A collector that is making
+// headway is given all of the time-out; one that shows no sign of life is not.
+template <class Done>
+bool await_collector(shm::SharedDirectory& directory, const Session& session, uint64_t timeout_ns,
+                     Done done) {
+  shm::SessionLive& live = directory.control().live_of(session.id);
+  const uint64_t begun = shm::monotonic_ns();
+  uint64_t beat = live.heartbeat.load();
+  for (uint64_t beat_seen = begun;;) {
+    const uint32_t progress = live.flush_done.load();
+    const bool alive = directory.has_collector(session.id);
+    if (done()) return true;
+    if (!alive) return false;
+    const uint64_t now = shm::monotonic_ns();
+    if (const uint64_t latest = live.heartbeat.load(); std::exchange(beat, latest) != latest) beat_seen = now;
+    if (now - begun >= timeout_ns)
+      throw TimedOut("the collector of " + quoted_name(session) + " did not finish in time");
+    if (now - beat_seen >= 2 * shm::kHeartbeatTimeout) {
+      throw TimedOut("the collector of " + quoted_name(session) + ", process " +
+                     std::to_string(live.collector_pid.load()) +
+                     ", has not moved for 10 s; continue it or kill it");
+    }
+    shm::futex_wait(live.flush_done, progress, std::min(timeout_ns - (now - begun), shm::kMillisecond));
+  }
+}
+
+}  // namespace
+
+shm::RingSettings RingRequest::settings(shm::OnFull default_on_full) const {
+  shm::RingSettings settings;
+  settings.on_full = on_full.value_or(default_on_full);
+  if (subbuf_size != 0) {
+    if (subbuf_size < uint64_t{1} << shm::kSmallSizeLog2 || subbuf_size > uint64_t{1} << shm::kMaxSizeLog2) {
+      throw std::invalid_argument("--subbuf-size must be from 4 KiB to 256 MiB");
+    }
+    const uint64_t default_budget = settings.budget();
+    settings.subbuf_size_log2 = static_cast<uint8_t>(std::bit_width(subbuf_size - 1));
+    settings.num_subbuf = static_cast<uint32_t>(
+        std::clamp<uint64_t>(default_budget / settings.subbuf_size(), 2, settings.num_subbuf));
+  }
+  if (num_subbuf > kMaxSubBuffers) throw std::invalid_argument("--num-subbuf must be from 1 to 65536");
+  if (num_subbuf != 0) settings.num_subbuf = static_cast<uint32_t>(num_subbuf);
+  if (settings.budget() > kMaxRingBytes)
+    throw std::invalid_argument("--subbuf-size times --num-subbuf must be at most 1 GiB");
+  return settings;
+}
+
+std::unique_ptr<shm::Selector> RuleRequest::selector() const {
+  auto selector = std::make_unique<shm::Selector>();
+  selector->sample = sample;
+  if (!filter.empty()) selector->filter = shm::parse_filter(filter);
+  return selector;
+}
+
+void RuleRequest::add_to(Transaction& transaction, uint64_t session, shm::Scope scope, bool enable) const {
+  const uint16_t number = !filter.empty() || sample > 1 ? transaction.add_selector(*selector()) : 0;
+  for (const std::string& pattern : patterns) transaction.add_rule(session, scope, pattern, enable, number);
+}
+
+shm::Scope scope_of(int32_t pid) {
+  if (pid == 0) return {};
+  const shm::ProcessStatus status = pid == getpid() ? shm::own_status() : shm::process_status(pid);
+  if (status.identity.pid == 0 || status.zombie)
+    throw std::runtime_error("there is no process " + std::to_string(pid) +
+                             "; 'shmtrace list' shows the traced ones");
+  return {status.identity.tag(), pid, 0};
+}
+
+Sessions::Sessions(const std::string& user, shm::Warn warn, Suggest suggest)
+    : directory_(shm::resolve_user(user)), warn_(std::move(warn)), suggest_(std::move(suggest)) {}
+
+void Sessions::create(const std::string& name, const RingRequest& ring, const Output& output) {
+  const bool streams = !output.directory.empty();
+  if (!streams && (output.rotate_size != 0 || output.rotate_every_ns != 0 || output.keep != 0)) {
+    throw std::invalid_argument("rotation needs an output directory");
+  }
+  const shm::RingSettings settings = ring.settings(streams ? shm::OnFull::kDiscard : shm::OnFull::kOverwrite);
+  uint64_t id = 0;
+  {
+    Transaction transaction(directory_);
+    id = transaction.create(name, settings, SessionState::kStopped).id;
+    transaction.commit();
+  }
+  try {
+    if (streams) launch_collector(directory_, name, output);
+  } catch (const std::exception&) {
+    Transaction transaction(directory_);
+    transaction.remove(id);
+    transaction.commit();
+    throw;
+  }
+}
+
+Session Sessions::set_state(const std::string& name, SessionState state) {
+  Transaction transaction(directory_);
+  Session& session = transaction.require(name);
+  session.state = state;
+  const Session result = session;
+  transaction.commit();
+  return result;
+}
+
+Session Sessions::find(const std::string& name) {
+  Transaction transaction(directory_);
+  const Session result = transaction.require(name);
+  transaction.commit();
+  return result;
+}
+
+Session Sessions::find_or_default(const std::string& name) {
+  Transaction transaction(directory_);
+  const Session result = transaction.require_or_default(name);
+  transaction.commit();
+  return result;
+}
+
+void Sessions::start(const std::string& name) {
+  set_state(name, SessionState::kStarted);
+  warn_of_refusals();
+}
+
+void Sessions::stop(const std::string& name) { flush(set_state(name, SessionState::kStopped), UINT64_MAX); }
+
+bool Sessions::flush(const std::string& name, uint64_t timeout_ns) {
+  const Session session = find(name);
+  if (flush(session, timeout_ns)) return true;
+  warn_(quoted_name(session) +
+        " has no collector, so its events stay in memory; 'shmtrace snapshot' writes them out");
+  return false;
+}
+
+bool Sessions::flush(const Session& session, uint64_t timeout_ns) {
+  shm::SessionLive& live = directory_.control().live_of(session.id);
+  const auto why = [&] {
+    return live.error[0] != '\0' ? ": " + std::string(shm::text_of(live.error)) : std::string();
+  };
+  if (!directory_.has_collector(session.id)) {
+    if (live.error[0] != '\0' || live.collector_pid.load() != 0)
+      warn_("the collector of " + quoted_name(session) + " has died" + why());
+    return false;
+  }
+  const uint32_t ticket = live.flush_asked.fetch_add(1) + 1;
+  live.ring_doorbell(true);
+  const auto done = [&] { return static_cast<int32_t>(live.flush_done.load() - ticket) >= 0; };
+  if (await_collector(directory_, session, timeout_ns, done)) return true;
+  throw std::runtime_error("the collector of " + quoted_name(session) +
+                           " ended before it had written everything" + why());
+}
+
+void Sessions::destroy(const std::string& name) {
+  const Session session = set_state(name, SessionState::kStopped);
+  if (flush(session, UINT64_MAX)) {
+    shm::SessionLive& live = directory_.control().live_of(session.id);
+    live.closing.store(1);
+    live.ring_doorbell(true);
+    await_collector(directory_, session, UINT64_MAX, [] { return false; });
+  }
+  Transaction transaction(directory_);
+  transaction.remove(session.id);
+  transaction.commit();
+}
+
+void Sessions::enable(const std::string& session, const RuleRequest& request) {
+  change_rules(session, request, true);
+}
+
+void Sessions::disable(const std::string& session, const RuleRequest& request) {
+  change_rules(session, request, false);
+}
+
+void Sessions::change_rules(const std::string& name, const RuleRequest& request, bool enable) {
+  const shm::Scope scope = scope_of(request.pid);
+  PatternCheck check(request.patterns, request.selector()->filter);
+  for (const auto& file : running(scope)) check.observe(*file);
+  if (const std::string problem = check.filter_problem(); !problem.empty())
+    throw std::invalid_argument(problem);
+  {
+    Transaction transaction(directory_);
+    const Session& session = transaction.require_or_default(name);
+    request.add_to(transaction, session.id, scope, enable);
+    if (enable && session.state == SessionState::kStopped && name == shm::kDefaultSession) {
+      warn_("session 'default' is stopped; run 'shmtrace start' to record");
+    }
+    transaction.commit();
+  }
+  const std::string where =
+      request.pid != 0 ? " in process " + std::to_string(request.pid) : " in any running process";
+  for (const std::string& warning : check.unmatched(where, suggest_)) warn_(warning);
+  if (enable) warn_of_refusals();
+}
+
+void Sessions::warn_of_refusals() {
+  for (const auto& file : running({})) {
+    if (file->header().sessions_refused.load() == 0) continue;
+    warn_("process " + std::to_string(file->visible_pid()) +
+          " is traced by 8 sessions, which is the limit; the others miss it until one is destroyed");
+  }
+}
+
+std::vector<std::unique_ptr<shm::SegmentFile>> Sessions::running(shm::Scope scope) {
+  auto files = shm::open_segments(directory_.fd(), false, [](const std::string&) {});
+  std::erase_if(files, [&](const auto& file) {
+    return !file->alive_when_opened() || !shm::in_scope(scope, file->process());
+  });
+  return files;
+}
+
+std::vector<MarkerRow> Sessions::list(int32_t pid) {
+  const shm::Scope scope = scope_of(pid);
+  repair();
+  std::vector<MarkerRow> rows;
+  for (const auto& file : shm::open_segments(directory_.fd(), false, warn_)) {
+    const shm::ProcessInfo& process = file->process();
+    if (!file->alive_when_opened() || (pid != 0 && process.identity.tag() != scope.tag)) continue;
+    std::map<std::string, std::pair<std::vector<std::string>, unsigned>> by_name;
+    for (const shm::Marker& marker : shm::Catalogue(file->segment()).markers()) {
+      auto& [fields, rings] = by_name[marker.name];
+      rings |= shm::Route{marker.entry->route.load()}.rings();
+      for (const std::string& field : marker.field_names) {
+        if (std::find(fields.begin(), fields.end(), field) == fields.end()) fields.push_back(field);
+      }
+    }
+    const int32_t seen_pid = file->visible_pid();
+    for (const auto& [name, marker] : by_name) {
+      MarkerRow& row = rows.emplace_back(
+          MarkerRow{seen_pid, std::string(shm::text_of(process.name)), name, marker.first, {}});
+      for (unsigned ring = 0; ring < shm::kMaxRings; ++ring) {
+        if ((marker.second >> ring & 1) != 0)
+          row.sessions.emplace_back(shm::text_of(file->header().rings[ring].session_name));
+      }
+    }
+  }
+  return rows;
+}
+
+}  // namespace shmtrace::ctl

@@ -1,0 +1,91 @@
+// What the session commands do. The `shmtrace` command and the C API are both thin layers over this.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ctl/control/collector_launch.h"
+#include "ctl/control/pattern_check.h"
+#include "shm/view/transaction.h"
+
+namespace shmtrace::ctl {
+
+struct TimedOut : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+/// Zero or empty means the default.
+struct RingRequest {
+  uint64_t subbuf_size = 0;
+  uint64_t num_subbuf = 0;
+  std::optional<shm::OnFull> on_full;
+
+  /// Throws std::invalid_argument if it is out of bounds.
+  shm::RingSettings settings(shm::OnFull default_on_full) const;
+};
+
+struct RuleRequest {
+  std::vector<std::string> patterns;
+  int32_t pid = 0;  ///< 0: every process.
+  std::string filter;
+  uint64_t sample = 0;
+
+  /// Throws std::invalid_argument if the filter is wrong.
+  std::unique_ptr<shm::Selector> selector() const;
+  void add_to(shm::Transaction& transaction, uint64_t session, shm::Scope scope, bool enable) const;
+};
+
+/// Throws if there is no such process.
+shm::Scope scope_of(int32_t pid);
+
+struct MarkerRow {
+  int32_t pid;  ///< As the caller sees it.
+  std::string process;
+  std::string name;
+  std::vector<std::string> fields;  ///< Of all the process's markers with this name.
+  std::vector<std::string> sessions;
+};
+
+/// Methods throw std::invalid_argument for a bad request, and std::runtime_error for a failure.
+class Sessions {
+ public:
+  /// `user` is empty, or for root another user's name.
+  Sessions(const std::string& user, shm::Warn warn, Suggest suggest = {});
+
+  shm::SharedDirectory& directory() { return directory_; }
+
+  /// With an output directory, it returns once the session's collector is ready.
+  void create(const std::string& name, const RingRequest& ring, const Output& output);
+  void start(const std::string& name);
+  void stop(const std::string& name);
+  /// Returns false, with a warning, if the session has no collector.
+  bool flush(const std::string& name, uint64_t timeout_ns = UINT64_MAX);
+  void destroy(const std::string& name);
+  void enable(const std::string& session, const RuleRequest& request);
+  void disable(const std::string& session, const RuleRequest& request);
+
+  /// The markers of the running processes, or of one.
+  std::vector<MarkerRow> list(int32_t pid);
+
+  /// Finishes whatever a killed command left half done.
+  void repair() { shm::Transaction(directory_).commit(); }
+  /// The session's current settings.
+  shm::Session find(const std::string& name);
+  /// The same, but `default` is created if need be.
+  shm::Session find_or_default(const std::string& name);
+  /// The running processes that a scope covers.
+  std::vector<std::unique_ptr<shm::SegmentFile>> running(shm::Scope scope);
+
+ private:
+  shm::Session set_state(const std::string& name, shm::SessionState state);
+  void change_rules(const std::string& session, const RuleRequest& request, bool enable);
+  bool flush(const shm::Session& session, uint64_t timeout_ns);
+  void warn_of_refusals();
+
+  shm::SharedDirectory directory_;
+  shm::Warn warn_;
+  Suggest suggest_;
+};
+
+}  // namespace shmtrace::ctl

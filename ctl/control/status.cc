@@ -1,0 +1,103 @@
+#include "ctl/control/status.h"
+
+#include <numeric>
+
+#include "shm/filter/glob.h"
+#include "shm/rules.h"
+#include "shm/view/catalogue.h"
+#include "shm/view/census.h"
+
+namespace shmtrace::ctl {
+namespace {
+
+SessionStatus describe(const shm::SharedDirectory& directory, const shm::RuleSet& rules,
+                       const shm::Session& session) {
+  const shm::SessionLive& live = directory.control().live_of(session.id);
+  SessionStatus status;
+  status.session = session;
+  status.output = shm::text_of(live.output);
+  status.error = shm::text_of(live.error);
+  if (directory.has_collector(session.id)) {
+    status.collector = CollectorState::kRunning;
+    status.collector_pid = live.collector_pid.load();
+  } else if (!status.error.empty() || live.collector_pid.load() != 0) {
+    status.collector = CollectorState::kDied;
+  }
+  status.processes_seen = live.processes.load();
+  status.written = live.kept.load();
+  for (size_t cause = 0; cause < shm::kLossCauses; ++cause) status.lost[cause] = live.lost[cause].load();
+  for (const shm::Rule& rule : rules.rules) {
+    if (rule.session == session.id)
+      status.rules.push_back(
+          {std::string(rules.pattern(rule)), rule.enable != 0, rule.selector != 0, rule.scope.pid});
+  }
+  return status;
+}
+
+void count_matches(const shm::Control& control, const shm::RuleSet& rules, const shm::ProcessInfo& process,
+                   const std::vector<shm::Marker>& markers, SessionStatus& status) {
+  auto shown = status.rules.begin();
+  for (const shm::Rule& rule : rules.rules) {
+    if (rule.session != status.session.id) continue;
+    RuleStatus& row = *shown++;
+    if (!shm::in_scope(status.session.scope, process) || !shm::in_scope(rule.scope, process)) continue;
+    row.matches += std::count_if(markers.begin(), markers.end(), [&](const shm::Marker& marker) {
+      return shm::glob_match(row.pattern, marker.name) &&
+             (rule.selector == 0 || shm::select_fields(control.selector(rule.selector).filter, marker.shape,
+                                                       marker.joined_field_names()));
+    });
+  }
+}
+
+void count_ring(const shm::SegmentFile& file, SessionStatus& status) {
+  const unsigned ring = file.segment().ring_of(status.session.id);
+  if (ring == shm::kMaxRings) return;
+  const shm::Census census = shm::take_census(file, ring);
+  status.processes.push_back({file.visible_pid(), std::string(shm::text_of(file.process().name)),
+                              file.alive_when_opened(), census.fill, census.unread});
+  if (file.header().rings[ring].progress.described.load() == 0) ++status.processes_seen;
+  status.unread += census.unread;
+  status.ring_fill = std::max(status.ring_fill, census.fill);
+  for (size_t cause = 0; cause < shm::kLossCauses; ++cause) status.lost[cause] += census.lost[cause];
+}
+
+}  // namespace
+
+uint64_t SessionStatus::total_lost() const {
+  return std::accumulate(std::begin(lost), std::end(lost), uint64_t{0});
+}
+
+DirectoryStatus read_status(const shm::SharedDirectory& directory, uint64_t only, const shm::Warn& warn) {
+  const shm::Tables tables = directory.tables();
+  const shm::RuleSet rules = tables.view();
+  const auto files = shm::open_segments(directory.fd(), false, warn);
+  std::vector<shm::Session> sessions = tables.sessions;
+  const auto has_default = [&](const auto& file) {
+    return file->segment().ring_of(rules.default_session) != shm::kMaxRings;
+  };
+  if (rules.find(rules.default_session) == nullptr && std::any_of(files.begin(), files.end(), has_default)) {
+    sessions.insert(sessions.begin(), rules.implied_default());
+  }
+
+  DirectoryStatus status;
+  status.untraced = directory.control().live.untraced.load();
+  status.evicted = directory.control().live.evicted.load();
+  for (const shm::Session& session : sessions) {
+    if (session.state != shm::SessionState::kAbsent && (only == 0 || session.id == only))
+      status.sessions.push_back(describe(directory, rules, session));
+  }
+  for (const auto& file : files) {
+    for (SessionStatus& session : status.sessions) count_ring(*file, session);
+    ++(file->alive_when_opened() ? status.running : status.dead);
+    if (!file->alive_when_opened()) continue;
+    status.refused += file->header().sessions_refused.load() != 0 ? 1 : 0;
+    status.states_dropped += file->header().states_dropped.load();
+    status.markers_dropped += file->header().markers_dropped.load();
+    const std::vector<shm::Marker> markers = shm::Catalogue(file->segment()).markers();
+    for (SessionStatus& session : status.sessions)
+      count_matches(directory.control(), rules, file->process(), markers, session);
+  }
+  return status;
+}
+
+}  // namespace shmtrace::ctl

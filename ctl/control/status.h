@@ -1,0 +1,60 @@
+// Gathers what `shmtrace status` shows.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "shm/view/shared_directory.h"
+
+namespace shmtrace::ctl {
+
+enum class CollectorState : uint8_t { kNone, kRunning, kDied };
+
+struct RuleStatus {
+  std::string pattern;
+  bool enable = false;
+  bool selective = false;  ///< It has a filter, or samples.
+  int32_t pid = 0;
+  uint64_t matches = 0;  ///< Markers in running processes that it matches, and whose fields suit its filter.
+};
+
+struct ProcessRow {
+  int32_t pid = 0;
+  std::string name;
+  bool running = false;
+  double ring_fill = 0;
+  uint64_t unread = 0;
+};
+
+struct SessionStatus {
+  shm::Session session{};
+  CollectorState collector = CollectorState::kNone;
+  int32_t collector_pid = 0;
+  std::string output;
+  std::string error;
+  std::vector<RuleStatus> rules;
+  std::vector<ProcessRow> processes;  ///< Those that have a ring for it now.
+  uint64_t processes_seen = 0;
+  uint64_t written = 0;  ///< Events in the trace.
+  uint64_t unread = 0;   ///< Events that are only in memory.
+  uint64_t lost[shm::kLossCauses] = {};
+  double ring_fill = 0;  ///< Of the fullest ring.
+
+  uint64_t total_lost() const;
+};
+
+struct DirectoryStatus {
+  uint64_t running = 0;
+  uint64_t dead = 0;
+  uint64_t untraced = 0;
+  uint64_t evicted = 0;
+  uint64_t refused = 0;  ///< Processes that have no ring left for some session.
+  uint64_t states_dropped = 0;
+  uint64_t markers_dropped = 0;
+  std::vector<SessionStatus> sessions;
+};
+
+/// Of one session, or of all if `only` is 0.
+DirectoryStatus read_status(const shm::SharedDirectory& directory, uint64_t only, const shm::Warn& warn);
+
+}  // namespace shmtrace::ctl

@@ -1,0 +1,66 @@
+// What each of a process's threads did last, and which spans it had open.
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "collector/drain/ring_decoder.h"
+
+namespace shmtrace::ctl {
+
+/// An event that owns its values. Its class is the LastEvents'.
+struct KeptEvent {
+  KeptEvent() = default;
+  explicit KeptEvent(const collector::Event& event);
+  collector::Event borrow() const { return {origin, time, type, values}; }
+
+  collector::Origin origin;
+  uint64_t time = 0;
+  const collector::EventClass* type = nullptr;
+  std::vector<shm::FieldValue> values;  ///< Empty for an open span whose begin has left the ring.
+  std::unique_ptr<char[]> bytes;
+};
+
+struct ThreadHistory {
+  int32_t tid = 0;
+  std::string name;
+  uint64_t held = 0;
+  std::vector<KeptEvent> events;
+  std::vector<collector::Gap> gaps;   ///< Those among or after `events`, or just before them.
+  std::vector<KeptEvent> open_spans;  ///< Outermost first.
+  uint64_t forgotten_spans = 0;       ///< Open, outside those, and too many to remember.
+};
+
+class LastEvents final : collector::EventSink {
+ public:
+  LastEvents(const shm::SegmentFile& file, unsigned ring, size_t per_thread);
+
+  const std::map<int32_t, ThreadHistory>& threads() const { return threads_; }
+  uint64_t last_ns() const { return decoder_.last_ns(); }
+  bool damaged() const { return decoder_.damaged(); }
+
+ private:
+  struct OpenFrame {
+    uint32_t writer;
+    int32_t tid;
+    shm::Frame frame;
+    KeptEvent begin;
+  };
+
+  void on_thread_name(collector::Origin origin, uint64_t time, std::string_view name) override;
+  void on_event(const collector::Event& event, collector::RecordType& type, uint64_t ticks) override;
+  void on_loss(const collector::Loss& loss) override;
+
+  ThreadHistory& thread(int32_t tid);
+  void read_frames(const shm::Segment& segment);
+  void add_open_span(OpenFrame& open);
+  void trim(ThreadHistory& history) const;
+
+  size_t per_thread_;
+  collector::Timeline timeline_;
+  collector::RingDecoder decoder_;
+  std::map<int32_t, ThreadHistory> threads_;
+  std::multimap<uint64_t, OpenFrame> frames_;  // By ticks.
+};
+
+}  // namespace shmtrace::ctl

@@ -1,0 +1,105 @@
+#include "ctl/forensics/sources.h"
+
+#include <filesystem>
+#include <set>
+
+#include "shm/view/census.h"
+
+namespace shmtrace::ctl {
+
+std::vector<collector::RingSource> rings_of_session(const shm::SharedDirectory& directory, uint64_t session,
+                                                    const shm::Warn& warn) {
+  std::vector<collector::RingSource> sources;
+  for (auto& file : shm::open_segments(directory.fd(), false, warn)) {
+    const unsigned ring = file->segment().ring_of(session);
+    if (ring != shm::kMaxRings) sources.push_back({std::move(file), ring});
+  }
+  return sources;
+}
+
+unsigned choose_ring(const shm::SegmentFile& file, const std::string& session, const shm::Warn& warn) {
+  unsigned best = shm::kMaxRings;
+  uint64_t most = 0;
+  std::vector<std::string> names;
+  for (unsigned index = 0; index < shm::kMaxRings; ++index) {
+    const shm::RingHeader& ring = file.header().rings[index];
+    if (ring.session.load() == 0 || ring.used.load() == 0 ||
+        (!session.empty() && shm::text_of(ring.session_name) != session))
+      continue;
+    names.emplace_back(shm::text_of(ring.session_name));
+    const uint64_t held = shm::take_census(file, index).held;
+    if (best != shm::kMaxRings && held <= most) continue;
+    best = index;
+    most = held;
+  }
+  if (names.size() > 1) {
+    std::string all;
+    for (const std::string& name : names) all += " " + name;
+    warn(file.name() + " has rings of several sessions:" + all + "; reading '" +
+         std::string(shm::text_of(file.header().rings[best].session_name)) +
+         "', which holds the most (-s picks another)");
+  }
+  return best;
+}
+
+bool names_directory(const std::string& target) {
+  std::error_code ignored;
+  return target.find_first_not_of("0123456789") != std::string::npos &&
+         std::filesystem::is_directory(target, ignored);
+}
+
+void prepare_folder(const std::string& path) {
+  std::error_code error;
+  std::filesystem::create_directories(path, error);
+  if (!error && access(path.c_str(), W_OK | X_OK) != 0) error.assign(errno, std::generic_category());
+  if (error) throw std::runtime_error("cannot write in '" + path + "': " + error.message());
+}
+
+SegmentFinder::SegmentFinder(const std::string& user, shm::Warn warn)
+    : owner_(shm::resolve_user(user)), path_(shm::directory_of(owner_)), warn_(std::move(warn)) {}
+
+int SegmentFinder::open_folder(const std::string& path) {
+  // Anybody could have made a directory with the default name, so that one has to pass the usual checks.
+  if (path == path_ && getenv("SHMTRACE_DIR") == nullptr)
+    return folders_.emplace_back(shm::open_trusted(path_, owner_)).get();
+  const int fd = open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (fd < 0) throw std::runtime_error("cannot open " + path + ": " + strerror(errno));
+  return folders_.emplace_back(fd).get();
+}
+
+std::vector<std::unique_ptr<shm::SegmentFile>> SegmentFinder::find_one(const std::string& target) {
+  if (names_directory(target)) return shm::open_segments(open_folder(target), false, warn_);
+  std::vector<std::unique_ptr<shm::SegmentFile>> files;
+  if (!target.empty() && target.find_first_not_of("0123456789") == std::string::npos) {
+    files = shm::open_segments(open_folder(path_), false, warn_);
+    std::erase_if(files, [&](const auto& file) { return std::to_string(file->visible_pid()) != target; });
+    if (files.empty())
+      throw std::runtime_error("process " + target + " has no segment in " + path_ +
+                               "; 'shmtrace inspect' lists those there are");
+    return files;
+  }
+  const std::filesystem::path path(target);
+  const std::string folder = path.has_parent_path()              ? path.parent_path().string()
+                             : access(target.c_str(), F_OK) == 0 ? "."
+                                                                 : path_;
+  files.push_back(shm::SegmentFile::open(open_folder(folder), path.filename(), false));
+  if (files.back() == nullptr)
+    throw std::runtime_error("'" + target +
+                             "' is no pid, segment or directory; 'shmtrace inspect' lists the segments");
+  return files;
+}
+
+std::vector<std::unique_ptr<shm::SegmentFile>> SegmentFinder::find(const std::vector<std::string>& targets) {
+  if (targets.empty()) return shm::open_segments(open_folder(path_), false, warn_);
+  std::vector<std::unique_ptr<shm::SegmentFile>> files;
+  std::set<uint64_t> seen;
+  for (const std::string& target : targets) {
+    for (auto& file : find_one(target)) {
+      if (seen.insert(file->segment_name().id).second) files.push_back(std::move(file));
+    }
+  }
+  shm::sort_by_age(files);
+  return files;
+}
+
+}  // namespace shmtrace::ctl

@@ -1,0 +1,193 @@
+#include "ctl/forensics/watcher.h"
+
+#include "collector/cli/units.h"
+#include "shm/filter/glob.h"
+#include "shm/rules.h"
+
+namespace shmtrace::ctl {
+namespace {
+
+using collector::Event;
+using shm::MarkerKind;
+
+constexpr uint64_t kProbeInterval = 50 * shm::kMillisecond;
+constexpr size_t kMaxOpenSpans = 4096;
+
+struct EventSource {
+  const Event& event;
+  shm::Selection selection;
+  std::string_view name;
+
+  shm::FieldType type(size_t i) const { return event.type->fields[selection.marker_field(i)].type; }
+  shm::FieldValue value(size_t i) const { return event.values[selection.marker_field(i)]; }
+  int32_t tid() const { return event.origin.tid; }
+  std::string_view thread_name() const { return name; }
+};
+
+}  // namespace
+
+class Watcher::Watched final : collector::EventSink {
+ public:
+  Watched(Watcher& watcher, std::unique_ptr<shm::SegmentFile> file, unsigned ring)
+      : watcher_(watcher),
+        file_(std::move(file)),
+        decoder_(*file_, ring, watcher.timeline_, collector::Start::kOldest) {}
+
+  // Returns false when the process is dead and has been read to its end.
+  bool poll(bool probe, const std::function<void(Firing)>& fire) {
+    const bool dead = probe && !file_->alive();
+    fire_ = &fire;
+    if (!watcher_.condition_.patterns.empty()) {
+      const shm::Scan scan = decoder_.reader().scan();
+      watcher_.busy_ |= std::any_of(scan.pieces.begin(), scan.pieces.end(),
+                                    [](const shm::Piece& piece) { return piece.full(); });
+      decoder_.decode(scan, *this);
+      decoder_.take_advances();
+    }
+    if (dead && watcher_.condition_.on_crash && file_->header().end.load() == shm::ImageEnd::kNone) {
+      const uint64_t now = shm::monotonic_ns();
+      fire({now - kProbeInterval, now, "process " + std::to_string(file_->process().identity.pid) + " died"});
+    }
+    return !dead;
+  }
+
+ private:
+  struct Interest {
+    bool matches = false;
+    std::optional<shm::Selection> selection;  // Empty if the filter does not suit it.
+  };
+  struct OpenSpan {
+    const collector::EventClass* type;
+    uint64_t began;
+    bool passes;
+  };
+  struct Thread {
+    std::string name;
+    std::vector<OpenSpan> spans;
+  };
+
+  const Interest& interest_in(collector::RecordType& record) {
+    if (record.class_id != collector::RecordType::kNone) return interests_[record.class_id];
+    const Condition& condition = watcher_.condition_;
+    const collector::EventClass& type = *record.type;
+    shm::MarkerShape shape{type.kind, static_cast<uint8_t>(type.fields.size()), 0, 0, {}};
+    std::string names;
+    for (size_t i = 0; i < type.fields.size(); ++i) {
+      shape.types[i] = type.fields[i].type;
+      names += type.fields[i].name + '\0';
+    }
+    const auto matches = [&](const std::string& pattern) { return shm::glob_match(pattern, type.name); };
+    record.class_id = static_cast<uint32_t>(interests_.size());
+    interests_.push_back({std::any_of(condition.patterns.begin(), condition.patterns.end(), matches),
+                          shm::select_fields(condition.filter, shape, names)});
+    if (!interests_.back().matches) record.bypass();
+    return interests_.back();
+  }
+
+  void begin_run(collector::Origin origin, size_t /*bytes*/) override { thread_ = &threads_[origin.tid]; }
+  void on_thread_name(collector::Origin /*origin*/, uint64_t /*time*/, std::string_view name) override {
+    thread_->name = name;
+  }
+
+  void on_event(const Event& event, collector::RecordType& record, uint64_t /*ticks*/) override {
+    const Interest& interest = interest_in(record);
+    if (!interest.matches) return;
+    const MarkerKind kind = event.type->kind;
+    if (kind == MarkerKind::kEnd) return on_end(event);
+    EventSource source{event, interest.selection.value_or(shm::Selection{}), thread_->name};
+    const bool passes = interest.selection && shm::evaluate(watcher_.condition_.filter, source);
+    if (watcher_.condition_.slower_than_ns == 0) {
+      if (passes) fire(event.time, event, " fired");
+    } else if (kind == MarkerKind::kBegin) {
+      if (thread_->spans.size() == kMaxOpenSpans)
+        thread_->spans.erase(thread_->spans.begin(), thread_->spans.begin() + kMaxOpenSpans / 2);
+      thread_->spans.push_back({event.type, event.time, passes});
+    }
+  }
+
+  void on_end(const Event& event) {
+    std::vector<OpenSpan>& spans = thread_->spans;
+    const auto found = std::find_if(spans.rbegin(), spans.rend(), [&](const OpenSpan& span) {
+      return span.type->name == event.type->name;
+    });
+    if (found == spans.rend()) return;
+    const OpenSpan span = *found;
+    spans.erase(std::next(found).base());
+    const uint64_t duration = event.time - std::min(span.began, event.time);
+    if (span.passes && duration > watcher_.condition_.slower_than_ns)
+      fire(span.began, event, " took " + collector::format_duration(duration));
+  }
+
+  // After a gap, an end might be paired with another span's begin.
+  void on_loss(const collector::Loss& loss) override {
+    if (const auto found = threads_.find(loss.origin.tid); found != threads_.end())
+      found->second.spans.clear();
+    if (loss.end >= watcher_.since_ns_) watcher_.missed_ += loss.count;
+  }
+
+  void fire(uint64_t began, const Event& event, const std::string& what) {
+    if (event.time >= watcher_.since_ns_)
+      (*fire_)(
+          {began, event.time, event.type->name + what + " in process " + std::to_string(event.origin.pid)});
+  }
+
+  Watcher& watcher_;
+  std::unique_ptr<shm::SegmentFile> file_;
+  collector::RingDecoder decoder_;
+  std::vector<Interest> interests_;
+  std::map<int32_t, Thread> threads_;
+  Thread* thread_ = nullptr;
+  const std::function<void(Firing)>* fire_ = nullptr;
+};
+
+Watcher::Watcher(shm::SharedDirectory& directory, uint64_t session, const Condition& condition,
+                 shm::Warn warn)
+    : directory_(directory),
+      session_(session),
+      condition_(condition),
+      warn_(std::move(warn)),
+      lock_(directory.hold(shm::watcher_lock_byte(session), shm::LockMode::kShare)),
+      since_ns_(shm::monotonic_ns()) {
+  discover();
+}
+
+Watcher::~Watcher() = default;
+
+void Watcher::discover() {
+  const bool first = next_probe_ns_ == 0;
+  next_probe_ns_ = std::max<uint64_t>(next_probe_ns_, 1);
+  arrivals_ = directory_.control().live.arrivals.load();
+  std::set<uint64_t> done;
+  for (const shm::SegmentName name : directory_.segment_names()) {
+    if (watched_.contains(name.id)) continue;
+    done.insert(name.id);
+    if (done_.contains(name.id)) continue;
+    try {
+      auto file = shm::SegmentFile::open(directory_.fd(), name.text().c_str(), false);
+      if (file == nullptr || (first && !file->alive_when_opened())) continue;
+      const unsigned ring = file->segment().ring_of(session_);
+      if (file->alive_when_opened()) done.erase(name.id);
+      if (ring != shm::kMaxRings) watched_[name.id] = std::make_unique<Watched>(*this, std::move(file), ring);
+    } catch (const shm::BadSegment& error) {
+      warn_(error.what());
+    }
+  }
+  done_ = std::move(done);
+}
+
+void Watcher::poll(const std::function<void(Firing)>& fire) {
+  if (directory_.control().live.arrivals.load() != arrivals_) discover();
+  const uint64_t now = shm::monotonic_ns();
+  const bool probe = now >= next_probe_ns_;
+  if (probe) next_probe_ns_ = now + kProbeInterval;
+  busy_ = false;
+  std::erase_if(watched_, [&](const auto& entry) {
+    if (entry.second->poll(probe, fire)) return false;
+    done_.insert(entry.first);
+    return true;
+  });
+}
+
+void Watcher::pause() const { usleep(busy_ ? 200 : 4000); }
+
+}  // namespace shmtrace::ctl

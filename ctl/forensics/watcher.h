@@ -1,0 +1,62 @@
+// Reads a session's rings as they are written, without consuming, and says when a trigger's condition holds.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <set>
+
+#include "collector/drain/ring_decoder.h"
+#include "shm/view/shared_directory.h"
+
+namespace shmtrace::ctl {
+
+struct Condition {
+  std::vector<std::string> patterns;
+  shm::Filter filter;
+  uint64_t slower_than_ns = 0;  ///< If not 0, only the ends of spans fire.
+  bool on_crash = false;
+};
+
+struct Firing {
+  uint64_t began = 0;  ///< Before `time`, for a span.
+  uint64_t time = 0;
+  std::string reason;
+};
+
+class Watcher {
+ public:
+  /// Only what happens from now on fires.
+  Watcher(shm::SharedDirectory& directory, uint64_t session, const Condition& condition, shm::Warn warn);
+  ~Watcher();
+  Watcher(const Watcher&) = delete;
+  Watcher& operator=(const Watcher&) = delete;
+
+  /// Looks at what is new. One thread's firings come in order.
+  void poll(const std::function<void(Firing)>& fire);
+  /// Sleeps for as long as the last poll() suggests.
+  void pause() const;
+
+  bool session_exists() const { return directory_.tables().view().find(session_) != nullptr; }
+  /// Events that were lost before they could be looked at.
+  uint64_t missed() const { return missed_; }
+
+ private:
+  class Watched;
+  void discover();
+
+  shm::SharedDirectory& directory_;
+  uint64_t session_;
+  Condition condition_;
+  shm::Warn warn_;
+  shm::Fd lock_;
+  uint64_t since_ns_;
+  collector::Timeline timeline_;
+  std::map<uint64_t, std::unique_ptr<Watched>> watched_;
+  std::set<uint64_t> done_;
+  uint32_t arrivals_ = 0;
+  uint64_t next_probe_ns_ = 0;
+  uint64_t missed_ = 0;
+  bool busy_ = false;
+};
+
+}  // namespace shmtrace::ctl

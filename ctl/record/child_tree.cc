@@ -1,0 +1,107 @@
+#include "ctl/record/child_tree.h"
+
+#include <grp.h>
+#include <pwd.h>
+#include <sys/wait.h>
+
+namespace shmtrace::ctl {
+namespace {
+
+// 0 if it can be run.
+int check_program(const std::string& path) {
+  struct stat status {};
+  if (stat(path.c_str(), &status) != 0 || access(path.c_str(), X_OK) != 0) return errno;
+  return S_ISDIR(status.st_mode) ? EISDIR : 0;
+}
+
+bool become(uid_t user) {
+  if (user == geteuid()) return true;
+  const passwd* entry = getpwuid(user);
+  const gid_t group = entry != nullptr ? entry->pw_gid : user;
+  return (entry != nullptr ? initgroups(entry->pw_name, group) : setgroups(0, nullptr)) == 0 &&
+         setgid(group) == 0 && setuid(user) == 0;
+}
+
+// Returns only if it fails, with errno set.
+void exec_command(const std::string& program, std::vector<std::string> arguments,
+                  const shm::SharedDirectory& directory, shm::Scope scope) {
+  shm::FixedText<16> tag;
+  tag.add_number(scope.tag, 16);
+  const char* outer = getenv("SHMTRACE_LINEAGE");
+  setenv("SHMTRACE_LINEAGE",
+         (outer != nullptr ? std::string(outer) + "," + tag.c_str() : tag.c_str()).c_str(), 1);
+  // Absolute, for descendants that change their working directory.
+  if (getenv("SHMTRACE_DIR") != nullptr) setenv("SHMTRACE_DIR", directory.path().c_str(), 1);
+  std::vector<char*> argv;
+  argv.reserve(arguments.size() + 1);
+  for (std::string& argument : arguments) argv.push_back(argument.data());
+  argv.push_back(nullptr);
+  if (become(directory.owner())) execvp(program.c_str(), argv.data());
+}
+
+}  // namespace
+
+std::string find_program(const std::string& name) {
+  if (name.find('/') != std::string::npos) {
+    if (const int error = check_program(name))
+      throw std::runtime_error("cannot run '" + name + "': " + strerror(error));
+    return name;
+  }
+  const char* variable = getenv("PATH");
+  const std::string folders = std::string(variable != nullptr ? variable : "/usr/bin:/bin") + ":";
+  for (std::string_view rest = folders; !rest.empty();) {
+    const std::string folder(shm::take_until(rest, ':'));
+    std::string path = (folder.empty() ? "." : folder) + "/" + name;
+    if (check_program(path) == 0) return path;
+  }
+  const std::string hint = check_program("./" + name) == 0 ? "; did you mean './" + name + "'?" : "";
+  throw std::runtime_error("cannot run '" + name + "': command not found" + hint);
+}
+
+ChildTree::ChildTree(const std::string& program, const std::vector<std::string>& arguments,
+                     const shm::SharedDirectory& directory, shm::Scope scope,
+                     const collector::Signals& signals) {
+  const auto fail = [&](int error) {
+    throw std::runtime_error("cannot run '" + arguments[0] + "': " + strerror(error));
+  };
+  int ends[2];
+  if (pipe2(ends, O_CLOEXEC) != 0) fail(errno);
+  const shm::Fd reading(ends[0]);
+  {
+    const shm::Fd writing(ends[1]);
+    command_ = fork();
+    if (command_ < 0) fail(errno);
+    if (command_ == 0) {
+      signals.restore();
+      exec_command(program, arguments, directory, scope);
+      const int error = errno;
+      shm::sys(SYS_write, writing.get(), &error, sizeof error);
+      _exit(127);
+    }
+  }
+  int error = 0;
+  if (read(reading.get(), &error, sizeof error) != sizeof error) return;
+  waitpid(command_, nullptr, 0);
+  fail(error);
+}
+
+bool ChildTree::reap(const std::function<void(uint64_t, int)>& on_end) {
+  for (;;) {
+    // It is left a zombie for the moment, so that /proc can still say who it was.
+    siginfo_t ended{};
+    if (waitid(P_ALL, 0, &ended, WEXITED | WNOHANG | WNOWAIT | __WALL) != 0) return false;
+    if (ended.si_pid == 0) return true;
+    const uint64_t tag = shm::process_status(ended.si_pid).identity.tag();
+    int status = 0;
+    waitpid(ended.si_pid, &status, __WALL);
+    if (ended.si_pid == command_ && !status_)
+      status_ = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+    on_end(tag, status);
+  }
+}
+
+void ChildTree::signal_command(int signal) const { kill(command_, signal); }
+
+void ChildTree::pause() { usleep(50'000); }
+
+}  // namespace shmtrace::ctl

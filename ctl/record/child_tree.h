@@ -1,0 +1,38 @@
+// Runs the command that `record` was given, and reaps it and the orphans that it leaves.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "collector/signals.h"
+#include "shm/view/shared_directory.h"
+
+namespace shmtrace::ctl {
+
+/// The path that a shell would run for `name`. Throws if there is none.
+std::string find_program(const std::string& name);
+
+class ChildTree {
+ public:
+  /// Runs it as the directory's owner, with the signal settings that we were started with. Throws if the exec
+  /// fails.
+  ChildTree(const std::string& program, const std::vector<std::string>& arguments,
+            const shm::SharedDirectory& directory, shm::Scope scope, const collector::Signals& signals);
+
+  /// Reaps the children that have ended, and tells of each by its tag and wait status. False if no child is
+  /// left.
+  bool reap(const std::function<void(uint64_t, int)>& on_end);
+  /// Once the command has ended: its status, as a shell would give it.
+  std::optional<int> status() const { return status_; }
+  void signal_command(int signal) const;
+  /// Sleeps for a moment, or until a signal comes.
+  static void pause();
+
+ private:
+  pid_t command_ = 0;
+  std::optional<int> status_;
+};
+
+}  // namespace shmtrace::ctl

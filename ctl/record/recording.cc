@@ -1,0 +1,76 @@
+#include "ctl/record/recording.h"
+
+#include "collector/cli/log.h"
+#include "collector/stream_options.h"
+
+namespace shmtrace::ctl {
+
+Recording::Recording(Sessions& sessions, const RecordingRequest& request, PatternCheck& check)
+    : sessions_(sessions), name_("record-" + std::to_string(getpid())), output_(request.output) {
+  shm::Transaction transaction(sessions.directory());
+  // Another pid namespace may have a `record` with our pid.
+  while (transaction.tables().find(name_) != nullptr) name_ += "+";
+  shm::Session& session = transaction.create(name_, request.ring, shm::SessionState::kStarted);
+  session.scope = request.scope;
+  session.ends_with_collector = 1;
+  request.rule.add_to(transaction, session.id, {}, true);
+  collector_.emplace(sessions.directory(), session,
+                     collector::CollectorOptions{
+                         request.output, request.rotation, false, request.reaps, collector::log_warning,
+                         [&check](collector::ProcessFeed& feed) { check.observe(feed.file()); }});
+  waking_.emplace(sessions.directory().control().live_of(session.id));
+  transaction.commit();
+}
+
+template <class Work>
+bool Recording::attempt(Work work) {
+  try {
+    return work();
+  } catch (const std::exception& error) {
+    collector::log_error(error.what());
+    failed_ = true;
+    return false;
+  }
+}
+
+bool Recording::step(uint64_t deadline_ns) {
+  const uint64_t now = shm::monotonic_ns();
+  return now < deadline_ns && attempt([&] { return collector_->step(deadline_ns - now); });
+}
+
+void Recording::note_reaped(uint64_t tag, int wait_status) {
+  if (running()) collector_->note_reaped(tag, wait_status);
+}
+
+bool Recording::has_live_processes() { return collector_->has_live_processes(); }
+
+void Recording::end() {
+  if (!running()) return;
+  const uint64_t session = collector_->session();
+  const auto change = [&](auto edit) {
+    shm::Transaction transaction(sessions_.directory());
+    if (transaction.tables().view().find(session) != nullptr) edit(transaction);
+    transaction.commit();
+    return true;
+  };
+  const auto stop = [&](shm::Transaction& transaction) {
+    transaction.require(name_).state = shm::SessionState::kStopped;
+  };
+  // If the directory is too full to take the change, the rings are still worth draining.
+  try {
+    change(stop);
+  } catch (const std::exception& error) {
+    collector::log_warning(error.what());
+  }
+  if (!failed_) {
+    attempt([&] {
+      collector_->finish();
+      return true;
+    });
+  }
+  summary_ = collector::summarise(collector_->tally(), collector_->bytes(), output_);
+  collector_.reset();
+  attempt([&] { return change([&](shm::Transaction& transaction) { transaction.remove(session); }); });
+}
+
+}  // namespace shmtrace::ctl

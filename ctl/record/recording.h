@@ -1,0 +1,51 @@
+// `record`'s own session, with its collector in the same process.
+#pragma once
+
+#include "collector/collector.h"
+#include "collector/signals.h"
+#include "ctl/control/sessions.h"
+
+namespace shmtrace::ctl {
+
+struct RecordingRequest {
+  std::string output;
+  collector::Rotation rotation;
+  shm::RingSettings ring;
+  RuleRequest rule;
+  shm::Scope scope{};
+  bool reaps = false;
+};
+
+/// If this process is killed, the next command finds the session's collector gone, and removes the session.
+class Recording {
+ public:
+  /// Starts the session. `check` is shown each process that is recorded.
+  Recording(Sessions& sessions, const RecordingRequest& request, PatternCheck& check);
+
+  /// One step of the collector. False once it is time to end(): at the deadline, on an error or on `destroy`.
+  bool step(uint64_t deadline_ns);
+  void note_reaped(uint64_t tag, int wait_status);
+  bool has_live_processes();
+
+  /// Writes what is left and removes the session. Further calls do nothing.
+  void end();
+  bool running() const { return collector_.has_value(); }
+  /// The cause has been logged.
+  bool failed() const { return failed_; }
+  /// After end().
+  const std::string& summary() const { return summary_; }
+
+ private:
+  template <class Work>
+  bool attempt(Work work);
+
+  Sessions& sessions_;
+  std::string name_;
+  std::string output_;
+  std::optional<collector::Collector> collector_;
+  std::optional<collector::Signals::Waking> waking_;
+  bool failed_ = false;
+  std::string summary_;
+};
+
+}  // namespace shmtrace::ctl
