@@ -272,6 +272,18 @@ TEST_F(MarkerTest, AFullyStaticProgramIsTraced) {
   expect_events(record_built({program}), kCFields);
 }
 
+TEST_F(MarkerTest, AnAArch64ProgramRecordsTheSameFields) {
+  // Static, because the sysroot that qemu needs for a dynamic program would hide SHMTRACE_DIR.
+  const Args runtime = {"-static", runfile("test/markers/aarch64_runtime.o")};
+  for (const char* compiler :
+       {"aarch64-linux-gnu-gcc -O0", "aarch64-linux-gnu-g++ -O2 -fPIC",
+        "clang -O2 --target=aarch64-linux-gnu", "clang++ -O0 -fPIC --target=aarch64-linux-gnu"}) {
+    SCOPED_TRACE(compiler);
+    expect_events(record_built({"qemu-aarch64", build(compiler, source("fields.c"), runtime)}),
+                  kSharedFields);
+  }
+}
+
 TEST_F(MarkerTest, AnyLiteralNamesAMarker) {
   std::string longest;
   while (longest.size() < 1024) longest += "n:am";
