@@ -8,13 +8,12 @@ package(default_visibility = [
 # Escaped text and JSON Lines, for every command.
 cc_library(
     name = "text",
-    srcs = ["escape.cc"],
     hdrs = [
         "escape.h",
         "json_line.h",
         "number.h",
     ],
-    copts = CXX_OPTS,
+    deps = ["//collector/cli:text"],
 )
 
 cc_library(

@@ -1,20 +1,34 @@
-// Makes traced text safe to show. Whatever goes in, valid UTF-8 with no control characters comes out.
+// The forms in which commands show traced text.
 #pragma once
 
 #include <string>
 #include <string_view>
 
+#include "collector/cli/printable.h"
+
 namespace shmtrace::ctl {
 
-/// For a terminal. Backslashes, control characters and characters that reorder or break lines get escapes as
-/// in C; a byte that is not UTF-8 becomes `\xNN`.
-void append_text(std::string& out, std::string_view text);
-std::string escape_text(std::string_view text);
+/// For a terminal.
+inline void append_text(std::string& out, std::string_view text) {
+  collector::append_escaped(out, text, collector::Style::kText);
+}
 
-/// The same between double quotes, which are escaped too.
-void append_quoted_text(std::string& out, std::string_view text);
+inline std::string escape_text(std::string_view text) {
+  std::string out;
+  append_text(out, text);
+  return out;
+}
 
-/// A JSON string, quotes included. A byte that is not UTF-8 becomes U+FFFD.
-void append_json_string(std::string& out, std::string_view text);
+/// The same between double quotes.
+inline void append_quoted_text(std::string& out, std::string_view text) {
+  collector::append_escaped(out += '"', text, collector::Style::kQuotedText);
+  out += '"';
+}
+
+/// A JSON string, quotes included.
+inline void append_json_string(std::string& out, std::string_view text) {
+  collector::append_escaped(out += '"', text, collector::Style::kJson);
+  out += '"';
+}
 
 }  // namespace shmtrace::ctl
