@@ -45,8 +45,17 @@ class Pass {
     if (rules_.find(rules_.default_session) == nullptr && has_own_rules(process_, rules_.default_session)) {
       bind(rules_.implied_default());
     }
+    const auto wants = [&](const Session& session) { return session_wants(rules_, session, process_); };
+    const bool crowded = std::count_if(rules_.sessions.begin(), rules_.sessions.end(), wants) > kMaxRings;
+    // When rings are short, they go first to sessions made for this process, then to those with a use for
+    // one.
     for (const Session& session : rules_.sessions) {
-      if (session_wants(rules_, session, process_)) bind(session);
+      if (session.scope.tag != 0 && wants(session)) bind(session);
+    }
+    for (const Session& session : rules_.sessions) {
+      if (session.scope.tag != 0 || !wants(session)) continue;
+      if (!crowded || segment_.ring_of(session.id) != kMaxRings || enables_a_marker(session.id))
+        bind(session);
     }
     segment_.header().sessions_refused.store(refused_, std::memory_order_relaxed);
   }
@@ -91,6 +100,15 @@ class Pass {
     SHMTRACE_KILL_POINT("enable.ring_ready");
   }
 
+  bool enables_a_marker(uint64_t session) const {
+    bool found = false;
+    segment_.for_each_entry(kCatalogueStart, segment_.catalogue_end(), [&](const EntryRef& entry, uint32_t) {
+      found = found || (entry.as<MarkerEntry>() != nullptr &&
+                        decide(session, MarkerText(entry.text<MarkerEntry>()).name));
+    });
+    return found;
+  }
+
   // Empty if the marker is off; else its selector.
   std::optional<uint16_t> decide(uint64_t session, std::string_view name) const {
     const Rule* last = nullptr;
@@ -104,8 +122,8 @@ class Pass {
     if (has_own_rules(process_, session) && (last == nullptr || last->serial <= process_.own_rules_serial)) {
       for (std::string_view list = own_rules_; !list.empty();) {
         std::string_view pattern = take_until(list, ',');
-        while (take_prefix(pattern, " ")) {
-        }
+        while (pattern.starts_with(' ')) pattern.remove_prefix(1);
+        while (pattern.ends_with(' ')) pattern.remove_suffix(1);
         if (glob_match(pattern, name)) return 0;
       }
     }

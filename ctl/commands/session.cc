@@ -6,14 +6,16 @@ namespace {
 
 struct CreateArguments : CommonArguments {
   collector::StreamOptions stream;
+  std::optional<collector::Argument> output;
   RingArguments ring;
 };
 
 int create(const CreateArguments& arguments) {
   const collector::StreamOptions& stream = arguments.stream;
   const collector::Rotation rotation = stream.rotation();
+  const std::string output = arguments.output && arguments.output->given() ? stream.absolute_output() : "";
   arguments.open().create(arguments.session, arguments.ring.request(),
-                          {stream.output, rotation.size, rotation.every_ns, rotation.keep, stream.force});
+                          {output, rotation.size, rotation.every_ns, rotation.keep, stream.force});
   return 0;
 }
 
@@ -42,7 +44,8 @@ void define_verb(Command& tool, const std::string& name, const std::string& desc
 void define_session_commands(Command& tool) {
   const auto define = [](Command& command, CreateArguments& arguments) {
     command.positional("SESSION", arguments.session, "Its name.").required();
-    arguments.stream.define(command, "Run a collector that writes the session to this directory.");
+    arguments.output =
+        arguments.stream.define(command, "Run a collector that writes the session to this directory.");
     arguments.ring.define(command, "discard with -o, else overwrite");
     command.example("shmtrace create web -o trace && shmtrace enable 'http:*' -s web && shmtrace start web");
   };

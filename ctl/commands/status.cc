@@ -45,7 +45,8 @@ void add_json(std::string& out, const std::string& directory, const DirectorySta
       .add("collector_pid", status.collector_pid)
       .add("output", status.output)
       .add("error", status.error);
-  line.add("processes_seen", status.processes_seen).add("ring_fill", status.ring_fill);
+  line.add("processes_seen", status.processes_seen).add("processes_missed", status.processes_missed);
+  line.add("markers_on", status.markers_on).add("ring_fill", status.ring_fill);
   line.add("kept", status.written + status.unread)
       .add("written", status.written)
       .add("unread", status.unread)
@@ -67,8 +68,10 @@ void add_json(std::string& out, const std::string& directory, const DirectorySta
         .add("name", process.name)
         .add("running", process.running)
         .add("ring_fill", process.ring_fill)
-        .add("unread", process.unread);
+        .add("unread", process.unread)
+        .add("own_rules", process.own_rules);
   });
+  line.add("running", all.running).add("dead", all.dead);
   line.add("untraced", all.untraced).add("evicted", all.evicted).add("refused", all.refused);
   line.add("states_dropped", all.states_dropped).add("markers_dropped", all.markers_dropped).end();
 }
@@ -122,16 +125,22 @@ void add_session(std::string& out, const SessionStatus& status) {
         out, &rule == status.rules.data() ? "  rules" : "",
         (rule.enable ? "enable '" : "disable '") + escape_text(rule.pattern) + "'" +
             (rule.pid != 0 ? " in process " + std::to_string(rule.pid) : "") +
-            (rule.selective ? ", selectively" : "") + ": matches " +
+            (rule.selective ? ", filtered or sampled" : "") + ": matches " +
             (rule.matches == 0 ? "nothing that is running" : count_of(rule.matches, "marker", "markers")));
   }
-  add_line(out, "  processes", format_count(status.processes_seen) + " seen");
+  add_line(out, "  markers", format_count(status.markers_on) + " on in running processes");
+  add_line(out, "  processes",
+           format_count(status.processes_seen) + " seen" +
+               (status.processes_missed != 0
+                    ? ", " + format_count(status.processes_missed) + " missed for want of a free ring"
+                    : ""));
   for (const ProcessRow& process :
        std::span(status.processes).last(std::min(status.processes.size(), kMaxProcesses))) {
     add_line(out, "",
              std::to_string(process.pid) + " " + escape_text(process.name) +
                  (process.running ? "" : " (dead)") + ": ring at " + percent(process.ring_fill) + ", " +
-                 format_count(process.unread) + " in memory");
+                 format_count(process.unread) + " in memory" +
+                 (process.own_rules.empty() ? "" : ", SHMTRACE_ENABLE=" + escape_text(process.own_rules)));
   }
   if (status.processes.size() > kMaxProcesses)
     add_line(out, "",
@@ -153,6 +162,7 @@ int show_status(const Arguments& arguments) {
   for (const SessionStatus& status : all.sessions)
     arguments.json ? add_json(out, directory, all, status) : add_session(out, status);
   write_output(out);
+  if (arguments.json && all.sessions.empty()) log_info("there are no sessions in " + directory);
   return 0;
 }
 

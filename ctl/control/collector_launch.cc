@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <spawn.h>
+#include <sys/auxv.h>
 #include <sys/wait.h>
 
 #include <cstdlib>
@@ -10,6 +11,8 @@ namespace shmtrace::ctl {
 namespace {
 
 constexpr char kProgram[] = "shmtrace-collector";
+
+bool is_setuid() { return getauxval(AT_SECURE) != 0; }
 
 std::string folder_of(const char* path) {
   const std::unique_ptr<char, decltype(&free)> real(realpath(path, nullptr), free);
@@ -28,6 +31,9 @@ std::string find_collector() {
   for (const std::string& folder : folders) {
     if (folder.starts_with('/') && access((folder + kProgram).c_str(), X_OK) == 0) return folder + kProgram;
   }
+  if (is_setuid())
+    throw std::runtime_error(
+        "a setuid program does not search the PATH; install shmtrace-collector beside it");
   return kProgram;
 }
 
@@ -41,7 +47,7 @@ std::vector<char*> pointers_to(std::vector<std::string>& strings) {
 
 pid_t spawn(std::vector<std::string> arguments, const std::string& shared_directory, int error_fd) {
   std::vector<std::string> environment{"SHMTRACE_DIR=" + shared_directory};
-  for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
+  for (char** entry = environ; !is_setuid() && entry != nullptr && *entry != nullptr; ++entry) {
     if (!std::string_view(*entry).starts_with("SHMTRACE_DIR=")) environment.emplace_back(*entry);
   }
   posix_spawn_file_actions_t actions;

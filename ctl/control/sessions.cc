@@ -3,6 +3,7 @@
 #include <bit>
 #include <map>
 
+#include "ctl/control/status.h"
 #include "shm/filter/parser.h"
 #include "shm/rules.h"
 #include "shm/view/catalogue.h"
@@ -138,14 +139,16 @@ Session Sessions::find_or_default(const std::string& name) {
 }
 
 void Sessions::start(const std::string& name) {
-  set_state(name, SessionState::kStarted);
-  warn_of_refusals();
+  warn_of_refusals(set_state(name, SessionState::kStarted).id);
 }
 
 void Sessions::stop(const std::string& name) { flush(set_state(name, SessionState::kStopped), UINT64_MAX); }
 
 bool Sessions::flush(const std::string& name, uint64_t timeout_ns) {
-  const Session session = find(name);
+  // Without the writer's lock if possible, since waiting for that would not count against the time-out.
+  const shm::Tables tables = directory_.tables();
+  const Session* known = tables.find(name);
+  const Session session = known != nullptr && directory_.has_collector(known->id) ? *known : find(name);
   if (flush(session, timeout_ns)) return true;
   warn_(quoted_name(session) +
         " has no collector, so its events stay in memory; 'shmtrace snapshot' writes them out");
@@ -197,9 +200,11 @@ void Sessions::change_rules(const std::string& name, const RuleRequest& request,
   for (const auto& file : running(scope)) check.observe(*file);
   if (const std::string problem = check.filter_problem(); !problem.empty())
     throw std::invalid_argument(problem);
+  uint64_t id = 0;
   {
     Transaction transaction(directory_);
     const Session& session = transaction.require_or_default(name);
+    id = session.id;
     request.add_to(transaction, session.id, scope, enable);
     if (enable && session.state == SessionState::kStopped && name == shm::kDefaultSession) {
       warn_("session 'default' is stopped; run 'shmtrace start' to record");
@@ -209,15 +214,19 @@ void Sessions::change_rules(const std::string& name, const RuleRequest& request,
   const std::string where =
       request.pid != 0 ? " in process " + std::to_string(request.pid) : " in any running process";
   for (const std::string& warning : check.unmatched(where, suggest_)) warn_(warning);
-  if (enable) warn_of_refusals();
+  if (enable) warn_of_refusals(id);
 }
 
-void Sessions::warn_of_refusals() {
-  for (const auto& file : running({})) {
-    if (file->header().sessions_refused.load() == 0) continue;
-    warn_("process " + std::to_string(file->visible_pid()) +
-          " is traced by 8 sessions, which is the limit; the others miss it until one is destroyed");
-  }
+void Sessions::warn_of_refusals(uint64_t session) {
+  const shm::Tables tables = directory_.tables();
+  const Session* found = tables.view().find(session);
+  if (found == nullptr) return;
+  auto missed = running(found->scope);
+  std::erase_if(missed, [&](const auto& file) { return !is_refused(tables.view(), *found, *file); });
+  if (missed.empty()) return;
+  const std::string others = missed.size() > 1 ? " and " + std::to_string(missed.size() - 1) + " more" : "";
+  warn_(quoted_name(*found) + " misses process " + std::to_string(missed[0]->visible_pid()) + others +
+        ": the limit is 8 sessions for one process; destroy another session");
 }
 
 std::vector<std::unique_ptr<shm::SegmentFile>> Sessions::running(shm::Scope scope) {

@@ -74,6 +74,8 @@ class Sessions {
   shm::Session find(const std::string& name);
   /// The same, but `default` is created if need be.
   shm::Session find_or_default(const std::string& name);
+  /// Warns if the session misses running processes because all their rings are taken.
+  void warn_of_refusals(uint64_t session);
   /// The running processes that a scope covers.
   std::vector<std::unique_ptr<shm::SegmentFile>> running(shm::Scope scope);
 
@@ -81,7 +83,6 @@ class Sessions {
   shm::Session set_state(const std::string& name, shm::SessionState state);
   void change_rules(const std::string& session, const RuleRequest& request, bool enable);
   bool flush(const shm::Session& session, uint64_t timeout_ns);
-  void warn_of_refusals();
 
   shm::SharedDirectory directory_;
   shm::Warn warn_;

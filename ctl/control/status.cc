@@ -49,12 +49,21 @@ void count_matches(const shm::Control& control, const shm::RuleSet& rules, const
   }
 }
 
+uint64_t count_on(const std::vector<shm::Marker>& markers, unsigned ring) {
+  return std::count_if(markers.begin(), markers.end(), [&](const shm::Marker& marker) {
+    return (shm::Route{marker.entry->route.load()}.rings() >> ring & 1) != 0;
+  });
+}
+
 void count_ring(const shm::SegmentFile& file, SessionStatus& status) {
   const unsigned ring = file.segment().ring_of(status.session.id);
   if (ring == shm::kMaxRings) return;
   const shm::Census census = shm::take_census(file, ring);
-  status.processes.push_back({file.visible_pid(), std::string(shm::text_of(file.process().name)),
-                              file.alive_when_opened(), census.fill, census.unread});
+  const bool has_own_rules = file.process().own_rules_session == status.session.id;
+  status.processes.push_back(
+      {file.visible_pid(), std::string(shm::text_of(file.process().name)), file.alive_when_opened(),
+       census.fill, census.unread,
+       std::string(has_own_rules ? file.segment().text(file.process().own_rules) : "")});
   if (file.header().rings[ring].progress.described.load() == 0) ++status.processes_seen;
   status.unread += census.unread;
   status.ring_fill = std::max(status.ring_fill, census.fill);
@@ -62,6 +71,11 @@ void count_ring(const shm::SegmentFile& file, SessionStatus& status) {
 }
 
 }  // namespace
+
+bool is_refused(const shm::RuleSet& rules, const shm::Session& session, const shm::SegmentFile& file) {
+  return file.header().sessions_refused.load() != 0 && file.segment().ring_of(session.id) == shm::kMaxRings &&
+         shm::session_wants(rules, session, file.process());
+}
 
 uint64_t SessionStatus::total_lost() const {
   return std::accumulate(std::begin(lost), std::end(lost), uint64_t{0});
@@ -94,8 +108,11 @@ DirectoryStatus read_status(const shm::SharedDirectory& directory, uint64_t only
     status.states_dropped += file->header().states_dropped.load();
     status.markers_dropped += file->header().markers_dropped.load();
     const std::vector<shm::Marker> markers = shm::Catalogue(file->segment()).markers();
-    for (SessionStatus& session : status.sessions)
+    for (SessionStatus& session : status.sessions) {
       count_matches(directory.control(), rules, file->process(), markers, session);
+      session.markers_on += count_on(markers, file->segment().ring_of(session.session.id));
+      session.processes_missed += is_refused(rules, session.session, *file) ? 1 : 0;
+    }
   }
   return status;
 }

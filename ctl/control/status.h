@@ -24,6 +24,7 @@ struct ProcessRow {
   bool running = false;
   double ring_fill = 0;
   uint64_t unread = 0;
+  std::string own_rules;  ///< Its SHMTRACE_ENABLE, if that is for this session.
 };
 
 struct SessionStatus {
@@ -35,8 +36,10 @@ struct SessionStatus {
   std::vector<RuleStatus> rules;
   std::vector<ProcessRow> processes;  ///< Those that have a ring for it now.
   uint64_t processes_seen = 0;
-  uint64_t written = 0;  ///< Events in the trace.
-  uint64_t unread = 0;   ///< Events that are only in memory.
+  uint64_t processes_missed = 0;  ///< Running ones that have no ring left for it.
+  uint64_t markers_on = 0;        ///< In running processes.
+  uint64_t written = 0;           ///< Events in the trace.
+  uint64_t unread = 0;            ///< Events that are only in memory.
   uint64_t lost[shm::kLossCauses] = {};
   double ring_fill = 0;  ///< Of the fullest ring.
 
@@ -53,6 +56,9 @@ struct DirectoryStatus {
   uint64_t markers_dropped = 0;
   std::vector<SessionStatus> sessions;
 };
+
+/// Whether a running process has no ring left for the session.
+bool is_refused(const shm::RuleSet& rules, const shm::Session& session, const shm::SegmentFile& file);
 
 /// Of one session, or of all if `only` is 0.
 DirectoryStatus read_status(const shm::SharedDirectory& directory, uint64_t only, const shm::Warn& warn);

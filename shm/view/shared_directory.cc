@@ -27,7 +27,8 @@ uid_t resolve_user(const std::string& name) {
   passwd* found = nullptr;
   std::vector<char> buffer(16384);
   getpwnam_r(name.c_str(), &entry, buffer.data(), buffer.size(), &found);
-  const bool numeric = name.size() <= 10 && name.find_first_not_of("0123456789") == std::string::npos;
+  const bool numeric = name.size() <= 10 && name.find_first_not_of("0123456789") == std::string::npos &&
+                       leading_number(name) < UINT32_MAX;
   if (found == nullptr && !numeric) throw std::invalid_argument("there is no user '" + name + "'");
   const uid_t uid = found != nullptr ? found->pw_uid : static_cast<uid_t>(leading_number(name));
   if (uid != geteuid() && geteuid() != 0) throw std::runtime_error("only root can trace user '" + name + "'");

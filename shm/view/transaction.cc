@@ -43,8 +43,12 @@ void reset(SessionLive& live) {
 
 }  // namespace
 
-Transaction::Transaction(SharedDirectory& directory) : directory_(directory) {
-  if (!lock_byte_within(directory.control_fd(), kWriterLockByte, kLockPatience)) {
+// The lock is on a file of its own where that can be opened. The directory's may be shared with a fork child,
+// which would keep the lock if this process were killed.
+Transaction::Transaction(SharedDirectory& directory)
+    : directory_(directory),
+      own_file_(directory.deleted() ? Fd() : open_at(directory.fd(), kControlName, O_RDWR)) {
+  if (!lock_byte_within(lock_fd(), kWriterLockByte, kLockPatience)) {
     throw std::runtime_error("another shmtrace command has kept " + directory.path() +
                              " locked for 20 s; is it stopped?");
   }
@@ -52,7 +56,7 @@ Transaction::Transaction(SharedDirectory& directory) : directory_(directory) {
   drop_ended_sessions();
 }
 
-Transaction::~Transaction() { lock_byte(directory_.control_fd(), kWriterLockByte, LockMode::kRelease); }
+Transaction::~Transaction() { lock_byte(lock_fd(), kWriterLockByte, LockMode::kRelease); }
 
 Session& Transaction::create(std::string_view name, RingSettings ring, SessionState state) {
   check_name(name);
@@ -233,7 +237,8 @@ void Transaction::apply(const SegmentFile& file) const {
     release_ring(file.segment(), ring);
     released = true;
   }
-  if (released && file.header().sessions_refused.load() != 0) apply_rules(control, file.segment());
+  // A session that found no ring may have one now.
+  if (released) apply_rules(control, file.segment());
   file.header().applied_generation.store(generation);
   SHMTRACE_KILL_POINT("enable.segment_applied");
 }

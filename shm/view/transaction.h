@@ -39,6 +39,7 @@ class Transaction {
   void commit();
 
  private:
+  int lock_fd() const { return own_file_ ? own_file_.get() : directory_.control_fd(); }
   void drop_ended_sessions();
   void drop_ended_rules();
   void publish();
@@ -46,7 +47,7 @@ class Transaction {
   void write(const void* data, size_t size, const void* where) const;
 
   SharedDirectory& directory_;
-  Fd lock_;
+  Fd own_file_;
   Tables tables_;
   Tables before_;
 };
