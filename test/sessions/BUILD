@@ -1,0 +1,64 @@
+load("//test/support:defs.bzl", "traced_program", "tracing_suite")
+
+traced_program(name = "puppet")
+
+traced_program(name = "many_markers")
+
+# Runs from a copy, as another user or setuid, where no library path would lead to libshmtrace.
+cc_binary(
+    name = "static_puppet",
+    testonly = True,
+    srcs = ["puppet.c"],
+    copts = [
+        "-std=c11",
+        "-D_GNU_SOURCE",
+    ],
+    linkopts = ["-pthread"],
+    deps = ["//lib:shmtrace_static"],
+)
+
+tracing_suite(
+    name = "sessions_test",
+    srcs = [
+        "commands_test.cc",
+        "session_fixture.h",
+        "sessions_test.cc",
+    ],
+    programs = [":puppet"],
+    deps = ["//ctl/control:shmtrace_control"],
+)
+
+# Thousands of processes are too slow under a sanitizer, and its runtime does not suit a setuid program, a pid
+# namespace or a client built by a plain compiler.
+tracing_suite(
+    name = "system_test",
+    srcs = [
+        "session_fixture.h",
+        "system_test.cc",
+    ],
+    data = [
+        "self_control.c",
+        "self_control.cc",
+    ],
+    programs = [
+        ":many_markers",
+        ":puppet",
+        ":static_puppet",
+    ],
+    tags = ["no_sanitizers"],
+)
+
+# The test above builds these from the installed tree. This target puts them before the linters.
+[cc_binary(
+    name = source.replace(".", "_"),
+    testonly = True,
+    srcs = [source],
+    copts = [standard],
+    deps = [
+        "//ctl/control:shmtrace_control",
+        "//lib:shmtrace",
+    ],
+) for source, standard in [
+    ("self_control.c", "-std=c11"),
+    ("self_control.cc", "-std=c++17"),
+]]
