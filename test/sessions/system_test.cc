@@ -47,15 +47,23 @@ TEST_F(ScaleTest, FiftyThousandMarkersAreListedAndWork) {
   Process app = start("many_markers");
   app.expect_line("ready");
   begin("s", {"*"});
+  // babeltrace2 takes many seconds over 50,000 kinds of event, so it judges a trace of the last 1,000.
+  begin("last", {"many:49???"});
   EXPECT_TRUE(fails(shmtrace({"enable", "-s", "s", "many:49999x"}), 0, "did you mean 'many:49999'"));
   const Args rows = split_lines(shmtrace_ok({"list", "--json"}).out);
   ASSERT_EQ(rows.size(), kMarkers);
   for (const std::string& row : rows) ASSERT_TRUE(contains(row, "\"enabled\":true"));
   app.write_line();
   app.expect_line("done");
-  const TraceEvents events = end("s").named("many:*");
-  ASSERT_EQ(values(events, "n"), iota(kMarkers));
-  for (size_t n = 0; n < kMarkers; ++n) ASSERT_EQ(events[n].name, "many:" + std::to_string(n));
+  EXPECT_EQ(end("last").values("many:*", "n"), iota(1000, 49'000));
+  shmtrace_ok({"destroy", "s"});
+  size_t n = 0;
+  for (const std::string& row : split_lines(shmtrace_ok({"print", "--json", scratch("s")}).out)) {
+    if (!contains(row, "\"name\":\"many:")) continue;
+    ASSERT_TRUE(contains(row, "\"many:" + std::to_string(n) + "\""));
+    ASSERT_TRUE(contains(row, "{\"n\":" + std::to_string(n++) + "}"));
+  }
+  EXPECT_EQ(n, kMarkers);
 }
 
 using InstalledLibraryTest = SessionFixture;
