@@ -136,7 +136,7 @@ TEST_F(DefaultSessionTest, FlushAndStopLeaveEveryEarlierEventInTheDirectory) {
     app.order("emit " + std::to_string(n));
     shmtrace_ok({command});
     collector.suspend();
-    const Numbers kept = read_trace(scratch("t")).values("net:rx", "n");
+    Numbers kept = read_trace(scratch("t")).values("net:rx", "n");
     collector.signal(SIGCONT);
     return kept;
   };
