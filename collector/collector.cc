@@ -43,8 +43,7 @@ Collector::Collector(shm::SharedDirectory& directory, const shm::Session& sessio
       writer_(trace_options(session, options_)),
       processes_(directory, session.id, writer_, options_.reaps, options_.warn),
       round_budget_(options_.rotation.size != 0 ? std::min(kRoundBudget, options_.rotation.size / 8 + 1)
-                                                : kRoundBudget),
-      chunk_began_ns_(shm::monotonic_ns()) {
+                                                : kRoundBudget) {
   ProgressLog::replay(writer_.resumed_progress(), directory, session_);
   generation_ = directory.control().generation.load();
   shm::set_text(live_.output, options_.output);
@@ -59,8 +58,6 @@ Collector::~Collector() {
   live_.abandoned.store(1);
   live_.sleep.store(CollectorSleep::kAwake);
   live_.collector_pid.store(0);
-  lock_ = {};
-  shm::futex_wake_all(live_.flush_done);
 }
 
 template <class Work>
@@ -128,9 +125,11 @@ void Collector::flush(Round round) {
 }
 
 Collector::Outcome Collector::run_round(Round round) {
+  const uint64_t begun = shm::monotonic_ns();
   Outcome outcome;
   for (auto& [image, process] : processes_.all()) drain(process, round, outcome);
-  commit();
+  if (round != Round::kDeliveries && !outcome.more) caught_up_ns_ = begun;
+  commit(round);
   return outcome;
 }
 
@@ -142,7 +141,8 @@ void Collector::drain(Followed& process, Round round, Outcome& outcome) {
   // rotating.
   const bool has_news = !scan.pieces.empty() || !feed.ever_described() || feed.has_module_news() ||
                         (process.dead && !feed.departed());
-  if (has_news) feed.describe(process.dead || round == Round::kLast, chunk_began_ns_);
+  const bool had_states = feed.ever_described() && feed.ever_restated();
+  if (has_news) feed.describe(process.dead || round == Round::kLast, time_before_unread(feed));
   feed.write_events(scan);
   if (!scan.pieces.empty()) live_.heartbeat.fetch_add(1);
   outcome.delivered |= std::any_of(scan.pieces.begin(), scan.pieces.end(),
@@ -153,6 +153,8 @@ void Collector::drain(Followed& process, Round round, Outcome& outcome) {
       process.flush_until.reset();
     if (!scan.cut || !feed.ever_restated()) feed.restate();
     if (!scan.cut && process.dead) ProcessSet::conclude(process, round == Round::kLast);
+  } else if (had_states && !feed.ever_restated()) {
+    feed.restate();  // The new chunk may end before the next poll.
   }
   progress_.add(feed);
 
@@ -162,23 +164,30 @@ void Collector::drain(Followed& process, Round round, Outcome& outcome) {
   if (process.damage_reported) options_.warn(damage);
 }
 
-void Collector::commit() {
+// A chunk's state dump has to come before its events, even one whose writer was kept waiting.
+uint64_t Collector::time_before_unread(ProcessFeed& feed) const {
+  return std::clamp(feed.decoder().last_ns(), caught_up_ns_ - std::min(caught_up_ns_, shm::kHeartbeatTimeout),
+                    caught_up_ns_);
+}
+
+void Collector::commit(Round round) {
   SHMTRACE_KILL_POINT("collector.decoded");
-  if (!progress_.empty()) writer_.commit(progress_.bytes());
+  // A poll may have found a thread's new name, which moves no Progress word.
+  if (!progress_.empty() || round != Round::kDeliveries) writer_.commit(progress_.bytes());
   SHMTRACE_KILL_POINT("collector.committed");
   progress_.apply();
-  Tally round;
+  Tally added;
   for (auto& [image, process] : processes_.all()) {
     process.feed->decoder().reader().release();
-    round += process.feed->sink().take_tally();
+    added += process.feed->sink().take_tally();
   }
-  tally_ += round;
-  if (round.kept != 0) live_.kept.fetch_add(round.kept);
+  tally_ += added;
+  if (added.kept != 0) live_.kept.fetch_add(added.kept);
   for (size_t cause = 0; cause < shm::kLossCauses; ++cause) {
-    if (round.lost[cause] != 0) live_.lost[cause].fetch_add(round.lost[cause]);
+    if (added.lost[cause] != 0) live_.lost[cause].fetch_add(added.lost[cause]);
   }
   processes_.retire(options_.on_process);
-  if (writer_.rotate_if_due()) chunk_began_ns_ = shm::monotonic_ns();
+  if (writer_.rotate_if_due()) next_poll_ns_ = 0;
 }
 
 bool Collector::session_exists() {

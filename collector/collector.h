@@ -53,7 +53,8 @@ class Collector {
   bool work(uint64_t max_sleep_ns);
   Outcome run_round(Round round);
   void drain(Followed& process, Round round, Outcome& outcome);
-  void commit();
+  uint64_t time_before_unread(ProcessFeed& feed) const;
+  void commit(Round round);
   void flush(Round round);
   bool session_exists();
   void check_directory(uint64_t now);
@@ -62,7 +63,7 @@ class Collector {
   uint64_t session_;
   shm::SessionLive& live_;
   CollectorOptions options_;
-  shm::Fd lock_;
+  shm::Fd lock_;  // Before the writer, so that `destroy` returns only once the trace is closed.
   TraceWriter writer_;
   ProcessSet processes_;
   ProgressLog progress_;
@@ -72,7 +73,7 @@ class Collector {
   uint64_t next_poll_ns_ = 0;
   uint64_t next_directory_check_ns_ = 0;
   uint64_t last_delivery_ns_ = 0;
-  uint64_t chunk_began_ns_;
+  uint64_t caught_up_ns_ = 0;  // All that was committed by then is written.
   bool session_exists_ = true;
 };
 
