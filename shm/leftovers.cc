@@ -33,6 +33,15 @@ bool has_something_to_show(const SegmentHeader& header) {
 
 int64_t calendar_ns() { return static_cast<int64_t>(monotonic_ns()) + calendar_offset_ns(); }
 
+// If the calendar has stepped back, the entries go with it, or each newcomer would pass for the oldest.
+void move_before(std::span<Leftover> entries, int64_t now) {
+  int64_t latest = 0;
+  for (const Leftover& entry : entries) latest = std::max(latest, entry.id != 0 ? entry.found_at : 0);
+  if (latest <= now) return;
+  for (Leftover& entry : entries)
+    entry.found_at = static_cast<int64_t>(static_cast<uint64_t>(entry.found_at) - latest + now - 1);
+}
+
 }  // namespace
 
 Sweeper::Sweeper(int directory, int control_fd, Control& control, uint64_t patience_ns)
@@ -96,8 +105,10 @@ void Sweeper::settle(SegmentName name) {
   if (readable && !watched && !has_something_to_show(header)) return remove(name);
   if (find(name.id) != nullptr) return;
   const uint64_t ended = readable ? header.ended_ns.load() : 0;
+  const int64_t now = calendar_ns();
+  move_before(control_.live.leftovers, now);
   const int64_t found_at =
-      ended != 0 ? static_cast<int64_t>(ended + header.process.calendar_offset_ns) : calendar_ns();
+      ended != 0 ? std::min(now, static_cast<int64_t>(ended + header.process.calendar_offset_ns)) : now;
   keep({name.id, name.pid, static_cast<uint32_t>(status.st_blocks / 2), found_at});
 }
 
