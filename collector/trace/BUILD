@@ -87,3 +87,12 @@ cc_library(
         ":format",
     ],
 )
+
+# For builds with another compiler, such as the fuzzers.
+filegroup(
+    name = "sources",
+    srcs = glob([
+        "*.cc",
+        "*.h",
+    ]),
+)

@@ -9,7 +9,7 @@ namespace shmtrace::collector {
 namespace {
 
 /// A smaller run is not worth a write of its own.
-constexpr size_t kMinPacketBytes = 2048;
+constexpr size_t kMinRunBytes = 2048;
 constexpr size_t kMaxThreadLanes = 48;
 constexpr size_t kMaxHeldBytes = size_t{64} << 20;
 /// So many gaps may overlap before one has its beginning moved.
@@ -103,7 +103,7 @@ size_t TraceWriter::pick_thread_lane(const RunEnd& previous) const {
   // one.
   const std::span<const Lane> lanes = store_.lanes(LaneKind::kThread);
   const size_t first = previous.origin == origin_ && previous.time == run_begin_ ? previous.lane : 0;
-  const bool is_small = size_t(cursor_ - run_start()) < kMinPacketBytes;
+  const bool is_small = size_t(cursor_ - run_start()) < kMinRunBytes;
   if (is_small || first == kMaxThreadLanes) return kMaxThreadLanes;
   return best_fit(lanes, first, run_begin_);
 }
@@ -143,6 +143,8 @@ void TraceWriter::write_gaps() {
     const size_t index = pick_lost_lane(lanes, gap);
     const Lane lane = index < lanes.size() ? lanes[index] : Lane{};
     gap.begin = std::max(gap.begin, lane.end);
+    // Only a damaged segment claims so many. A sum that wraps or is all ones would abort babeltrace2.
+    gap.count = std::min(gap.count, (UINT64_MAX - lane.discarded) / 1024);
     std::string packets;
     append_loss_packet(packets, index, gap, gap.begin, lane.discarded);
     append_loss_packet(packets, index, gap, gap.end, lane.discarded + gap.count);
@@ -158,5 +160,15 @@ void TraceWriter::commit(std::string_view progress) {
 }
 
 bool TraceWriter::rotate_if_due() { return held_.empty() && gaps_.empty() && store_.rotate_if_due(); }
+
+TraceTotals mend_trace(const std::string& directory) {
+  const std::optional<Checkpoint> checkpoint =
+      holds_trace(directory) ? read_checkpoint(directory) : std::nullopt;
+  if (!checkpoint) {
+    throw std::runtime_error("cannot mend '" + directory +
+                             "': it has no checkpoint; give the directory that the trace was written to");
+  }
+  return TraceWriter({.directory = directory, .identity = checkpoint->identity, .resume = true}).totals();
+}
 
 }  // namespace shmtrace::collector

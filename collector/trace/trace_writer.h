@@ -115,4 +115,7 @@ class TraceWriter {
   std::vector<RunEnd> run_ends_;  ///< A cache, by tid.
 };
 
+/// Cuts a trace whose writer was killed back to its last commit. Throws if that cannot be done.
+TraceTotals mend_trace(const std::string& directory);
+
 }  // namespace shmtrace::collector

@@ -9,11 +9,22 @@ namespace {
 struct Arguments : CommonArguments {
   std::string output;
   bool force = false;
+  bool mend = false;
   std::string only_session;
   std::vector<std::string> targets;
 };
 
+int mend(const Arguments& arguments) {
+  if (arguments.force || !arguments.targets.empty() || !arguments.only_session.empty())
+    throw std::invalid_argument("--mend takes only -o DIR, the trace to mend");
+  const collector::TraceTotals totals = collector::mend_trace(arguments.output);
+  log_info(arguments.output + " ends at its last commit, after " +
+           count_of(totals.events, "event", "events"));
+  return 0;
+}
+
 int recover(const Arguments& arguments) {
+  if (arguments.mend) return mend(arguments);
   SegmentFinder finder(arguments.user, log_warning);
   std::vector<collector::RingSource> sources;
   for (auto& file : finder.find(arguments.targets)) {
@@ -43,6 +54,7 @@ void define_recover(Command& tool) {
     collector::define_output(command, arguments.output, arguments.force, "The trace directory.").required();
     command.option("-s,--session", "SESSION", arguments.only_session,
                    "Which ring, where a process has several.");
+    command.flag("--mend", arguments.mend, "Instead, cut the torn tail off DIR, whose writer was killed.");
     command.example("SHMTRACE_ENABLE='*' ./app; shmtrace recover -o crash");
   };
   add_command<Arguments>(tool, "recover", "Write dead processes' buffers as a trace.", define, recover);

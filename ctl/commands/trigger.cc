@@ -90,7 +90,7 @@ int trigger(const Arguments& arguments) {
   uint64_t skipped = 0;
   for (bool ending = false; !ending && (accepted < arguments.count || !pending.empty());) {
     ending = collector::Signals::stop_asked() || !watcher.session_exists();
-    watcher.poll([&](Firing firing) {
+    watcher.poll(ending, [&](Firing firing) {
       if (accepted == arguments.count) return;
       if (pending.size() == kMaxPending) return static_cast<void>(++skipped);
       ++accepted;

@@ -94,8 +94,13 @@ std::vector<std::unique_ptr<shm::SegmentFile>> SegmentFinder::find(const std::ve
   std::vector<std::unique_ptr<shm::SegmentFile>> files;
   std::set<uint64_t> seen;
   for (const std::string& target : targets) {
-    for (auto& file : find_one(target)) {
-      if (seen.insert(file->segment_name().id).second) files.push_back(std::move(file));
+    try {
+      for (auto& file : find_one(target)) {
+        if (seen.insert(file->segment_name().id).second) files.push_back(std::move(file));
+      }
+    } catch (const shm::BadSegment& error) {
+      if (targets.size() == 1) throw;
+      warn_(error.what());
     }
   }
   shm::sort_by_age(files);

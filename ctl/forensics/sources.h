@@ -27,7 +27,7 @@ class SegmentFinder {
   const std::string& default_directory() const { return path_; }
 
   /// A target is a pid, a segment's name or path, or a directory; none means the default directory. Oldest
-  /// first. Throws if a pid or a segment is not there.
+  /// first. Throws if a pid or a segment is not there, or if the only target is an unsound segment.
   std::vector<std::unique_ptr<shm::SegmentFile>> find(const std::vector<std::string>& targets);
 
  private:

@@ -12,6 +12,7 @@ using shm::MarkerKind;
 
 constexpr uint64_t kProbeInterval = 50 * shm::kMillisecond;
 constexpr size_t kMaxOpenSpans = 4096;
+constexpr size_t kMaxIdleThreads = 65536;
 
 struct EventSource {
   const Event& event;
@@ -84,7 +85,14 @@ class Watcher::Watched final : collector::EventSink {
     return interests_.back();
   }
 
-  void begin_run(collector::Origin origin, size_t /*bytes*/) override { thread_ = &threads_[origin.tid]; }
+  void begin_run(collector::Origin origin, size_t /*bytes*/) override {
+    // A program that starts threads for ever must not grow the trigger.
+    if (threads_.size() >= forget_at_) {
+      std::erase_if(threads_, [](const auto& entry) { return entry.second.spans.empty(); });
+      forget_at_ = threads_.size() + kMaxIdleThreads;
+    }
+    thread_ = &threads_[origin.tid];
+  }
   void on_thread_name(collector::Origin /*origin*/, uint64_t /*time*/, std::string_view name) override {
     thread_->name = name;
   }
@@ -137,6 +145,7 @@ class Watcher::Watched final : collector::EventSink {
   std::vector<Interest> interests_;
   std::map<int32_t, Thread> threads_;
   Thread* thread_ = nullptr;
+  size_t forget_at_ = kMaxIdleThreads;
   const std::function<void(Firing)>* fire_ = nullptr;
 };
 
@@ -175,10 +184,10 @@ void Watcher::discover() {
   done_ = std::move(done);
 }
 
-void Watcher::poll(const std::function<void(Firing)>& fire) {
+void Watcher::poll(bool last, const std::function<void(Firing)>& fire) {
   if (directory_.control().live.arrivals.load() != arrivals_) discover();
   const uint64_t now = shm::monotonic_ns();
-  const bool probe = now >= next_probe_ns_;
+  const bool probe = last || now >= next_probe_ns_;
   if (probe) next_probe_ns_ = now + kProbeInterval;
   busy_ = false;
   std::erase_if(watched_, [&](const auto& entry) {

@@ -31,8 +31,8 @@ class Watcher {
   Watcher(const Watcher&) = delete;
   Watcher& operator=(const Watcher&) = delete;
 
-  /// Looks at what is new. One thread's firings come in order.
-  void poll(const std::function<void(Firing)>& fire);
+  /// Looks at what is new. One thread's firings come in order. The `last` look misses no death.
+  void poll(bool last, const std::function<void(Firing)>& fire);
   /// Sleeps for as long as the last poll() suggests.
   void pause() const;
 

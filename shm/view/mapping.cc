@@ -33,7 +33,7 @@ struct Mapping::Region {
 Mapping::Mapping(int fd, uint64_t size, bool writable) : size_(size) {
   try {
     region_ = std::make_unique<Region>(
-        ipc::mapped_region(OpenFile{fd}, writable ? ipc::read_write : ipc::read_only, 0, size));
+        Region{ipc::mapped_region(OpenFile{fd}, writable ? ipc::read_write : ipc::read_only, 0, size)});
   } catch (const ipc::interprocess_exception& error) {
     throw std::runtime_error(std::string("cannot be mapped: ") + error.what());
   }
