@@ -1,0 +1,245 @@
+// Kills writers, collectors and commands at every named kill point (shm/kill_point.h), and at random.
+#include <unistd.h>
+
+#include <map>
+
+#include "test/crash/crash_fixture.h"
+
+namespace shmtrace::test {
+namespace {
+
+// From the source tree itself, so that a new point is tested, or fails, wherever it is put.
+Args find_kill_points() {
+  const std::string root = split_lines(run_ok({"realpath", runfile("test/crash/BUILD")}).out).at(0);
+  const Result found = run_ok(
+      {"grep", "-rhozP", "--include=*.cc", "--include=*.h",
+       R"x((SHMTRACE_KILL_POINT\(|write_tearably\([^;"]*)"\K[^"]+)x", "shm", "lib", "collector", "ctl"},
+      {.directory = root.substr(0, root.rfind("/test/crash/"))});
+  std::string lines = found.out;
+  std::replace(lines.begin(), lines.end(), '\0', '\n');
+  return split_lines(lines);
+}
+
+Args kill_points(const Args& prefixes = {""}) {
+  static const Args all = find_kill_points();
+  Args points;
+  for (const std::string& point : all) {
+    for (const std::string& prefix : prefixes) {
+      if (point.starts_with(prefix)) points.push_back(point);
+    }
+  }
+  return points;
+}
+
+std::string case_name(const ::testing::TestParamInfo<std::string>& point) {
+  std::string name = point.param;
+  std::replace(name.begin(), name.end(), '.', '_');
+  return name;
+}
+
+ProcessOptions kill_at(const std::string& point) { return {.env = {"SHMTRACE_KILL_AT=" + point}}; }
+
+class KillPointTest : public CrashTest, public ::testing::WithParamInterface<std::string> {};
+
+class KilledWriter : public KillPointTest {
+ protected:
+  Result run_victim(const std::string& visit) {
+    return run_program("killable_actor", {"witness " + scratch("count"), "count 2000", "state 1 x"},
+                       kill_at(GetParam() + visit));
+  }
+
+  // At two points the event is done with, though its marker has not returned.
+  size_t emitted(const Result& victim) const {
+    const bool one_more = GetParam() == "writer.event_committed" || GetParam() == "writer.dropped";
+    return witnessed(scratch("count")) + (one_more && victim.signal == SIGKILL ? 1 : 0);
+  }
+};
+
+TEST_P(KilledWriter, LeavesEveryEventKeptOrCountedWithNoCollector) {
+  const bool evicts = GetParam() == "writer.evicted";
+  start_session(GetParam() == "writer.dropped"   ? "discard"
+                : GetParam() == "writer.waiting" ? "wait"
+                                                 : "overwrite",
+                GetParam() == "writer.state_written" ? 64 : 4);
+  const Result victim = run_victim("");
+  ASSERT_EQ(victim.signal, SIGKILL) << "never reached";
+  const Trace trace = snapshot();
+  EXPECT_EQ(numbers(trace), iota(emitted(victim) - trace.lost, evicts ? int64_t(trace.lost) : 0));
+  EXPECT_EQ(trace.lost != 0, evicts || GetParam() == "writer.dropped");
+  EXPECT_EQ(trace.count("app:state"), 0U);
+  shmtrace_ok({"clean"});
+  EXPECT_EQ(segments(), Args{});
+}
+
+TEST_P(KilledWriter, GoesUnnoticedByAnotherProcessAndByStop) {
+  start_session("wait");
+  Process collector = start_collector(output());
+  Process survivor = start_actor({"count 500"});
+  const Result victim = run_victim(GetParam().starts_with("writer.event_") ? ":777" : ":5");
+  tell(survivor, "count 1500");
+  shmtrace_ok({"stop"});
+  const Trace trace = read_trace(output());
+  EXPECT_EQ(numbers(of_process(trace.events, victim.pid)), iota(emitted(victim)));
+  EXPECT_EQ(numbers(of_process(trace.events, survivor.pid())), iota(2000));
+  EXPECT_EQ(trace.lost, 0U);
+}
+
+INSTANTIATE_TEST_SUITE_P(At, KilledWriter, ::testing::ValuesIn(kill_points({"writer."})), case_name);
+
+class KilledCollector : public KillPointTest {
+ protected:
+  // Returns whether the visit came.
+  bool kill_and_restart(const std::string& visit) {
+    constexpr int64_t kEvents = 4000;
+    const bool removes = GetParam() == "trace.chunk_removed";
+    const Args options = {"--rotate-size", "24K", "--keep", removes ? "2" : "1000"};
+    const Args killable = concat({"-o", output()}, options);
+    start_session("wait");
+    const pid_t dead = run_program("actor", {"count 150", "kill"}).pid;
+    Process app = start_actor({"witness " + scratch("count")});
+    app.write_line("count " + std::to_string(kEvents));
+    if (GetParam() == "trace.lane_cut")
+      run_program("killable_collector", killable, kill_at("trace.packet_torn:3"));
+
+    Process collector = start("killable_collector", killable, kill_at(GetParam() + visit));
+    wait_until([&] { return !collector.running() || witnessed(scratch("count")) == kEvents; });
+    const bool reached = (collector.running() ? collector.stop(SIGTERM) : collector.wait()).signal == SIGKILL;
+    collector = start_collector(output(), options);
+    app.expect_line("done");
+    const Trace trace = end_collector(collector);
+    const std::vector<int64_t> kept = numbers(of_process(trace.events, app.pid()));
+    EXPECT_TRUE(are_last_before(kept, kEvents));
+    EXPECT_EQ(trace.lost, 0U);
+    if (removes) return reached;
+    EXPECT_EQ(int64_t(kept.size()), kEvents);
+    EXPECT_EQ(numbers(of_process(trace.events, dead)), iota(150));
+    EXPECT_EQ(trace.count("shmtrace:process_end"), 1U);
+    return reached;
+  }
+};
+
+TEST_P(KilledCollector, IsRestartedWithNothingLostOrDoubled) {
+  EXPECT_TRUE(kill_and_restart("")) << "never reached";
+}
+
+TEST_P(KilledCollector, IsRestartedLikewiseAfterALaterVisit) { kill_and_restart(":4"); }
+
+INSTANTIATE_TEST_SUITE_P(At, KilledCollector, ::testing::ValuesIn(kill_points({"collector.", "trace."})),
+                         case_name);
+
+class KilledCommand : public KillPointTest {
+ protected:
+  static size_t enabled_markers(const Process& app) {
+    const std::vector<Value> rows = shmtrace_json({"list", "--pid", app.pid_text()});
+    return std::count_if(rows.begin(), rows.end(), [](const Value& row) { return row["enabled"].boolean(); });
+  }
+};
+
+TEST_P(KilledCommand, EnableTakesEffectWhollyOrNotAndTheNextOneWorks) {
+  Process app = start_actor();
+  // Only the end of a session releases a ring.
+  const bool releases = GetParam() == "enable.ring_releasing";
+  if (releases) shmtrace_ok({"enable", "app:*"});
+  const Args command = releases ? Args{"destroy"} : Args{"enable", "app:*"};
+  ASSERT_EQ(run_program("killable_shmtrace", command, kill_at(GetParam())).signal, SIGKILL)
+      << "never reached";
+  tell(app, "count 100");
+  const Process later = start_actor();
+  EXPECT_EQ(enabled_markers(app), enabled_markers(later));
+
+  shmtrace_ok({"enable", "app:*"});
+  tell(app, "count 100");
+  const Trace trace = snapshot();
+  EXPECT_EQ(numbers(trace), trace.count("app:n") > 100 ? iota(200) : iota(100, 100));
+  EXPECT_EQ(trace.lost, 0U);
+}
+
+TEST_P(KilledCommand, RecordLeavesNoSessionAndNoMarkerOn) {
+  Process app = start_actor();
+  const Args record = {"record", "--force", "-o", output(), "--pid", app.pid_text(), "--duration", "1ms"};
+  // More than a process has rings for, if any leaked.
+  for (int i = 0; i < 9; ++i)
+    ASSERT_EQ(run_program("killable_shmtrace", record, kill_at(GetParam())).signal, SIGKILL)
+        << "never reached";
+  tell(app, "count 100");
+  EXPECT_TRUE(shmtrace_json({"status"}).empty());
+  EXPECT_EQ(enabled_markers(app), 0U);
+  shmtrace_ok({"enable", "app:*"});
+  tell(app, "count 100");
+  EXPECT_EQ(numbers(snapshot()), iota(100, 100));
+}
+
+INSTANTIATE_TEST_SUITE_P(At, KilledCommand, ::testing::ValuesIn(kill_points({"enable."})), case_name);
+
+using KillTest = CrashTest;
+
+TEST_F(KillTest, EveryKillPointIsInAFamilyThatIsTested) {
+  EXPECT_EQ(kill_points({"writer.", "collector.", "trace.", "enable."}), kill_points());
+}
+
+TEST_F(KillTest, ShippedFilesHoldNoKillPoint) {
+  Args search = {"grep", "-RlF", "-e", "SHMTRACE_KILL_AT", "-e", "SHMTRACE_STOP_AT"};
+  for (const std::string& point : kill_points()) search.insert(search.end(), {"-e", point});
+  EXPECT_EQ(run(concat(search, {program("killable_actor")})).status, 0);
+  const Result shipped = run(concat(search, {installed("bin"), installed("lib")}));
+  EXPECT_EQ(shipped.status, 1) << shipped;
+}
+
+TEST_F(KillTest, WriterStoppedInsideAnEventIsNotJudgedDeadAndTheEventComesLater) {
+  start_session("wait");
+  Process collector = start_collector(output());
+  Process app =
+      start("killable_actor", {"count 1000"}, {.env = {"SHMTRACE_STOP_AT=writer.event_written:501"}});
+  wait_until_stopped(app);
+  shmtrace_ok({"flush"});
+  shmtrace_ok({"clean"});
+  EXPECT_EQ(shmtrace_json({"inspect"}).at(0)["state"].string(), "running");
+  const Trace so_far = read_trace(output());
+  EXPECT_EQ(numbers(so_far), iota(500));
+  EXPECT_EQ(so_far.count("shmtrace:process_end"), 0U);
+  app.signal(SIGCONT);
+  EXPECT_EQ(app.finish().status, 0);
+  EXPECT_EQ(numbers(end_collector(collector)), iota(1000));
+}
+
+TEST_F(KillTest, SegmentThatShrinksWhileRecoverReadsItIsReported) {
+  const pid_t shrunk = run_program("actor", {"count 1000", "kill"}, flight_recorder()).pid;
+  run_program("actor", {"count 500", "kill"}, flight_recorder());
+  // By this point it has checked and mapped the segments.
+  Process tool = start("killable_shmtrace", {"recover", "-o", output()},
+                       {.env = {"SHMTRACE_STOP_AT=trace.directory_made"}});
+  wait_until_stopped(tool);
+  ASSERT_EQ(truncate(segment_of(shrunk).c_str(), 4096), 0);
+  tool.signal(SIGCONT);
+  const Result result = tool.wait();
+  EXPECT_EQ(result.status, 0);
+  EXPECT_TRUE(contains(result.err, "is cut short"));
+  EXPECT_EQ(numbers(read_trace(output())), iota(500));
+}
+
+TEST_F(KillTest, ThousandWritersKilledAtRandomKeepTheirEventsAndTheSurvivorLosesNothing) {
+  const Recording recording = record({"--subbuf-size", "4K"}, "actor", {"victims 1000"});
+  ASSERT_EQ(recording.status, 0) << recording;
+  const Trace trace = recording.trace();
+  EXPECT_EQ(trace.lost, 0U);
+  std::map<int32_t, TraceEvents> by_process;
+  for (const TraceEvent& event : trace.named("app:n")) by_process[event.pid].push_back(event);
+
+  const Args lines = split_lines(recording.out);
+  ASSERT_EQ(lines.size(), 1001U);
+  int interrupted = 0;
+  for (size_t i = 0; i < 1000; ++i) {
+    const int32_t pid = std::stoi(lines[i]);
+    const size_t returned = std::stoul(lines[i].substr(lines[i].find(' ')));
+    const std::vector<int64_t> kept = numbers(by_process[pid]);
+    EXPECT_EQ(kept, iota(kept.size() > returned ? returned + 1 : returned)) << lines[i];
+    interrupted += returned < 1000 ? 1 : 0;
+    by_process.erase(pid);
+  }
+  EXPECT_GT(interrupted, 100);
+  ASSERT_EQ(by_process.size(), 1U);
+  EXPECT_EQ(numbers(by_process.begin()->second), iota(20000));
+}
+
+}  // namespace
+}  // namespace shmtrace::test
