@@ -89,5 +89,6 @@ cc_library(
 cc_library(
     name = "shmtrace_static",
     srcs = [":libshmtrace.a"],
+    linkopts = ["-Wl,--export-dynamic-symbol=__gmon_start__"],
     deps = [":api"],
 )

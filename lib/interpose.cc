@@ -55,7 +55,9 @@ int execve_call(const char* path, char* const* argv, char* const* envp) {
   return static_cast<int>(syscall(SYS_execve, path, argv, envp));
 }
 int fexecve_call(int fd, char* const* argv, char* const* envp) {
-  return execveat_call(fd, "", argv, envp, AT_EMPTY_PATH);
+  if (fd >= 0) return execveat_call(fd, "", argv, envp, AT_EMPTY_PATH);
+  errno = EINVAL;
+  return -1;
 }
 int static_execvpe(const char* file, char* const* argv, char* const* envp) {
   return __execvpe(file, argv, envp);
@@ -72,6 +74,7 @@ constinit Real<int(void*)> real_dlclose("dlclose", static_dlclose);
 template <class Function, class... Args>
 int exec(Real<Function>& real, Args... args) {
   if (in_vfork_child()) return real.get()(args...);
+  note_last_name();
   note_end(shm::ImageEnd::kExec);
   const int result = real.get()(args...);
   note_end(shm::ImageEnd::kNone);

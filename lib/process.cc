@@ -37,8 +37,8 @@ constinit shm::ProcessInfo info{};
 constinit ino_t control_inode = 0;
 
 ForkLocal* make_fork_local() {
-  const char* off = secure_getenv("SHMTRACE_OFF");
-  if (off != nullptr && *off != '\0' && std::string_view(off) != "0") return &never_traced;
+  const std::string_view off = shm::environment_variable("SHMTRACE_OFF");
+  if (!off.empty() && off != "0") return &never_traced;
   char* page = shm::map_memory(nullptr, sizeof(ForkLocal), kReadWrite, kAnonymous);
   if (page == nullptr || sys(SYS_madvise, page, sizeof(ForkLocal), MADV_WIPEONFORK) != 0)
     return &never_traced;
@@ -133,6 +133,8 @@ bool create_segment(bool forked) {
   if (!control || !map_control(control.get())) return false;
 
   describe_image(info, *process.control, forked);
+  // Tools would refuse the segment, and a `wait` session would wait for them in vain.
+  if (info.identity.pid <= 0) return false;
   process.clock = info.clock;
   const uint64_t id = shm::hash_word(info.started.ticks, shm::hash_word(info.image, info.control_epoch)) | 1;
   const shm::SegmentName name{id, info.identity.pid};

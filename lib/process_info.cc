@@ -1,7 +1,5 @@
 #include "lib/process_info.h"
 
-#include <cstdlib>
-
 #include "lib/catalogue.h"
 
 namespace shmtrace::lib {
@@ -11,11 +9,6 @@ using shm::sys;
 
 constexpr int kMaxAncestors = 256;
 constexpr size_t kMaxCommandLine = 32768;
-
-std::string_view variable(const char* name) {
-  const char* value = secure_getenv(name);
-  return value != nullptr ? value : "";
-}
 
 // Keeps the ancestors that some rule or session names now. Later rules do not reach processes that exist
 // already.
@@ -64,7 +57,7 @@ void find_lineage(shm::ProcessInfo& info, const shm::Control& control, const shm
       lineage.add(parent->identity.tag());
       for (const uint64_t tag : parent->lineage) lineage.add(tag);
     } else {
-      for (std::string_view tags = variable("SHMTRACE_LINEAGE"); !tags.empty();) {
+      for (std::string_view tags = shm::environment_variable("SHMTRACE_LINEAGE"); !tags.empty();) {
         lineage.add(shm::leading_number(shm::take_until(tags, ','), 16));
       }
       lineage.add_from_proc(self);
@@ -101,9 +94,9 @@ bool describe_program(shm::ProcessInfo& info, const shm::Control& control) {
   info.executable = add_text({text, path_size > 0 ? size_t(path_size) : 0});
   info.command_line = add_text({text, shm::read_file("/proc/self/cmdline", text, sizeof text)});
 
-  const std::string_view no_statedump = variable("SHMTRACE_NO_STATEDUMP");
+  const std::string_view no_statedump = shm::environment_variable("SHMTRACE_NO_STATEDUMP");
   info.no_statedump = !no_statedump.empty() && no_statedump != "0" ? 1 : 0;
-  if (const std::string_view patterns = variable("SHMTRACE_ENABLE"); !patterns.empty()) {
+  if (const std::string_view patterns = shm::environment_variable("SHMTRACE_ENABLE"); !patterns.empty()) {
     const shm::RuleSet rules = control.rule_set(control.generation.load());
     info.own_rules = add_text(patterns);
     info.own_rules_session = rules.default_session;

@@ -66,9 +66,10 @@ class Mirror {
   void inherit() {
     memset(buckets_, 0, sizeof buckets_);
     free_ = 0;
+    const int32_t pid = static_cast<int32_t>(shm::sys(SYS_getpid));
     for (uint16_t number = 1, count = std::exchange(count_, 0); number <= count; ++number) {
       Record record = at(number);
-      record.value.tid = static_cast<int32_t>(shm::sys(SYS_getpid));
+      record.value.tid = pid;
       record.value.rings = 0;
       if (record.key != 0) set(record.key, record.value);
     }

@@ -110,7 +110,7 @@ void make_writer(Writer*& place) {
   const shm::SignalBlock signals;
   if (place != nullptr && place->slot != nullptr) return;
   const auto tid = static_cast<int32_t>(sys(SYS_gettid));
-  WriterTable* writers = table();
+  WriterTable* writers = tid > 0 ? table() : nullptr;
   Writer* writer = writers != nullptr ? take_over(*writers, tid) : nullptr;
   if (writer == nullptr && writers != nullptr) writer = add_writer(*writers);
   if (writer == nullptr) return fork_local().no_writer_until_ns.store(shm::monotonic_ns() + kRetryInterval);
@@ -141,17 +141,6 @@ bool still_running(uintptr_t busy, uintptr_t mark) {
   return (alternate.ss_flags & SS_ONSTACK) != 0 && !busy_there;
 }
 
-void note_last_name() {
-  Writer* writer = own_writer();
-  if (writer == nullptr || writer->slot == nullptr || writer->busy.load(std::memory_order_relaxed) != 0)
-    return;
-  writer->enter(stack_mark());
-  if (shm::refresh_thread_name(*writer->slot)) {
-    for (shm::RingWriter& ring : writer->rings) ring.note_name(*writer->slot, process.clock);
-  }
-  writer->leave();
-}
-
 void on_thread_exit(void* /*writer*/) {
   if (!attached()) return;
   note_last_name();
@@ -174,11 +163,11 @@ Writer* enter_writer_slowly(uintptr_t mark, shm::LossCause& cause) {
     if (*place == nullptr || (*place)->slot == nullptr) make_writer(*place);
     Writer* writer = *place;
     if (writer == nullptr || writer->slot == nullptr) return nullptr;
-    if (!still_running(writer->busy.load(std::memory_order_relaxed), mark)) {
-      writer->enter(mark);
+    if (still_running(writer->busy.load(std::memory_order_relaxed), mark)) {
+      place = &writer->nested;
+    } else if (writer->enter_if_ours(mark)) {
       return writer;
     }
-    place = &writer->nested;
   }
   cause = shm::LossCause::kNesting;
   return nullptr;
@@ -193,8 +182,19 @@ bool in_vfork_child() { return this_thread.vfork_depth != 0 && sys(SYS_gettid) !
 
 int32_t current_tid() {
   const Writer* writer = this_thread.writer;
-  if (writer != nullptr && writer->slot != nullptr) return writer->slot->tid.load(std::memory_order_relaxed);
+  const shm::ThreadSlot* slot = writer != nullptr ? writer->slot : nullptr;
+  if (slot != nullptr) return slot->tid.load(std::memory_order_relaxed);
   return static_cast<int32_t>(sys(SYS_gettid));
+}
+
+void note_last_name() {
+  Writer* writer = own_writer();
+  if (writer == nullptr || writer->busy.load(std::memory_order_relaxed) != 0) return;
+  if (!writer->enter_if_ours(stack_mark())) return;
+  if (shm::refresh_thread_name(*writer->slot)) {
+    for (shm::RingWriter& ring : writer->rings) ring.note_name(*writer->slot, process.clock);
+  }
+  writer->leave();
 }
 
 void start_watching_threads() {
@@ -214,9 +214,12 @@ void wipe_writers_on_fork(bool wipe) {
   sys(SYS_madvise, fork_local().writers.load(), reserved_size(), wipe ? MADV_WIPEONFORK : MADV_KEEPONFORK);
 }
 
+// The table stays mapped: the fork may be a signal handler's, above code that has just read `this_thread`.
+// It is used again unless another thread, forking inside an event, kept it from being wiped.
 void forget_writers() {
   this_thread = {};
-  if (WriterTable* old = inherited_table.exchange(nullptr)) sys(SYS_munmap, old, reserved_size());
+  WriterTable* old = inherited_table.load();
+  if (old != nullptr && old->at(0).slot == nullptr) fork_local().writers.store(old);
 }
 
 }  // namespace shmtrace::lib

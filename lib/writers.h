@@ -23,6 +23,13 @@ struct alignas(64) Writer {
     busy.store(mark, std::memory_order_relaxed);
     std::atomic_signal_fence(std::memory_order_seq_cst);
   }
+  /// False if the writer has been wiped by a fork, which a signal handler can make up to the last moment.
+  bool enter_if_ours(uintptr_t mark) {
+    enter(mark);
+    if (slot != nullptr) return true;
+    leave();
+    return false;
+  }
   void leave() {
     std::atomic_signal_fence(std::memory_order_seq_cst);
     busy.store(0, std::memory_order_relaxed);
@@ -51,10 +58,10 @@ Writer* enter_writer_slowly(uintptr_t mark, shm::LossCause& cause);
 
 inline Writer* enter_writer(uintptr_t mark, shm::LossCause& cause) {
   Writer* writer = this_thread.writer;
-  if (writer == nullptr || writer->slot == nullptr || writer->busy.load(std::memory_order_relaxed) != 0) {
+  if (writer == nullptr || writer->busy.load(std::memory_order_relaxed) != 0 ||
+      !writer->enter_if_ours(mark)) {
     return enter_writer_slowly(mark, cause);
   }
-  writer->enter(mark);
   return writer;
 }
 
@@ -62,6 +69,9 @@ inline Writer* enter_writer(uintptr_t mark, shm::LossCause& cause) {
 bool in_event(uintptr_t mark);
 bool in_vfork_child();
 int32_t current_tid();
+
+/// Records the calling thread's name if it has changed. For when the thread is about to end.
+void note_last_name();
 
 /// Thread exits are watched so that slots can be used again.
 void start_watching_threads();

@@ -74,8 +74,8 @@ void make_absolute(std::string_view path, Path& result) {
 }
 
 void directory_path(uid_t owner, Path& result) {
-  const char* chosen = secure_getenv("SHMTRACE_DIR");
-  if (chosen != nullptr && *chosen != '\0') return make_absolute(chosen, result);
+  const std::string_view chosen = environment_variable("SHMTRACE_DIR");
+  if (!chosen.empty()) return make_absolute(chosen, result);
   result.shorten(0);
   result.add("/dev/shm/shmtrace-").add_number(owner);
 }

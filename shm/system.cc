@@ -1,11 +1,18 @@
 #include "shm/system.h"
 
 #include <linux/futex.h>
+#include <sys/auxv.h>
 #include <sys/resource.h>
 
 #include <climits>
 #include <csignal>
+#include <cstdlib>
 #include <ctime>
+
+#include "shm/text.h"
+
+// In a dynamic program, where the kernel left argc, the arguments and the environment.
+extern "C" void* __libc_stack_end;
 
 namespace shmtrace::shm {
 namespace {
@@ -52,6 +59,20 @@ int write_at(int fd, const void* data, size_t size, uint64_t offset) {
 uint64_t file_size_limit() {
   rlimit limit{};
   return sys(SYS_prlimit64, 0, RLIMIT_FSIZE, nullptr, &limit) == 0 ? limit.rlim_cur : 0;
+}
+
+std::string_view environment_variable(const char* name) {
+  if (environ != nullptr) {
+    const char* value = secure_getenv(name);
+    return value != nullptr ? value : "";
+  }
+  if (getauxval(AT_SECURE) != 0 || getauxval(AT_BASE) == 0) return {};
+  const long argc = *static_cast<const long*>(__libc_stack_end);
+  for (char** entry = static_cast<char**>(__libc_stack_end) + argc + 2; *entry != nullptr; ++entry) {
+    std::string_view text = *entry;
+    if (take_prefix(text, name) && take_prefix(text, "=")) return text;
+  }
+  return {};
 }
 
 char* map_memory(void* address, size_t size, int protection, int flags, int fd, uint64_t offset) {

@@ -10,6 +10,7 @@
 #include <atomic>
 #include <cerrno>
 #include <cstdint>
+#include <string_view>
 #include <type_traits>
 #include <utility>
 
@@ -65,6 +66,9 @@ size_t read_file(const char* path, char* buffer, size_t capacity);
 int write_at(int fd, const void* data, size_t size, uint64_t offset);
 /// The largest file that this process can make without SIGXFSZ.
 uint64_t file_size_limit();
+
+/// Empty if it is not set, or the program is setuid. Unlike getenv, it works before libc's constructors.
+std::string_view environment_variable(const char* name);
 
 /// mmap, or null.
 char* map_memory(void* address, size_t size, int protection, int flags, int fd = -1, uint64_t offset = 0);

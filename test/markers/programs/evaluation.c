@@ -22,9 +22,9 @@ static void report(const char* macro) {
   calls = 0;
 }
 
-/* Priority 100 runs before the constructor that lists the sites. */
+/* This runs before every constructor: the one that lists the sites, and libc's own. */
 static void early(void) { SHMTRACE_EVENT("count:early", SHMTRACE_FIELD(n, ++early_calls)); }
-__attribute__((section(".init_array.00100"), used)) static void (*const run_early)(void) = early;
+__attribute__((section(".preinit_array"), used)) static void (*const run_early)(void) = early;
 
 int main(void) {
   const int only_traced = 7;
