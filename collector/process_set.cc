@@ -34,6 +34,7 @@ void ProcessSet::refresh(Look look) {
     const uint64_t now = shm::monotonic_ns();
     for (auto& [image, process] : followed_) {
       const bool exiting = process.feed->file().header().end.load() == shm::ImageEnd::kExit;
+      if (thorough) process.feed->want_all_thread_names();
       if (thorough || exiting || now >= process.next_probe_ns) probe(process, now);
     }
   };

@@ -42,16 +42,12 @@ void ProcessFeed::describe(bool last_chance, uint64_t chunk_began) {
     if (changes == 0 && !last_chance) return;
     if (described_ != 0) {
       sink_.forget();
+      redescribed_ = true;
       described_ns_ = std::max(described_ns_, chunk_began);
     }
     write_state_dump(described_ns_);
-    if (proc_pid_ != 0) {
-      const shm::Fd tasks = shm::open_at(AT_FDCWD, ("/proc/" + std::to_string(proc_pid_) + "/task").c_str(),
-                                         O_RDONLY | O_DIRECTORY);
-      for (const std::string& tid : shm::list_directory(tasks.get())) {
-        write_name_from_proc(static_cast<int32_t>(shm::leading_number(tid)), described_ns_);
-      }
-    }
+    write_all_names_from_proc(described_ns_);
+    all_names_wanted_ = false;
     advance(decoder_.reader().ring().progress.described, described_ = writer_.chunk());
   }
   if (changes > module_changes_) write_module_changes();
@@ -130,6 +126,15 @@ void ProcessFeed::write_name_from_proc(int32_t tid, uint64_t time) {
   write_notes(tid, [&](Notes&) { sink_.on_thread_name(decoder_.origin(tid), time, {name, size - 1}); });
 }
 
+void ProcessFeed::write_all_names_from_proc(uint64_t time) {
+  if (proc_pid_ == 0) return;
+  const shm::Fd tasks = shm::open_at(AT_FDCWD, ("/proc/" + std::to_string(proc_pid_) + "/task").c_str(),
+                                     O_RDONLY | O_DIRECTORY);
+  for (const std::string& tid : shm::list_directory(tasks.get())) {
+    write_name_from_proc(static_cast<int32_t>(shm::leading_number(tid)), time);
+  }
+}
+
 void ProcessFeed::refresh_thread_names() {
   for (const int32_t tid : sink_.take_active_threads()) write_name_from_proc(tid, shm::monotonic_ns());
 }
@@ -145,6 +150,12 @@ void ProcessFeed::write_events(const shm::Scan& scan) {
   const uint64_t lost = sink_.tally().total_lost();
   decoder_.decode(scan, sink_);
   lost_since_restated_ |= sink_.tally().total_lost() != lost;
+  scan_was_cut_ = scan.cut;
+  if (std::exchange(all_names_wanted_, false) && described_ == writer_.chunk() && file_->alive()) {
+    write_all_names_from_proc(shm::monotonic_ns());
+    // A round with no progress is not committed.
+    advance(decoder_.reader().ring().progress.described, described_);
+  }
 }
 
 void ProcessFeed::restate() {
@@ -159,15 +170,17 @@ void ProcessFeed::restate() {
   // Only these can leave a record out of the trace.
   const bool first_pass = std::exchange(restated_chunk_, described_) != described_;
   const bool rules_changed = std::exchange(restated_generation_, rules_generation) != rules_generation;
-  const bool lost = std::exchange(lost_since_restated_, false);
+  // Until the backlog is read, there is no telling which records a loss took.
+  const bool lost = !scan_was_cut_ && std::exchange(lost_since_restated_, false);
   if (!first_pass && !rules_changed && !lost && sink_.states_seen().size() < kMaxStatesSeen) return;
+  const bool events_missing = lost || start_ != Start::kProgress || (first_pass && redescribed_);
   for (uint32_t index = 0, count = file_->segment().state_count(); index < count; ++index) {
-    restate_entry(file_->segment().state(index), first_pass);
+    restate_entry(file_->segment().state(index), first_pass, events_missing);
   }
   sink_.states_seen().clear();
 }
 
-void ProcessFeed::restate_entry(shm::StateEntry& entry, bool first_pass) {
+void ProcessFeed::restate_entry(shm::StateEntry& entry, bool first_pass, bool events_missing) {
   struct {
     shm::StateValue value;
     char slack[shm::kPayloadSlack];
@@ -180,6 +193,9 @@ void ProcessFeed::restate_entry(shm::StateEntry& entry, bool first_pass) {
   if (version % 2 != 0 || version != entry.version.load() || state.record == 0 || state.ns > window_.until)
     return;
   if (start_ == Start::kProgress && entry.restated[ring_].load() == mark) return;
+  if (sink_.states_seen().contains(TraceSink::state_key(state.tid, state.ticks))) {
+    return advance(entry.restated[ring_], mark);
+  }
 
   const RecordType* type = decoder_.types().find(state.record);
   if (type == nullptr || type->type->kind != shm::MarkerKind::kState) return;
@@ -189,9 +205,8 @@ void ProcessFeed::restate_entry(shm::StateEntry& entry, bool first_pass) {
 
   const bool was_offered = (state.rings >> ring_ & 1) != 0 && state.ns >= decoder_.bound_ns();
   // An event that was offered a moment ago may have missed the scan, and will come with the next.
-  if (was_offered && state.ns > scanned_ns_ && start_ == Start::kProgress) return;
+  if (was_offered && (!events_missing || (state.ns > scanned_ns_ && start_ == Start::kProgress))) return;
   advance(entry.restated[ring_], mark);
-  if (sink_.states_seen().contains(TraceSink::state_key(state.tid, state.ticks))) return;
   if (was_offered && (route.selective() >> ring_ & 1) != 0) return;
 
   shm::FieldValue values[shm::kMaxFields];

@@ -30,12 +30,13 @@ class ProcessFeed {
 
   shm::Scan scan(const shm::ScanOptions& options = {});
   void write_events(const shm::Scan& scan);
-  /// Writes the state records that the trace lacks. After a scan that left something out, it may write
-  /// some whose events are still to come.
+  /// Writes the state records that the trace lacks, and whose events are not still to come.
   void restate();
   bool ever_restated() const { return restated_chunk_ == described_; }
   /// Asks the kernel what the threads that have had events lately are called now.
   void refresh_thread_names();
+  /// The same for idle threads too, after the next write_events().
+  void want_all_thread_names() { all_names_wanted_ = true; }
 
   /// The image is dead, and all its events are written.
   void write_departure();
@@ -53,7 +54,8 @@ class ProcessFeed {
   void write_state_dump(uint64_t time);
   void write_module_changes();
   void write_name_from_proc(int32_t tid, uint64_t time);
-  void restate_entry(shm::StateEntry& entry, bool first_pass);
+  void write_all_names_from_proc(uint64_t time);
+  void restate_entry(shm::StateEntry& entry, bool first_pass, bool events_missing);
   void advance(shm::Progress& word, uint64_t value) { advances_.push_back({&word, value}); }
 
   std::unique_ptr<shm::SegmentFile> file_;
@@ -74,6 +76,9 @@ class ProcessFeed {
   uint64_t restated_chunk_ = 0;
   uint64_t restated_generation_ = 0;
   bool lost_since_restated_ = false;
+  bool redescribed_ = false;  // Earlier events went to another chunk or trace.
+  bool scan_was_cut_ = false;
+  bool all_names_wanted_ = false;
   int32_t proc_pid_ = 0;
 };
 
