@@ -20,7 +20,7 @@ void on_signal(int signal, siginfo_t* info, void* /*context*/) {
 Signals::Signals() {
   sigset_t caught;
   sigemptyset(&caught);
-  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGCHLD, SIGPIPE, SIGXFSZ}) {
+  for (const int signal : {SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGCHLD, SIGPIPE, SIGXFSZ}) {
     struct sigaction action {};
     sigaction(signal, nullptr, &before_[signal]);
     const bool under_nohup = signal == SIGHUP && before_[signal].sa_handler == SIG_IGN;

@@ -8,8 +8,8 @@
 
 namespace shmtrace::collector {
 
-/// One at a time. It catches SIGINT, SIGTERM, SIGHUP and SIGCHLD, and ignores SIGPIPE and SIGXFSZ, which
-/// become errors.
+/// One at a time. It catches SIGINT, SIGQUIT, SIGTERM, SIGHUP and SIGCHLD, and ignores SIGPIPE and SIGXFSZ,
+/// which become errors.
 class Signals {
  public:
   Signals();

@@ -103,6 +103,8 @@ int record(const Arguments& arguments) {
   request.output = arguments.stream.output.empty() ? fresh_directory() : arguments.stream.output;
   if (arguments.stream.force) collector::remove_trace(request.output);
 
+  const std::atomic<uint32_t>& untraced = sessions.directory().control().live.untraced;
+  const uint32_t untraced_before = untraced.load();
   Recording recording(sessions, request, check);
   int status = 0;
   if (arguments.pid != 0) {
@@ -124,6 +126,11 @@ int record(const Arguments& arguments) {
   for (const std::string& warning : check.unmatched(" in the recorded processes", suggest_names))
     log_warning(warning);
   if (const std::string problem = check.filter_problem(); !problem.empty()) log_warning(problem);
+  if (const uint32_t count = untraced.load() - untraced_before) {
+    log_warning(count_of(count, "process", "processes") +
+                " ran untraced meanwhile, for want of a segment in " + sessions.directory().path() +
+                " (no access after chroot or setuid, no space, a ulimit, or a fork inside an event)");
+  }
   log_info(recording.summary());
   log_info("to see it: shmtrace print " + request.output);
   return recording.failed() ? 1 : status;

@@ -20,6 +20,7 @@ Recording::Recording(Sessions& sessions, const RecordingRequest& request, Patter
                          [&check](collector::ProcessFeed& feed) { check.observe(feed.file()); }});
   waking_.emplace(sessions.directory().control().live_of(session.id));
   transaction.commit();
+  sessions.warn_of_refusals(collector_->session());
 }
 
 template <class Work>
