@@ -41,7 +41,7 @@ Collector::Collector(shm::SharedDirectory& directory, const shm::Session& sessio
       options_(std::move(options)),
       lock_(take_lock(directory, session)),
       writer_(trace_options(session, options_)),
-      processes_(directory, session.id, writer_, options_.reaps, options_.warn),
+      processes_(directory, session.id, writer_, options_.reaps, options_.warn, options_.patterns),
       round_budget_(options_.rotation.size != 0 ? std::min(kRoundBudget, options_.rotation.size / 8 + 1)
                                                 : kRoundBudget) {
   ProgressLog::replay(writer_.resumed_progress(), directory, session_);
@@ -135,6 +135,7 @@ Collector::Outcome Collector::run_round(Round round) {
 
 void Collector::drain(Followed& process, Round round, Outcome& outcome) {
   ProcessFeed& feed = *process.feed;
+  feed.calls().serve();
   const bool whole = round != Round::kDeliveries;
   const shm::Scan scan = feed.scan({whole, round_budget_});
   // A chunk that has nothing else of a process needs no description of it, and an idle trace must not keep
@@ -157,6 +158,7 @@ void Collector::drain(Followed& process, Round round, Outcome& outcome) {
     feed.restate();  // The new chunk may end before the next poll.
   }
   progress_.add(feed);
+  for (const std::string& warning : feed.calls().take_warnings()) options_.warn(warning);
 
   if (process.damage_reported) return;
   const std::string damage = describe_damage(feed.file(), feed.decoder().damaged());

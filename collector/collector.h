@@ -14,6 +14,7 @@ struct CollectorOptions {
   shm::Warn warn;
   /// Is shown each process before the collector lets it go.
   std::function<void(ProcessFeed&)> on_process = [](ProcessFeed&) {};
+  FunctionPatterns* patterns = nullptr;  ///< If the session has any.
 };
 
 /// Single-threaded. Its methods throw if the trace cannot be written, which leaves it readable up to the last

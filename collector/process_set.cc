@@ -92,7 +92,7 @@ bool ProcessSet::adopt(shm::SegmentName name) {
     directory_.control().live_of(session_).processes.fetch_add(1);
   const uint32_t image = file->process().image;
   followed_.emplace(image, Followed{std::make_unique<ProcessFeed>(std::move(file), ring, timeline_, writer_,
-                                                                  Start::kProgress)});
+                                                                  Start::kProgress, Window{}, patterns_)});
   return true;
 }
 

@@ -34,8 +34,13 @@ class ProcessSet {
  public:
   /// With `reaps`, the end of one of this process's children waits for note_reaped().
   ProcessSet(shm::SharedDirectory& directory, uint64_t session, TraceWriter& writer, bool reaps,
-             shm::Warn warn)
-      : directory_(directory), session_(session), writer_(writer), reaps_(reaps), warn_(std::move(warn)) {}
+             shm::Warn warn, FunctionPatterns* patterns)
+      : directory_(directory),
+        session_(session),
+        writer_(writer),
+        reaps_(reaps),
+        warn_(std::move(warn)),
+        patterns_(patterns) {}
 
   /// By image number.
   std::multimap<uint32_t, Followed>& all() { return followed_; }
@@ -60,6 +65,7 @@ class ProcessSet {
   TraceWriter& writer_;
   bool reaps_;
   shm::Warn warn_;
+  FunctionPatterns* patterns_;
   Timeline timeline_;
   std::multimap<uint32_t, Followed> followed_;
   std::set<uint64_t> settled_;                           // Segments that are followed, or never will be.

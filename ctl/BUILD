@@ -29,6 +29,17 @@ cc_library(
 )
 
 cc_library(
+    name = "report",
+    srcs = glob(["report/*.cc"]),
+    hdrs = glob(["report/*.h"]),
+    copts = CXX_OPTS,
+    deps = [
+        "//collector/trace:reader",
+        "//ctl/print",
+    ],
+)
+
+cc_library(
     name = "main",
     srcs = glob([
         "commands/*.cc",
@@ -38,6 +49,7 @@ cc_library(
     deps = [
         ":forensics",
         ":record",
+        ":report",
         "//collector/trace:reader",
         "//ctl/print",
     ],

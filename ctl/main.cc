@@ -10,6 +10,7 @@ int main(int argc, char** argv) {
       "shmtrace", "Trace C and C++ programs through shared memory.", argc, argv, [](ctl::Command& tool) {
         ctl::define_record(tool);
         ctl::define_print(tool);
+        ctl::define_report(tool);
         ctl::define_list(tool);
         ctl::define_enable_and_disable(tool);
         ctl::define_session_commands(tool);

@@ -11,6 +11,16 @@ namespace {
 
 constinit uint32_t end = shm::kCatalogueStart;
 constinit uint32_t marker_count = 0;
+constinit uint64_t backed = 0;
+
+bool back_until(uint64_t offset) {
+  backed = std::max(backed, shm::round_up(end, shm::page_size()));
+  if (offset <= backed) return true;
+  if (offset > process.segment.layout().threads || !process.segment.back(backed, offset - backed))
+    return false;
+  backed = shm::round_up(offset, shm::page_size());
+  return true;
+}
 
 // Finds entries by their hash. Open addressing over offsets; built again from the catalogue when it is half
 // full.
@@ -71,9 +81,7 @@ template <class T, class Fill>
 uint32_t append(std::string_view text, uint32_t hash, Fill fill) {
   const shm::Segment& segment = process.segment;
   const uint64_t size = shm::round_up(sizeof(T) + text.size(), 8);
-  const uint64_t backed = shm::round_up(end, shm::page_size());
-  if (end + size > segment.layout().threads) return 0;
-  if (end + size > backed && !segment.back(backed, end + size - backed)) return 0;
+  if (!back_until(end + size)) return 0;
 
   auto* entry = reinterpret_cast<T*>(segment.base() + end);
   entry->entry = {static_cast<uint32_t>(size), T::kType, static_cast<uint32_t>(text.size()), hash};
@@ -124,10 +132,16 @@ uint32_t add_module_load() {
   return append<shm::ModuleLoadEntry>({}, 0, [](shm::ModuleLoadEntry&) {});
 }
 
+// Sites that are copies of one marker share its entry, so this errs low.
+void expect_markers(size_t count) {
+  back_until(end + std::min<size_t>(count, 256) * sizeof(shm::MarkerEntry));
+}
+
 uint32_t catalogue_end() { return end; }
 
 void inherit_catalogue() {
   index.forget();
+  backed = 0;
   marker_count = 0;
   process.segment.header().catalogue_end.store(end);
   process.segment.for_each_entry(shm::kCatalogueStart, end, [](const shm::EntryRef& found, uint32_t) {

@@ -13,6 +13,9 @@ uint32_t add_marker(const shm::MarkerShape& shape, std::string_view text);
 uint32_t add_module_file(const shm::ModuleFile& file, std::string_view path);
 uint32_t add_module_load();
 
+/// Backs room for about that many markers in one go, which is quicker than page by page.
+void expect_markers(size_t count);
+
 /// The process's own count, which a fork freezes while the parent's segment goes on growing.
 uint32_t catalogue_end();
 

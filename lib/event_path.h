@@ -17,12 +17,12 @@ namespace shmtrace::lib {
 /// Far enough ahead that a line which the collector has read is ours again when we reach it.
 inline constexpr size_t kPrefetchDistance = 512;
 
-/// The fast path. `fill(char*)` may write up to `room` bytes; `step` is what the event adds to the committed
-/// word. Then `done(Writer&, rings, ticks)` runs. Returns false, having done nothing, if the general path is
-/// needed.
+/// The fast path. `fill(Writer&, char* payload, size_t room)` is given at least `least_room`, and returns
+/// what the event adds to the committed word, or 0 to back out. Then `done(Writer&, rings, ticks)` runs.
+/// Returns false, having done nothing, if the general path is needed.
 template <class Fill, class Done>
-[[gnu::always_inline]] inline bool try_record(const shmtrace_site& site, uint32_t record, uint64_t step,
-                                              size_t room, Fill fill, Done done) {
+[[gnu::always_inline]] inline bool try_record(const shmtrace_site& site, uint32_t record, size_t least_room,
+                                              Fill fill, Done done) {
   Writer* writer = this_thread.writer;
   if (writer == nullptr || writer->busy.load(std::memory_order_relaxed) != 0) [[unlikely]]
     return false;
@@ -32,18 +32,68 @@ template <class Fill, class Done>
     const shm::Cursor& cursor = *writer->cursor;
     const uint64_t ticks = shm::read_counter();
     const uint64_t state = cursor.committed->load(std::memory_order_relaxed);
-    if (cursor.has_room(state, ticks, sizeof(shm::RecordHeader) + room)) [[likely]] {
+    if (cursor.has_room(state, ticks, sizeof(shm::RecordHeader) + least_room)) [[likely]] {
+      const size_t room = cursor.limit - static_cast<uint32_t>(state) - sizeof(shm::RecordHeader);
       char* payload = cursor.start(state, record, ticks);
-      fill(payload);
-      cursor.commit(state + step);
-      __builtin_prefetch(payload + kPrefetchDistance, 1);
-      done(*writer, static_cast<uint8_t>(route), ticks);
-      writer->leave();
-      return true;
+      if (const uint64_t step = fill(*writer, payload, room); step != 0) [[likely]] {
+        cursor.commit(state + step);
+        __builtin_prefetch(payload + kPrefetchDistance, 1);
+        done(*writer, static_cast<uint8_t>(route), ticks);
+        writer->leave();
+        return true;
+      }
     }
   }
   writer->leave();
   return false;
+}
+
+/// What an event with a payload of that size adds to the committed word.
+constexpr uint64_t step_for(size_t payload_size) {
+  return shm::kOneEvent + sizeof(shm::RecordHeader) + payload_size;
+}
+
+/// try_record() for fields that the site packed into words.
+template <class Done, class... Words>
+[[gnu::always_inline]] inline bool try_record_words(const shmtrace_site& site, Done done, Words... words) {
+  const auto fill = [&](Writer&, char* out, size_t) {
+    ((out = shm::put(out, words)), ...);
+    const uint64_t step = site.step;
+    if (step == 0) __builtin_unreachable();
+    return step;
+  };
+  return try_record(site, site.record, sizeof(uint64_t) * sizeof...(words), fill, done);
+}
+
+/// try_record() for any fields.
+template <class Done>
+[[gnu::always_inline]] inline bool try_record_listed(const shmtrace_site& site, const shmtrace_value* values,
+                                                     Done done) {
+  const auto fill = [&](Writer&, char* out, size_t room) {
+    const char* end = write_plain_fields(site, values, out, room);
+    return end != nullptr ? step_for(end - out) : 0;
+  };
+  return try_record(site, site.record, kRoomForScalars, fill, done);
+}
+
+/// Whether the only session that wants the site has a filter whose first comparison, of an integer, rejects
+/// the event. That is the usual way to be rejected, and this finds it with no call and no store.
+[[gnu::always_inline]] inline bool rejected_at_once(const shmtrace_site& site, uint64_t w0, uint64_t w1) {
+  const shm::Route route = route_of(site);
+  if (route.only_session() == 0 || route.selective() == 0 || !attached()) return false;
+  const shm::Selection selection{
+      entry_of(site).selection[std::countr_zero(route.bits)].load(std::memory_order_relaxed)};
+  if (selection.selector() == 0) return false;
+  // The first comparison's field, if it has one on the left, is the filter's first.
+  const unsigned field = selection.marker_field(0);
+  unsigned offset = 0;
+  for (unsigned i = 0; i < field; ++i) offset += shm::unit_size(shm::FieldType(site.types[i]));
+  const uint64_t raw = offset >= 8   ? w1 >> (8 * offset % 64)
+                       : offset == 0 ? w0
+                                     : w0 >> 8 * offset | w1 << (64 - 8 * offset);
+  const auto type = shm::FieldType(site.types[field]);
+  return shm::first_comparison_rejects(process.control->selector(selection.selector()).filter, type,
+                                       shm::extend_scalar(type, raw));
 }
 
 /// Shows a site's fields to a filter.
@@ -95,7 +145,46 @@ template <class Fields>
   return rings;
 }
 
-/// One event's stay on the general path. The process must be tracing().
+void count_unnumbered(unsigned ring, shm::LossCause cause);
+
+/// Lets the next event with this route take the fast path, if it can; else keeps the route that could.
+inline void restore_fast_path(Writer& writer, const shm::RingWriter& out, shm::Route route,
+                              uint64_t old_key) {
+  if (out.cursor() == nullptr || process.clock != shm::ClockKind::kCounter) return;
+  const bool plain = route.only_session() == out.session() && route.selective() == 0;
+  const bool same_session = shm::Route{old_key - 1}.only_session() == out.session();
+  if (!plain && !same_session) return;
+  writer.cursor = out.cursor();
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  writer.route_key = plain ? route.bits + 1 : old_key;
+}
+
+/// Writes an event to each of `rings` that the site is still on for. With no writer, counts it there as lost
+/// to `cause`.
+template <class Fields>
+void write_event(Writer* writer, shm::LossCause cause, const shmtrace_site& site, uint32_t record,
+                 unsigned rings, uint64_t ticks, Fields& fields) {
+  const size_t size = rings != 0 ? fields.measure() : 0;
+  for (; rings != 0; rings &= rings - 1) {
+    const unsigned ring = std::countr_zero(rings);
+    const uint64_t session = process.segment.header().rings[ring].session.load(std::memory_order_acquire);
+    // Read after the session: the ring may have passed to one that does not want this marker.
+    const shm::Route route = route_of(site);
+    if (session == 0 || (route.rings() >> ring & 1) == 0) continue;
+    if (writer == nullptr) {
+      count_unnumbered(ring, cause);
+      continue;
+    }
+    const uint64_t old_key = std::exchange(writer->route_key, 0);
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    shm::RingWriter& out = writer->rings[ring];
+    out.write({process.segment, process.control->live_of(session), session, ring, writer->index}, record,
+              ticks, size, [&](char* payload) { fields.write(payload); });
+    restore_fast_path(*writer, out, route, old_key);
+  }
+}
+
+/// Holds the calling thread's writer for one event on the general path. The process must be tracing().
 class Recording {
  public:
   /// The clock is read first, so that the time is the marker's and not that of any setting up that follows.
@@ -111,47 +200,12 @@ class Recording {
   /// Null if the thread could get none.
   Writer* writer() const { return writer_; }
 
-  /// Writes the event to each of `rings` that the site is still on for, or counts it as lost there.
   template <class Fields>
   void write(const shmtrace_site& site, uint32_t record, unsigned rings, Fields& fields) {
-    const size_t size = rings != 0 ? fields.measure() : 0;
-    for (; rings != 0; rings &= rings - 1) {
-      const unsigned ring = std::countr_zero(rings);
-      const uint64_t session = process.segment.header().rings[ring].session.load(std::memory_order_acquire);
-      // Read after the session: the ring may have passed to one that does not want this marker.
-      const shm::Route route = route_of(site);
-      if (session == 0 || (route.rings() >> ring & 1) == 0) continue;
-      if (writer_ == nullptr) {
-        count_unnumbered(ring);
-        continue;
-      }
-      const uint64_t old_key = std::exchange(writer_->route_key, 0);
-      std::atomic_signal_fence(std::memory_order_seq_cst);
-      shm::RingWriter& out = writer_->rings[ring];
-      out.write({process.segment, process.control->live_of(session), session, ring, writer_->index}, record,
-                ticks_, size, [&](char* payload) { fields.write(payload); });
-      restore_fast_path(out, route, old_key);
-    }
+    write_event(writer_, cause_, site, record, rings, ticks_, fields);
   }
 
  private:
-  void restore_fast_path(const shm::RingWriter& out, shm::Route route, uint64_t old_key) {
-    if (out.cursor() == nullptr || process.clock != shm::ClockKind::kCounter) return;
-    const bool plain = route.only_session() == out.session() && route.selective() == 0;
-    const bool same_session = shm::Route{old_key - 1}.only_session() == out.session();
-    if (!plain && !same_session) return;
-    writer_->cursor = out.cursor();
-    std::atomic_signal_fence(std::memory_order_seq_cst);
-    writer_->route_key = plain ? route.bits + 1 : old_key;
-  }
-
-  void count_unnumbered(unsigned index) const {
-    shm::RingHeader& ring = process.segment.header().rings[index];
-    ring.used.store(1, std::memory_order_relaxed);
-    ring.unnumbered_ns.store(shm::monotonic_ns(), std::memory_order_relaxed);
-    ring.unnumbered[static_cast<size_t>(cause_)].fetch_add(1);
-  }
-
   uint64_t ticks_;
   shm::LossCause cause_ = shm::LossCause::kNone;
   Writer* writer_;

@@ -27,31 +27,35 @@ template <class Fields>
   record(*site, fields);
 }
 
+[[gnu::noinline]] void filter_or_record(const shmtrace_site* site, uint64_t w0, uint64_t w1) {
+  if (!rejected_at_once(*site, w0, w1)) record_words(site, w0, w1, 0, 0);
+}
+
+[[gnu::noinline]] void record_listed(const shmtrace_site* site, const shmtrace_value* values) {
+  ListedFields fields(*site, values);
+  record(*site, fields);
+}
+
 }  // namespace
 
+void count_unnumbered(unsigned ring, shm::LossCause cause) {
+  shm::RingHeader& header = process.segment.header().rings[ring];
+  header.used.store(1, std::memory_order_relaxed);
+  header.unnumbered_ns.store(shm::monotonic_ns(), std::memory_order_relaxed);
+  header.unnumbered[static_cast<size_t>(cause)].fetch_add(1);
+}
+
 extern "C" SHMTRACE_I_API void shmtrace_emit2(shmtrace_site* site, uint64_t w0, uint64_t w1) {
-  const auto fill = [=](char* out) { shm::put(shm::put(out, w0), w1); };
-  if (!try_record(*site, site->record, site->step, 2 * sizeof w0, fill, kNothingMore))
-    record_words(site, w0, w1, 0, 0);
+  if (!try_record_words(*site, kNothingMore, w0, w1)) filter_or_record(site, w0, w1);
 }
 
 extern "C" SHMTRACE_I_API void shmtrace_emit4(shmtrace_site* site, uint64_t w0, uint64_t w1, uint64_t w2,
                                               uint64_t w3) {
-  const auto fill = [=](char* out) { shm::put(shm::put(shm::put(shm::put(out, w0), w1), w2), w3); };
-  if (!try_record(*site, site->record, site->step, 4 * sizeof w0, fill, kNothingMore))
-    record_words(site, w0, w1, w2, w3);
+  if (!try_record_words(*site, kNothingMore, w0, w1, w2, w3)) record_words(site, w0, w1, w2, w3);
 }
 
 extern "C" SHMTRACE_I_API void shmtrace_emit(shmtrace_site* site, const shmtrace_value* values) {
-  ListedFields fields(*site, values);
-  if (route_of(*site).selective() == 0) {
-    const size_t size = fields.measure();
-    const auto fill = [&](char* out) { fields.write(out); };
-    if (try_record(*site, site->record, shm::kOneEvent + sizeof(shm::RecordHeader) + size, size, fill,
-                   kNothingMore))
-      return;
-  }
-  record(*site, fields);
+  if (!try_record_listed(*site, values, kNothingMore)) record_listed(site, values);
 }
 
 }  // namespace shmtrace::lib

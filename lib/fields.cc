@@ -15,7 +15,7 @@ size_t character_boundary(const char* text, size_t cut) {
 
 }  // namespace
 
-shm::FieldValue ListedFields::any_bytes_of(size_t field, size_t limit) const {
+shm::FieldValue ListedFields::bytes_of(size_t field, size_t limit) const {
   const auto* data = reinterpret_cast<const char*>(values_[field].bits);
   uint64_t size = values_[field].size;
   const bool c_string = site_.types[field] == SHMTRACE_I_TYPE_CSTRING;

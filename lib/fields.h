@@ -2,6 +2,7 @@
 // payload.
 #pragma once
 
+#include <algorithm>
 #include <cstring>
 
 #include "lib/site.h"
@@ -36,6 +37,33 @@ struct NoFields {
   static void write(char* /*out*/) {}
 };
 
+/// Enough for every field to be a scalar, written as a whole word.
+inline constexpr size_t kRoomForScalars = shm::kMaxFields * sizeof(uint64_t);
+
+/// Writes the payload in one pass, given at least kRoomForScalars. Returns its end; or null, for ListedFields
+/// to take over, if it might not fit or a field is null or needs cutting.
+[[gnu::always_inline]] inline char* write_plain_fields(const shmtrace_site& site,
+                                                       const shmtrace_value* values, char* out, size_t room) {
+  size_t left = std::min(room - kRoomForScalars, shm::kMaxFieldBytes);
+  for (size_t field = 0; field < site.field_count; ++field) {
+    const auto type = shm::FieldType(site.types[field]);
+    if (shm::is_scalar(type)) {
+      shm::put(out, values[field].bits);
+      out += shm::unit_size(type);
+      continue;
+    }
+    const auto* data = reinterpret_cast<const char*>(values[field].bits);
+    if (data == nullptr || (site.traits & kHasPrecision) != 0) return nullptr;
+    size_t size = std::min<uint64_t>(values[field].size, left);
+    size = site.types[field] == SHMTRACE_I_TYPE_CSTRING ? strnlen(data, size) : size * shm::unit_size(type);
+    if (size >= left) return nullptr;
+    left -= size;
+    out = shm::put(out, static_cast<uint32_t>(size));
+    out = static_cast<char*>(memcpy(out, data, size)) + size;
+  }
+  return out;
+}
+
 /// Any fields, one shmtrace_value each.
 class ListedFields {
  public:
@@ -69,17 +97,7 @@ class ListedFields {
   }
 
  private:
-  shm::FieldValue bytes_of(size_t field, size_t limit) const {
-    const auto* data = reinterpret_cast<const char*>(values_[field].bits);
-    if (data != nullptr && site_.types[field] == SHMTRACE_I_TYPE_CSTRING &&
-        (site_.traits & kHasPrecision) == 0) {
-      const size_t size = strnlen(data, std::min<uint64_t>(values_[field].size, limit));
-      if (size < limit) [[likely]]
-        return {.data = data, .size = static_cast<uint32_t>(size)};
-    }
-    return any_bytes_of(field, limit);
-  }
-  shm::FieldValue any_bytes_of(size_t field, size_t limit) const;
+  shm::FieldValue bytes_of(size_t field, size_t limit) const;
 
   const shmtrace_site& site_;
   const shmtrace_value* values_;

@@ -141,6 +141,7 @@ SHMTRACE_EXEC_LIST(execle, real_execve, true)
 SHMTRACE_EXEC_LIST(execlp, real_execvpe, false)
 
 SHMTRACE_INTERPOSED int dlclose(void* handle) noexcept {
+  rescan_after_start();  // Its load may have gone unnoticed.
   const int result = real_dlclose.get()(handle);
   rescan_after_start();
   return result;

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include "lib/call_stack.h"
 #include "lib/interpose.h"
 #include "lib/modules.h"
 #include "lib/process.h"
@@ -16,15 +17,18 @@ constinit std::atomic<bool> started{false};
 // keeps its writers for the event to finish with, and is not traced.
 void before_fork() {
   if (!tracing()) return;
+  save_calls_before_fork();
   this_thread.forking_in_event = in_event(stack_mark());
   if (this_thread.forking_in_event) wipe_writers_on_fork(false);
 }
 
 void after_fork_in_parent() {
+  drop_saved_calls_in_parent();
   if (std::exchange(this_thread.forking_in_event, false)) wipe_writers_on_fork(true);
 }
 
 void after_fork_in_child() {
+  keep_saved_calls_in_child();
   if (std::exchange(this_thread.forking_in_event, false)) return detach_child();
   // An earlier handler may have emitted, and so attached, already.
   if (!attached()) forget_writers();

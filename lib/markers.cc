@@ -14,14 +14,11 @@ namespace {
 
 constinit const std::atomic<uint64_t> kAlwaysOff{0};
 
-bool is_unregistered(const shmtrace_site& site) {
-  return __atomic_load_n(&site.unregistered, __ATOMIC_ACQUIRE) != 0;
-}
-
 void point_at(shmtrace_site& site, const std::atomic<uint64_t>& route) {
   __atomic_store_n(&site.flag, reinterpret_cast<intptr_t>(&route) - reinterpret_cast<intptr_t>(&site),
                    __ATOMIC_RELEASE);
-  __atomic_store_n(&site.unregistered, 0, __ATOMIC_RELEASE);
+  // Not 0: another thread may still be taking this byte for the flag.
+  __atomic_store_n(&site.unregistered, 2, __ATOMIC_RELEASE);
 }
 
 uint32_t add_to_catalogue(shmtrace_site& site) {
@@ -58,6 +55,7 @@ void register_sites(std::span<shmtrace_site> sites) {
   }
   const Locked locked(fork_local().catalogue_lock);
   const uint32_t first_new = catalogue_end();
+  expect_markers(sites.size());
   for (shmtrace_site& site : sites) {
     if (is_unregistered(site)) site.record = add_to_catalogue(site);
   }

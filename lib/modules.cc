@@ -4,6 +4,7 @@
 
 #include "lib/catalogue.h"
 #include "lib/process.h"
+#include "lib/verdicts.h"
 #include "shm/directory.h"
 
 namespace shmtrace::lib {
@@ -28,6 +29,7 @@ constinit uint32_t unloaded_tail = 0;
 constinit uint32_t entry_count = 0;
 constinit uint64_t changes = 0;
 constinit uint64_t loader_changes = 0;
+constinit std::atomic<uint64_t> moves{0};  // Odd while `loaded` is being reordered.
 
 ModuleLoadEntry& entry_at(uint32_t offset) {
   return *reinterpret_cast<ModuleLoadEntry*>(process.segment.base() + offset);
@@ -146,14 +148,30 @@ void rescan_modules() {
   for (uint32_t i = loaded_count; i-- > 0;) {
     if (std::exchange(loaded[i].seen, false)) continue;
     publish_unload(loaded[i], ns);
+    ++moves;
     loaded[i] = loaded[loaded_count - 1];
     --loaded_count;
+    ++moves;
+    verdict_cache.forget();
   }
   dl_iterate_phdr(add_if_new, &ns);
   process.segment.header().module_changes.store(changes);
 }
 
+ModulePlace find_module(uint64_t address) {
+  const uint64_t before = moves.load();
+  for (const Loaded& module : std::span(loaded, __atomic_load_n(&loaded_count, __ATOMIC_ACQUIRE))) {
+    const ModulePlace place{module.base, module.file};
+    const auto* entry = process.segment.entry(place.file, catalogue_end()).as<shm::ModuleFileEntry>();
+    if (entry == nullptr || address - place.base >= entry->file.memory_size) continue;
+    shm::order_fence();
+    return before % 2 == 0 && moves.load() == before ? place : ModulePlace{};
+  }
+  return {};
+}
+
 void inherit_modules() {
+  moves.store(0);
   changes = unloaded_head = unloaded_tail = entry_count = 0;
   process.segment.for_each_entry(shm::kCatalogueStart, catalogue_end(),
                                  [](const shm::EntryRef& found, uint32_t offset) {

@@ -1,11 +1,20 @@
 // Keeps the history of the process's executable and shared objects in the catalogue.
 #pragma once
 
+#include <cstdint>
+
 namespace shmtrace::lib {
 
 /// Notes what the loader has loaded and unloaded since the last call. It takes the loader's lock, so it is
 /// not for the event path.
 void rescan_modules();
+
+struct ModulePlace {
+  uint64_t base;
+  uint32_t file;  ///< The offset of its ModuleFileEntry; 0 if no module is known to be there.
+};
+/// Takes no lock, so while another thread unloads something it may find nothing.
+ModulePlace find_module(uint64_t address);
 
 /// Starts a fork child's history with what its parent had loaded. The loader is not asked: its lock may be
 /// held by a thread that the child does not have.

@@ -29,10 +29,9 @@ constexpr int kAnonymous = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
 constexpr int kReadWrite = PROT_READ | PROT_WRITE;
 
 // All guarded by the attach lock. A fork child inherits them.
-constinit ForkLocal never_traced{Attachment::kUntraced, {}, {}, {}, {}, {}, {}};
+constinit ForkLocal never_traced{Attachment::kUntraced, {}, {}, {}, {}, {}, {}, {}, {}};
 constinit bool attempted = false;
 constinit shm::Path directory;
-constinit shm::Path segment_path;
 constinit shm::ProcessInfo info{};
 constinit ino_t control_inode = 0;
 
@@ -139,7 +138,8 @@ bool create_segment(bool forked) {
   const uint64_t id = shm::hash_word(info.started.ticks, shm::hash_word(info.image, info.control_epoch)) | 1;
   const shm::SegmentName name{id, info.identity.pid};
   // First, since it may be what makes room for this segment.
-  shm::Sweeper(directory_fd, control.get(), *process.control, 0).sweep_a_little(name);
+  if (shm::sweep_is_due(*process.control))
+    shm::Sweeper(directory_fd, control.get(), *process.control, 0).sweep_a_little(name);
 
   const auto unborn = name.text(shm::kNewSegmentPrefix);
   if (!fill_segment(directory_fd, unborn.c_str(), id, forked) ||
@@ -148,8 +148,6 @@ bool create_segment(bool forked) {
     return false;
   }
   SHMTRACE_KILL_POINT("writer.segment_named");
-  segment_path.shorten(0);
-  segment_path.add(directory.view()).add('/').add(name.text().view());
   shm::full_fence();
   shm::apply_rules(*process.control, process.segment);
   return true;
@@ -206,7 +204,10 @@ void note_end(shm::ImageEnd end) {
   shm::SegmentHeader& header = process.segment.header();
   header.ended_ns.store(end == shm::ImageEnd::kNone ? 0 : shm::monotonic_ns());
   header.end.store(end);
-  if (end == shm::ImageEnd::kExit && !has_ring()) sys(SYS_unlinkat, AT_FDCWD, segment_path.c_str(), 0);
+  if (end != shm::ImageEnd::kExit || has_ring()) return;
+  shm::Path path;
+  path.add(directory.view()).add('/').add(shm::SegmentName{header.id, info.identity.pid}.text().view());
+  sys(SYS_unlinkat, AT_FDCWD, path.c_str(), 0);
 }
 
 }  // namespace shmtrace::lib

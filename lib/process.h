@@ -17,6 +17,8 @@ struct ForkLocal {
   std::atomic<Attachment> attachment;
   std::atomic<WriterTable*> writers;
   std::atomic<uint64_t> no_writer_until_ns;
+  std::atomic<uint64_t> opened_table[shm::kMaxRings];
+  std::atomic<uint64_t> given_up_on_tables[shm::kMaxRings];  ///< The session that was waited for in vain.
   LockWord attach_lock;
   LockWord module_lock;  ///< Taken before `catalogue_lock`.
   LockWord catalogue_lock;

@@ -70,11 +70,14 @@ void find_lineage(shm::ProcessInfo& info, const shm::Control& control, const shm
 
 void describe_image(shm::ProcessInfo& info, shm::Control& control, bool forked) {
   const shm::ProcessInfo parent = info;
-  const shm::ProcessStatus self = shm::own_status();
+  const auto parent_pid = static_cast<int32_t>(sys(SYS_getppid));
+  // From a new pid namespace, the parent's pid reads as 0.
+  const shm::ProcessStatus self =
+      shm::own_status(forked && parent_pid == parent.identity.pid ? parent.identity.pid_namespace : 0);
   info.identity = self.identity;
   // A daemon's parent may be gone already.
   const bool same_namespace = forked && parent.identity.pid_namespace == self.identity.pid_namespace;
-  info.parent_pid = same_namespace ? parent.identity.pid : static_cast<int32_t>(sys(SYS_getppid));
+  info.parent_pid = same_namespace ? parent.identity.pid : parent_pid;
   info.image = control.live.images.fetch_add(1) + 1;
   info.control_epoch = control.live.epoch.load();
   info.forked = forked ? 1 : 0;

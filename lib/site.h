@@ -17,6 +17,10 @@ static_assert(SHMTRACE_I_KIND_QUERY == int(shm::MarkerKind::kQuery) &&
 inline constexpr uint32_t kModuleListed = 1;  ///< On a module's first site.
 inline constexpr uint32_t kHasPrecision = 2;  ///< Its format bounds a string, as in "%.*s".
 
+inline bool is_unregistered(const shmtrace_site& site) {
+  return __atomic_load_n(&site.unregistered, __ATOMIC_ACQUIRE) == 1;
+}
+
 inline const char* text_at(const shmtrace_site& site, int32_t offset) {
   return offset == 0 ? "" : reinterpret_cast<const char*>(reinterpret_cast<intptr_t>(&site) + offset);
 }

@@ -52,19 +52,10 @@ unsigned remove(ThreadSlot& slot, Matches matches, WentWithIt went_with_it, unsi
 }
 
 // Scopes inside this one that are still open were left by a longjmp.
-[[gnu::noinline]] void unwind_to_scope(ThreadSlot& slot, uint32_t record) {
+void unwind_to_scope(ThreadSlot& slot, uint32_t record) {
   remove(
       slot, [&](const Frame& frame) { return frame.record == record; },
       [](const Frame& frame) { return (frame.key & kIsScope) != 0; }, 0);
-}
-
-[[gnu::always_inline]] inline void pop_scope(ThreadSlot& slot, uint32_t record) {
-  const uint32_t top = slot.depth.load(std::memory_order_relaxed) - 1;
-  if (top < shm::kMaxFrames && slot.frames[top].record == record) [[likely]] {
-    slot.depth.store(top, std::memory_order_relaxed);
-  } else {
-    unwind_to_scope(slot, record);
-  }
 }
 
 template <class Fields>
@@ -79,16 +70,17 @@ template <class Fields>
   return rings;
 }
 
-// Returns the rings that took the begin, or 0 if the general path is needed.
-template <class Fill>
-[[gnu::always_inline]] inline uint32_t try_begin(const shmtrace_site& site, uint64_t step, size_t room,
-                                                 Fill fill) {
-  uint32_t token = 0;
-  try_record(site, site.record, step, room, fill, [&](Writer& writer, uint8_t rings, uint64_t ticks) {
+// For the fast path: pushes the span's frame, and sets `token` to the rings that took its begin.
+auto pusher(const shmtrace_site& site, uint32_t& token) {
+  return [&](Writer& writer, uint8_t rings, uint64_t ticks) {
     push(*writer.slot, site, rings, ticks);
     token = rings;
-  });
-  return token;
+  };
+}
+
+[[gnu::noinline]] uint32_t begin_listed(const shmtrace_site* site, const shmtrace_value* values) {
+  ListedFields fields(*site, values);
+  return begin(*site, fields);
 }
 
 [[gnu::noinline]] uint32_t begin_words(const shmtrace_site* site, uint64_t w0, uint64_t w1) {
@@ -102,35 +94,32 @@ template <class Fill>
   Recording recording(stack_mark());
   NoFields fields;
   recording.write(*site, site->record | shm::kScopeEnd, rings, fields);
-  if (recording.writer() != nullptr) pop_scope(*recording.writer()->slot, site->record);
+  if (recording.writer() != nullptr) unwind_to_scope(*recording.writer()->slot, site->record);
 }
 
 }  // namespace
 
 extern "C" SHMTRACE_I_API uint32_t shmtrace_begin2(shmtrace_site* site, uint64_t w0, uint64_t w1) {
-  const uint32_t token =
-      try_begin(*site, site->step, 2 * sizeof w0, [=](char* out) { shm::put(shm::put(out, w0), w1); });
-  return token != 0 ? token : begin_words(site, w0, w1);
+  uint32_t token = 0;
+  return try_record_words(*site, pusher(*site, token), w0, w1) ? token : begin_words(site, w0, w1);
 }
 
 extern "C" SHMTRACE_I_API uint32_t shmtrace_begin(shmtrace_site* site, const shmtrace_value* values) {
-  ListedFields fields(*site, values);
-  if (route_of(*site).selective() == 0) {
-    const size_t size = fields.measure();
-    const uint64_t step = shm::kOneEvent + sizeof(shm::RecordHeader) + size;
-    if (const uint32_t token = try_begin(*site, step, size, [&](char* out) { fields.write(out); }))
-      return token;
-  }
-  return begin(*site, fields);
+  uint32_t token = 0;
+  return try_record_listed(*site, values, pusher(*site, token)) ? token : begin_listed(site, values);
 }
 
 extern "C" SHMTRACE_I_API void shmtrace_leave(shmtrace_site* site, uint32_t token) {
-  const auto pop = [=](Writer& writer, uint8_t, uint64_t) { pop_scope(*writer.slot, site->record); };
-  const bool done = route_of(*site).rings() == token &&
-                    try_record(
-                        *site, site->record | shm::kScopeEnd, shm::kOneEvent + sizeof(shm::RecordHeader), 0,
-                        [](char*) {}, pop);
-  if (!done) leave(site, token);
+  uint32_t top = 0;
+  const auto fill = [&](Writer& writer, char*, size_t) {
+    top = writer.slot->depth.load(std::memory_order_relaxed) - 1;
+    const bool is_innermost = top < shm::kMaxFrames && writer.slot->frames[top].record == site->record;
+    return is_innermost && static_cast<uint8_t>(writer.route_key - 1) == token ? step_for(0) : 0;
+  };
+  const auto pop = [&](Writer& writer, uint8_t, uint64_t) {
+    writer.slot->depth.store(top, std::memory_order_relaxed);
+  };
+  if (!try_record(*site, site->record | shm::kScopeEnd, 0, fill, pop)) leave(site, token);
 }
 
 extern "C" SHMTRACE_I_API void shmtrace_end(shmtrace_site* site, const shmtrace_value* values) {

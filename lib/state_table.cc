@@ -138,7 +138,7 @@ void inherit_states() {
 // other.
 extern "C" SHMTRACE_I_API void shmtrace_state(shmtrace_site* site, const shmtrace_value* values) {
   if (!tracing()) return;
-  if (__atomic_load_n(&site->unregistered, __ATOMIC_ACQUIRE) != 0) shmtrace_register_site(site);
+  if (is_unregistered(*site)) shmtrace_register_site(site);
   if (site->record == 0) return;
   ListedFields fields(*site, values);
   const uint64_t ticks = shm::read_ticks(process.clock);

@@ -6,6 +6,8 @@
 #include <bit>
 #include <csignal>
 
+#include "lib/call_stack.h"
+
 namespace shmtrace::lib {
 
 constinit thread_local ThisThread this_thread{};
@@ -118,10 +120,12 @@ void make_writer(Writer*& place) {
 
   writer->leave();
   writer->route_key = 0;
-  writer->nested = nullptr;
+  writer->nested = writer->delayed = nullptr;
+  writer->calls = {writer->calls.frames, writer->calls.capacity, 0, false, 0, {}};
   for (shm::RingWriter& ring : writer->rings) ring.change_thread();
   shm::ThreadSlot& slot = *writer->slot;
   slot.depth.store(0, std::memory_order_relaxed);
+  slot.call_depth.store(0, std::memory_order_relaxed);
   slot.forgotten = 0;
   slot.exited.store(0, std::memory_order_relaxed);
   shm::refresh_thread_name(slot);
@@ -143,12 +147,14 @@ bool still_running(uintptr_t busy, uintptr_t mark) {
 
 void on_thread_exit(void* /*writer*/) {
   if (!attached()) return;
+  end_own_calls();
   note_last_name();
   for (Writer* writer = own_writer(); writer != nullptr && writer->slot != nullptr;) {
-    writer->slot->exited.store(1, std::memory_order_relaxed);
-    const uint32_t index = writer->index;
-    writer = writer->nested;
-    fork_local().writers.load()->mark_exiting(index);
+    for (const Writer* each : {writer->delayed, std::exchange(writer, writer->nested)}) {
+      if (each == nullptr) continue;
+      each->slot->exited.store(1, std::memory_order_relaxed);
+      fork_local().writers.load()->mark_exiting(each->index);
+    }
   }
 }
 
@@ -171,6 +177,11 @@ Writer* enter_writer_slowly(uintptr_t mark, shm::LossCause& cause) {
   }
   cause = shm::LossCause::kNesting;
   return nullptr;
+}
+
+Writer* delayed_writer(Writer& writer) {
+  if (writer.delayed == nullptr) make_writer(writer.delayed);
+  return writer.delayed;
 }
 
 bool in_event(uintptr_t mark) {

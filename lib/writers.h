@@ -16,7 +16,24 @@ struct alignas(64) Writer {
   const shm::Cursor* cursor;  ///< Of one of `rings`.
   shm::ThreadSlot* slot;
   Writer* nested;
+  Writer* delayed;  ///< For events that are written after later ones.
   uint32_t index;
+
+  /// The private side of the slot's call stack (call_stack.h).
+  struct Calls {
+    shm::CallFrame* frames;
+    uint32_t capacity;
+    uint32_t overflow;  ///< Open calls that there was no room for.
+    bool awaits_root;   ///< The only session selects nothing until a root is called.
+    uint64_t no_growth_until_ns;
+    struct Ring {
+      uint64_t session;
+      uint32_t level;     ///< Frames that are selected,
+      uint32_t unjudged;  ///< and that are unjudged.
+      uint32_t tables_seen;
+    } rings[shm::kMaxRings];
+  } calls;
+
   shm::RingWriter rings[shm::kMaxRings];
 
   void enter(uintptr_t mark) {
@@ -40,9 +57,11 @@ struct alignas(64) Writer {
 struct ThisThread {
   Writer* writer;  ///< Null during a vfork, which keeps the child off the fast path.
   Writer* writer_in_vfork;
+  uint64_t calls_key;  ///< See call_stack.h.
   int32_t vfork_tid;
   uint16_t vfork_depth;
   bool forking_in_event;
+  bool setting_up_hooks;
 };
 
 extern constinit thread_local ThisThread this_thread
@@ -64,6 +83,9 @@ inline Writer* enter_writer(uintptr_t mark, shm::LossCause& cause) {
   }
   return writer;
 }
+
+/// Null if there is no memory for one. The caller holds `writer`.
+Writer* delayed_writer(Writer& writer);
 
 /// Whether the caller is a signal handler that interrupted an event.
 bool in_event(uintptr_t mark);

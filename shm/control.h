@@ -20,6 +20,7 @@
 #include <string_view>
 
 #include "shm/filter/filter.h"
+#include "shm/functions.h"
 #include "shm/identity.h"
 #include "shm/ring.h"
 #include "shm/system.h"
@@ -63,12 +64,13 @@ struct Session {
   uint64_t id;
   Scope scope;
   RingSettings ring;
+  FunctionSettings functions;
   SessionState state;
   uint8_t ends_with_collector;  ///< As `record`'s does.
   uint8_t unused[6];
   char name[64];
 };
-static_assert(sizeof(Session) == 104);
+static_assert(sizeof(Session) == 128);
 
 /// Of the rules that match a marker, the last one decides.
 struct Rule {
@@ -158,6 +160,7 @@ struct alignas(1024) LiveHeader {
   std::atomic<uint32_t> evicted;   ///< Leftovers that were removed, unread, to stay within the budget.
   // The rest is the sweeper's.
   int64_t sweep_position;
+  std::atomic<int32_t> sweeps_to_skip;  ///< Set after a sweep that found nothing to do.
   Leftover newest;  ///< The last segment to be created, which is the likeliest to have just died.
   Leftover leftovers[kMaxLeftovers];
 };

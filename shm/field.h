@@ -20,7 +20,16 @@ enum class MarkerKind : uint8_t {
   kStateClear = 6,
   kScope = 7,  ///< Only in a catalogue: its events are a kBegin and a kEnd.
   kQuery = 8,  ///< Only in a catalogue: SHMTRACE_ENABLED, which has a flag and no events.
+  kEntry = 9,  ///< Of a function. In a catalogue, the marker of both entries and exits.
+  kExit = 10,
 };
+
+/// As traces and JSON have it.
+constexpr const char* name_of(MarkerKind kind) {
+  constexpr const char* kNames[] = {"event",       "begin", "end",   "counter", "printf", "state",
+                                    "state_clear", "scope", "query", "entry",   "exit"};
+  return kNames[kind <= MarkerKind::kExit ? uint8_t(kind) : 0];
+}
 
 /// A scalar, a string, bytes, or array_of() a scalar.
 enum class FieldType : uint8_t {

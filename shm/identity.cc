@@ -58,10 +58,10 @@ void read_thread_name(char (&name)[16]) {
   sys(SYS_prctl, PR_GET_NAME, name, 0, 0, 0);
 }
 
-ProcessStatus own_status() {
+ProcessStatus own_status(uint64_t known_namespace) {
   ProcessStatus status = read_stat(0);
   status.identity.pid = static_cast<int32_t>(sys(SYS_getpid));
-  status.identity.pid_namespace = namespace_of(0);
+  status.identity.pid_namespace = known_namespace != 0 ? known_namespace : namespace_of(0);
   return status;
 }
 

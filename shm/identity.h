@@ -30,7 +30,8 @@ struct ProcessStatus {
 void read_thread_name(char (&name)[16]);
 
 /// Without /proc, only identity.pid is known.
-ProcessStatus own_status();
+/// Pass `known_namespace` if the pid namespace is known already, which is quicker.
+ProcessStatus own_status(uint64_t known_namespace = 0);
 /// Pass `known_namespace` if the process is known to be in the pid namespace of /proc, which is quicker.
 ProcessStatus process_status(int32_t proc_pid, uint64_t known_namespace = 0);
 

@@ -11,6 +11,10 @@ namespace shmtrace::shm {
 /// bytes and in a quarter of the file system. The very newest is kept whatever its size.
 inline constexpr uint64_t kLeftoverBytes = uint64_t{256} << 20;
 
+/// Whether this starting process should sweep. While sweeps find nothing to do, only a few processes make
+/// one.
+bool sweep_is_due(Control& control);
+
 /// Holds the sweeper's lock. If it cannot get that within `patience_ns`, its methods do nothing: the holder
 /// may be a program that is stopped in a debugger.
 class Sweeper {
@@ -27,7 +31,8 @@ class Sweeper {
 
   /// If the segment is dead and no tool is on its way to it: keeps it as a leftover if it has something to
   /// show, and else removes it.
-  void settle(SegmentName name);
+  /// Returns whether it did either.
+  bool settle(SegmentName name);
 
   /// Whether a collector has yet to finish the segment.
   bool awaits_collector(int segment_fd) const;

@@ -69,11 +69,9 @@ uint32_t grow_pool(const Segment& segment, SubBufferWord claimed) {
   } while (!header.sub_buffer_count.compare_exchange_weak(index, index + 1));
   SHMTRACE_KILL_POINT("writer.pool_grown");
 
-  uint64_t used = header.data_used.load();
-  do {
-    if (used + claimed.size() > layout.size - layout.data) return kNone;
-  } while (!header.data_used.compare_exchange_weak(used, used + claimed.size()));
-  segment.sub_buffer(index).offset.store(layout.data + used, std::memory_order_relaxed);
+  const uint64_t offset = take_data(segment, claimed.size());
+  if (offset == 0) return kNone;
+  segment.sub_buffer(index).offset.store(offset, std::memory_order_relaxed);
   segment.word(index).store(claimed.bits, std::memory_order_relaxed);
   return index;
 }
@@ -97,6 +95,15 @@ Outcome take(const Segment& segment, Found spare, unsigned size_log2, uint64_t s
 }
 
 }  // namespace
+
+uint64_t take_data(const Segment& segment, uint64_t size) {
+  const uint64_t room = segment.layout().size - segment.layout().data;
+  uint64_t used = segment.header().data_used.load();
+  do {
+    if (used > room || size > room - used) return 0;
+  } while (!segment.header().data_used.compare_exchange_weak(used, used + size));
+  return segment.layout().data + used;
+}
 
 bool free_sub_buffer(const Segment& segment, uint32_t index, SubBufferWord word) {
   return segment.word(index).compare_exchange_strong(word.bits, word.with(kFree).bits);

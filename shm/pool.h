@@ -24,6 +24,10 @@ struct Claim {
 /// Never waits. In `overwrite` it frees the oldest full sub-buffers to stay within the budget.
 Claim claim_sub_buffer(const Segment& segment, const ClaimRequest& request);
 
+/// Takes `size` bytes, a multiple of 4096, from the end of the data for good. Returns their offset, or 0.
+/// They are not backed.
+uint64_t take_data(const Segment& segment, uint64_t size);
+
 /// Frees a full sub-buffer, unless its word has changed.
 bool free_sub_buffer(const Segment& segment, uint32_t index, SubBufferWord word);
 

@@ -48,7 +48,7 @@ enum class LossCause : uint8_t {
   kNoMemory = 3,       ///< The file system or the segment is full.
   kNoCollector = 4,    ///< A `wait` session's collector gave no sign of life.
   kVfork = 5,          ///< Emitted by a vfork child, which runs on its parent's memory.
-  kNesting = 6,        ///< Signal handlers interrupted each other's events too deeply.
+  kNesting = 6,        ///< Signal handlers, or function calls, were nested too deeply.
   kDamaged = 7,        ///< The bytes in the segment made no sense.
   kModuleHistory = 8,  ///< Modules were loaded and unloaded faster than they were collected.
 };

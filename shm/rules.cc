@@ -72,7 +72,7 @@ class Pass {
       rings |= 1U << ring;
       if (*selector != 0) selective |= 1U << ring;
     }
-    const uint64_t only = std::has_single_bit(rings) ? sessions_[std::countr_zero(rings)] : 0;
+    const uint64_t only = rings != 0 && (rings & (rings - 1)) == 0 ? sessions_[std::countr_zero(rings)] : 0;
     const Route before{marker.route.load(std::memory_order_relaxed)};
     const Route after{only << 16 | selective << 8 | rings};
     if ((marker.ever_enabled.load(std::memory_order_relaxed) & rings) != rings)
@@ -93,6 +93,7 @@ class Pass {
     SHMTRACE_KILL_POINT("enable.ring_taken");
     RingHeader& ring = segment_.header().rings[index];
     ring.settings.store(session.ring, std::memory_order_relaxed);
+    segment_.header().functions[index].settings = session.functions;
     memcpy(ring.session_name, session.name, sizeof ring.session_name);
     uint64_t unset = 0;
     ring.bound_ns.compare_exchange_strong(unset, now_);

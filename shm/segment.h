@@ -15,6 +15,7 @@
 #include <cstdint>
 
 #include "shm/catalogue.h"
+#include "shm/functions.h"
 #include "shm/identity.h"
 #include "shm/ring.h"
 #include "shm/system.h"
@@ -83,7 +84,8 @@ struct SegmentHeader {
   std::atomic<uint64_t> applied_generation;  ///< Tools: the rules that all the flags reflect.
   std::atomic<uint32_t> sessions_refused;    ///< apply_rules(): sessions that found no free ring.
 
-  alignas(64) char spare[448];
+  alignas(64) FunctionRing functions[kMaxRings];
+  char spare[128];
   RingHeader rings[kMaxRings];
 };
 static_assert(sizeof(SegmentHeader) == 4032);
@@ -104,7 +106,9 @@ struct alignas(64) ThreadSlot {
   uint32_t forgotten;           ///< Outer frames that were dropped to make room.
   std::atomic<uint32_t> exited;
   char name[16];
-  char spare[32];
+  std::atomic<uint64_t> calls;       ///< The offset of its CallFrames, or 0. They move as they grow.
+  std::atomic<uint32_t> call_depth;  ///< Release, after the frame.
+  char spare[20];
   Track tracks[kMaxRings];
   Frame frames[kMaxFrames];
 };

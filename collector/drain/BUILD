@@ -13,6 +13,7 @@ cc_library(
     hdrs = glob(["*.h"]),
     copts = CXX_OPTS,
     deps = [
+        "//collector/symbols",
         "//collector/trace:writer",
         "//shm/view",
     ],

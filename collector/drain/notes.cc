@@ -2,6 +2,8 @@
 
 #include <sys/wait.h>
 
+#include "collector/symbols/module_symbols.h"
+
 namespace shmtrace::collector {
 namespace {
 
@@ -62,10 +64,7 @@ void Notes::statedump_start(uint64_t time) { write(time, "shmtrace:statedump_sta
 void Notes::statedump_end(uint64_t time) { write(time, "shmtrace:statedump_end", {}); }
 
 void Notes::module(uint64_t time, ModuleNote note, const shm::Module& module) {
-  std::string build_id;
-  for (const uint8_t byte : std::span(module.file.build_id, module.file.build_id_size)) {
-    build_id += {"0123456789abcdef"[byte >> 4], "0123456789abcdef"[byte & 15]};
-  }
+  const std::string build_id = hex_of(build_id_of(module.file));
   constexpr const char* kNames[] = {"shmtrace:module", "shmtrace:module_load", "shmtrace:module_unload"};
   write(time, kNames[static_cast<size_t>(note)],
         {{"base", kPointer, number(module.base)},

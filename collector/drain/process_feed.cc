@@ -10,14 +10,15 @@ constexpr size_t kMaxStatesSeen = 65536;
 }  // namespace
 
 ProcessFeed::ProcessFeed(std::unique_ptr<shm::SegmentFile> file, unsigned ring, Timeline& timeline,
-                         TraceWriter& writer, Start start, Window window)
+                         TraceWriter& writer, Start start, Window window, FunctionPatterns* patterns)
     : file_(std::move(file)),
       ring_(ring),
       writer_(writer),
       start_(start),
       window_(window),
       decoder_(*file_, ring, timeline, start),
-      sink_(writer, window),
+      calls_(*file_, ring, decoder_.catalogue(), writer, patterns),
+      sink_(writer, calls_, window),
       described_ns_(std::max(decoder_.bound_ns(), window.from)),
       proc_pid_(file_->alive_when_opened() ? file_->find_pid() : 0) {
   if (start != Start::kProgress) return;
@@ -148,6 +149,7 @@ shm::Scan ProcessFeed::scan(const shm::ScanOptions& options) {
 
 void ProcessFeed::write_events(const shm::Scan& scan) {
   const uint64_t lost = sink_.tally().total_lost();
+  calls_.refresh();
   decoder_.decode(scan, sink_);
   lost_since_restated_ |= sink_.tally().total_lost() != lost;
   scan_was_cut_ = scan.cut;

@@ -15,10 +15,11 @@ class ProcessFeed {
   /// With Start::kProgress it takes up where the session's last collector stopped. It writes nothing to the
   /// segment.
   ProcessFeed(std::unique_ptr<shm::SegmentFile> file, unsigned ring, Timeline& timeline, TraceWriter& writer,
-              Start start, Window window = {});
+              Start start, Window window = {}, FunctionPatterns* patterns = nullptr);
 
   const shm::SegmentFile& file() const { return *file_; }
   RingDecoder& decoder() { return decoder_; }
+  CallWriter& calls() { return calls_; }
   TraceSink& sink() { return sink_; }
 
   /// Writes the process's start, modules and thread names, once for each chunk, and then later loads and
@@ -64,6 +65,7 @@ class ProcessFeed {
   Start start_;
   Window window_;
   RingDecoder decoder_;
+  CallWriter calls_;
   TraceSink sink_;
   std::vector<RingDecoder::Advance> advances_;
 

@@ -20,9 +20,10 @@ RecordType* RecordTypes::find(uint32_t id) {
   const shm::Marker* marker =
       id >= shm::kFirstEventRecord ? catalogue_.marker(shm::marker_of_record(id)) : nullptr;
   if (marker == nullptr) return nullptr;
+  const bool call = marker->shape.kind == MarkerKind::kEntry;
   const bool scope = marker->shape.kind == MarkerKind::kScope;
   const bool scope_end = (id & shm::kScopeEnd) != 0;
-  if (marker->shape.kind == MarkerKind::kQuery || (scope_end && !scope)) return nullptr;
+  if (marker->shape.kind == MarkerKind::kQuery || (scope_end && !scope && !call)) return nullptr;
 
   EventClass type;
   type.name = marker->name;
@@ -31,6 +32,10 @@ RecordType* RecordTypes::find(uint32_t id) {
   type.level = marker->shape.level;
   for (size_t field = 0; !scope_end && field < marker->field_names.size(); ++field) {
     type.fields.push_back({marker->field_names[field], marker->shape.types[field]});
+  }
+  if (call) {
+    type.kind = scope_end ? MarkerKind::kExit : MarkerKind::kEntry;
+    type.fields = {{"address", shm::FieldType::kPointer}};
   }
   if (id >= types_.size()) types_.resize(id + 1);
   types_[id].type = std::make_unique<EventClass>(std::move(type));

@@ -9,6 +9,8 @@
 
 namespace shmtrace::collector {
 
+class FunctionIds;
+
 struct RecordType {
   static constexpr uint32_t kNone = UINT32_MAX;
 
@@ -18,6 +20,8 @@ struct RecordType {
   /// The payload's size if its events need not be decoded for the sink; else kNone.
   uint32_t packed_size = kNone;
   uint32_t class_id = kNone;  ///< The sink's.
+  const FunctionIds* function_ids =
+      nullptr;  ///< For a call that is bypassed: its address goes as one of these numbers.
   std::unique_ptr<const EventClass> type;
   const shm::MarkerEntry* entry = nullptr;
 };

@@ -1,5 +1,6 @@
 #include "collector/drain/ring_decoder.h"
 
+#include "collector/drain/call_writer.h"
 #include "shm/payload.h"
 
 namespace shmtrace::collector {
@@ -9,8 +10,8 @@ using shm::LossCause;
 using shm::RecordHeader;
 
 constexpr size_t kSlack = 2 * shm::kPayloadSlack;
-// A time record's base and its pair are read together.
-constexpr uint64_t kMaxTicksToPair = uint64_t{1} << 44;
+// A time record's base is older than its pair by as long as a call that --min-duration held back had lasted.
+constexpr uint64_t kMaxTicksToPair = uint64_t{1} << 58;
 
 }  // namespace
 
@@ -165,7 +166,9 @@ bool RingDecoder::decode_event(Pass& pass, RecordHeader header) {
   if (pass.at == nullptr) return false;
 
   const uint64_t ticks = writer.time.base + header.ticks;
-  const uint64_t time = date(pass, ticks);
+  const bool cut_off =
+      type->type->kind == shm::MarkerKind::kExit && shm::CallWord{values[0].bits}.has(shm::CallWord::kCutOff);
+  const uint64_t time = cut_off ? writer.last_ns : date(pass, ticks);
   if (writer.number++ < writer.next_event) return true;
   writer.next_event = writer.number;
   if (!std::exchange(pass.in_run, true))
@@ -191,9 +194,19 @@ void RingDecoder::decode_packed(Pass& pass, std::span<const RecordType> types, T
     const uint64_t ticks = base + header.ticks;
     if (sizeof header + uint64_t{type.packed_size} > static_cast<uint64_t>(end - at) || ticks > line.until)
       break;
+    const uint32_t* function = type.function_ids != nullptr
+                                   ? type.function_ids->find(shm::get<uint64_t>(at + sizeof header))
+                                   : nullptr;
+    if (type.function_ids != nullptr && function == nullptr) break;
     time = std::max(time, line(ticks));
     const uint32_t size = type.packed_size;
-    if constexpr (kWrite) out->add_packed(type.class_id, time, at + sizeof header, size);
+    if constexpr (kWrite) {
+      if (type.function_ids == nullptr) {
+        out->add_packed(type.class_id, time, at + sizeof header, size);
+      } else {
+        out->add_number(type.class_id, time, *function);
+      }
+    }
     at += sizeof header + size;
     ++count;
   }

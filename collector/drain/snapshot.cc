@@ -36,6 +36,7 @@ SnapshotSummary write_snapshot(std::vector<RingSource> sources, const std::strin
     if (dead && end != shm::ImageEnd::kExec) feed.write_end(0, std::nullopt);
     summary.tally += feed.sink().tally();
     ++summary.processes;
+    for (const std::string& warning : feed.calls().take_warnings()) warn(warning);
     if (const std::string damage = describe_damage(file, feed.decoder().damaged()); !damage.empty())
       warn(damage);
   }

@@ -37,6 +37,11 @@ Timeline::Timeline() : boot_(shm::boot_identity()), anchor_(sample()) {
   restart(now);
 }
 
+uint64_t Timeline::ticks_in(uint64_t ns) const {
+  return static_cast<uint64_t>(std::min(
+      static_cast<double>(ns) * kSlopeUnit / static_cast<double>(std::max<int64_t>(slope_, 1)), 1e18));
+}
+
 void Timeline::restart(ClockPair now) {
   lines_ = {Line{now, slope_}};
   reached_ = now.ticks;

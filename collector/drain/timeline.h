@@ -26,6 +26,9 @@ class Timeline {
  public:
   Timeline();
 
+  /// Roughly how many ticks of the counter pass in that time.
+  uint64_t ticks_in(uint64_t ns) const;
+
   /// Extends the mapping to now. Call it between finding events and converting them.
   void advance();
 

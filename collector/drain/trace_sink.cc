@@ -37,6 +37,13 @@ void TraceSink::on_thread_name(Origin origin, uint64_t time, std::string_view na
 
 void TraceSink::on_event(const Event& event, RecordType& type, uint64_t ticks) {
   if (event.time < window_.from || event.time > window_.until) return;
+  if (is_call(event.type->kind)) {
+    if (calls_.write(event)) ++tally_.kept;
+    if (type.function_ids != nullptr || direct_writer() == nullptr) return;
+    type.class_id = calls_.plain_class(event.type->kind);
+    type.function_ids = calls_.ids();
+    return type.bypass();
+  }
   const bool is_state = event.type->kind == shm::MarkerKind::kState;
   if (type.class_id == RecordType::kNone) {
     type.class_id = writer_.declare(*event.type);
@@ -48,6 +55,7 @@ void TraceSink::on_event(const Event& event, RecordType& type, uint64_t ticks) {
 }
 
 void TraceSink::on_loss(const Loss& loss) {
+  calls_.forget(loss.origin.tid);
   if (std::max(loss.begin, loss.end) < window_.from || loss.begin > window_.until) return;
   writer_.add_gap(loss.gap());
   tally_.lost[static_cast<size_t>(loss.cause)] += loss.count;

@@ -6,6 +6,7 @@
 #include <unordered_set>
 #include <utility>
 
+#include "collector/drain/call_writer.h"
 #include "collector/drain/event_sink.h"
 #include "shm/text.h"
 
@@ -28,7 +29,8 @@ struct Window {
 
 class TraceSink final : public EventSink {
  public:
-  TraceSink(TraceWriter& writer, Window window) : writer_(writer), window_(window) {}
+  TraceSink(TraceWriter& writer, CallWriter& calls, Window window)
+      : writer_(writer), calls_(calls), window_(window) {}
 
   void begin_run(Origin origin, size_t bytes) override;
   void end_run() override { writer_.end_run(); }
@@ -62,6 +64,7 @@ class TraceSink final : public EventSink {
   };
 
   TraceWriter& writer_;
+  CallWriter& calls_;
   Window window_;
   Tally tally_;
   std::unordered_map<int32_t, Name> names_;

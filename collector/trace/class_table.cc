@@ -24,6 +24,12 @@ uint32_t ClassTable::declare(const EventClass& type) {
   return id;
 }
 
+uint32_t ClassTable::declare(const FunctionInfo& function) {
+  const auto [entry, is_new] = function_ids_.try_emplace(function, uint32_t(function_ids_.size()));
+  if (is_new) text_ += function_comment(entry->second, function);
+  return entry->second;
+}
+
 uint32_t ClassTable::declare_variant(uint32_t id, Variant variant) {
   const auto& variants = entries_[id].variants;
   if (variants.size() >= kMaxVariantsPerClass && !variants.contains(variant)) variant &= kLayoutBits;

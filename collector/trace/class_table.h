@@ -17,6 +17,9 @@ class ClassTable {
   /// Throws if the class is not well formed, or is one too many.
   uint32_t declare(const EventClass& type);
 
+  /// Functions have numbers of their own.
+  uint32_t declare(const FunctionInfo& function);
+
   /// The id of a variant of the class `id`.
   uint32_t variant_of(uint32_t id, Variant variant) {
     return variant == 0 ? id : declare_variant(id, variant);
@@ -46,6 +49,7 @@ class ClassTable {
   uint32_t add(const EventClass& type, Variant variant);
 
   std::map<EventClass, uint32_t> ids_;
+  std::map<FunctionInfo, uint32_t> function_ids_;
   std::vector<Entry> entries_;
   std::string text_;
 };

@@ -28,6 +28,19 @@ struct EventClass {
   auto operator<=>(const EventClass&) const = default;
 };
 
+/// A traced function. In the files, an entry or an exit has the number of one of these as its first field.
+/// The reader gives it a class with the function's name instead.
+struct FunctionInfo {
+  std::string name;  ///< Demangled.
+  std::string module;
+  uint64_t address = 0;  ///< In the module's file.
+  auto operator<=>(const FunctionInfo&) const = default;
+};
+
+constexpr bool is_call(shm::MarkerKind kind) {
+  return kind == shm::MarkerKind::kEntry || kind == shm::MarkerKind::kExit;
+}
+
 /// Who emitted an event.
 struct Origin {
   int32_t pid = 0;

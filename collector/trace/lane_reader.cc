@@ -22,6 +22,16 @@ constexpr std::array<size_t, kLaneKinds> kMinPacketBytes = {kThreadPacketHeaderB
 
 }  // namespace
 
+const EventClass* TraceClasses::name_call(const EventClass& type, uint64_t function) const {
+  if (functions[function].name.empty()) return nullptr;
+  EventClass named = type;
+  named.name = functions[function].name;
+  named.fields.erase(named.fields.begin());
+  const EventClass* result = &*all->insert(std::move(named)).first;
+  functions[function].named[type.kind == shm::MarkerKind::kExit ? 1 : 0] = {&type, result};
+  return result;
+}
+
 LaneReader::LaneReader(std::string path, LaneId id, uint64_t size, const TraceClasses& classes,
                        std::vector<std::string>& warnings)
     : path_(std::move(path)), id_(id), size_(size), classes_(classes), warnings_(warnings) {
@@ -119,15 +129,18 @@ bool LaneReader::decode_event(size_t available) {
     origin = load<Origin>(payload);
     payload += sizeof origin;
   }
-  const auto [type, variant] = classes_.by_id[id];
+  auto [type, variant] = classes_.by_id[id];
   const char* event_end = get_payload(payload, end, *type, variant, values_.data());
   if (event_end == nullptr) return false;
+  const shm::FieldValue* values = values_.data();
+  if (is_call(type->kind)) type = classes_.named_call(*type, values++->bits);
+  if (type == nullptr) return false;
 
   position_ += size_t(event_end - start);
   if (position_ == packet_end_ && time != packet_.end) warn_damaged();
   time_ = time;
   at_first_event_ = false;
-  std::get<Event>(record_) = {origin, time, type, {values_.data(), type->fields.size()}};
+  std::get<Event>(record_) = {origin, time, type, {values, type->fields.size()}};
   return true;
 }
 

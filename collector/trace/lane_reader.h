@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -21,6 +22,26 @@ struct TraceClasses {
   };
   TraceInfo info;
   std::vector<Entry> by_id;
+
+  /// The class, with a function's name, for an entry or an exit of class `type`. Null if there is no such
+  /// function.
+  const EventClass* named_call(const EventClass& type, uint64_t function) const {
+    if (function >= functions.size()) return nullptr;
+    const Function::Named& named = functions[function].named[type.kind == shm::MarkerKind::kExit ? 1 : 0];
+    return named.plain == &type ? named.type : name_call(type, function);
+  }
+  const EventClass* name_call(const EventClass& type, uint64_t function) const;
+
+  struct Function {
+    struct Named {
+      const EventClass* plain = nullptr;
+      const EventClass* type = nullptr;
+    };
+    std::string name;
+    mutable std::array<Named, 2> named{};
+  };
+  std::vector<Function> functions;
+  std::set<EventClass>* all = nullptr;
 };
 
 class LaneReader {

@@ -14,6 +14,7 @@ namespace {
 
 constexpr std::string_view kTraceTag = "/* shmtrace:trace ";
 constexpr std::string_view kClassTag = "/* shmtrace:class ";
+constexpr std::string_view kFunctionTag = "/* shmtrace:function ";
 constexpr std::string_view kCommentEnd = " */";
 /// The `env` block lies within this many bytes of the start.
 constexpr size_t kHeadBytes = 1024;
@@ -109,6 +110,22 @@ bool parse_class(std::string_view entries, DeclaredClass& declared) {
          is_well_formed(type);
 }
 
+// Numbers are given in order, so one that is far ahead is damage.
+bool parse_function(std::string_view entries, std::vector<FunctionInfo>& functions, size_t damaged_lines) {
+  size_t id = SIZE_MAX;
+  FunctionInfo function;
+  const bool parsed = parse_entries(entries, [&](std::string_view key, std::string_view value) {
+    if (key == "id") return parse_number(value, id);
+    if (key == "name") return percent_decode(value, function.name);
+    if (key == "module") return percent_decode(value, function.module);
+    return key != "address" || parse_number(value, function.address, 16);
+  });
+  if (!parsed || id > functions.size() + damaged_lines) return false;
+  functions.resize(std::max(functions.size(), id + 1));
+  functions[id] = std::move(function);
+  return true;
+}
+
 void check_tracer_and_version(const std::string& directory, std::string_view head) {
   if (head.find(kTracerEntry) == std::string_view::npos) {
     constexpr std::string_view kPacketizedMagic = "\x57\x1d\xd1\x75";
@@ -154,8 +171,18 @@ std::string class_comment(const DeclaredClass& declared) {
   return line.append(kCommentEnd).append("\n");
 }
 
+std::string function_comment(uint32_t id, const FunctionInfo& function) {
+  char address[16];
+  char* end = std::to_chars(address, std::end(address), function.address, 16).ptr;
+  return std::string(kFunctionTag) + "id=" + std::to_string(id) + " name=" + percent_encode(function.name) +
+         " module=" + percent_encode(function.module) + " address=" + std::string(address, end) +
+         std::string(kCommentEnd) + "\n";
+}
+
 bool is_well_formed(const EventClass& type) {
-  return type.kind <= shm::MarkerKind::kStateClear && type.fields.size() <= shm::kMaxFields &&
+  const bool names_function = !type.fields.empty() && type.fields[0].type == shm::FieldType::kU32;
+  return (is_call(type.kind) ? names_function : type.kind <= shm::MarkerKind::kStateClear) &&
+         type.fields.size() <= shm::kMaxFields &&
          std::all_of(type.fields.begin(), type.fields.end(),
                      [](const FieldClass& field) { return shm::is_valid(field.type); });
 }
@@ -175,6 +202,9 @@ Metadata read_metadata(const std::string& directory) {
     const std::string_view line = take_until(rest, '\n');
     if (line.starts_with(kTraceTag)) {
       if (!parse_trace(line.substr(kTraceTag.size()), metadata.info)) ++metadata.damaged_lines;
+    } else if (line.starts_with(kFunctionTag)) {
+      if (!parse_function(line.substr(kFunctionTag.size()), metadata.functions, metadata.damaged_lines))
+        ++metadata.damaged_lines;
     } else if (line.starts_with(kClassTag)) {
       if (DeclaredClass declared; parse_class(line.substr(kClassTag.size()), declared)) {
         metadata.classes.push_back(std::move(declared));

@@ -29,6 +29,7 @@ struct DeclaredClass {
 struct Metadata {
   TraceInfo info;
   std::vector<DeclaredClass> classes;
+  std::vector<FunctionInfo> functions;  ///< By number. One whose line is damaged has no name.
   size_t damaged_lines = 0;
 };
 
@@ -38,6 +39,7 @@ inline constexpr const char* kVersionEntry = "shmtrace_format = ";
 
 std::string trace_comment(const TraceInfo& info);
 std::string class_comment(const DeclaredClass& declared);
+std::string function_comment(uint32_t id, const FunctionInfo& function);
 
 /// Whether a trace can hold the class.
 bool is_well_formed(const EventClass& type);

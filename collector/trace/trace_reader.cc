@@ -78,6 +78,8 @@ struct TraceReader::State {
     }
     TraceClasses& trace = traces.emplace_back();
     trace.info = std::move(metadata.info);
+    trace.all = &classes;
+    for (FunctionInfo& function : metadata.functions) trace.functions.push_back({std::move(function.name)});
     for (DeclaredClass& declared : metadata.classes) {
       if (declared.id >= trace.by_id.size()) trace.by_id.resize(size_t{declared.id} + 1);
       trace.by_id[declared.id] = {&*classes.insert(std::move(declared.type)).first, declared.variant};

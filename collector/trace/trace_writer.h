@@ -30,6 +30,7 @@ class TraceWriter {
 
   /// Equal classes share an id, which is valid for the writer's life. May be called inside a run.
   ClassId declare(const EventClass& type) { return classes_.declare(type); }
+  uint32_t declare(const FunctionInfo& function) { return classes_.declare(function); }
 
   /// Starts consecutive events of one thread. The limits bound the calls to add_packed(); add() makes
   /// its own room.
@@ -45,6 +46,9 @@ class TraceWriter {
     }
     cursor_ = out + size;
   }
+
+  /// The same for a class with one 32-bit field.
+  void add_number(ClassId id, uint64_t time, uint32_t number) { cursor_ = put(put_header(id, time), number); }
 
   /// For any class. `values` has one entry per field.
   void add(ClassId id, uint64_t time, std::span<const shm::FieldValue> values);

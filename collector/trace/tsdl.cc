@@ -176,11 +176,9 @@ class Members {
 
 /// An empty structure takes no bytes, yet babeltrace2 prints its name with each event.
 std::string kind_context(const EventClass& type) {
-  constexpr std::array<std::string_view, 7> kLabels = {"",       "begin", "end",        "counter",
-                                                       "printf", "state", "state_clear"};
   std::string members;
   if (type.kind != MarkerKind::kEvent)
-    members.append(" struct { } _").append(kLabels[size_t(type.kind)]).append(";");
+    members.append(" struct { } _").append(shm::name_of(type.kind)).append(";");
   if (type.restated) members += " struct { } _restated;";
   return members.empty() ? "" : " context := struct {" + members + " };";
 }

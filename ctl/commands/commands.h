@@ -14,6 +14,7 @@ void define_list(Command& tool);
 void define_print(Command& tool);
 void define_record(Command& tool);
 void define_recover(Command& tool);
+void define_report(Command& tool);
 /// create, start, stop, flush and destroy.
 void define_session_commands(Command& tool);
 void define_snapshot(Command& tool);

@@ -73,7 +73,7 @@ std::string open_span_json(const KeptEvent& span, size_t depth) {
   line.add("time", span.time)
       .add("pid", span.origin.pid)
       .add("tid", span.origin.tid)
-      .add("kind", "open_span")
+      .add("kind", span.type->kind == shm::MarkerKind::kEntry ? "open_call" : "open_span")
       .add("name", span.type->name);
   line.open("fields");
   for (size_t i = 0; i < span.values.size(); ++i)
@@ -83,7 +83,7 @@ std::string open_span_json(const KeptEvent& span, size_t depth) {
 }
 
 std::string open_span_text(const KeptEvent& span, size_t depth, uint64_t now) {
-  std::string out = std::string(2 * depth + 2, ' ') + escape_text(span.type->name);
+  std::string out = std::string(2 * std::min<size_t>(depth, 24) + 2, ' ') + escape_text(span.type->name);
   for (size_t i = 0; i < span.values.size(); ++i) {
     append_field_text(out += " " + span.type->fields[i].name + "=", span.type->fields[i].type,
                       span.values[i]);
@@ -108,10 +108,17 @@ void show_thread(const Arguments& arguments, const ThreadHistory& thread, uint64
   for (; gap != thread.gaps.end(); ++gap) printer.print(*gap);
   printer.flush();
 
-  std::string out = arguments.json || thread.open_spans.empty() ? "" : "open spans, outermost first:\n";
+  std::string out =
+      arguments.json || thread.open_spans.empty() ? "" : "open spans and calls, outermost first:\n";
   if (!arguments.json && thread.forgotten_spans != 0)
     out += "  (" + format_count(thread.forgotten_spans) + " more, too deep to remember)\n";
-  for (size_t depth = 0; depth < thread.open_spans.size(); ++depth) {
+  // A stack that has overflowed is told by its two ends.
+  constexpr size_t kEndShown = 60;
+  for (size_t depth = 0, count = thread.open_spans.size(); depth < count; ++depth) {
+    if (!arguments.json && depth == kEndShown && count > 3 * kEndShown) {
+      out += "  ... " + format_count(count - 2 * kEndShown) + " more; --json has them all\n";
+      depth = count - kEndShown;
+    }
     out += arguments.json ? open_span_json(thread.open_spans[depth], thread.forgotten_spans + depth)
                           : open_span_text(thread.open_spans[depth], depth, now);
   }
@@ -127,9 +134,10 @@ void show_segment(const Arguments& arguments, const shm::SegmentFile& file) {
   if (ring == shm::kMaxRings)
     return log_info(file.name() +
                     " holds no events; run the program with SHMTRACE_ENABLE='*', or use 'shmtrace enable'");
-  const LastEvents last(file, ring, arguments.last);
+  LastEvents last(file, ring, arguments.last);
   for (const auto& [tid, thread] : last.threads())
     show_thread(arguments, thread, file.alive_when_opened() ? shm::monotonic_ns() : last.last_ns());
+  for (const std::string& warning : last.take_warnings()) log_warning(warning);
   if (const std::string damage = collector::describe_damage(file, last.damaged()); !damage.empty())
     log_warning(damage);
 }

@@ -14,6 +14,7 @@ int print(const Arguments& arguments) {
   EventPrinter printer(stdout, arguments.json);
   while (const collector::Record* record = reader.next())
     std::visit([&](const auto& item) { printer.print(item); }, *record);
+  printer.end_calls();
   printer.flush();
   for (const std::string& warning : reader.warnings()) log_warning(warning);
   return reader.warnings().empty() ? 0 : 1;

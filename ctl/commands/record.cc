@@ -6,6 +6,7 @@
 #include "collector/stream_options.h"
 #include "ctl/commands/common.h"
 #include "ctl/record/child_tree.h"
+#include "ctl/record/function_options.h"
 #include "ctl/record/recording.h"
 
 namespace shmtrace::ctl {
@@ -17,6 +18,7 @@ struct Arguments : CommonArguments {
   collector::StreamOptions stream;
   RingArguments ring;
   RuleRequest rule;
+  FunctionOptions functions;
   uint64_t duration_ns = UINT64_MAX;
   bool no_follow = false;
   std::vector<std::string> command;
@@ -47,6 +49,8 @@ RecordingRequest request_of(const Arguments& arguments) {
   request.rule.selector();
   request.ring =
       arguments.ring.request().settings(arguments.pid != 0 ? shm::OnFull::kDiscard : shm::OnFull::kWait);
+  request.functions = arguments.functions.wanted();
+  request.function_settings = arguments.functions.settings();
   request.rotation = arguments.stream.rotation();
   request.scope = scope_of(arguments.pid != 0 ? static_cast<int32_t>(arguments.pid) : getpid());
   request.reaps = arguments.pid == 0;
@@ -92,6 +96,11 @@ int follow_command(const Arguments& arguments, Recording& recording, ChildTree& 
 int record(const Arguments& arguments) {
   RecordingRequest request = request_of(arguments);
   const std::string program = arguments.pid == 0 ? find_program(arguments.command[0]) : "";
+  const auto environment =
+      request.functions && arguments.pid == 0 ? preload_environment(program) : std::vector<std::string>();
+  collector::FunctionPatterns patterns(arguments.functions.only, arguments.functions.hide);
+  if (request.function_settings.has_tables != 0) request.patterns = &patterns;
+  PatternCheck hooks({std::string(shm::kFunctionMarker)}, {});
   const Signals signals;
   Sessions sessions = arguments.open();
   PatternCheck check(request.rule.patterns, request.rule.selector()->filter);
@@ -105,7 +114,10 @@ int record(const Arguments& arguments) {
 
   const std::atomic<uint32_t>& untraced = sessions.directory().control().live.untraced;
   const uint32_t untraced_before = untraced.load();
-  Recording recording(sessions, request, check);
+  Recording recording(sessions, request, [&](const shm::SegmentFile& file) {
+    check.observe(file);
+    if (request.functions) hooks.observe(file);
+  });
   int status = 0;
   if (arguments.pid != 0) {
     follow_process(arguments, recording, request.scope);
@@ -113,7 +125,7 @@ int record(const Arguments& arguments) {
     if (!arguments.no_follow) prctl(PR_SET_CHILD_SUBREAPER, 1);
     std::optional<ChildTree> children;
     try {
-      children.emplace(program, arguments.command, sessions.directory(), request.scope, signals);
+      children.emplace(program, arguments.command, environment, sessions.directory(), request.scope, signals);
     } catch (const std::exception&) {
       recording.end();
       collector::remove_trace(request.output);
@@ -123,8 +135,15 @@ int record(const Arguments& arguments) {
   }
   recording.end();
 
-  for (const std::string& warning : check.unmatched(" in the recorded processes", suggest_names))
-    log_warning(warning);
+  const bool has_hooks = hooks.unmatched("", {}).empty();
+  if (request.functions && !has_hooks) log_warning(explain_no_hooks(program));
+  if (has_hooks) {
+    for (const std::string& warning : unmatched_warnings(patterns, suggest_names)) log_warning(warning);
+  }
+  if (!request.functions || !arguments.rule.patterns.empty()) {
+    for (const std::string& warning : check.unmatched(" in the recorded processes", suggest_names))
+      log_warning(warning);
+  }
   if (const std::string problem = check.filter_problem(); !problem.empty()) log_warning(problem);
   if (const uint32_t count = untraced.load() - untraced_before) {
     log_warning(count_of(count, "process", "processes") +
@@ -132,7 +151,7 @@ int record(const Arguments& arguments) {
                 " (no access after chroot or setuid, no space, a ulimit, or a fork inside an event)");
   }
   log_info(recording.summary());
-  log_info("to see it: shmtrace print " + request.output);
+  log_info("to see it: shmtrace print " + request.output + ", or shmtrace report " + request.output);
   return recording.failed() ? 1 : status;
 }
 
@@ -143,12 +162,14 @@ void define_record(Command& tool) {
     arguments.stream.define(command, "The trace directory. Default: trace-DATE-TIME.");
     command.option("-e,--enable", "GLOB", arguments.rule.patterns, "Markers to record. Default: all.");
     define_selector(command, arguments.rule);
+    arguments.functions.define(command);
     arguments.define_pid(command, "Record this running process instead of a command.");
     command.duration_option("--duration", "T", arguments.duration_ns, "Stop recording after this long.", {1});
     command.flag("--no-follow", arguments.no_follow, "Do not wait for descendants that outlive the command.");
     arguments.ring.define(command, "wait; discard with --pid");
     command.trailing_command("COMMAND", arguments.command, "What to run, with its arguments.");
     command.example("shmtrace record -o trace -e 'net:*' -- ./server --port 80");
+    command.example("shmtrace record --functions --hide 'std::*' -- ./app");
     command.example("shmtrace record --pid 4242 --duration 10s");
   };
   add_command<Arguments>(tool, "record", "Trace a command and its descendants, or a running process.", define,

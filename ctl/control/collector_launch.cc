@@ -14,12 +14,6 @@ constexpr char kProgram[] = "shmtrace-collector";
 
 bool is_setuid() { return getauxval(AT_SECURE) != 0; }
 
-std::string folder_of(const char* path) {
-  const std::unique_ptr<char, decltype(&free)> real(realpath(path, nullptr), free);
-  const std::string text = real != nullptr ? real.get() : "";
-  return text.substr(0, text.rfind('/') + 1);
-}
-
 // The one that was installed with this library or command comes before any on the PATH.
 std::string find_collector() {
   std::vector<std::string> folders;
@@ -73,6 +67,12 @@ std::string read_all(int fd) {
 }
 
 }  // namespace
+
+std::string folder_of(const char* path) {
+  const std::unique_ptr<char, decltype(&free)> real(realpath(path, nullptr), free);
+  const std::string text = real != nullptr ? real.get() : "";
+  return text.substr(0, text.rfind('/') + 1);
+}
 
 void launch_collector(const shm::SharedDirectory& directory, const std::string& session,
                       const Output& output) {

@@ -1,6 +1,21 @@
 #include "ctl/forensics/last_events.h"
 
+#include "collector/drain/call_writer.h"
+
 namespace shmtrace::ctl {
+
+namespace {
+
+bool earlier(const KeptEvent& a, const KeptEvent& b) { return a.time < b.time; }
+
+// An END or an exit that runs while its marker is off leaves its frame behind, so only an unbroken spell of
+// being on is proof.
+bool was_on_since(const shm::MarkerEntry& marker, uint64_t time) {
+  constexpr uint64_t kDatingMargin = 10'000;
+  return shm::Route{marker.route.load()}.rings() != 0 && time + kDatingMargin >= marker.enabled_ns.load();
+}
+
+}  // namespace
 
 KeptEvent::KeptEvent(const collector::Event& event)
     : origin(event.origin),
@@ -20,14 +35,21 @@ KeptEvent::KeptEvent(const collector::Event& event)
 }
 
 LastEvents::LastEvents(const shm::SegmentFile& file, unsigned ring, size_t per_thread)
-    : per_thread_(per_thread), decoder_(file, ring, timeline_, collector::Start::kOldest) {
+    : per_thread_(per_thread),
+      decoder_(file, ring, timeline_, collector::Start::kOldest),
+      symbols_(file, decoder_.catalogue()) {
   read_frames(file.segment());
   const shm::Scan scan = decoder_.reader().scan();
   if (file.alive_when_opened()) decoder_.copy_ahead(scan);
   decoder_.decode(scan, *this);
+  symbols_.refresh();
+  for (uint32_t writer = 0; writer < file.segment().thread_count(); ++writer)
+    add_open_calls(file.segment(), writer);
   for (auto& [ticks, open] : frames_) add_open_span(open);
   for (auto& [tid, history] : threads_) {
     trim(history);
+    for (KeptEvent& event : history.events) name_call(event);
+    std::stable_sort(history.open_spans.begin(), history.open_spans.end(), earlier);
     std::sort(history.gaps.begin(), history.gaps.end(),
               [](const auto& a, const auto& b) { return a.begin < b.begin; });
     if (history.events.size() == history.held || history.events.empty()) continue;
@@ -55,6 +77,48 @@ void LastEvents::read_frames(const shm::Segment& segment) {
   }
 }
 
+void LastEvents::name_call(KeptEvent& event) {
+  if (!collector::is_call(event.type->kind)) return;
+  const shm::CallWord word{event.values[0].bits};
+  collector::EventClass type;
+  type.name = symbols_.describe(symbols_.place_of(word.address(), event.time)).name;
+  type.kind = event.type->kind;
+  if (const char* mark = collector::mark_of(type.kind, word))
+    type.fields.push_back({mark, shm::FieldType::kBool});
+  event.values.assign(type.fields.size(), {.bits = 1});
+  event.type = &*call_classes_.insert(std::move(type)).first;
+}
+
+void LastEvents::add_open_calls(const shm::Segment& segment, uint32_t writer) {
+  const shm::ThreadSlot& slot = segment.thread(writer);
+  const uint64_t depth = std::min(slot.call_depth.load(), shm::kMaxCallDepth);
+  const uint64_t offset = slot.calls.load();
+  const shm::Layout& layout = segment.layout();
+  const int32_t tid = slot.tid.load();
+  if (depth == 0 || tid <= 0 || offset < layout.data || offset % 8 != 0 || offset > layout.size ||
+      depth * sizeof(shm::CallFrame) > layout.size - offset)
+    return;
+  if (hooks_ == nullptr) {
+    for (const shm::Marker& marker : decoder_.catalogue().markers()) {
+      if (marker.shape.kind == shm::MarkerKind::kEntry) hooks_ = marker.entry;
+    }
+  }
+  collector::EventClass entry;
+  entry.kind = shm::MarkerKind::kEntry;
+  uint64_t time = 0;
+  for (const shm::CallFrame frame :
+       std::span(reinterpret_cast<const shm::CallFrame*>(segment.base() + offset), depth)) {
+    // A call that no session records has no time of its own.
+    if (frame.ticks != 0) time = std::max(time, decoder_.time_of(writer, frame.ticks));
+    if (hooks_ == nullptr || frame.function == 0 || ++open_calls_ > 4 * shm::kMaxCallDepth ||
+        !was_on_since(*hooks_, time))
+      return;
+    const shm::FieldValue word{.bits = frame.function};
+    name_call(thread(tid).open_spans.emplace_back(
+        collector::Event{decoder_.origin(tid), time, &entry, {&word, 1}}));
+  }
+}
+
 void LastEvents::add_open_span(OpenFrame& open) {
   const collector::RecordType* type = decoder_.types().find(open.frame.record);
   if (type == nullptr || type->type->kind != shm::MarkerKind::kBegin) return;
@@ -62,14 +126,8 @@ void LastEvents::add_open_span(OpenFrame& open) {
     open.begin = KeptEvent(
         {decoder_.origin(open.tid), decoder_.time_of(open.writer, open.frame.ticks), type->type.get(), {}});
   }
-  // An END that runs while its marker is off leaves the frame behind, so only an unbroken spell of being on
-  // is proof.
-  if (type->entry->shape.kind == shm::MarkerKind::kBegin) {
-    constexpr uint64_t kDatingMargin = 10'000;
-    if (shm::Route{type->entry->route.load()}.rings() == 0 ||
-        open.begin.time + kDatingMargin < type->entry->enabled_ns.load())
-      return;
-  }
+  if (type->entry->shape.kind == shm::MarkerKind::kBegin && !was_on_since(*type->entry, open.begin.time))
+    return;
   thread(open.tid).open_spans.push_back(std::move(open.begin));
 }
 
@@ -95,7 +153,6 @@ void LastEvents::on_loss(const collector::Loss& loss) { thread(loss.origin.tid).
 // A signal handler's events come apart from its thread's others.
 void LastEvents::trim(ThreadHistory& history) const {
   std::vector<KeptEvent>& events = history.events;
-  const auto earlier = [](const KeptEvent& a, const KeptEvent& b) { return a.time < b.time; };
   if (!std::is_sorted(events.begin(), events.end(), earlier))
     std::stable_sort(events.begin(), events.end(), earlier);
   events.erase(events.begin(), events.end() - static_cast<ptrdiff_t>(std::min(events.size(), per_thread_)));

@@ -1,10 +1,12 @@
-// What each of a process's threads did last, and which spans it had open.
+// What each of a process's threads did last, and which spans and calls it had open.
 #pragma once
 
 #include <map>
+#include <set>
 #include <vector>
 
 #include "collector/drain/ring_decoder.h"
+#include "collector/symbols/process_symbols.h"
 
 namespace shmtrace::ctl {
 
@@ -27,7 +29,7 @@ struct ThreadHistory {
   uint64_t held = 0;
   std::vector<KeptEvent> events;
   std::vector<collector::Gap> gaps;   ///< Those among or after `events`, or just before them.
-  std::vector<KeptEvent> open_spans;  ///< Outermost first.
+  std::vector<KeptEvent> open_spans;  ///< And function calls. Outermost first.
   uint64_t forgotten_spans = 0;       ///< Open, outside those, and too many to remember.
 };
 
@@ -37,6 +39,7 @@ class LastEvents final : collector::EventSink {
 
   const std::map<int32_t, ThreadHistory>& threads() const { return threads_; }
   uint64_t last_ns() const { return decoder_.last_ns(); }
+  std::vector<std::string> take_warnings() { return symbols_.take_warnings(); }
   bool damaged() const { return decoder_.damaged(); }
 
  private:
@@ -53,12 +56,18 @@ class LastEvents final : collector::EventSink {
 
   ThreadHistory& thread(int32_t tid);
   void read_frames(const shm::Segment& segment);
+  void add_open_calls(const shm::Segment& segment, uint32_t writer);
+  void name_call(KeptEvent& event);
   void add_open_span(OpenFrame& open);
   void trim(ThreadHistory& history) const;
 
   size_t per_thread_;
   collector::Timeline timeline_;
   collector::RingDecoder decoder_;
+  collector::ProcessSymbols symbols_;
+  std::set<collector::EventClass> call_classes_;
+  const shm::MarkerEntry* hooks_ = nullptr;
+  size_t open_calls_ = 0;
   std::map<int32_t, ThreadHistory> threads_;
   std::multimap<uint64_t, OpenFrame> frames_;  // By ticks.
 };

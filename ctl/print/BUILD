@@ -19,15 +19,15 @@ cc_library(
 cc_library(
     name = "print",
     srcs = [
+        "call_tree.cc",
         "event_printer.cc",
         "field_format.cc",
-        "open_spans.cc",
         "printf_message.cc",
     ],
     hdrs = [
+        "call_tree.h",
         "event_printer.h",
         "field_format.h",
-        "open_spans.h",
         "printf_message.h",
     ],
     copts = CXX_OPTS,

@@ -30,10 +30,12 @@ constexpr size_t kDurationWidth = 10;
 constexpr size_t kNameWidth = 28;
 constexpr size_t kMaxIndentDepth = 32;
 
-std::string_view kind_name(MarkerKind kind) {
-  constexpr std::array<std::string_view, 7> kNames = {"event",  "begin", "end",        "counter",
-                                                      "printf", "state", "state_clear"};
-  return size_t(kind) < kNames.size() ? kNames[size_t(kind)] : kNames[0];
+void indent(std::string& out, size_t depth) {
+  if (depth != 0) out.append(2 * std::min(depth, kMaxIndentDepth), ' ');
+  if (depth > kMaxIndentDepth) {
+    append_number(out += '[', depth);
+    out += "] ";
+  }
 }
 
 /// Pads what was appended since `start` on its right.
@@ -128,7 +130,7 @@ void EventPrinter::print(const Gap& gap) {
     JsonLine line = start_json_line(out_, gap.begin, gap.origin, "lost", kGapName);
     line.close().add("count", gap.count).add("cause", gap.cause).add("end_time", gap.end).end();
   } else {
-    spans_.forget(gap.origin);
+    tree_.cut(gap);
     start_text_line(gap.begin, gap.origin, gap.end - std::min(gap.begin, gap.end));
     out_ += kGapName;
     pad(out_, out_.size() - kGapName.size(), kNameWidth);
@@ -141,14 +143,15 @@ void EventPrinter::print(const Gap& gap) {
 
 void EventPrinter::print_text(const Event& event) {
   const collector::EventClass& type = *event.type;
-  const OpenSpans::Place place = spans_.place(event);
-  start_text_line(event.time, event.origin, place.duration);
+  const CallTree::Stay* stay = tree_.add(event);
+  start_text_line(event.time, event.origin,
+                  stay != nullptr ? std::optional(stay->end - stay->begin) : std::nullopt);
 
   const size_t name_start = out_.size();
-  if (place.depth != 0) out_.append(2 * std::min(place.depth, kMaxIndentDepth), ' ');
-  if (type.kind == MarkerKind::kEnd) out_ += "} ";
+  indent(out_, tree_.depth());
+  if (type.kind == MarkerKind::kEnd || type.kind == MarkerKind::kExit) out_ += "} ";
   append_text(out_, type.name);
-  if (type.kind == MarkerKind::kBegin) out_ += " {";
+  if (type.kind == MarkerKind::kBegin || type.kind == MarkerKind::kEntry) out_ += " {";
   if (type.kind == MarkerKind::kState) out_ += type.restated ? " (restated)" : " (state)";
   if (type.kind == MarkerKind::kStateClear) out_ += " (cleared)";
 
@@ -158,11 +161,27 @@ void EventPrinter::print_text(const Event& event) {
     for (const shm::FieldValue& value : event.values) {
       if (value.cut_from != 0) append_cut(out_ += ' ', value.cut_from);
     }
+  } else if (collector::is_call(type.kind)) {
+    for (const collector::FieldClass& mark : type.fields) {
+      append_text(out_ += " (", mark.name);
+      out_ += ')';
+    }
   } else if (!event.values.empty()) {
     pad(out_, name_start, kNameWidth);
     append_fields(event);
   }
   out_ += '\n';
+}
+
+// A span may well end on another thread, so nothing is claimed of it.
+void EventPrinter::print_unseen_end(const CallTree::Stay& stay) {
+  const CallTree::Subject& subject = tree_.subject(stay.subject);
+  if (!subject.is_function) return;
+  start_text_line(stay.end, stay.origin, stay.end - stay.begin);
+  indent(out_, stay.depth);
+  append_text(out_ += "} ", subject.name);
+  out_ += " (guessed)\n";
+  if (out_.size() >= kBufferBytes) flush();
 }
 
 void EventPrinter::start_text_line(uint64_t time, collector::Origin origin,
@@ -192,7 +211,7 @@ void EventPrinter::append_fields(const Event& event) {
 
 void EventPrinter::print_json(const Event& event) {
   const collector::EventClass& type = *event.type;
-  JsonLine line = start_json_line(out_, event.time, event.origin, kind_name(type.kind), type.name);
+  JsonLine line = start_json_line(out_, event.time, event.origin, shm::name_of(type.kind), type.name);
   bool has_cuts = false;
   for (size_t i = 0; i < event.values.size(); ++i) {
     append_field_json(line.key(type.fields[i].name), type.fields[i].type, event.values[i]);

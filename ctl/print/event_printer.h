@@ -7,7 +7,7 @@
 #include <string>
 
 #include "collector/trace/event.h"
-#include "ctl/print/open_spans.h"
+#include "ctl/print/call_tree.h"
 
 namespace shmtrace::ctl {
 
@@ -15,17 +15,21 @@ namespace shmtrace::ctl {
 /// is left, but cannot say that it failed.
 class EventPrinter {
  public:
-  EventPrinter(FILE* file, bool json) : file_(file), json_(json) {}
+  EventPrinter(FILE* file, bool json)
+      : file_(file), json_(json), tree_([this](const CallTree::Stay& stay) { print_unseen_end(stay); }) {}
   EventPrinter(const EventPrinter&) = delete;
   EventPrinter& operator=(const EventPrinter&) = delete;
   ~EventPrinter() { write_out(); }
 
   void print(const collector::Event& event);
   void print(const collector::Gap& gap);
+  /// At the end of a trace: shows, as guessed, the ends of the calls that are still open.
+  void end_calls() { tree_.finish(); }
   void flush();
 
  private:
   void print_text(const collector::Event& event);
+  void print_unseen_end(const CallTree::Stay& stay);
   void print_json(const collector::Event& event);
   void start_text_line(uint64_t time, collector::Origin origin, std::optional<uint64_t> duration);
   void append_fields(const collector::Event& event);
@@ -36,7 +40,7 @@ class EventPrinter {
   bool json_;
   std::string out_;
   std::string message_;
-  OpenSpans spans_;
+  CallTree tree_;
 };
 
 }  // namespace shmtrace::ctl

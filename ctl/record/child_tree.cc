@@ -59,8 +59,8 @@ std::string find_program(const std::string& name) {
 }
 
 ChildTree::ChildTree(const std::string& program, const std::vector<std::string>& arguments,
-                     const shm::SharedDirectory& directory, shm::Scope scope,
-                     const collector::Signals& signals) {
+                     const std::vector<std::string>& environment, const shm::SharedDirectory& directory,
+                     shm::Scope scope, const collector::Signals& signals) {
   const auto fail = [&](int error) {
     throw std::runtime_error("cannot run '" + arguments[0] + "': " + strerror(error));
   };
@@ -73,6 +73,7 @@ ChildTree::ChildTree(const std::string& program, const std::vector<std::string>&
     if (command_ < 0) fail(errno);
     if (command_ == 0) {
       signals.restore();
+      for (const std::string& variable : environment) putenv(const_cast<char*>(variable.c_str()));
       exec_command(program, arguments, directory, scope);
       const int error = errno;
       shm::sys(SYS_write, writing.get(), &error, sizeof error);

@@ -19,7 +19,8 @@ class ChildTree {
   /// Runs it as the directory's owner, with the signal settings that we were started with. Throws if the exec
   /// fails.
   ChildTree(const std::string& program, const std::vector<std::string>& arguments,
-            const shm::SharedDirectory& directory, shm::Scope scope, const collector::Signals& signals);
+            const std::vector<std::string>& environment, const shm::SharedDirectory& directory,
+            shm::Scope scope, const collector::Signals& signals);
 
   /// Reaps the children that have ended, and tells of each by its tag and wait status. False if no child is
   /// left.

@@ -5,7 +5,8 @@
 
 namespace shmtrace::ctl {
 
-Recording::Recording(Sessions& sessions, const RecordingRequest& request, PatternCheck& check)
+Recording::Recording(Sessions& sessions, const RecordingRequest& request,
+                     std::function<void(const shm::SegmentFile&)> observe)
     : sessions_(sessions), name_("record-" + std::to_string(getpid())), output_(request.output) {
   shm::Transaction transaction(sessions.directory());
   // Another pid namespace may have a `record` with our pid.
@@ -13,11 +14,15 @@ Recording::Recording(Sessions& sessions, const RecordingRequest& request, Patter
   shm::Session& session = transaction.create(name_, request.ring, shm::SessionState::kStarted);
   session.scope = request.scope;
   session.ends_with_collector = 1;
+  session.functions = request.function_settings;
   request.rule.add_to(transaction, session.id, {}, true);
-  collector_.emplace(sessions.directory(), session,
-                     collector::CollectorOptions{
-                         request.output, request.rotation, false, request.reaps, collector::log_warning,
-                         [&check](collector::ProcessFeed& feed) { check.observe(feed.file()); }});
+  if (request.functions) transaction.add_rule(session.id, {}, shm::kFunctionMarker, true, 0);
+  collector_.emplace(
+      sessions.directory(), session,
+      collector::CollectorOptions{
+          request.output, request.rotation, false, request.reaps, collector::log_warning,
+          [observe = std::move(observe)](collector::ProcessFeed& feed) { observe(feed.file()); },
+          request.patterns});
   waking_.emplace(sessions.directory().control().live_of(session.id));
   transaction.commit();
   sessions.warn_of_refusals(collector_->session());

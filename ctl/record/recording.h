@@ -12,6 +12,9 @@ struct RecordingRequest {
   collector::Rotation rotation;
   shm::RingSettings ring;
   RuleRequest rule;
+  bool functions = false;  ///< Whatever `rule` says.
+  shm::FunctionSettings function_settings{};
+  collector::FunctionPatterns* patterns = nullptr;
   shm::Scope scope{};
   bool reaps = false;
 };
@@ -19,8 +22,9 @@ struct RecordingRequest {
 /// If this process is killed, the next command finds the session's collector gone, and removes the session.
 class Recording {
  public:
-  /// Starts the session. `check` is shown each process that is recorded.
-  Recording(Sessions& sessions, const RecordingRequest& request, PatternCheck& check);
+  /// Starts the session. `observe` is shown each process that is recorded.
+  Recording(Sessions& sessions, const RecordingRequest& request,
+            std::function<void(const shm::SegmentFile&)> observe);
 
   /// One step of the collector. False once it is time to end(): at the deadline, on an error or on `destroy`.
   bool step(uint64_t deadline_ns);

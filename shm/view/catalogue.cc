@@ -44,7 +44,7 @@ Marker Catalogue::parse_marker(uint32_t index) {
                 entry};
   // An entry that was damaged into another type would shift every later marker's index.
   bool sound = entry != nullptr && entry->index == index && !text.empty() &&
-               marker.shape.kind <= MarkerKind::kQuery && marker.shape.field_count <= kMaxFields;
+               marker.shape.kind <= MarkerKind::kEntry && marker.shape.field_count <= kMaxFields;
   for (size_t field = 0; sound && field < marker.shape.field_count; ++field) {
     const std::string name(take_until(parts.field_names, '\0'));
     sound = is_valid(marker.shape.types[field]) && is_identifier(name) &&
@@ -83,7 +83,8 @@ std::vector<Module> Catalogue::modules() {
     module.unloaded = load->unloaded.load();
     module.unloaded_ns = load->unloaded_ns.load();
     module.base = load->base.load();
-    const EntryRef file = segment_.entry(load->file.load(), segment_.catalogue_end());
+    module.file_offset = static_cast<uint32_t>(load->file.load());
+    const EntryRef file = segment_.entry(module.file_offset, segment_.catalogue_end());
     const auto* described = file.as<ModuleFileEntry>();
     if (module.loaded == 0 || module.loaded != load->loaded.load() || described == nullptr) continue;
     module.path = file.text<ModuleFileEntry>().substr(0, PATH_MAX);

@@ -22,6 +22,7 @@ struct Marker {
 struct Module {
   std::string path;
   ModuleFile file{};
+  uint32_t file_offset = 0;
   uint64_t base = 0;
   uint64_t loaded = 0;  ///< These four are as in ModuleLoadEntry.
   uint64_t loaded_ns = 0;

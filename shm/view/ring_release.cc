@@ -54,6 +54,8 @@ void release_ring(const Segment& segment, unsigned ring) {
     marker->ever_enabled.fetch_and(~(uint64_t{1} << ring));
     marker->passed[ring].store(0, std::memory_order_relaxed);
   });
+  segment.header().functions[ring].wanted_file.store(0);
+  segment.header().functions[ring].newest_table.store(0);
   header.bound_ns.store(0);
   header.used.store(0);
   header.stale_beat.store(0);

@@ -39,13 +39,15 @@ inline void read_counter() {
 
 // The barrier makes each iteration load its flag anew; unrolling keeps the loop's own cost out of the figure.
 template <auto Body>
-[[gnu::noinline]] double cpu_ns_each(int32_t count) {
+[[gnu::noinline, gnu::flatten]] double cpu_ns_each(int32_t count) {
   const double start = now_ns(CLOCK_THREAD_CPUTIME_ID);
-#pragma GCC unroll 8
-  for (int32_t i = 0; i < count; ++i) {
+  const auto once = [](int32_t i) __attribute__((always_inline)) {
     Body(i);
     asm volatile("" : : : "memory");
-  }
+  };
+  int32_t i = 0;
+  for (; i + 4 <= count; i += 4) once(i), once(i + 1), once(i + 2), once(i + 3);
+  for (; i < count; ++i) once(i);
   return (now_ns(CLOCK_THREAD_CPUTIME_ID) - start) / count;
 }
 

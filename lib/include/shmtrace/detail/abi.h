@@ -46,7 +46,7 @@ enum {
  * are found by offsets from the start of the site, so a site needs no relocation; 0 means none. */
 struct shmtrace_site {
   int64_t flag;         /* Offset from the site to its flag byte. Starts as 8, which is `unregistered`. */
-  uint8_t unregistered; /* Starts as 1, so a marker that runs before its module's constructor registers. */
+  uint8_t unregistered; /* 1, so a marker that runs before its module's constructor registers; then 2. */
   uint8_t kind;
   uint8_t field_count;
   uint8_t level;  /* 0: none. */
@@ -77,7 +77,7 @@ struct shmtrace_value {
 
 /* Lists a module's sites. A repeated call is cheap, and an empty range is fine. */
 SHMTRACE_I_API void shmtrace_register_module(struct shmtrace_site* begin, struct shmtrace_site* end);
-/* Lists one site whose `unregistered` is still set. Returns nonzero if it is on. */
+/* Lists one site whose `unregistered` is still 1. Returns nonzero if it is on. */
 SHMTRACE_I_API int shmtrace_register_site(struct shmtrace_site* site);
 
 /* EVENT, COUNTER and PRINTF. The numbered forms take scalar fields of at most 16 or 32 bytes in all, packed

@@ -69,7 +69,7 @@ SHMTRACE_I_INLINE uint8_t shmtrace_i_flag(const struct shmtrace_site* site) {
 
 /* Whether a site whose flag is set is really on. The acquire pairs with the runtime's listing of the site. */
 SHMTRACE_I_INLINE int shmtrace_i_confirm(struct shmtrace_site* site) {
-  return __builtin_expect(__atomic_load_n(&site->unregistered, __ATOMIC_ACQUIRE), 0) == 0 ||
+  return __builtin_expect(__atomic_load_n(&site->unregistered, __ATOMIC_ACQUIRE) == 1, 0) == 0 ||
          shmtrace_register_site(site) != 0;
 }
 

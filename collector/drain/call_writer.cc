@@ -1,0 +1,109 @@
+#include "collector/drain/call_writer.h"
+
+#include "shm/pool.h"
+
+namespace shmtrace::collector {
+
+using shm::CallWord;
+using shm::MarkerKind;
+
+const char* mark_of(MarkerKind kind, CallWord word) {
+  if (kind == MarkerKind::kExit) return word.has(CallWord::kGuessed) ? "guessed" : nullptr;
+  return word.has(CallWord::kInherited) ? "inherited" : nullptr;
+}
+
+void CallWriter::refresh() {
+  if (ids_ == nullptr || !symbols_.refresh()) return;
+  *ids_ = {};
+  by_address_.clear();
+}
+
+void CallWriter::serve() {
+  shm::FunctionRing& functions = file_.header().functions[ring_];
+  if (patterns_ == nullptr || !can_serve_ || functions.wanted_file.load() == 0) return;
+  const uint32_t wanted = functions.wanted_file.load();
+  // If it cannot be served, the request stays, so that the process does not ring for it again and again.
+  if (std::find(files_served_.begin(), files_served_.end(), wanted) == files_served_.end()) {
+    const auto module = symbols_.module_with(wanted);
+    if (module == nullptr) return;
+    const std::vector<uint64_t>& words = patterns_->table_for(module);
+    const shm::FunctionTable table{functions.newest_table.load(), wanted,
+                                   static_cast<uint32_t>(words.size())};
+    const uint64_t size = shm::round_up(sizeof table + words.size() * sizeof words[0], 4096);
+    const uint64_t offset = shm::take_data(file_.segment(), size);
+    can_serve_ = offset != 0 && file_.segment().back(offset, size);
+    if (!can_serve_) return;
+    memcpy(file_.segment().base() + offset, &table, sizeof table);
+    memcpy(file_.segment().base() + offset + sizeof table, words.data(), words.size() * sizeof words[0]);
+    functions.newest_table.store(offset);
+    files_served_.push_back(wanted);
+  }
+  functions.wanted_file.store(0);
+  functions.tables_sent.fetch_add(1);
+  shm::futex_wake_all(functions.tables_sent);
+}
+
+TraceWriter::ClassId CallWriter::class_for(MarkerKind kind, const char* mark) {
+  std::optional<TraceWriter::ClassId>& id =
+      classes_[kind == MarkerKind::kExit ? 1 : 0][mark != nullptr ? 1 : 0];
+  if (!id) {
+    EventClass type;
+    type.name = shm::kFunctionMarker;
+    type.kind = kind;
+    type.fields.push_back({"function", shm::FieldType::kU32});
+    if (mark != nullptr) type.fields.push_back({mark, shm::FieldType::kBool});
+    id = writer_.declare(type);
+  }
+  return *id;
+}
+
+uint32_t CallWriter::id_of(uint64_t address, uint64_t time) {
+  if (const auto known = by_address_.find(address); known != by_address_.end()) {
+    ids_->add(address, known->second);
+    return known->second;
+  }
+  const ProcessSymbols::Place place = symbols_.place_of(address, time);
+  const auto [entry, is_new] = by_place_.try_emplace({place.module.get(), place.address});
+  if (is_new) entry->second = writer_.declare(symbols_.describe(place));
+  if (place.settled) by_address_[address] = entry->second;
+  return entry->second;
+}
+
+// Does for the calls that the process could not judge just what it would have done.
+bool CallWriter::passes(const Event& event, CallWord word) {
+  if (patterns_ == nullptr) return true;
+  std::vector<Unjudged>& open = unjudged_[event.origin.tid];
+  if (event.type->kind == MarkerKind::kExit && !open.empty() && open.back().address == word.address()) {
+    const bool shown = open.back().shown;
+    open.pop_back();
+    return shown;
+  }
+  const ProcessSymbols::Place place = symbols_.place_of(word.address(), event.time);
+  const shm::Verdict verdict =
+      place.module != nullptr ? patterns_->judge(place.module, place.address) : shm::Verdict::kPlain;
+  // Its entry was lost.
+  if (event.type->kind == MarkerKind::kExit) return verdict != shm::Verdict::kHidden;
+
+  const shm::FunctionSettings settings = file_.header().functions[ring_].settings;
+  const uint32_t level =
+      word.has(CallWord::kHasLevel) || open.empty() ? word.level() : open.back().level_inside;
+  const bool selected = settings.selects(verdict, level);
+  if (open.size() < shm::kMaxCallDepth)
+    open.push_back({word.address(), level + (selected ? 1 : 0), selected && !settings.is_too_deep(level)});
+  return open.back().shown;
+}
+
+bool CallWriter::write(const Event& event) {
+  if (ids_ == nullptr) {
+    ids_ = std::make_unique<FunctionIds>();
+    symbols_.refresh();
+  }
+  const CallWord word{event.values[0].bits};
+  if (word.has(CallWord::kUnjudged) && !passes(event, word)) return false;
+  const char* mark = mark_of(event.type->kind, word);
+  const shm::FieldValue values[] = {{.bits = id_of(word.address(), event.time)}, {.bits = 1}};
+  writer_.add(class_for(event.type->kind, mark), event.time, {values, mark != nullptr ? 2U : 1U});
+  return true;
+}
+
+}  // namespace shmtrace::collector

@@ -1,0 +1,84 @@
+// Puts one process's function entries and exits in a trace, by name, and serves its filter.
+#pragma once
+
+#include <optional>
+#include <unordered_map>
+
+#include "collector/symbols/function_patterns.h"
+#include "collector/symbols/process_symbols.h"
+#include "collector/trace/trace_writer.h"
+
+namespace shmtrace::collector {
+
+/// The trace's numbers for the addresses seen lately. A word with flags in it is never found.
+class FunctionIds {
+ public:
+  const uint32_t* find(uint64_t word) const {
+    const Entry& entry = entries_[index_of(word)];
+    return entry.address == word ? &entry.id : nullptr;
+  }
+  void add(uint64_t address, uint32_t id) { entries_[index_of(address)] = {address, id}; }
+
+ private:
+  static constexpr unsigned kIndexBits = 12;
+  struct Entry {
+    uint64_t address = shm::CallWord::kAddress;
+    uint32_t id = 0;
+  };
+  static size_t index_of(uint64_t word) { return word * 0x9e3779b97f4a7c15 >> (64 - kIndexBits); }
+
+  Entry entries_[size_t{1} << kIndexBits];
+};
+
+/// The field that marks an entry as inherited or an exit as guessed; null for an ordinary one.
+const char* mark_of(shm::MarkerKind kind, shm::CallWord word);
+
+class CallWriter {
+ public:
+  /// `patterns` is null unless this is the collector that the session's tables come from.
+  CallWriter(const shm::SegmentFile& file, unsigned ring, shm::Catalogue& catalogue, TraceWriter& writer,
+             FunctionPatterns* patterns)
+      : file_(file), ring_(ring), symbols_(file, catalogue), writer_(writer), patterns_(patterns) {}
+
+  /// Call it between a scan and the decoding of that scan.
+  void refresh();
+  /// Sends the process the table that it has asked for, if any.
+  void serve();
+
+  /// The class whose payload is a function's number and nothing else.
+  TraceWriter::ClassId plain_class(shm::MarkerKind kind) { return class_for(kind, nullptr); }
+  /// Null until a call has been written.
+  const FunctionIds* ids() const { return ids_.get(); }
+  /// Writes to the current run. False if the event turned out to be filtered.
+  bool write(const Event& event);
+  /// After a gap.
+  void forget(int32_t tid) { unjudged_.erase(tid); }
+
+  std::vector<std::string> take_warnings() { return symbols_.take_warnings(); }
+
+ private:
+  struct Unjudged {
+    uint64_t address;
+    uint32_t level_inside;
+    bool shown;
+  };
+
+  TraceWriter::ClassId class_for(shm::MarkerKind kind, const char* mark);
+  uint32_t id_of(uint64_t address, uint64_t time);
+  bool passes(const Event& event, shm::CallWord word);
+
+  const shm::SegmentFile& file_;
+  unsigned ring_;
+  ProcessSymbols symbols_;
+  TraceWriter& writer_;
+  FunctionPatterns* patterns_;
+  std::optional<TraceWriter::ClassId> classes_[2][2];
+  std::unique_ptr<FunctionIds> ids_;
+  std::map<std::pair<const ModuleSymbols*, uint64_t>, uint32_t> by_place_;
+  std::unordered_map<uint64_t, uint32_t> by_address_;
+  std::unordered_map<int32_t, std::vector<Unjudged>> unjudged_;
+  std::vector<uint32_t> files_served_;
+  bool can_serve_ = true;
+};
+
+}  // namespace shmtrace::collector

@@ -1,0 +1,36 @@
+// `record`'s options for function tracing, and what they need done.
+#pragma once
+
+#include <optional>
+
+#include "collector/cli/command_line.h"
+#include "collector/symbols/function_patterns.h"
+#include "ctl/control/pattern_check.h"
+
+namespace shmtrace::ctl {
+
+struct FunctionOptions {
+  bool functions = false;
+  std::vector<std::string> only;
+  std::vector<std::string> hide;
+  uint64_t depth = 0;
+  uint64_t min_duration_ns = 0;
+
+  void define(collector::Command& command);
+  /// Any of the filters implies --functions.
+  bool wanted() const {
+    return functions || !only.empty() || !hide.empty() || depth != 0 || min_duration_ns != 0;
+  }
+  shm::FunctionSettings settings() const;
+};
+
+/// The variables, each "NAME=value", that give `program` and its descendants the hooks with no relinking.
+std::vector<std::string> preload_environment(const std::string& program);
+
+/// Says what is missing when no process has called a hook. `program` is empty for a running process.
+std::string explain_no_hooks(const std::string& program);
+
+std::vector<std::string> unmatched_warnings(const collector::FunctionPatterns& patterns,
+                                            const Suggest& suggest);
+
+}  // namespace shmtrace::ctl

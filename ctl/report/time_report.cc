@@ -1,0 +1,55 @@
+#include "ctl/report/time_report.h"
+
+namespace shmtrace::ctl {
+
+TimeReport report_time(collector::TraceReader& reader) {
+  TimeReport report;
+  const auto add = [&rows = report.rows](const CallTree::Stay& stay) {
+    if (stay.subject >= rows.size()) rows.resize(stay.subject + 1);
+    TimeRow& row = rows[stay.subject];
+    row.self_ns += stay.self_ns;
+    if (stay.outermost) row.total_ns += stay.end - stay.begin;
+    // The parent counts the call.
+    if (stay.inherited) return;
+    ++row.calls;
+    row.guessed += stay.guessed ? 1 : 0;
+    row.durations.add(stay.end - stay.begin);
+  };
+  CallTree tree(add);
+  while (const collector::Record* record = reader.next()) {
+    if (const auto* event = std::get_if<collector::Event>(record)) [[likely]] {
+      ++report.events;
+      if (const CallTree::Stay* stay = tree.add(*event)) add(*stay);
+    } else {
+      report.lost += std::get<collector::Gap>(*record).count;
+      tree.cut(std::get<collector::Gap>(*record));
+    }
+  }
+  tree.finish();
+  for (uint32_t number = 0; number < report.rows.size(); ++number)
+    report.rows[number].subject = tree.subject(number);
+  std::erase_if(report.rows, [](const TimeRow& row) { return row.calls == 0 && row.total_ns == 0; });
+  return report;
+}
+
+std::vector<const TimeRow*> TimeReport::flooders() const {
+  constexpr uint64_t kLargeTrace = 10'000;
+  constexpr uint64_t kTinyNs = 1000;
+  constexpr size_t kFew = 8;
+  constexpr uint64_t kLeastShare = 50;  // One event in so many.
+  std::vector<const TimeRow*> tiny;
+  for (const TimeRow& row : rows) {
+    if (row.subject.is_function && 2 * row.calls * kLeastShare >= events &&
+        row.durations.percentile(50) < kTinyNs)
+      tiny.push_back(&row);
+  }
+  std::stable_sort(tiny.begin(), tiny.end(),
+                   [](const TimeRow* a, const TimeRow* b) { return a->calls > b->calls; });
+  tiny.resize(std::min(tiny.size(), kFew));
+  uint64_t theirs = 0;
+  for (const TimeRow* row : tiny) theirs += 2 * row->calls;
+  if (events < kLargeTrace || 2 * theirs < events) tiny.clear();
+  return tiny;
+}
+
+}  // namespace shmtrace::ctl

@@ -1,0 +1,30 @@
+// Adds up the time spent in each span and function of a trace.
+#pragma once
+
+#include "collector/trace/trace_reader.h"
+#include "ctl/print/call_tree.h"
+#include "ctl/report/histogram.h"
+
+namespace shmtrace::ctl {
+
+struct TimeRow {
+  CallTree::Subject subject;
+  uint64_t calls = 0;
+  uint64_t guessed = 0;   ///< Calls whose end is a guess.
+  uint64_t total_ns = 0;  ///< A call inside another of the same name adds nothing.
+  uint64_t self_ns = 0;
+  Histogram durations;
+};
+
+struct TimeReport {
+  std::vector<TimeRow> rows;
+  uint64_t events = 0;
+  uint64_t lost = 0;
+
+  /// The few tiny functions, if there are such, that make most of a large trace's events; most called first.
+  std::vector<const TimeRow*> flooders() const;
+};
+
+TimeReport report_time(collector::TraceReader& reader);
+
+}  // namespace shmtrace::ctl

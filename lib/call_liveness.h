@@ -1,0 +1,66 @@
+// Works out, from the real stack, which calls on a thread's call stack are over. An exit hook is skipped by
+// longjmp and, with clang, by exceptions. Only memory in the calling function's own frame or page is read, so
+// a frame on a fiber's freed stack does no harm.
+#pragma once
+
+#include <span>
+
+#include "shm/functions.h"
+
+namespace shmtrace::lib {
+
+/// What a hook knows.
+struct Call {
+  uint64_t function;
+  uint64_t call_site;  ///< Where the function returns to. An inlined one has its host's.
+  uint64_t hook_site;  ///< Where the hook returns to.
+  uint64_t stack;
+};
+
+using CallFrames = std::span<const shm::CallFrame>;
+
+/// A function calls its entry hook within this many bytes of its start, unless it was inlined.
+inline constexpr uint64_t kLongestPrologue = 512;
+
+/// Whether the return address where `frame` makes its calls is this call's.
+[[gnu::always_inline, gnu::no_sanitize_address]] inline bool was_called_by(const shm::CallFrame& frame,
+                                                                           const Call& call) {
+  const uint64_t slot = frame.stack - sizeof(uint64_t);
+  return slot >= call.stack && (slot ^ call.stack) < 4096 &&
+         *reinterpret_cast<const uint64_t*>(slot) == call.call_site;
+}
+
+/// The usual cases: true if the entering call is plainly inside the innermost frame.
+[[gnu::always_inline]] inline bool plainly_nests(CallFrames frames, const Call& call) {
+  if (frames.empty() || was_called_by(frames.back(), call)) [[likely]]
+    return true;
+  if (frames.back().stack != call.stack || frames.back().call_site != static_cast<uint32_t>(call.call_site) ||
+      call.hook_site - call.function < kLongestPrologue) {
+    return false;
+  }
+  // Inlined. One place in the code cannot be running twice in one frame.
+  for (size_t at = frames.size(); at-- > 0 && frames[at].stack == call.stack;) {
+    if (frames[at].hook_site == static_cast<uint32_t>(call.hook_site)) return false;
+  }
+  return true;
+}
+
+/// True if the exiting call is plainly the innermost frame. The hook may have been jumped to, after the
+/// function's frame was given up.
+[[gnu::always_inline]] inline bool plainly_ends(CallFrames frames, const Call& call) {
+  if (frames.empty() || frames.back().function != call.function) return false;
+  if (call.hook_site != call.call_site) return frames.back().stack >= call.stack;
+  return frames.size() == 1 || frames[frames.size() - 2].stack >= call.stack;
+}
+
+/// How many of the frames are still running around an entering call. An inlined call's `stack` becomes its
+/// host's.
+size_t frames_around(CallFrames frames, Call& call);
+
+struct Ending {
+  size_t running;  ///< Frames that go on.
+  bool found;      ///< Whether the next one is the exiting call's. Any after that ended unseen.
+};
+Ending find_ending(CallFrames frames, const Call& call);
+
+}  // namespace shmtrace::lib
