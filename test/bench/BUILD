@@ -7,6 +7,8 @@ cc_binary(
     srcs = [
         "figure.cc",
         "figure.h",
+        "function_rows.cc",
+        "function_rows.h",
         "main.cc",
         "process.cc",
         "process.h",
@@ -17,6 +19,9 @@ cc_binary(
     ],
     copts = CXX_OPTS + ["-O1"],
     data = [
+        ":calls_empty",
+        ":calls_gtest",
+        ":calls_stb",
         ":probe_lttng",
         ":probe_shmtrace",
         ":probe_untraced",
@@ -69,5 +74,37 @@ cc_binary(
     ],
     copts = PROBE_OPTS,
     linkopts = PROBE_LINKOPTS,
+    tags = ["manual"],
+)
+
+cc_library(
+    name = "call_clock",
+    srcs = ["call_clock.c"],
+    tags = ["manual"],
+    alwayslink = True,
+)
+
+[cc_binary(
+    name = name,
+    srcs = [name + ".c"],
+    copts = ["-finstrument-functions"],
+    linkopts = PROBE_LINKOPTS + ["-lm"],
+    tags = ["manual"],
+    deps = [":call_clock"],
+) for name in [
+    "calls_empty",
+    "calls_stb",
+]]
+
+# Bazel's own rules refuse sources and include paths outside the workspace.
+genrule(
+    name = "build_calls_gtest",
+    srcs = [
+        "call_clock.c",
+        "calls_gtest.cc",
+    ],
+    outs = ["calls_gtest"],
+    cmd = "G=/usr/src/googletest/googletest && gcc -O2 -c $(location call_clock.c) -o $@.o && " +
+          "g++ -std=c++17 -O2 -finstrument-functions -I$$G $$G/src/gtest-all.cc $(location calls_gtest.cc) $@.o -o $@",
     tags = ["manual"],
 )

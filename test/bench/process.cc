@@ -99,6 +99,18 @@ void Child::stop(int signal) {
   pid_ = 0;
 }
 
+double now_ms(clockid_t clock) {
+  timespec time{};
+  if (clock_gettime(clock, &time) != 0) throw std::runtime_error("the process being timed has ended");
+  return static_cast<double>(time.tv_sec) * 1e3 + static_cast<double>(time.tv_nsec) / 1e6;
+}
+
+double elapsed_ms(const Command& command) {
+  const double start = now_ms();
+  run(command);
+  return now_ms() - start;
+}
+
 Scratch::Scratch(const std::string& parent) : path_(parent + "/shmtrace-bench-XXXXXX") {
   if (mkdtemp(path_.data()) == nullptr) throw_errno("cannot make a directory in " + parent);
 }

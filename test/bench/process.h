@@ -3,6 +3,7 @@
 #include <sys/types.h>
 
 #include <cstdio>
+#include <ctime>
 #include <functional>
 #include <optional>
 #include <string>
@@ -11,6 +12,14 @@
 namespace shmtrace::test {
 
 using Words = std::vector<std::string>;
+
+inline Words operator+(Words left, const Words& right) {
+  left.insert(left.end(), right.begin(), right.end());
+  return left;
+}
+
+/// The tools' summaries would break up the table.
+inline Words quietly(const Words& words) { return Words{"sh", "-c", R"("$@" 2>/dev/null)", "sh"} + words; }
 
 struct Command {
   Words words;
@@ -42,6 +51,9 @@ class Child {
 };
 
 inline std::string run(const Command& command) { return Child(command).finish(); }
+
+double now_ms(clockid_t clock = CLOCK_MONOTONIC);
+double elapsed_ms(const Command& command);
 
 /// A new private directory, removed with its contents on destruction.
 class Scratch {

@@ -9,6 +9,7 @@
 #include <list>
 #include <stdexcept>
 
+#include "test/bench/function_rows.h"
 #include "test/bench/tracers.h"
 
 namespace shmtrace::test {
@@ -21,18 +22,6 @@ constexpr int kRepetitions = 11;
 // Long enough for the collector to write while we measure, and short enough to fit in a ring.
 constexpr int kBurst = 400'000;
 constexpr int kLttngBurst = 100'000;
-
-double now_ms(clockid_t clock = CLOCK_MONOTONIC) {
-  timespec time{};
-  if (clock_gettime(clock, &time) != 0) throw std::runtime_error("the process being timed has ended");
-  return static_cast<double>(time.tv_sec) * 1e3 + static_cast<double>(time.tv_nsec) / 1e6;
-}
-
-double elapsed_ms(const Command& command) {
-  const double start = now_ms();
-  run(command);
-  return now_ms() - start;
-}
 
 // Warms a workload up and returns its measurement.
 std::function<double()> warmed(Recording& recording, const char* workload, int count, int warm_ups = 1) {
@@ -93,8 +82,9 @@ Figures first_event() {
 Figures start_up() {
   const Shmtrace shmtrace;
   const Lttng lttng;
+  const Command theirs = lttng.probe();
   const auto ms =
-      medians(301, {[&] { return elapsed_ms(shmtrace.probe()); }, [&] { return elapsed_ms(lttng.probe()); },
+      medians(301, {[&] { return elapsed_ms(shmtrace.probe()); }, [&] { return elapsed_ms(theirs); },
                     [] { return elapsed_ms(untraced_probe()); }});
   return {{"Start-up added, no session", ms[0] - ms[2], "ms", {Target::kAtMost, 0.5}, kLttng, ms[1] - ms[2]}};
 }
@@ -173,9 +163,8 @@ double recover_full_ring_ms() {
   const std::string pid = std::to_string(probe.child().pid());
   probe.child().stop(SIGKILL);
 
-  const double start = now_ms();
-  shmtrace.command({"recover", "-o", shmtrace.trace(), pid});
-  const double ms = now_ms() - start;
+  const double ms = elapsed_ms({quietly({"prefix/bin/shmtrace", "recover", "-o", shmtrace.trace(), pid}),
+                                shmtrace.probe().environment});
   // An event of two integers takes well under 24 bytes of a ring.
   if (count_trace(shmtrace.trace()).events < kRingBytes / 24) {
     throw std::runtime_error("the recovered trace holds less than a full ring");
@@ -204,6 +193,11 @@ const std::vector<Row>& all_rows() {
       {"fork", fork_cost},
       {"idle", idle_collector},
       {"recover", recover},
+      {"function", empty_function},
+      {"stb", stb_functions},
+      {"gtest", gtest_functions},
+      {"hooks", filtered_functions},
+      {"report", function_report},
   };
   return kRows;
 }

@@ -15,11 +15,6 @@ namespace fs = std::filesystem;
 constexpr const char* kSession = "bench";
 constexpr uid_t kNobody = 65534;
 
-Words operator+(Words left, const Words& right) {
-  left.insert(left.end(), right.begin(), right.end());
-  return left;
-}
-
 // babeltrace2's counter prints lines such as "  12 Event messages".
 uint64_t number_before(const std::string& text, const std::string& label) {
   const size_t at = text.find(label);
@@ -88,7 +83,6 @@ Lttng::Lttng() {
       throw std::runtime_error("cannot give " + disk_.path() + " to the user that runs LTTng");
     }
   }
-  fs::copy_file("test/bench/probe_lttng", disk_.path() + "/probe");
   daemon_.emplace(at_home({"lttng-sessiond", "--no-kernel", "--quiet"}));
   wait_for("lttng-sessiond", [&] { return fs::exists(disk_.path() + "/.lttng/lttng-sessiond.pid"); });
   command({"list"});
@@ -103,14 +97,20 @@ void Lttng::command(const Words& words) const {
   run(at_home(Words{"lttng", "--no-sessiond", "--quiet", "--group=shmtrace-bench"} + words));
 }
 
-Command Lttng::probe() const { return at_home({disk_.path() + "/probe"}); }
+Command Lttng::copy_of(const std::string& program) const {
+  const fs::path copy = disk_.path() / fs::path(program).filename();
+  if (!fs::exists(copy)) fs::copy_file(program, copy);
+  return at_home({copy});
+}
+
+Command Lttng::probe() const { return copy_of("test/bench/probe_lttng"); }
 
 // No contexts: LTTng-UST at its cheapest, without the pid and tid that shmtrace always records.
 void Lttng::start() {
   command({"create", kSession, "--output", trace()});
   command({"enable-channel", "--userspace", "--subbuf-size=4M", "--num-subbuf=8", "events"});
   command({"enable-event", "--userspace", "--channel=events",
-           "bench:event,bench:begin,bench:end,bench:string,lttng_ust_tracef:*"});
+           "bench:event,bench:begin,bench:end,bench:string,lttng_ust_tracef:*,lttng_ust_cyg_profile_fast:*"});
   command({"start"});
 }
 

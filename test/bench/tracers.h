@@ -82,6 +82,9 @@ class Lttng : public Tracer {
   void drain() override;
   void stop() override;
 
+  /// Runs a copy of the program, where LTTng's user can reach it.
+  Command copy_of(const std::string& program) const;
+
  private:
   Command at_home(Words words) const;
   void command(const Words& words) const;
