@@ -12,3 +12,23 @@ fuzz_test(
     runs = 30000,
     seeds = glob(["filter_seeds/*"]),
 )
+
+fuzz_test(
+    name = "segment_fuzzer",
+    srcs = [
+        "segment_fuzzer.cc",
+        "//collector/drain:sources",
+        "//collector/trace:sources",
+        "//ctl:forensics/last_events.cc",
+        "//ctl:forensics/last_events.h",
+        "//shm:sources",
+        "//shm/view:sources",
+        "//test/fixtures:v1_segment",
+    ],
+    copts = [
+        "-I$(BINDIR)",
+        "-fno-sanitize-coverage=trace-cmp,stack-depth",  # Slow, and no guide to a list of edits.
+    ],
+    max_len = 128,
+    runs = 700,
+)

@@ -5,7 +5,8 @@ def fuzz_test(name, srcs, seeds = [], runs = 50000, max_len = 4096, copts = [], 
 
     Args:
       name: the fuzzer, which can also be run by hand for as long as one likes.
-      srcs: every source and header that it needs; those ending in .cc are compiled.
+      srcs: every source and header that it needs; those ending in .cc are compiled. They make one unit,
+        which reads the system's headers once, so their private names must differ.
       seeds: files for the first corpus.
       runs: how many inputs the test tries.
       max_len: the longest input, in bytes.
@@ -21,7 +22,7 @@ def fuzz_test(name, srcs, seeds = [], runs = 50000, max_len = 4096, copts = [], 
         testonly = True,
         srcs = srcs,
         outs = [name],
-        cmd = "clang++ %s $$(printf '%%s\\n' $(SRCS) | grep '[.]cc$$') %s -o $@" %
+        cmd = "printf '#include \"%%s\"\\n' $(SRCS) | grep '[.]cc\"' | clang++ %s -x c++ - %s -o $@" %
               (" ".join(options), " ".join(linkopts)),
         executable = True,
         tags = ["no_sanitizers"],

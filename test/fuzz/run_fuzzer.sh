@@ -15,4 +15,4 @@ launcher=()
 if setarch -R true 2>/dev/null; then launcher=(setarch -R); fi
 
 exec "${launcher[@]}" "$fuzzer" -seed=1 -runs="$runs" -max_len="$max_len" -timeout=20 -reload=0 -verbosity=0 \
-  -print_final_stats=1 -artifact_prefix="$TEST_UNDECLARED_OUTPUTS_DIR/" "$corpus"
+  -entropic=0 -len_control=0 -print_funcs=0 -print_final_stats=1 -artifact_prefix="$TEST_UNDECLARED_OUTPUTS_DIR/" "$corpus"
