@@ -68,16 +68,7 @@ class CallStack {
   }
 
   ~CallStack() {
-    if (!is_own()) return;
-    const unsigned ring = std::countr_zero(route_.bits) % shm::kMaxRings;
-    const shm::FunctionSettings& settings = settings_of(ring);
-    const bool simple = route_.only_session() != 0 && calls_.overflow == 0;
-    calls_.awaits_root =
-        !settings.selects(Verdict::kPlain, calls_.rings[ring].level) && calls_.rings[ring].unjudged == 0;
-    this_thread.calls_key = !simple                    ? kCallsGeneral
-                            : !settings.filters()      ? route_.bits + kUnfiltered
-                            : settings.has_tables != 0 ? route_.bits + kByTable
-                                                       : kCallsGeneral;
+    if (is_own()) prepare_fast_hooks(writer_, route_);
   }
   CallStack(const CallStack&) = delete;
   CallStack& operator=(const CallStack&) = delete;

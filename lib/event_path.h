@@ -17,9 +17,30 @@ namespace shmtrace::lib {
 /// Far enough ahead that a line which the collector has read is ours again when we reach it.
 inline constexpr size_t kPrefetchDistance = 512;
 
-/// The fast path. `fill(Writer&, char* payload, size_t room)` is given at least `least_room`, and returns
-/// what the event adds to the committed word, or 0 to back out. Then `done(Writer&, rings, ticks)` runs.
-/// Returns false, having done nothing, if the general path is needed.
+/// Appends at the cursor of a writer that the caller holds. `fill(Writer&, char* payload, size_t room)` is
+/// given at least `least_room`, and returns what the event adds to the committed word, or 0 to back out.
+/// Returns the event's time, or 0 if it was not written.
+template <class Fill>
+[[gnu::always_inline]] inline uint64_t try_append(Writer& writer, uint32_t record, size_t least_room,
+                                                  Fill fill) {
+  const uint64_t ticks = shm::read_counter();
+  if (ticks == 0) __builtin_unreachable();
+  const shm::Cursor& cursor = *writer.cursor;
+  const uint64_t state = cursor.committed->load(std::memory_order_relaxed);
+  if (!cursor.has_room(state, ticks, sizeof(shm::RecordHeader) + least_room)) [[unlikely]]
+    return 0;
+  const size_t room = cursor.limit - static_cast<uint32_t>(state) - sizeof(shm::RecordHeader);
+  char* payload = cursor.start(state, record, ticks);
+  const uint64_t step = fill(writer, payload, room);
+  if (step == 0) [[unlikely]]
+    return 0;
+  cursor.commit(state + step);
+  __builtin_prefetch(payload + kPrefetchDistance, 1);
+  return ticks;
+}
+
+/// The fast path: try_append(), and then `done(Writer&, rings, ticks)`. Returns false, having done nothing,
+/// if the general path is needed.
 template <class Fill, class Done>
 [[gnu::always_inline]] inline bool try_record(const shmtrace_site& site, uint32_t record, size_t least_room,
                                               Fill fill, Done done) {
@@ -28,24 +49,11 @@ template <class Fill, class Done>
     return false;
   const uint64_t route = route_word(site).load(std::memory_order_relaxed);
   writer->enter(stack_mark());
-  if (route + 1 == writer->route_key) [[likely]] {
-    const shm::Cursor& cursor = *writer->cursor;
-    const uint64_t ticks = shm::read_counter();
-    const uint64_t state = cursor.committed->load(std::memory_order_relaxed);
-    if (cursor.has_room(state, ticks, sizeof(shm::RecordHeader) + least_room)) [[likely]] {
-      const size_t room = cursor.limit - static_cast<uint32_t>(state) - sizeof(shm::RecordHeader);
-      char* payload = cursor.start(state, record, ticks);
-      if (const uint64_t step = fill(*writer, payload, room); step != 0) [[likely]] {
-        cursor.commit(state + step);
-        __builtin_prefetch(payload + kPrefetchDistance, 1);
-        done(*writer, static_cast<uint8_t>(route), ticks);
-        writer->leave();
-        return true;
-      }
-    }
-  }
+  const uint64_t ticks = route + 1 == writer->route_key ? try_append(*writer, record, least_room, fill) : 0;
+  if (ticks != 0) [[likely]]
+    done(*writer, static_cast<uint8_t>(route), ticks);
   writer->leave();
-  return false;
+  return ticks != 0;
 }
 
 /// What an event with a payload of that size adds to the committed word.
@@ -74,26 +82,6 @@ template <class Done>
     return end != nullptr ? step_for(end - out) : 0;
   };
   return try_record(site, site.record, kRoomForScalars, fill, done);
-}
-
-/// Whether the only session that wants the site has a filter whose first comparison, of an integer, rejects
-/// the event. That is the usual way to be rejected, and this finds it with no call and no store.
-[[gnu::always_inline]] inline bool rejected_at_once(const shmtrace_site& site, uint64_t w0, uint64_t w1) {
-  const shm::Route route = route_of(site);
-  if (route.only_session() == 0 || route.selective() == 0 || !attached()) return false;
-  const shm::Selection selection{
-      entry_of(site).selection[std::countr_zero(route.bits)].load(std::memory_order_relaxed)};
-  if (selection.selector() == 0) return false;
-  // The first comparison's field, if it has one on the left, is the filter's first.
-  const unsigned field = selection.marker_field(0);
-  unsigned offset = 0;
-  for (unsigned i = 0; i < field; ++i) offset += shm::unit_size(shm::FieldType(site.types[i]));
-  const uint64_t raw = offset >= 8   ? w1 >> (8 * offset % 64)
-                       : offset == 0 ? w0
-                                     : w0 >> 8 * offset | w1 << (64 - 8 * offset);
-  const auto type = shm::FieldType(site.types[field]);
-  return shm::first_comparison_rejects(process.control->selector(selection.selector()).filter, type,
-                                       shm::extend_scalar(type, raw));
 }
 
 /// Shows a site's fields to a filter.

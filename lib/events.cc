@@ -28,7 +28,7 @@ template <class Fields>
 }
 
 [[gnu::noinline]] void filter_or_record(const shmtrace_site* site, uint64_t w0, uint64_t w1) {
-  if (!rejected_at_once(*site, w0, w1)) record_words(site, w0, w1, 0, 0);
+  if (!pretest_of(*site).rejects(w0, w1)) record_words(site, w0, w1, 0, 0);
 }
 
 [[gnu::noinline]] void record_listed(const shmtrace_site* site, const shmtrace_value* values) {
@@ -51,7 +51,8 @@ extern "C" SHMTRACE_I_API void shmtrace_emit2(shmtrace_site* site, uint64_t w0, 
 
 extern "C" SHMTRACE_I_API void shmtrace_emit4(shmtrace_site* site, uint64_t w0, uint64_t w1, uint64_t w2,
                                               uint64_t w3) {
-  if (!try_record_words(*site, kNothingMore, w0, w1, w2, w3)) record_words(site, w0, w1, w2, w3);
+  if (!try_record_words(*site, kNothingMore, w0, w1, w2, w3) && !pretest_of(*site).rejects(w0, w1))
+    record_words(site, w0, w1, w2, w3);
 }
 
 extern "C" SHMTRACE_I_API void shmtrace_emit(shmtrace_site* site, const shmtrace_value* values) {

@@ -1,6 +1,8 @@
 // What -finstrument-functions calls. The fast path serves a thread with one session and a call stack in good
-// order: it records every call, or turns away those that the session's patterns do. lib/call_stack.cc does
-// the rest.
+// order. lib/call_stack.cc does the rest, and says through ThisThread::calls_key when the fast path will do.
+//
+// Each step is a function of its own, reached by a jump, so that none saves registers that only a later one
+// needs.
 
 #include "lib/call_stack.h"
 #include "lib/event_path.h"
@@ -9,110 +11,171 @@
 namespace shmtrace::lib {
 namespace {
 
-constexpr uint64_t kStep = step_for(sizeof(uint64_t));
+using shm::CallFrame;
 
-[[gnu::always_inline]] inline bool is_turned_away(uint64_t function, shm::Route route) {
-  const shm::Verdict verdict = verdict_cache.find(function, route.only_session());
-  if (verdict == shm::Verdict::kHidden) return true;
-  const Writer* writer = this_thread.writer;
-  return verdict == shm::Verdict::kPlain && writer != nullptr && writer->calls.awaits_root;
+// CallRings as one word, for a route with one ring: times that ring's bit.
+constexpr uint64_t kShown = uint64_t{1} << 8 * offsetof(shm::CallRings, shown);
+constexpr uint64_t kPending = uint64_t{1} << 8 * offsetof(shm::CallRings, pending);
+constexpr uint64_t kSelected = uint64_t{1} << 8 * offsetof(shm::CallRings, selected);
+
+uint32_t& level_in(Writer& writer, shm::Route route) {
+  return writer.calls.rings[std::countr_zero(route.bits) % shm::kMaxRings].level;
 }
 
-template <class Nests>
-[[gnu::always_inline]] inline bool try_enter(Call& call, Nests nests) {
-  size_t depth = 0;
-  const auto fill = [&](Writer& writer, char* out, size_t) {
-    depth = writer.slot->call_depth.load(std::memory_order_relaxed);
-    shm::put(out, call.function);
-    return depth < writer.calls.capacity && nests(CallFrames(writer.calls.frames, depth), call) ? kStep : 0;
-  };
-  return try_record(function_site, function_site.record, sizeof call.function, fill,
-                    [&](Writer& writer, uint8_t rings, uint64_t ticks) {
-                      writer.calls.frames[depth] = {call.function,
-                                                    call.stack,
-                                                    ticks,
-                                                    static_cast<uint32_t>(call.call_site),
-                                                    static_cast<uint32_t>(call.hook_site),
-                                                    {rings, 0, 0, 0, 0, {}}};
-                      writer.slot->call_depth.store(static_cast<uint32_t>(depth + 1),
-                                                    std::memory_order_release);
-                    });
+[[gnu::always_inline]] inline Writer* enter_idle_writer(uint64_t stack) {
+  Writer* writer = this_thread.writer;
+  if (writer == nullptr || writer->busy.load(std::memory_order_relaxed) != 0 || writer->slot == nullptr)
+      [[unlikely]]
+    return nullptr;
+  writer->enter(stack);
+  return writer;
 }
 
-// For a callback, a function with arguments on the stack and the like, whose caller takes more finding.
-[[gnu::noinline]] void enter_with_care(uint64_t function, uint64_t call_site, uint64_t hook_site,
-                                       uint64_t stack) {
+// Returns the time, or 0 if the general path is needed.
+[[gnu::always_inline]] inline uint64_t append_call(Writer& writer, shm::Route route, uint32_t end,
+                                                   uint64_t function) {
+  if (writer.route_key != route.bits + 1) [[unlikely]]
+    return 0;
+  return try_append(writer, function_site.record | end, sizeof function, [&](Writer&, char* out, size_t) {
+    shm::put(out, function);
+    return step_for(sizeof function);
+  });
+}
+
+// Finishes the new frame and makes it count. False if the general path is needed.
+template <bool kFiltered>
+[[gnu::always_inline]] inline bool push(Writer& writer, shm::Route route, CallFrame& frame) {
+  uint64_t rings = kFiltered ? kSelected : 0;
+  if (kFiltered && level_in(writer, route) >= writer.calls.depth_limit) {
+    frame.ticks = 0;
+  } else if (kFiltered && writer.calls.min_ticks != 0) {
+    frame.ticks = shm::read_counter();
+    rings |= kPending;
+  } else {
+    frame.ticks = append_call(writer, route, 0, frame.function);
+    if (frame.ticks == 0) [[unlikely]]
+      return false;
+    rings |= kShown;
+  }
+  frame.rings = std::bit_cast<shm::CallRings>(rings * route.rings());
+  if (kFiltered) ++level_in(writer, route);
+  writer.slot->call_depth.store(writer.slot->call_depth.load(std::memory_order_relaxed) + 1,
+                                std::memory_order_release);
+  return true;
+}
+
+// `kWithCare` is for a callback, a function with arguments on the stack and the like, whose caller takes more
+// finding.
+template <bool kFiltered, bool kWithCare = false>
+[[gnu::noinline]] void enter(uint64_t function, uint64_t call_site, uint64_t hook_site, uint64_t stack,
+                             shm::Route route) {
+  Writer* writer = enter_idle_writer(stack);
+  if (writer == nullptr) [[unlikely]]
+    return enter_call(function, call_site, hook_site, stack);
+  const CallFrames frames(writer->calls.frames, writer->slot->call_depth.load(std::memory_order_relaxed));
   Call call{function, call_site, hook_site, stack};
-  if (!try_enter(call, [](CallFrames frames, Call& entering) {
-        return frames_around(frames, entering) == frames.size();
-      })) {
+  if (frames.size() >= writer->calls.capacity || !(kWithCare ? frames_around(frames, call) == frames.size()
+                                                             : plainly_nests(frames, call))) [[unlikely]] {
+    writer->leave();
+    return kWithCare ? enter_call(function, call_site, hook_site, stack)
+                     : enter<kFiltered, true>(function, call_site, hook_site, stack, route);
+  }
+  CallFrame& frame = writer->calls.frames[frames.size()];
+  frame.function = function;
+  frame.stack = call.stack;
+  frame.call_site = static_cast<uint32_t>(call_site);
+  frame.hook_site = static_cast<uint32_t>(hook_site);
+  const bool pushed = push<kFiltered>(*writer, route, frame);
+  writer->leave();
+  if (!pushed) [[unlikely]]
     enter_call(function, call_site, hook_site, stack);
+}
+
+// False if the general path is needed.
+template <bool kFiltered>
+[[gnu::always_inline]] inline bool end(Writer& writer, shm::Route route, const CallFrame& frame) {
+  const auto rings = std::bit_cast<uint64_t>(frame.rings);
+  if (!kFiltered)
+    return rings == kShown * route.rings() && append_call(writer, route, shm::kScopeEnd, frame.function) != 0;
+  if (rings == kSelected * route.rings()) return true;
+  if (writer.calls.min_ticks != 0)
+    return rings == (kSelected | kPending) * route.rings() &&
+           shm::read_counter() - frame.ticks < writer.calls.min_ticks;
+  return rings == (kSelected | kShown) * route.rings() &&
+         append_call(writer, route, shm::kScopeEnd, frame.function) != 0;
+}
+
+template <bool kFiltered>
+[[gnu::noinline]] void leave(uint64_t function, uint64_t call_site, uint64_t hook_site, uint64_t stack,
+                             shm::Route route) {
+  if (Writer* writer = enter_idle_writer(stack)) [[likely]] {
+    const CallFrames frames(writer->calls.frames, writer->slot->call_depth.load(std::memory_order_relaxed));
+    if (frames.size() <= writer->calls.capacity &&
+        plainly_ends(frames, {function, call_site, hook_site, stack}) &&
+        end<kFiltered>(*writer, route, frames.back())) [[likely]] {
+      if (kFiltered) --level_in(*writer, route);
+      writer->slot->call_depth.store(static_cast<uint32_t>(frames.size() - 1), std::memory_order_release);
+      return writer->leave();
+    }
+    writer->leave();
   }
+  exit_call(function, call_site, hook_site, stack);
 }
 
-[[gnu::always_inline]] inline bool try_exit(const Call& call) {
-  size_t depth = 0;
-  const auto fill = [&](Writer& writer, char* out, size_t) {
-    depth = writer.slot->call_depth.load(std::memory_order_relaxed);
-    shm::put(out, call.function);
-    const bool plain =
-        depth <= writer.calls.capacity && plainly_ends(CallFrames(writer.calls.frames, depth), call) &&
-        shm::get<uint64_t>(reinterpret_cast<const char*>(&writer.calls.frames[depth - 1].rings)) ==
-            static_cast<uint8_t>(writer.route_key - 1);
-    return plain ? kStep : 0;
-  };
-  return try_record(function_site, function_site.record | shm::kScopeEnd, sizeof call.function, fill,
-                    [&](Writer& writer, uint8_t, uint64_t) {
-                      writer.slot->call_depth.store(static_cast<uint32_t>(depth - 1),
-                                                    std::memory_order_release);
-                    });
-}
-
-// Apart from the hooks, so that a call that is off or turned away does not save the registers that these
-// need.
-[[gnu::noinline]] void enter_unfiltered(uint64_t function, uint64_t call_site, uint64_t hook_site,
-                                        uint64_t stack) {
-  Call call{function, call_site, hook_site, stack};
-  if (!try_enter(call,
-                 [](CallFrames frames, const Call& entering) { return plainly_nests(frames, entering); })) {
-    enter_with_care(function, call_site, hook_site, stack);
-  }
-}
-
-[[gnu::noinline]] void exit_unfiltered(uint64_t function, uint64_t call_site, uint64_t hook_site,
-                                       uint64_t stack) {
-  if (!try_exit({function, call_site, hook_site, stack})) exit_call(function, call_site, hook_site, stack);
-}
-
-template <auto Unfiltered, auto General>
-[[gnu::always_inline]] inline void hook(void* function, void* call_site, void* hook_site) {
+template <auto Unfiltered, auto Filtered, auto General>
+[[gnu::always_inline]] inline void hook(uint64_t function, uint64_t call_site, uint64_t hook_site) {
   const shm::Route route{route_word(function_site).load(std::memory_order_relaxed)};
   if (route.rings() == 0) {
     this_thread.calls_key = kCallsStale;
     return;
   }
-  const auto address = reinterpret_cast<uint64_t>(function);
   const uint64_t mode = this_thread.calls_key - route.bits;
-  if (mode == kByTable && is_turned_away(address, route)) return;
-  if (mode == kUnfiltered)
-    return Unfiltered(address, reinterpret_cast<uint64_t>(call_site), reinterpret_cast<uint64_t>(hook_site),
-                      stack_mark());
-  General(address, reinterpret_cast<uint64_t>(call_site), reinterpret_cast<uint64_t>(hook_site),
-          stack_mark());
+  if (mode == kUnfiltered) return Unfiltered(function, call_site, hook_site, stack_mark(), route);
+  if (mode == kByTable) {
+    const shm::Verdict verdict = verdict_cache.find(function, route.only_session());
+    if (verdict == shm::Verdict::kHidden) return;
+    const Writer* writer = this_thread.writer;
+    if (verdict == shm::Verdict::kUnknown || writer == nullptr)
+      return General(function, call_site, hook_site, stack_mark());
+    if (verdict == shm::Verdict::kPlain && writer->calls.has_roots &&
+        writer->calls.rings[std::countr_zero(route.bits) % shm::kMaxRings].level == 0)
+      return;
+  } else if (mode != kByLimits) {
+    return General(function, call_site, hook_site, stack_mark());
+  }
+  Filtered(function, call_site, hook_site, stack_mark(), route);
 }
 
+uint64_t number(void* address) { return reinterpret_cast<uint64_t>(address); }
+
 }  // namespace
+
+void prepare_fast_hooks(Writer& writer, shm::Route route) {
+  const unsigned ring = std::countr_zero(route.bits) % shm::kMaxRings;
+  const shm::FunctionSettings& settings = process.segment.header().functions[ring].settings;
+  Writer::Calls& calls = writer.calls;
+  calls.has_roots = settings.has_roots != 0;
+  calls.depth_limit = settings.depth != 0 ? settings.depth : UINT32_MAX;
+  calls.min_ticks = settings.min_ns != 0 ? std::max<uint64_t>(settings.min_ticks, 1) : 0;
+  const bool simple = route.only_session() == calls.rings[ring].session && calls.overflow == 0 &&
+                      calls.rings[ring].unjudged == 0 &&
+                      (settings.min_ns == 0 || process.clock == shm::ClockKind::kCounter);
+  const uint64_t mode = settings.has_tables != 0 ? kByTable : settings.filters() ? kByLimits : kUnfiltered;
+  this_thread.calls_key = simple ? route.bits + mode : kCallsGeneral;
+}
 
 // Weak, so that a program may have its own.
 // NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming)
 extern "C" [[gnu::visibility("default"), gnu::weak]] void __cyg_profile_func_enter(void* function,
                                                                                    void* call_site) {
-  hook<enter_unfiltered, enter_call>(function, call_site, __builtin_return_address(0));
+  hook<enter<false>, enter<true>, enter_call>(number(function), number(call_site),
+                                              number(__builtin_return_address(0)));
 }
 
 extern "C" [[gnu::visibility("default"), gnu::weak]] void __cyg_profile_func_exit(void* function,
                                                                                   void* call_site) {
-  hook<exit_unfiltered, exit_call>(function, call_site, __builtin_return_address(0));
+  hook<leave<false>, leave<true>, exit_call>(number(function), number(call_site),
+                                             number(__builtin_return_address(0)));
 }
 // NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
 

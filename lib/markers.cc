@@ -12,7 +12,7 @@
 namespace shmtrace::lib {
 namespace {
 
-constinit const std::atomic<uint64_t> kAlwaysOff{0};
+constinit const std::atomic<uint64_t> kNoEntry[2] = {};  // A route and a pretest.
 
 void point_at(shmtrace_site& site, const std::atomic<uint64_t>& route) {
   __atomic_store_n(&site.flag, reinterpret_cast<intptr_t>(&route) - reinterpret_cast<intptr_t>(&site),
@@ -50,7 +50,7 @@ uint32_t add_to_catalogue(shmtrace_site& site) {
 // No site points at its flag before the rules have set it, or another thread could miss an event.
 void register_sites(std::span<shmtrace_site> sites) {
   if (!tracing()) {
-    for (shmtrace_site& site : sites) point_at(site, kAlwaysOff);
+    for (shmtrace_site& site : sites) point_at(site, kNoEntry[0]);
     return;
   }
   const Locked locked(fork_local().catalogue_lock);
@@ -65,7 +65,7 @@ void register_sites(std::span<shmtrace_site> sites) {
     const auto* marker = process.segment.entry(site.record, catalogue_end()).as<shm::MarkerEntry>();
     if (marker == nullptr) process.segment.header().markers_dropped.fetch_add(1);
     site.record = marker != nullptr ? shm::record_of_marker(marker->index) : 0;
-    point_at(site, marker != nullptr ? marker->route : kAlwaysOff);
+    point_at(site, marker != nullptr ? marker->route : kNoEntry[0]);
   }
 }
 

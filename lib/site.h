@@ -4,7 +4,7 @@
 #include <cstddef>
 
 #include "lib/include/shmtrace/detail/abi.h"
-#include "shm/catalogue.h"
+#include "shm/pretest.h"
 
 namespace shmtrace::lib {
 
@@ -32,6 +32,11 @@ inline const std::atomic<uint64_t>& route_word(const shmtrace_site& site) {
 
 inline shm::Route route_of(const shmtrace_site& site) {
   return {route_word(site).load(std::memory_order_acquire)};
+}
+
+inline shm::Pretest pretest_of(const shmtrace_site& site) {
+  static_assert(offsetof(shm::MarkerEntry, pretest) == offsetof(shm::MarkerEntry, route) + sizeof(uint64_t));
+  return {(&route_word(site))[1].load(std::memory_order_relaxed)};
 }
 
 /// Only for a site that has been seen on: one that found no room has no entry.

@@ -24,7 +24,11 @@ struct alignas(64) Writer {
     shm::CallFrame* frames;
     uint32_t capacity;
     uint32_t overflow;  ///< Open calls that there was no room for.
-    bool awaits_root;   ///< The only session selects nothing until a root is called.
+    // The settings of the only session, for the fast path.
+    bool has_roots;
+    uint32_t depth_limit;
+    uint64_t min_ticks;
+
     uint64_t no_growth_until_ns;
     struct Ring {
       uint64_t session;

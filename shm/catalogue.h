@@ -65,15 +65,16 @@ struct MarkerShape {
 struct MarkerEntry {
   static constexpr EntryType kType = EntryType::kMarker;
   Entry entry;
-  std::atomic<uint64_t> route;  ///< apply_rules(). Release, after `selection`; pairs with the event path.
-  uint32_t index;               ///< Counts the markers from 0.
+  std::atomic<uint64_t> route;    ///< apply_rules(). Release, after `selection`; pairs with the event path.
+  std::atomic<uint64_t> pretest;  ///< apply_rules(), before `route`. A Pretest, if just one session wants it.
+  uint32_t index;                 ///< Counts the markers from 0.
   MarkerShape shape;
   std::atomic<uint64_t> enabled_ns;    ///< apply_rules(): when it last went from off to on.
   std::atomic<uint64_t> ever_enabled;  ///< apply_rules(): the rings that it was on for since their binding.
   std::atomic<uint64_t> selection[kMaxRings];  ///< apply_rules().
   std::atomic<uint32_t> passed[kMaxRings];     ///< Writers: events that passed the filter, for sampling.
 };
-static_assert(sizeof(MarkerEntry) == 160);
+static_assert(sizeof(MarkerEntry) == 168);
 
 /// An executable or a shared object. Its text is the path.
 struct ModuleFile {

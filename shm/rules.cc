@@ -4,6 +4,7 @@
 
 #include "shm/filter/glob.h"
 #include "shm/kill_point.h"
+#include "shm/pretest.h"
 
 namespace shmtrace::shm {
 namespace {
@@ -77,6 +78,9 @@ class Pass {
     const Route after{only << 16 | selective << 8 | rings};
     if ((marker.ever_enabled.load(std::memory_order_relaxed) & rings) != rings)
       marker.ever_enabled.fetch_or(rings);
+    const Pretest pretest =
+        only != 0 && selective != 0 ? pretest_for(marker, std::countr_zero(rings)) : Pretest{};
+    if (marker.pretest.load(std::memory_order_relaxed) != pretest.bits) marker.pretest.store(pretest.bits);
     if (before.bits == after.bits) return;
     if (before.rings() == 0) marker.enabled_ns.store(now_, std::memory_order_relaxed);
     marker.route.store(after.bits, std::memory_order_release);
@@ -130,6 +134,13 @@ class Pass {
     }
     if (last == nullptr || last->enable == 0) return std::nullopt;
     return last->selector;
+  }
+
+  Pretest pretest_for(const MarkerEntry& marker, unsigned ring) const {
+    const Selection selection{marker.selection[ring].load()};
+    return selection.selector() != 0
+               ? Pretest::of(control_.selector(selection.selector()).filter, marker.shape, selection)
+               : Pretest{};
   }
 
   bool select(MarkerEntry& marker, const MarkerText& text, unsigned ring, uint16_t selector) const {

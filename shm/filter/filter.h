@@ -153,22 +153,6 @@ template <class Source>
 
 }  // namespace filter_detail
 
-/// Whether evaluate() would reject an event on the first comparison alone, given the filter's field 0. It
-/// answers only for an integer against an integer, and else says no.
-[[gnu::always_inline]] inline bool first_comparison_rejects(const Filter& filter, FieldType type,
-                                                            uint64_t bits) {
-  const Filter::Comparison& first = filter.comparisons[0];
-  const bool integers = first.left == 0 &&
-                        (first.right == Filter::kUnsigned || first.right == Filter::kNegative) &&
-                        type >= FieldType::kI8 && type <= FieldType::kBool;
-  if (!integers) return false;
-  const bool negative = int64_t(bits) < 0 && is_signed(type);
-  const unsigned outcome = negative != (first.right == Filter::kNegative)
-                               ? unsigned{negative ? Filter::kLess : Filter::kGreater}
-                               : 1U << (unsigned{bits >= first.literal} + unsigned{bits > first.literal});
-  return ((outcome & first.outcomes) != 0 ? first.if_true : first.if_false) == Filter::kReject;
-}
-
 /// Whether the event that `source` describes passes `filter`. Signal-safe. `Source` has
 ///
 ///     FieldType type(size_t i);     FieldValue value(size_t i);
