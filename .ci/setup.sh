@@ -3,8 +3,8 @@
 
 BUILD_PACKAGES=(bazel-bootstrap g++ jq libboost-dev libcli11-dev libdw-dev libelf-dev libspdlog-dev
   nlohmann-json3-dev zlib1g-dev)
-TEST_PACKAGES=(babeltrace2 clang g++-aarch64-linux-gnu libclang-rt-14-dev libgmock-dev libgtest-dev lld
-  pkg-config qemu-user spin strace)
+TEST_PACKAGES=(babeltrace2 clang g++-aarch64-linux-gnu googletest libclang-rt-14-dev libgmock-dev libgtest-dev
+  libstb-dev lld pkg-config qemu-user spin strace)
 LINT_PACKAGES=(clang-format clang-tidy git libgmock-dev libgtest-dev liblttng-ust-dev shellcheck)
 BENCH_PACKAGES=(babeltrace2 googletest libgtest-dev liblttng-ust-dev libstb-dev lttng-tools uftrace)
 
