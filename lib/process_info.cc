@@ -8,6 +8,7 @@ namespace {
 using shm::sys;
 
 constexpr int kMaxAncestors = 256;
+constexpr int kMaxRestarts = 4;
 constexpr size_t kMaxCommandLine = 32768;
 
 // Keeps the ancestors that some rule or session names now. Later rules do not reach processes that exist
@@ -31,10 +32,13 @@ class Lineage {
     }
     const uint64_t known_namespace = self.proc_pid == self.identity.pid ? self.identity.pid_namespace : 0;
     int32_t next = self.proc_parent;
-    for (int depth = 0; next > 0 && depth < kMaxAncestors; ++depth) {
+    for (int depth = 0, restarts = 0; next > 0 && depth < kMaxAncestors; ++depth) {
       const shm::ProcessStatus ancestor = shm::process_status(next, known_namespace);
       add(ancestor.identity.tag());
       next = ancestor.proc_parent;
+      // It ended under our eyes, and its children have a new parent by now.
+      const bool vanished = ancestor.proc_pid == 0 || (ancestor.zombie && next == 0);
+      if (vanished && ++restarts <= kMaxRestarts) next = shm::own_status().proc_parent;
     }
   }
 

@@ -117,6 +117,7 @@ int record(const Arguments& arguments) {
     } catch (const std::exception&) {
       recording.end();
       collector::remove_trace(request.output);
+      if (arguments.stream.output.empty()) rmdir(request.output.c_str());
       throw;
     }
     status = follow_command(arguments, recording, *children);
