@@ -23,8 +23,7 @@ uint64_t monotonic_ns() { return read_ns(CLOCK_MONOTONIC); }
 int64_t calendar_offset_ns() { return static_cast<int64_t>(read_ns(CLOCK_REALTIME) - monotonic_ns()); }
 
 ClockKind choose_clock() {
-  const char* wanted = secure_getenv("SHMTRACE_CLOCK");
-  if (wanted != nullptr && std::string_view(wanted) == "monotonic") return ClockKind::kMonotonic;
+  if (environment_variable("SHMTRACE_CLOCK") == "monotonic") return ClockKind::kMonotonic;
   char buffer[32];
   const std::string_view source(
       buffer,
@@ -59,7 +58,8 @@ ClockPair read_clock_pair(ClockKind kind) {
 uint64_t boot_identity() {
   char buffer[40];
   const size_t size = read_file("/proc/sys/kernel/random/boot_id", buffer, sizeof buffer);
-  return size == 0 ? 0 : hash_bytes({buffer, size});
+  // An emulated program shares the boot of its host, and not the counter.
+  return size == 0 ? 0 : hash_word(kCounterType, hash_bytes({buffer, size}));
 }
 
 }  // namespace shmtrace::shm

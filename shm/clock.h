@@ -20,9 +20,11 @@ inline constexpr uint64_t kSecond = 1'000'000'000;
 #if defined(__x86_64__)
 /// No event is further than this from a ClockPair in its sub-buffer: about 0.1 s.
 inline constexpr uint64_t kMaxTicksFromPair = uint64_t{1} << 28;
+inline constexpr uint64_t kCounterType = 1;
 inline uint64_t read_counter() { return __builtin_ia32_rdtsc(); }
 #elif defined(__aarch64__)
 inline constexpr uint64_t kMaxTicksFromPair = uint64_t{1} << 24;
+inline constexpr uint64_t kCounterType = 2;
 inline uint64_t read_counter() {
   uint64_t ticks = 0;
   asm volatile("mrs %0, cntvct_el0" : "=r"(ticks));
@@ -43,7 +45,7 @@ inline uint64_t read_ticks(ClockKind kind) {
 /// The counter, if it is the kernel's clock source and SHMTRACE_CLOCK is not "monotonic".
 ClockKind choose_clock();
 ClockPair read_clock_pair(ClockKind kind);
-/// Differs between boots and machines, as the clocks do. 0 if unknown.
+/// Differs between boots, machines and architectures, as the clocks do. 0 if unknown.
 uint64_t boot_identity();
 
 }  // namespace shmtrace::shm

@@ -76,7 +76,7 @@ Line Timeline::shared_line(uint64_t ticks, const shm::ProcessInfo& process) cons
 Line Timeline::line_at(uint64_t ticks, ClockPair pair, const shm::ProcessInfo& process) const {
   if (process.clock == shm::ClockKind::kMonotonic) return {};
   const int64_t own_slope = slope_between(process.started, pair);
-  if (process.boot != boot_) return {pair, own_slope};
+  if (process.boot != boot_ || boot_ == 0) return {pair, own_slope};
 
   // A suspend since the process began makes its own slope wrong by far more than NTP can.
   const auto plausible = [&](int64_t slope) { return std::abs(slope - slope_) < slope_ / 500; };
