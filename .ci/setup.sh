@@ -4,7 +4,7 @@
 BUILD_PACKAGES=(bazel-bootstrap g++ jq libboost-dev libcli11-dev libdw-dev libelf-dev libspdlog-dev
   nlohmann-json3-dev zlib1g-dev)
 TEST_PACKAGES=(babeltrace2 clang g++-aarch64-linux-gnu libclang-rt-14-dev libgmock-dev libgtest-dev lld
-  pkg-config qemu-user spin strace)
+  pkg-config qemu-user spin strace valgrind)
 LINT_PACKAGES=(clang-format clang-tidy git libgmock-dev libgtest-dev liblttng-ust-dev shellcheck)
 BENCH_PACKAGES=(babeltrace2 liblttng-ust-dev lttng-tools)
 
@@ -36,7 +36,10 @@ need() {
     die "could not install packages; as root, run: apt-get install ${missing[*]}"
 }
 
-# build TARGET...: builds, showing only progress and problems.
+# build TARGET...: builds, showing only problems and, on a terminal, progress.
 build() {
-  bazel build --ui_event_filters=-info --show_result=0 --show_progress_rate_limit=10 "$@" >&2
+  local progress=--noshow_progress
+  [[ ! -t 2 ]] || progress=--show_progress
+  echo "dev: building $*" >&2
+  bazel build --ui_event_filters=-info --show_result=0 "$progress" "$@" >&2
 }
