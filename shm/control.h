@@ -15,6 +15,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cstddef>
 #include <cstdint>
 #include <span>
 #include <string_view>
@@ -186,14 +187,18 @@ struct RuleSet {
   Session implied_default() const;
 };
 
+/// The live part has pages of its own, whatever their size. Padding puts it there, since an alignment would
+/// be a promise about the address that mmap does not keep.
 struct Control {
   std::atomic<uint64_t> generation;
   TableHead heads[2];
 
-  alignas(65536) LiveHeader live;
+  char padding[65536 - sizeof generation - sizeof heads];
+  LiveHeader live;
   SessionLive sessions[kMaxSessions];
 
-  alignas(65536) Table tables[2];
+  char live_padding[65536 - (sizeof live + sizeof sessions) % 65536];
+  Table tables[2];
   Selector selectors[kMaxSelectors];
 
   SessionLive& live_of(uint64_t session) { return sessions[index_of_session(session)]; }
@@ -201,6 +206,7 @@ struct Control {
   uint64_t session_id(uint64_t serial, uint32_t index) const;
   RuleSet rule_set(uint64_t of_generation) const;
 };
+static_assert(offsetof(Control, live) == 0x10000 && offsetof(Control, tables) == 0x60000);
 
 /// Opens the control object, creating it if need be. What a program reads of it unprompted is backed.
 Fd open_control(int directory, uid_t owner);
