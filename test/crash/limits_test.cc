@@ -64,9 +64,9 @@ TEST_F(LimitTest, TenThousandKilledProcessesLevelOffWithNoToolRun) {
 }
 
 TEST_F(LimitTest, NewestLeftoversAreTheOnesKept) {
-  std::vector<pid_t> pids;
-  for (int i = 0; i < 150; ++i)
-    pids.push_back(run_program("actor", {"count 1", i % 2 == 0 ? "kill" : "count 1"}, flight_recorder()).pid);
+  std::vector<pid_t> pids(150);
+  for (size_t i = 0; i < pids.size(); ++i)
+    pids[i] = run_program("actor", {"count 1", i % 2 == 0 ? "kill" : "count 1"}, flight_recorder()).pid;
   run_program("actor");
   for (size_t i = 0; i < pids.size(); ++i) EXPECT_EQ(segment_of(pids[i]).empty(), i < 150 - 128) << i;
   EXPECT_TRUE(contains(shmtrace_ok({"status"}).out, "22 dead ones were removed unread"));
