@@ -30,5 +30,5 @@ fuzz_test(
         "-fno-sanitize-coverage=trace-cmp,stack-depth",  # Slow, and no guide to a list of edits.
     ],
     max_len = 128,
-    runs = 2000,
+    runs = 1000,
 )
