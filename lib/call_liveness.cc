@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <cstring>
 
 #include "shm/system.h"
 
@@ -15,10 +16,39 @@ constexpr uint64_t kLongestScan = 1024;
 // Arguments that a function has pushed and not yet popped move its stack pointer by no more than this.
 constexpr uint64_t kMostPushed = 256;
 
-// Whether the entering function's own frame reaches up past `stack`. It ends at its return address.
-[[gnu::no_sanitize_address]] bool frame_covers(const Call& call, uint64_t stack) {
-  if (stack - call.stack > kLongestScan) return false;
-  for (uint64_t at = call.stack; at < stack; at += sizeof(uint64_t)) {
+// How many frames of a signal handler that was left by a jump are looked through.
+constexpr size_t kDeepestHandler = 32;
+
+// The bytes of locals that the entering function is known to have, from the `sub $N, %rsp` in its prologue.
+// They are not yet written, so they hold old return addresses, which must not be taken for its own.
+[[gnu::no_sanitize("address", "undefined")]] uint64_t size_of_locals([[maybe_unused]] const Call& call) {
+#ifdef __x86_64__
+  if (call.hook_site - call.function >= kLongestPrologue) return 0;
+  const auto* begin = reinterpret_cast<const uint8_t*>(call.function);
+  const auto* end = reinterpret_cast<const uint8_t*>(call.hook_site);
+  const auto number_at = [](const uint8_t* at) {
+    int32_t number = 0;
+    memcpy(&number, at, sizeof number);
+    return number;
+  };
+  const uint8_t* hook = end + number_at(end - 4);
+  for (const uint8_t* at = end - 5; at - begin >= 4; --at) {
+    // An earlier call of the hook: this one is inlined, and the bytes before may be another function's.
+    if (at + number_at(at - 4) == hook) return 0;
+    if (at[-2] != 0xec || at[-4] != 0x48) continue;
+    if (at[-3] == 0x83) return at[-1] & 0x78;
+    if (at[-3] == 0x81) return std::max(number_at(at - 1), 0) & ~7;
+  }
+#endif
+  return 0;
+}
+
+// Whether the entering function's own frame, which reaches at least to `floor`, reaches up past `stack`. It
+// ends at its return address.
+[[gnu::no_sanitize_address]] bool frame_covers(const Call& call, uint64_t floor, uint64_t stack) {
+  if (stack <= floor) return true;
+  if (stack - floor > kLongestScan) return false;
+  for (uint64_t at = floor; at < stack; at += sizeof(uint64_t)) {
     // The top bits may hold a signature.
     if (((*reinterpret_cast<const uint64_t*>(at) ^ call.call_site) & shm::CallWord::kAddress) == 0)
       return false;
@@ -46,12 +76,25 @@ size_t spare_interrupted(CallFrames frames, size_t running) {
   return kept;
 }
 
+// And once such a handler has been left by a jump, its frames would seem to be around every later call.
+size_t without_higher_stack(CallFrames frames, uint64_t stack) {
+  if (frames.empty() || frames.back().stack <= stack + kLongestScan) return frames.size();
+  for (size_t at = frames.size() - 1; at > 0 && frames.size() - at <= kDeepestHandler; --at) {
+    const uint64_t lower = frames[at - 1].stack;
+    if (frames[at].stack <= lower + kLongestScan) continue;
+    return stack < lower || stack - lower < frames.back().stack - stack ? at : frames.size();
+  }
+  return frames.size();
+}
+
 }  // namespace
 
 size_t frames_around(CallFrames frames, Call& call) {
-  size_t running = frames.size();
-  while (running > 0 && !was_called_by(frames[running - 1], call)) {
+  const uint64_t floor = call.stack + size_of_locals(call);
+  size_t running = without_higher_stack(frames, floor);
+  while (running > 0) {
     const CallFrame& top = frames[running - 1];
+    if (top.stack > floor && was_called_by(top, call)) break;
     size_t host = running - 1;
     while (host > 0 && frames[host - 1].stack == top.stack) --host;
     const bool inlined = top.call_site == static_cast<uint32_t>(call.call_site) &&
@@ -68,7 +111,7 @@ size_t frames_around(CallFrames frames, Call& call) {
         break;
       }
     }
-    if (top.stack > call.stack && !frame_covers(call, top.stack)) break;
+    if (!frame_covers(call, floor, top.stack)) break;
     running = host;
   }
   return spare_interrupted(frames, running);
@@ -78,7 +121,7 @@ Ending find_ending(CallFrames frames, const Call& call) {
   const auto is_call = [&](size_t at) {
     return shm::CallWord{frames[at].function}.address() == call.function;
   };
-  size_t deeper = frames.size();
+  size_t deeper = without_higher_stack(frames, call.stack);
   while (deeper > 0 && frames[deeper - 1].stack < call.stack) --deeper;
   // If the hook was jumped to, the function's frame is the outermost of those that are gone.
   if (call.hook_site != call.call_site) {

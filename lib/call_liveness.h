@@ -1,6 +1,6 @@
 // Works out, from the real stack, which calls on a thread's call stack are over. An exit hook is skipped by
-// longjmp and, with clang, by exceptions. Only memory in the calling function's own frame or page is read, so
-// a frame on a fiber's freed stack does no harm.
+// longjmp and, with clang, by exceptions. Only the calling function's prologue, frame and stack page are
+// read, so a frame on a fiber's freed stack does no harm.
 #pragma once
 
 #include <span>
