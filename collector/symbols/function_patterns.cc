@@ -17,6 +17,25 @@ bool matches_path(std::string_view glob, std::string_view path) {
   return false;
 }
 
+// Such as "[abi:cxx11]", which a function gets for returning a std::string.
+std::string without_abi_tags(std::string_view name) {
+  std::string plain(name);
+  for (size_t at = 0; (at = plain.find("[abi:", at)) != std::string::npos;)
+    plain.erase(at, std::min(plain.find(']', at), plain.size()) - at + 1);
+  return plain;
+}
+
+// "ns::f<int>" gives "ns::f".
+std::string_view without_template_arguments(std::string_view name) {
+  if (!name.ends_with('>')) return name;
+  int depth = 0;
+  for (size_t at = name.size(); at-- > 0;) {
+    depth += int{name[at] == '>'} - int{name[at] == '<'};
+    if (depth == 0) return name.substr(0, at);
+  }
+  return name;
+}
+
 }  // namespace
 
 std::string_view bare_name(std::string_view name) {
@@ -86,10 +105,12 @@ const std::vector<uint64_t>& FunctionPatterns::table_for(const std::shared_ptr<M
   from(0, usual);
   for (const Symbol& symbol : module->symbols()) {
     const std::string name = demangle(symbol.name);
-    const std::string_view bare = bare_name(name);
+    const std::string bare = without_abi_tags(bare_name(name));
+    const std::string_view stem = without_template_arguments(bare);
     from(symbol.address, apply(usual, [&](const Pattern& pattern) {
            return (pattern.for_names &&
                    (shm::glob_match(pattern.glob, bare) ||
+                    (stem.size() != bare.size() && shm::glob_match(pattern.glob, stem)) ||
                     (pattern.glob.find('(') != std::string::npos && shm::glob_match(pattern.glob, name)) ||
                     pattern.glob == symbol.name)) ||
                   (pattern.for_sources && matches_path(pattern.glob, module->source_at(symbol.address)));

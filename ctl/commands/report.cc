@@ -75,13 +75,19 @@ std::string as_table(const std::vector<const TimeRow*>& rows) {
   return table.empty() ? "" : table.text();
 }
 
+std::string shell_quoted(const std::string& text) {
+  std::string quoted = "'";
+  for (const char c : text) c == '\'' ? quoted += "'\\''" : quoted += c;
+  return quoted + "'";
+}
+
 // A name with no symbol behind it cannot be matched.
 void suggest_hiding(const TimeReport& report) {
   std::string options;
   uint64_t events = 0;
   for (const TimeRow* row : report.flooders()) {
     if (row->subject.name.find("+0x") != std::string::npos || row->subject.name.starts_with("0x")) continue;
-    options += " --hide '" + collector::pattern_for(row->subject.name) + "'";
+    options += " --hide " + shell_quoted(collector::pattern_for(row->subject.name));
     events += 2 * row->calls;
   }
   if (options.empty()) return;
