@@ -25,7 +25,12 @@ uint64_t window_at(const Segment& segment, uint64_t ticks) {
 class Patience {
  public:
   bool collector_lives(const RingPlace& place) {
-    const uint64_t beat = place.live.heartbeat.load(std::memory_order_relaxed);
+    // A collector that has not taken this process up, say because it cannot open the segment, is as good as
+    // none.
+    const RingHeader& ring = ring_at(place);
+    const bool adopted = ring.progress.described.load(std::memory_order_relaxed) != 0;
+    const uint64_t beat =
+        adopted ? place.live.heartbeat.load(std::memory_order_relaxed) : ~uint64_t{ring.released.load()} - 1;
     std::atomic<uint64_t>& stale = ring_at(place).stale_beat;
     if (place.live.abandoned.load() != 0 || stale.load(std::memory_order_relaxed) == beat + 1) return false;
     const uint64_t now = monotonic_ns();
