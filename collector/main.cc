@@ -71,18 +71,17 @@ int collect(const Arguments& arguments) {
 int main(int argc, char** argv) {
   using namespace shmtrace::collector;
   Arguments arguments;
-  return run_main(
-      "shmtrace-collector",
-      "Write a session's events to a trace directory, until SIGINT, SIGTERM or 'shmtrace destroy'.\n"
-      "Started again on the same directory, it goes on where it stopped.",
-      argc, argv, [&](Command& command) {
-        arguments.stream.define(command, "The trace directory.").required();
-        command.option("-s,--session", "SESSION", arguments.session,
-                       "The session. 'default' is created if need be.");
-        command.option("--user", "NAME", arguments.user, "As root: trace this user's processes.");
-        command.flag("--daemon", arguments.daemon,
-                     "Go into the background once ready, and log to DIR/shmtrace/collector.log.");
-        command.example("shmtrace-collector -o trace --rotate-size 100M --keep 10");
-        command.action([&] { return collect(arguments); });
-      });
+  return run_main("shmtrace-collector",
+                  "Write a session's events to a trace directory, until a signal or 'shmtrace destroy'.\n"
+                  "Started again on the same directory, it goes on where it stopped.",
+                  argc, argv, [&](Command& command) {
+                    arguments.stream.define(command, "The trace directory.").required();
+                    command.option("-s,--session", "SESSION", arguments.session,
+                                   "The session. 'default' is created if need be.");
+                    command.option("--user", "NAME", arguments.user, "As root: trace this user's processes.");
+                    command.flag("--daemon", arguments.daemon,
+                                 "Go into the background once ready, and log to DIR/shmtrace/collector.log.");
+                    command.example("shmtrace-collector -o trace --rotate-size 100M --keep 10");
+                    command.action([&] { return collect(arguments); });
+                  });
 }

@@ -15,7 +15,15 @@
 namespace shmtrace::lib {
 
 /// Far enough ahead that a line which the collector has read is ours again when we reach it.
-inline constexpr size_t kPrefetchDistance = 512;
+[[gnu::always_inline]] inline void prefetch_for_writing(const char* position) {
+  constexpr int kDistance = 1024;
+#if defined(__x86_64__)
+  // The builtin would only fetch it for reading, unless told of a newer processor.
+  asm volatile("prefetchw %c1(%0)" : : "r"(position), "i"(kDistance));
+#else
+  __builtin_prefetch(position + kDistance, 1);
+#endif
+}
 
 /// Appends at the cursor of a writer that the caller holds. `fill(Writer&, char* payload, size_t room)` is
 /// given at least `least_room`, and returns what the event adds to the committed word, or 0 to back out.
@@ -35,7 +43,7 @@ template <class Fill>
   if (step == 0) [[unlikely]]
     return 0;
   cursor.commit(state + step);
-  __builtin_prefetch(payload + kPrefetchDistance, 1);
+  prefetch_for_writing(payload);
   return ticks;
 }
 

@@ -24,11 +24,9 @@ uint32_t& level_in(Writer& writer, shm::Route route) {
 
 [[gnu::always_inline]] inline Writer* enter_idle_writer(uint64_t stack) {
   Writer* writer = this_thread.writer;
-  if (writer == nullptr || writer->busy.load(std::memory_order_relaxed) != 0 || writer->slot == nullptr)
-      [[unlikely]]
+  if (writer == nullptr || writer->busy.load(std::memory_order_relaxed) != 0) [[unlikely]]
     return nullptr;
-  writer->enter(stack);
-  return writer;
+  return writer->enter_if_ours(stack) ? writer : nullptr;
 }
 
 // Returns the time, or 0 if the general path is needed.

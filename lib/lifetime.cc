@@ -54,6 +54,7 @@ void start_runtime() {
     pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
     start_watching_threads();
     rescan_modules();
+    if (has_ring()) prepare_first_event();
   }
   errno = saved;
 }

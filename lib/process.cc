@@ -153,12 +153,6 @@ bool create_segment(bool forked) {
   return true;
 }
 
-bool has_ring() {
-  const shm::RingHeader* rings = process.segment.header().rings;
-  return std::any_of(rings, rings + shm::kMaxRings,
-                     [](const shm::RingHeader& ring) { return ring.session.load() != 0; });
-}
-
 // Sites may point into the mapping, so its flags must go on reading as zero.
 void give_up(int protection_of_the_rest) {
   if (process.control != nullptr) process.control->live.untraced.fetch_add(1);
@@ -171,6 +165,12 @@ void give_up(int protection_of_the_rest) {
 }
 
 }  // namespace
+
+bool has_ring() {
+  const shm::RingHeader* rings = process.segment.header().rings;
+  return std::any_of(rings, rings + shm::kMaxRings,
+                     [](const shm::RingHeader& ring) { return ring.session.load() != 0; });
+}
 
 bool attach() {
   if (process.local.load() == nullptr) {

@@ -49,6 +49,9 @@ bool attach();
 /// Whether this process has a segment. The first call in a process creates it.
 inline bool tracing() { return attached() || attach(); }
 
+/// Whether any session has a ring in this process, which must be tracing().
+bool has_ring();
+
 /// For a fork child that is not to be traced. Everything in the old segment stays writable, and goes nowhere.
 void detach_child();
 

@@ -208,6 +208,12 @@ void note_last_name() {
   writer->leave();
 }
 
+void prepare_first_event() {
+  make_writer(own_writer());
+  const shm::Layout& layout = process.segment.layout();
+  for (const uint64_t part : {layout.words, layout.headers, layout.data}) process.segment.back(part, 1);
+}
+
 void start_watching_threads() {
   if (pthread_key_create(&exit_key, on_thread_exit) != 0) return;
   if (exit_key < kFirstAllocatingKey) return watching.store(true);

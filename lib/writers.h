@@ -99,6 +99,9 @@ int32_t current_tid();
 /// Records the calling thread's name if it has changed. For when the thread is about to end.
 void note_last_name();
 
+/// Pays at start-up for the pages that a process's first event would otherwise wait for.
+void prepare_first_event();
+
 /// Thread exits are watched so that slots can be used again.
 void start_watching_threads();
 void stop_watching_threads();

@@ -13,6 +13,12 @@ constexpr size_t kSlack = 2 * shm::kPayloadSlack;
 // A time record's base is older than its pair by as long as a call that --min-duration held back had lasted.
 constexpr uint64_t kMaxTicksToPair = uint64_t{1} << 58;
 
+// Stands in for a TraceWriter::Packer, for a sink that does not want the events.
+struct Skipper {
+  explicit Skipper(EventSink& /*sink*/) {}
+  void add(auto... /*event*/) const {}
+};
+
 }  // namespace
 
 // The state of decoding one piece.
@@ -110,7 +116,11 @@ void RingDecoder::decode_piece(const shm::Piece& piece, const char* bytes, Event
             : header.id == shm::kThreadRecord ? decode_thread(pass, header.ticks)
                                               : decode_event(pass, header);
     if (!sound || !pass.in_run || writer.number != writer.next_event) continue;
-    (direct != nullptr ? decode_packed<true> : decode_packed<false>)(pass, types_.known(), direct);
+    if (direct != nullptr) {
+      decode_packed<TraceWriter::Packer>(pass, types_.known(), *direct);
+    } else {
+      decode_packed<Skipper>(pass, types_.known(), sink);
+    }
   }
   if (pass.in_run) sink.end_run();
 
@@ -179,14 +189,15 @@ bool RingDecoder::decode_event(Pass& pass, RecordHeader header) {
 }
 
 // Nearly all of a collector's time is spent here. It stops at the first record that needs more thought.
-template <bool kWrite>
-void RingDecoder::decode_packed(Pass& pass, std::span<const RecordType> types, TraceWriter* out) {
+template <class Out, class Destination>
+void RingDecoder::decode_packed(Pass& pass, std::span<const RecordType> types, Destination& destination) {
   const char* at = pass.at;
   const char* const end = pass.end;
   const Line line = pass.line;
   const uint64_t base = pass.writer.time.base;
   int64_t time = pass.writer.last_ns;
   uint64_t count = 0;
+  Out out(destination);
   while (at < end) {
     const auto header = shm::get<RecordHeader>(at);
     if (header.id >= types.size()) break;
@@ -194,18 +205,15 @@ void RingDecoder::decode_packed(Pass& pass, std::span<const RecordType> types, T
     const uint64_t ticks = base + header.ticks;
     if (sizeof header + uint64_t{type.packed_size} > static_cast<uint64_t>(end - at) || ticks > line.until)
       break;
-    const uint32_t* function = type.function_ids != nullptr
-                                   ? type.function_ids->find(shm::get<uint64_t>(at + sizeof header))
-                                   : nullptr;
-    if (type.function_ids != nullptr && function == nullptr) break;
-    time = std::max(time, line(ticks));
     const uint32_t size = type.packed_size;
-    if constexpr (kWrite) {
-      if (type.function_ids == nullptr) {
-        out->add_packed(type.class_id, time, at + sizeof header, size);
-      } else {
-        out->add_number(type.class_id, time, *function);
-      }
+    if (type.function_ids == nullptr) {
+      time = std::max(time, line(ticks));
+      out.add(type.class_id, time, at + sizeof header, size);
+    } else {
+      const uint32_t* function = type.function_ids->find(shm::get<uint64_t>(at + sizeof header));
+      if (function == nullptr) break;
+      time = std::max(time, line(ticks));
+      out.add(type.class_id, time, *function);
     }
     at += sizeof header + size;
     ++count;

@@ -64,8 +64,8 @@ class RingDecoder {
   bool decode_time(Pass& pass);
   bool decode_thread(Pass& pass, uint32_t delta);
   bool decode_event(Pass& pass, shm::RecordHeader header);
-  template <bool kWrite>
-  static void decode_packed(Pass& pass, std::span<const RecordType> types, TraceWriter* out);
+  template <class Out, class Destination>
+  static void decode_packed(Pass& pass, std::span<const RecordType> types, Destination& destination);
   uint64_t date(Pass& pass, uint64_t ticks);
   void lose_until(uint32_t index, uint64_t number, Loss loss, uint64_t thread_first, EventSink& sink);
   void report_unnumbered(EventSink& sink);

@@ -58,8 +58,8 @@ void TraceWriter::begin_run(Origin origin, size_t max_events, size_t max_payload
   last_time_ = uint64_t{1} << 63;
 }
 
-char* TraceWriter::put_rare_header(char* out, ClassId id, uint64_t time, uint64_t previous) {
-  if (run_events_ == 1) run_begin_ = previous = time;
+char* TraceWriter::put_rare_header(char* out, ClassId id, uint64_t time, uint64_t previous, bool is_first) {
+  if (is_first) run_begin_ = previous = time;
   if (time < previous) run_in_order_ = false;
   return put_event_header(out, id, time, previous);
 }

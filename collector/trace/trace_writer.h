@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "collector/trace/byte_buffer.h"
@@ -32,23 +33,53 @@ class TraceWriter {
   ClassId declare(const EventClass& type) { return classes_.declare(type); }
   uint32_t declare(const FunctionInfo& function) { return classes_.declare(function); }
 
-  /// Starts consecutive events of one thread. The limits bound the calls to add_packed(); add() makes
+  /// Starts consecutive events of one thread. The limits bound what a Packer adds; add() makes
   /// its own room.
   void begin_run(Origin origin, size_t max_events, size_t max_payload_bytes);
 
-  /// For a class of scalars, packed little-endian without padding. Reads at least 32 bytes at `payload`.
-  void add_packed(ClassId id, uint64_t time, const char* payload, size_t size) {
-    char* out = put_header(id, time);
-    if (size <= kOverrun) [[likely]] {
-      std::memcpy(out, payload, kOverrun);
-    } else {
-      std::memcpy(out, payload, size);
+  /// Adds events whose fields are all scalars to the current run. It holds the run's position, so that a loop
+  /// can keep that in registers; nothing else may add to the run while it lives.
+  class Packer {
+   public:
+    explicit Packer(TraceWriter& writer)
+        : writer_(writer),
+          cursor_(writer.cursor_),
+          last_time_(writer.last_time_),
+          events_(writer.run_events_) {}
+    ~Packer() {
+      writer_.cursor_ = cursor_;
+      writer_.last_time_ = last_time_;
+      writer_.run_events_ = events_;
     }
-    cursor_ = out + size;
-  }
+    Packer(const Packer&) = delete;
+    Packer& operator=(const Packer&) = delete;
 
-  /// The same for a class with one 32-bit field.
-  void add_number(ClassId id, uint64_t time, uint32_t number) { cursor_ = put(put_header(id, time), number); }
+    /// The fields are packed little-endian without padding. Reads at least 32 bytes at `payload`.
+    void add(ClassId id, uint64_t time, const char* payload, size_t size) {
+      put_header(id, time);
+      if (size <= kOverrun) [[likely]] {
+        std::memcpy(cursor_, payload, kOverrun);
+      } else {
+        std::memcpy(cursor_, payload, size);
+      }
+      cursor_ += size;
+    }
+    /// For a class with one 32-bit field.
+    void add(ClassId id, uint64_t time, uint32_t number) {
+      put_header(id, time);
+      cursor_ = put(cursor_, number);
+    }
+
+   private:
+    void put_header(ClassId id, uint64_t time) {
+      cursor_ = writer_.put_header(cursor_, id, time, std::exchange(last_time_, time), ++events_);
+    }
+
+    TraceWriter& writer_;
+    char* cursor_;
+    uint64_t last_time_;
+    uint64_t events_;
+  };
 
   /// For any class. `values` has one entry per field.
   void add(ClassId id, uint64_t time, std::span<const shm::FieldValue> values);
@@ -85,17 +116,16 @@ class TraceWriter {
     size_t lane = 0;  ///< kMaxThreadLanes: to a merged lane.
   };
 
-  char* put_header(ClassId id, uint64_t time) {
-    char* out = cursor_;
-    const uint64_t previous = last_time_;
-    last_time_ = time;
-    ++run_events_;
-    if (fits_compact_header(id, time, previous)) [[likely]] {
+  /// `number` counts the run's events from 1.
+  char* put_header(char* out, ClassId id, uint64_t time, uint64_t previous, uint64_t number) {
+    if (fits_compact_header(id, time, previous)) [[likely]]
       return put_compact_header(out, id, time);
-    }
-    return put_rare_header(out, id, time, previous);
+    return put_rare_header(out, id, time, previous, number == 1);
   }
-  char* put_rare_header(char* out, ClassId id, uint64_t time, uint64_t previous);
+  char* put_header(ClassId id, uint64_t time) {
+    return put_header(cursor_, id, time, std::exchange(last_time_, time), ++run_events_);
+  }
+  char* put_rare_header(char* out, ClassId id, uint64_t time, uint64_t previous, bool is_first);
 
   const char* run_start() const { return run_.data() + kThreadPacketHeaderBytes; }
   size_t pick_thread_lane(const RunEnd& previous) const;
@@ -108,7 +138,7 @@ class TraceWriter {
   uint64_t run_events_ = 0;
   uint64_t run_begin_ = 0;
   bool run_in_order_ = true;
-  size_t run_room_ = 0;  ///< What add_packed() may use in this run.
+  size_t run_room_ = 0;  ///< What a Packer may use in this run.
   Origin origin_;
   ByteBuffer run_;
 

@@ -88,7 +88,8 @@ class RandomTrace {
       written.event = {origin, times_[tid] + uint64_t(tid), &type, written.values};
       if (can_pack && below(4) != 0) {
         const std::string padded = packed + std::string(32, 'x');
-        writer_.add_packed(writer_.declare(type), written.event.time, padded.data(), packed.size());
+        collector::TraceWriter::Packer(writer_).add(writer_.declare(type), written.event.time, padded.data(),
+                                                    packed.size());
       } else {
         writer_.add(writer_.declare(type), written.event.time, written.values);
       }

@@ -16,7 +16,8 @@ void write_run(TraceWriter& writer, int32_t tid, const std::vector<int64_t>& tim
   writer.begin_run({100, tid, 1}, times.size(), times.size() * sizeof(int64_t));
   std::array<int64_t, 4> payload = {first};
   for (const int64_t time : times) {
-    writer.add_packed(id, uint64_t(time), reinterpret_cast<const char*>(payload.data()), sizeof(int64_t));
+    collector::TraceWriter::Packer(writer).add(
+        id, uint64_t(time), reinterpret_cast<const char*>(payload.data()), sizeof(int64_t));
     ++payload[0];
   }
   writer.end_run();
