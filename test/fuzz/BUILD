@@ -18,6 +18,7 @@ fuzz_test(
     srcs = [
         "segment_fuzzer.cc",
         "//collector/drain:sources",
+        "//collector/symbols:sources",
         "//collector/trace:sources",
         "//ctl:forensics/last_events.cc",
         "//ctl:forensics/last_events.h",
@@ -28,6 +29,10 @@ fuzz_test(
     copts = [
         "-I$(BINDIR)",
         "-fno-sanitize-coverage=trace-cmp,stack-depth",  # Slow, and no guide to a list of edits.
+    ],
+    linkopts = [
+        "-ldw",
+        "-lelf",
     ],
     max_len = 128,
     runs = 1000,
