@@ -1,5 +1,7 @@
 #include "lib/lifetime.h"
 
+#include <dlfcn.h>
+#include <link.h>
 #include <pthread.h>
 
 #include "lib/call_stack.h"
@@ -17,12 +19,15 @@ constinit std::atomic<bool> started{false};
 // keeps its writers for the event to finish with, and is not traced.
 void before_fork() {
   if (!tracing()) return;
+  hold_rescans();
   save_calls_before_fork();
   this_thread.forking_in_event = in_event(stack_mark());
   if (this_thread.forking_in_event) wipe_writers_on_fork(false);
 }
 
 void after_fork_in_parent() {
+  if (!attached()) return;
+  release_rescans();
   drop_saved_calls_in_parent();
   if (std::exchange(this_thread.forking_in_event, false)) wipe_writers_on_fork(true);
 }
@@ -35,11 +40,26 @@ void after_fork_in_child() {
   tracing();
 }
 
+// The static library may be part of a plugin. Were that unloaded, each load would leave another runtime's
+// segment behind. dlopen is looked up because a reference to it draws a warning from the linker in a fully
+// static program.
+void keep_own_module_loaded() {
+  Dl_info self{};
+  link_map* module = nullptr;
+  if (dladdr1(&started, &self, reinterpret_cast<void**>(&module), RTLD_DL_LINKMAP) == 0 ||
+      module->l_name[0] == '\0')
+    return;
+  if (std::string_view(module->l_name).ends_with("libshmtrace.so.1")) return;
+  auto* open = reinterpret_cast<decltype(&dlopen)>(dlsym(RTLD_DEFAULT, "dlopen"));
+  if (open == nullptr || open(module->l_name, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE) == nullptr) dlerror();
+}
+
 [[gnu::constructor(101)]] void construct() { start_runtime(); }
 
 // Events from later destructors and other threads are still kept: nothing is torn down.
 [[gnu::destructor(101)]] void destruct() {
   if (!attached() || in_vfork_child()) return;
+  end_own_calls();
   stop_watching_threads();
   note_end(shm::ImageEnd::kExit);
 }
@@ -51,6 +71,7 @@ void start_runtime() {
   const int saved = errno;
   find_real_functions();
   if (tracing()) {
+    keep_own_module_loaded();
     pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
     start_watching_threads();
     rescan_modules();

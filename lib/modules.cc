@@ -20,7 +20,7 @@ struct Loaded {
   bool seen;
 };
 
-// All guarded by the module lock.
+// All guarded by the loader's lock.
 constinit Loaded loaded[shm::kMaxModuleLoads] = {};
 constinit uint32_t loaded_count = 0;
 constinit uint32_t unloaded[shm::kMaxModuleLoads] = {};  // A queue of entries to use again, oldest first.
@@ -114,11 +114,6 @@ Loaded* find(const dl_phdr_info& object) {
   return found != loaded + loaded_count ? found : nullptr;
 }
 
-int has_changed(dl_phdr_info* object, size_t /*size*/, void* /*unused*/) {
-  const uint64_t now = object->dlpi_adds + object->dlpi_subs;
-  return std::exchange(loader_changes, now) != now || changes == 0 ? 1 : -1;
-}
-
 int mark_seen(dl_phdr_info* object, size_t /*size*/, void* /*unused*/) {
   if (Loaded* module = find(*object)) module->seen = true;
   return 0;
@@ -135,12 +130,12 @@ int add_if_new(dl_phdr_info* object, size_t /*size*/, void* ns) {
   return 0;
 }
 
-}  // namespace
-
-void rescan_modules() {
-  if (!tracing()) return;
-  const Locked locked(fork_local().module_lock);
-  if (dl_iterate_phdr(has_changed, nullptr) != 1) return;
+// A callback, so that it runs under the loader's own lock, which is recursive. A lock of ours beside that one
+// could be taken in either order, since a program's callback may call dlclose.
+int rescan(dl_phdr_info* first, size_t /*size*/, void* /*unused*/) {
+  const uint64_t now = first->dlpi_adds + first->dlpi_subs;
+  if (std::exchange(loader_changes, now) == now && changes != 0) return 1;
+  const shm::SignalBlock signals;
   uint64_t ns = changes == 0 ? 0 : shm::monotonic_ns();
 
   // Unloads first: a new module may have an old one's address.
@@ -156,7 +151,39 @@ void rescan_modules() {
   }
   dl_iterate_phdr(add_if_new, &ns);
   process.segment.header().module_changes.store(changes);
+  return 1;
 }
+
+// Gives up after a while: the other side may be waiting for the caller, or be the caller.
+void await_zero(const std::atomic<uint32_t>& count) {
+  for (int tries = 0; tries < 1000; ++tries) {
+    const uint32_t seen = count.load();
+    if (seen == 0) return;
+    shm::futex_wait(count, seen, shm::kMillisecond / 10);
+  }
+}
+
+}  // namespace
+
+void rescan_modules() {
+  if (!tracing()) return;
+  ForkLocal& local = fork_local();
+  ++local.rescans;
+  for (int turns = 0; local.forks.load() != 0 && turns < 20; ++turns) {
+    --local.rescans;
+    await_zero(local.forks);
+    ++local.rescans;
+  }
+  dl_iterate_phdr(rescan, nullptr);
+  --local.rescans;
+}
+
+void hold_rescans() {
+  ++fork_local().forks;
+  await_zero(fork_local().rescans);
+}
+
+void release_rescans() { --fork_local().forks; }
 
 ModulePlace find_module(uint64_t address) {
   const uint64_t before = moves.load();

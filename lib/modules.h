@@ -9,6 +9,10 @@ namespace shmtrace::lib {
 /// not for the event path.
 void rescan_modules();
 
+/// Around a fork. glibc does not reset that lock in the child, which would hang in its first dlopen.
+void hold_rescans();
+void release_rescans();
+
 struct ModulePlace {
   uint64_t base;
   uint32_t file;  ///< The offset of its ModuleFileEntry; 0 if no module is known to be there.

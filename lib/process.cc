@@ -29,7 +29,7 @@ constexpr int kAnonymous = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
 constexpr int kReadWrite = PROT_READ | PROT_WRITE;
 
 // All guarded by the attach lock. A fork child inherits them.
-constinit ForkLocal never_traced{Attachment::kUntraced, {}, {}, {}, {}, {}, {}, {}, {}};
+constinit ForkLocal never_traced{Attachment::kUntraced, {}, {}, {}, {}, {}, {}, {}, {}, {}};
 constinit bool attempted = false;
 constinit shm::Path directory;
 constinit shm::ProcessInfo info{};
@@ -204,6 +204,7 @@ void note_end(shm::ImageEnd end) {
   shm::SegmentHeader& header = process.segment.header();
   header.ended_ns.store(end == shm::ImageEnd::kNone ? 0 : shm::monotonic_ns());
   header.end.store(end);
+  if (end == shm::ImageEnd::kExec) hand_over_lineage(info, *process.control);
   if (end != shm::ImageEnd::kExit || has_ring()) return;
   shm::Path path;
   path.add(directory.view()).add('/').add(shm::SegmentName{header.id, info.identity.pid}.text().view());

@@ -19,8 +19,9 @@ struct ForkLocal {
   std::atomic<uint64_t> no_writer_until_ns;
   std::atomic<uint64_t> opened_table[shm::kMaxRings];
   std::atomic<uint64_t> given_up_on_tables[shm::kMaxRings];  ///< The session that was waited for in vain.
+  std::atomic<uint32_t> rescans;                             ///< Of modules, in progress.
+  std::atomic<uint32_t> forks;                               ///< In progress.
   LockWord attach_lock;
-  LockWord module_lock;  ///< Taken before `catalogue_lock`.
   LockWord catalogue_lock;
   LockWord state_lock;
 };

@@ -64,6 +64,12 @@ void find_lineage(shm::ProcessInfo& info, const shm::Control& control, const shm
       for (std::string_view tags = shm::environment_variable("SHMTRACE_LINEAGE"); !tags.empty();) {
         lineage.add(shm::leading_number(shm::take_until(tags, ','), 16));
       }
+      for (const shm::Handover& handover : control.live.handovers) {
+        for (const auto& ancestor : handover.lineage) {
+          const uint64_t tag = ancestor.load();
+          if (tag != 0 && handover.process.load() == self.identity.tag()) lineage.add(tag);
+        }
+      }
       lineage.add_from_proc(self);
     }
     shm::full_fence();
@@ -93,6 +99,15 @@ void describe_image(shm::ProcessInfo& info, shm::Control& control, bool forked) 
   info.calendar_offset_ns = shm::calendar_offset_ns();
   shm::read_thread_name(info.name);
   find_lineage(info, control, self, forked ? &parent : nullptr);
+}
+
+void hand_over_lineage(const shm::ProcessInfo& info, shm::Control& control) {
+  if (info.lineage[0] == 0) return;
+  shm::Handover& handover =
+      control.live.handovers[control.live.handovers_made.fetch_add(1) % std::size(control.live.handovers)];
+  handover.process.store(0);
+  for (size_t i = 0; i < std::size(handover.lineage); ++i) handover.lineage[i].store(info.lineage[i]);
+  handover.process.store(info.identity.tag());
 }
 
 bool describe_program(shm::ProcessInfo& info, const shm::Control& control) {

@@ -9,6 +9,9 @@ namespace shmtrace::lib {
 /// What each image has of its own: identity, ancestry, clock. If `forked`, `info` comes in as the parent's.
 void describe_image(shm::ProcessInfo& info, shm::Control& control, bool forked);
 
+/// Before an exec.
+void hand_over_lineage(const shm::ProcessInfo& info, shm::Control& control);
+
 /// What a fork child inherits: the executable, the command line, the environment's settings. They go in the
 /// catalogue; false if that has no memory.
 bool describe_program(shm::ProcessInfo& info, const shm::Control& control);

@@ -14,27 +14,32 @@ constexpr uint32_t kIsScope = 0x100;
 constexpr uint32_t kNameBits = ~(kRingBits | kIsScope);
 
 // The inner frames say more about a crash than the outer ones.
-[[gnu::noinline, gnu::cold]] uint32_t forget_outer_frames(ThreadSlot& slot) {
+[[gnu::noinline, gnu::cold]] uint32_t forget_outer_frames(Writer& writer) {
   constexpr uint32_t kKept = shm::kMaxFrames * 3 / 4;
+  ThreadSlot& slot = *writer.slot;
+  for (const Frame& frame : std::span(slot.frames, shm::kMaxFrames - kKept)) {
+    writer.forgotten_rings[slot.forgotten++ % std::size(writer.forgotten_rings)] = frame.key & kRingBits;
+  }
   memmove(slot.frames, slot.frames + shm::kMaxFrames - kKept, kKept * sizeof(Frame));
-  slot.forgotten += shm::kMaxFrames - kKept;
   return kKept;
 }
 
-[[gnu::always_inline]] inline void push(ThreadSlot& slot, const shmtrace_site& site, unsigned rings,
+[[gnu::always_inline]] inline void push(Writer& writer, const shmtrace_site& site, unsigned rings,
                                         uint64_t ticks) {
+  ThreadSlot& slot = *writer.slot;
   uint32_t depth = slot.depth.load(std::memory_order_relaxed);
   if (depth >= shm::kMaxFrames) [[unlikely]]
-    depth = forget_outer_frames(slot);
+    depth = forget_outer_frames(writer);
   const uint32_t scope = site.kind == SHMTRACE_I_KIND_SCOPE ? kIsScope : 0;
   slot.frames[depth] = {site.record, (site.name_hash & kNameBits) | scope | rings, ticks};
   slot.depth.store(depth + 1, std::memory_order_release);
 }
 
 // Removes the innermost frame that `matches`, and those inside it that `went_with_it`. Returns the rings that
-// took its begin, or `otherwise` if there is none.
+// took its begin, or 0 if there is none.
 template <class Matches, class WentWithIt>
-unsigned remove(ThreadSlot& slot, Matches matches, WentWithIt went_with_it, unsigned otherwise) {
+unsigned remove(Writer& writer, Matches matches, WentWithIt went_with_it) {
+  ThreadSlot& slot = *writer.slot;
   const uint32_t depth = std::min(slot.depth.load(std::memory_order_relaxed), shm::kMaxFrames);
   for (uint32_t at = depth; at-- > 0;) {
     if (!matches(slot.frames[at])) continue;
@@ -46,16 +51,15 @@ unsigned remove(ThreadSlot& slot, Matches matches, WentWithIt went_with_it, unsi
     slot.depth.store(kept, std::memory_order_release);
     return rings;
   }
-  if (slot.forgotten == 0) return otherwise;
-  --slot.forgotten;
-  return kRingBits;
+  return slot.forgotten != 0 ? writer.forgotten_rings[--slot.forgotten % std::size(writer.forgotten_rings)]
+                             : 0;
 }
 
 // Scopes inside this one that are still open were left by a longjmp.
-void unwind_to_scope(ThreadSlot& slot, uint32_t record) {
+void unwind_to_scope(Writer& writer, uint32_t record) {
   remove(
-      slot, [&](const Frame& frame) { return frame.record == record; },
-      [](const Frame& frame) { return (frame.key & kIsScope) != 0; }, 0);
+      writer, [&](const Frame& frame) { return frame.record == record; },
+      [](const Frame& frame) { return (frame.key & kIsScope) != 0; });
 }
 
 template <class Fields>
@@ -66,14 +70,14 @@ template <class Fields>
   if (rings == 0 && site.kind == SHMTRACE_I_KIND_SCOPE) return 0;
   Recording recording(stack_mark());
   recording.write(site, site.record, rings, fields);
-  if (recording.writer() != nullptr) push(*recording.writer()->slot, site, rings, recording.ticks());
+  if (recording.writer() != nullptr) push(*recording.writer(), site, rings, recording.ticks());
   return rings;
 }
 
 // For the fast path: pushes the span's frame, and sets `token` to the rings that took its begin.
 auto pusher(const shmtrace_site& site, uint32_t& token) {
   return [&](Writer& writer, uint8_t rings, uint64_t ticks) {
-    push(*writer.slot, site, rings, ticks);
+    push(writer, site, rings, ticks);
     token = rings;
   };
 }
@@ -94,7 +98,7 @@ auto pusher(const shmtrace_site& site, uint32_t& token) {
   Recording recording(stack_mark());
   NoFields fields;
   recording.write(*site, site->record | shm::kScopeEnd, rings, fields);
-  if (recording.writer() != nullptr) unwind_to_scope(*recording.writer()->slot, site->record);
+  if (recording.writer() != nullptr) unwind_to_scope(*recording.writer(), site->record);
 }
 
 }  // namespace
@@ -130,9 +134,9 @@ extern "C" SHMTRACE_I_API void shmtrace_end(shmtrace_site* site, const shmtrace_
   unsigned rings = route.rings() & ~route.selective();
   if (recording.writer() != nullptr) {
     rings |= remove(
-        *recording.writer()->slot,
+        *recording.writer(),
         [&](const Frame& frame) { return (frame.key & ~kRingBits) == (site->name_hash & kNameBits); },
-        [](const Frame&) { return false; }, 0);
+        [](const Frame&) { return false; });
   }
   ListedFields fields(*site, values);
   recording.write(*site, site->record, rings & route.rings(), fields);

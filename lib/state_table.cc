@@ -11,9 +11,10 @@ namespace {
 class Mirror {
  public:
   struct Record {
-    uint64_t key;  // 0 while the record is free or half-written.
+    uint64_t key;  // 0 while the record is free.
     uint16_t next;
-    shm::StateValue value;
+    uint16_t current;  // A fork may come while the other one is half-written.
+    shm::StateValue values[2];
   };
 
   /// The link that leads to the key's record, or the empty one where it belongs. Links count records from 1.
@@ -44,9 +45,9 @@ class Mirror {
       link = fresh;
     }
     Record& record = at(link);
-    record.key = 0;
+    record.values[record.current ^ 1] = value;
     shm::order_fence();
-    record.value = value;
+    record.current ^= 1;
     shm::order_fence();
     record.key = key;
     publish(link, value);
@@ -68,10 +69,10 @@ class Mirror {
     free_ = 0;
     const int32_t pid = static_cast<int32_t>(shm::sys(SYS_getpid));
     for (uint16_t number = 1, count = std::exchange(count_, 0); number <= count; ++number) {
-      Record record = at(number);
-      record.value.tid = pid;
-      record.value.rings = 0;
-      if (record.key != 0) set(record.key, record.value);
+      shm::StateValue value = at(number).values[at(number).current];
+      value.tid = pid;
+      value.rings = 0;
+      if (const uint64_t key = std::exchange(at(number).key, 0)) set(key, value);
     }
   }
 

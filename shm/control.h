@@ -152,6 +152,13 @@ struct Leftover {
   int64_t found_at;  ///< Grows with the time of death, as far as that is known.
 };
 
+/// What a process that is about to exec leaves for its next image, which as an orphan could not find its
+/// ancestors.
+struct Handover {
+  std::atomic<uint64_t> process;  ///< Its tag: zeroed first and set last.
+  std::atomic<uint64_t> lineage[5];
+};
+
 struct alignas(1024) LiveHeader {
   std::atomic<uint64_t> magic;  ///< CAS from 0, after `epoch`.
   std::atomic<uint64_t> epoch;  ///< CAS from 0. Random, so that ids from another control object do not match.
@@ -159,9 +166,11 @@ struct alignas(1024) LiveHeader {
   std::atomic<uint32_t> arrivals;  ///< Grows when a segment may have gained a ring: collectors look again.
   std::atomic<uint32_t> untraced;  ///< Processes that could not create a segment.
   std::atomic<uint32_t> evicted;   ///< Leftovers that were removed, unread, to stay within the budget.
+  Handover handovers[16];          ///< Taken in turn.
+  std::atomic<uint32_t> handovers_made;
   // The rest is the sweeper's.
   int64_t sweep_position;
-  std::atomic<int32_t> sweeps_to_skip;  ///< Set after a sweep that found nothing to do.
+  std::atomic<int32_t> sweeps_to_skip;  ///< Set after a sweep that found only work for a collector.
   Leftover newest;  ///< The last segment to be created, which is the likeliest to have just died.
   Leftover leftovers[kMaxLeftovers];
 };

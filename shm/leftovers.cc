@@ -62,7 +62,7 @@ Sweeper::~Sweeper() {
 void Sweeper::sweep_a_little(SegmentName own) {
   if (!locked_) return;
   const Leftover previous = std::exchange(control_.live.newest, {own.id, own.pid, 0, 0});
-  bool found = previous.id != 0 && settle({previous.id, previous.pid});
+  if (previous.id != 0) settle({previous.id, previous.pid});
 
   alignas(dirent64) char entries[512];
   int64_t& position = control_.live.sweep_position;
@@ -78,10 +78,10 @@ void Sweeper::sweep_a_little(SegmentName own) {
     if (const auto unborn = SegmentName::parse(text, kNewSegmentPrefix)) settle_unborn(*unborn);
     const auto name = SegmentName::parse(text);
     if (!name || name->id == own.id || name->id == previous.id || find(name->id) != nullptr) continue;
-    found |= settle(*name);
+    settle(*name);
     ++probes;
   }
-  control_.live.sweeps_to_skip.store(found ? 0 : kSkipsAfterIdleSweep);
+  control_.live.sweeps_to_skip.store(left_to_collector_ && !found_work_ ? kSkipsAfterIdleSweep : 0);
 }
 
 bool Sweeper::awaits_collector(int segment_fd) const {
@@ -93,12 +93,14 @@ bool Sweeper::awaits_collector(int segment_fd) const {
          });
 }
 
-bool Sweeper::settle(SegmentName name) {
-  if (!locked_) return false;
+void Sweeper::settle(SegmentName name) {
+  if (!locked_) return;
   const Fd file = open_at(directory_, name.text().c_str(), O_RDONLY);
   struct stat status {};
-  if (!file || byte_is_locked(file.get(), kAliveLockByte) || !stat_of(file.get(), status)) return false;
-  if (awaits_collector(file.get())) return false;
+  if (!file || byte_is_locked(file.get(), kAliveLockByte) || !stat_of(file.get(), status)) return;
+  const bool awaited = awaits_collector(file.get());
+  (awaited ? left_to_collector_ : found_work_) = true;
+  if (awaited) return;
 
   // What cannot be read here may be a newer version's, or be worth a look: it is kept like any other.
   SegmentHeader header;
@@ -108,18 +110,14 @@ bool Sweeper::settle(SegmentName name) {
                          return ring.session.load() != 0 &&
                                 byte_is_locked(control_fd_, watcher_lock_byte(ring.session.load()));
                        });
-  if (readable && !watched && !has_something_to_show(header)) {
-    remove(name);
-    return true;
-  }
-  if (find(name.id) != nullptr) return false;
+  if (readable && !watched && !has_something_to_show(header)) return remove(name);
+  if (find(name.id) != nullptr) return;
   const uint64_t ended = readable ? header.ended_ns.load() : 0;
   const int64_t now = calendar_ns();
   move_before(control_.live.leftovers, now);
   const int64_t found_at =
       ended != 0 ? std::min(now, static_cast<int64_t>(ended + header.process.calendar_offset_ns)) : now;
   keep({name.id, name.pid, static_cast<uint32_t>(status.st_blocks / 2), found_at});
-  return true;
 }
 
 void Sweeper::settle_unborn(SegmentName name) const {

@@ -31,8 +31,7 @@ class Sweeper {
 
   /// If the segment is dead and no tool is on its way to it: keeps it as a leftover if it has something to
   /// show, and else removes it.
-  /// Returns whether it did either.
-  bool settle(SegmentName name);
+  void settle(SegmentName name);
 
   /// Whether a collector has yet to finish the segment.
   bool awaits_collector(int segment_fd) const;
@@ -51,6 +50,8 @@ class Sweeper {
   int control_fd_;
   Control& control_;
   bool locked_;
+  bool left_to_collector_ = false;
+  bool found_work_ = false;
 };
 
 }  // namespace shmtrace::shm

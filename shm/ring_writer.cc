@@ -9,6 +9,7 @@ using enum SubBufferState;
 constexpr uint64_t kBusyFillTime = 100 * kMillisecond;
 // A ring with less than this fills before a napping collector looks again.
 constexpr uint64_t kRoomyBudget = uint64_t{8} << 20;
+constexpr uint64_t kWaitStep = 100 * kMillisecond;
 constexpr uint64_t kRetryTicks = kMaxTicksFromPair / 8;
 
 RingHeader& ring_at(const RingPlace& place) { return place.segment.header().rings[place.ring]; }
@@ -34,11 +35,11 @@ class Patience {
     std::atomic<uint64_t>& stale = ring_at(place).stale_beat;
     if (place.live.abandoned.load() != 0 || stale.load(std::memory_order_relaxed) == beat + 1) return false;
     const uint64_t now = monotonic_ns();
-    if (since_ == 0 || beat != beat_) {
-      beat_ = beat;
-      since_ = now;
-    }
-    if (now - since_ < kHeartbeatTimeout) return true;
+    // Time in which the writer was stopped as well, as by Ctrl-Z, is not held against the collector.
+    waited_ = last_look_ != 0 && beat == beat_ ? waited_ + std::min(now - last_look_, 2 * kWaitStep) : 0;
+    beat_ = beat;
+    last_look_ = now;
+    if (waited_ < kHeartbeatTimeout) return true;
     // Shared, so that the time-out is paid once and not by each thread in turn.
     stale.store(beat + 1, std::memory_order_relaxed);
     return false;
@@ -46,7 +47,8 @@ class Patience {
 
  private:
   uint64_t beat_ = 0;
-  uint64_t since_ = 0;
+  uint64_t last_look_ = 0;
+  uint64_t waited_ = 0;
 };
 
 }  // namespace
@@ -170,7 +172,7 @@ Claim RingWriter::claim_or_wait(const RingPlace& place, const ClaimRequest& requ
     // The writer holds nothing now, so a handler may run, and even jump out.
     signals.unblock();
     SHMTRACE_KILL_POINT("writer.waiting");
-    futex_wait(ring.released, refused_released_, 100 * kMillisecond);
+    futex_wait(ring.released, refused_released_, kWaitStep);
     signals.block();
   }
 }

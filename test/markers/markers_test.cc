@@ -112,7 +112,7 @@ Value own_fields(const Value& fields) {
 Args babeltrace_lines(const Trace& trace) {
   Args lines;
   for (const TraceEvent& event : trace.events) {
-    if (event.name.starts_with("shmtrace:")) continue;
+    if (event.name.starts_with("shmtrace:") || event.name == "function:call") continue;
     std::string kind = "event";
     for (const char* other : {"begin", "end", "counter", "printf", "state", "state_clear"}) {
       if (event.has_context(other)) kind = other;
@@ -134,7 +134,10 @@ class MarkerTest : public ToolchainTest {
  protected:
   static std::vector<Value> printed(const Recording& recording) {
     std::vector<Value> rows = shmtrace_json({"print", recording.directory});
-    std::erase_if(rows, [](const Value& row) { return row["name"].string().starts_with("shmtrace:"); });
+    std::erase_if(rows, [](const Value& row) {
+      const std::string& kind = row["kind"].string();
+      return row["name"].string().starts_with("shmtrace:") || kind == "entry" || kind == "exit";
+    });
     return rows;
   }
 

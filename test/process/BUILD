@@ -21,6 +21,7 @@ cc_library(
     "filtered",
     "handlers",
     "puppet",
+    "races",
     "tree",
 ]]
 
@@ -42,6 +43,15 @@ traced_program(
     "puppet",
     "tree",
 ]]
+
+cc_binary(
+    name = "static_plugin.so",
+    srcs = ["plugin.c"],
+    copts = C_OPTS,
+    linkopts = ["-Wl,-Bsymbolic"],
+    linkshared = True,
+    deps = ["//lib:shmtrace_static"],
+)
 
 cc_binary(
     name = "plain_host",
@@ -100,6 +110,8 @@ tracing_suite(
         ":handlers",
         ":plugin.so",
         ":puppet",
+        ":races",
+        ":static_plugin.so",
         ":tree",
     ],
     tags = ["no_sanitizers"],
