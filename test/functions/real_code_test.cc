@@ -11,7 +11,10 @@ class RealCodeTest : public BuildTest {
   std::string expect_same_counts(const std::string& app, size_t least_functions) {
     const std::string counter = compile("gcc -O2 -shared -fPIC", {source("counter.c")}, "counter.so");
     const std::string both = "LD_PRELOAD=" + counter + ":" + installed("lib/libshmtrace.so.1");
-    const Recording recording = record_calls({}, {"env", both, "COUNTS=" + scratch("counts"), app});
+    // What Bazel tells this suite is not meant for the GoogleTest that is traced.
+    const ProcessOptions apart{
+        .env = {"TEST_PREMATURE_EXIT_FILE", "TESTBRIDGE_TEST_ONLY", "XML_OUTPUT_FILE"}};
+    const Recording recording = record_calls({}, {"env", both, "COUNTS=" + scratch("counts"), app}, apart);
     expect_whole(recording.directory);
 
     const std::map<std::string, std::string> names = names_in(app);

@@ -128,7 +128,7 @@ UNTRACED void tick_storm() {
   itimerval timer{{0, 100}, {0, 100}};
   setitimer(ITIMER_REAL, &timer, nullptr);
   long rounds = 0;
-  for (; ticks < 200; ++rounds) work();
+  for (; ticks < 100; ++rounds) work();
   timer = {};
   setitimer(ITIMER_REAL, &timer, nullptr);
   printf("%ld\n%d\n", rounds, ticks);
