@@ -21,7 +21,7 @@ constexpr size_t kDeepestHandler = 32;
 
 // The bytes of locals that the entering function is known to have, from the `sub $N, %rsp` in its prologue.
 // They are not yet written, so they hold old return addresses, which must not be taken for its own.
-[[gnu::no_sanitize("address", "undefined")]] uint64_t size_of_locals([[maybe_unused]] const Call& call) {
+[[gnu::no_sanitize_address]] uint64_t size_of_locals([[maybe_unused]] const Call& call) {
 #ifdef __x86_64__
   if (call.hook_site - call.function >= kLongestPrologue) return 0;
   const auto* begin = reinterpret_cast<const uint8_t*>(call.function);

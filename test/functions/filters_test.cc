@@ -21,7 +21,7 @@ class AppTest : public FunctionTest {
                    "app");
   }
   static std::string plugin(const std::string& name, const std::string& compiler = kGcc.command) {
-    return compile(compiler + " -g -shared -fPIC -DNAME=" + name, {source("plugin.c")}, name + ".so");
+    return compile(compiler + " -g -shared -fPIC -Dcolour=" + name, {source("plugin.c")}, name + ".so");
   }
   std::string copy(const std::string& path, const std::string& name) {
     run_ok({"cp", "--remove-destination", path, scratch(name)});

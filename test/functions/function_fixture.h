@@ -45,7 +45,7 @@ class FunctionTest : public TracingTest {
   static std::string compile(const std::string& compiler, const Args& arguments, const std::string& output) {
     static std::map<Args, TempDir> folders;
     const Args line = concat(words(compiler), arguments);
-    const std::string path = folders[line].path(output);
+    std::string path = folders[line].path(output);
     if (!exists(path)) run_ok(concat(line, {"-o", path}));
     return path;
   }

@@ -1,5 +1,5 @@
-// Two builds with different values of NAME have their functions at the same addresses.
+// Two builds with different values of the macro `colour` have their functions at the same addresses.
 #include "traced.h"
 
-TRACED static void NAME(void (*callback)(void)) { callback(); }
-TRACED void enter(void (*callback)(void)) { NAME(callback); }
+TRACED static void colour(void (*callback)(void)) { callback(); }
+TRACED void enter(void (*callback)(void)) { colour(callback); }

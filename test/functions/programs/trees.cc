@@ -250,7 +250,7 @@ int main(int argc, char** argv) {
   if (IS("fibers")) runs_fibers();
   if (IS("names")) {
     const shapes::Box box;
-    int number = box.area(1) + box.area("") + (box < box);
+    int number = box.area(1) + box.area("") + (box < shapes::Box());
     box();
     shapes::twice(&number);
     shapes::tagged();
