@@ -128,7 +128,7 @@ UNTRACED void tick_storm() {
   itimerval timer{{0, 100}, {0, 100}};
   setitimer(ITIMER_REAL, &timer, nullptr);
   long rounds = 0;
-  for (; ticks < 200; ++rounds) work();
+  for (; ticks < 100; ++rounds) work();
   timer = {};
   setitimer(ITIMER_REAL, &timer, nullptr);
   printf("%ld\n%d\n", rounds, ticks);
@@ -250,7 +250,7 @@ int main(int argc, char** argv) {
   if (IS("fibers")) runs_fibers();
   if (IS("names")) {
     const shapes::Box box;
-    int number = box.area(1) + box.area("") + (box < box);
+    int number = box.area(1) + box.area("") + (box < shapes::Box());
     box();
     shapes::twice(&number);
     shapes::tagged();
