@@ -30,9 +30,10 @@ constexpr size_t kDurationWidth = 10;
 constexpr size_t kNameWidth = 28;
 constexpr size_t kMaxIndentDepth = 32;
 
-void indent(std::string& out, size_t depth) {
+/// Calls can be told apart deeper than the indent goes. Spans that deep are ones that never end.
+void indent(std::string& out, size_t depth, bool is_call) {
   if (depth != 0) out.append(2 * std::min(depth, kMaxIndentDepth), ' ');
-  if (depth > kMaxIndentDepth) {
+  if (is_call && depth > kMaxIndentDepth) {
     append_number(out += '[', depth);
     out += "] ";
   }
@@ -148,7 +149,7 @@ void EventPrinter::print_text(const Event& event) {
                   stay != nullptr ? std::optional(stay->end - stay->begin) : std::nullopt);
 
   const size_t name_start = out_.size();
-  indent(out_, tree_.depth());
+  indent(out_, tree_.depth(), collector::is_call(type.kind));
   if (type.kind == MarkerKind::kEnd || type.kind == MarkerKind::kExit) out_ += "} ";
   append_text(out_, type.name);
   if (type.kind == MarkerKind::kBegin || type.kind == MarkerKind::kEntry) out_ += " {";
@@ -178,7 +179,7 @@ void EventPrinter::print_unseen_end(const CallTree::Stay& stay) {
   const CallTree::Subject& subject = tree_.subject(stay.subject);
   if (!subject.is_function) return;
   start_text_line(stay.end, stay.origin, stay.end - stay.begin);
-  indent(out_, stay.depth);
+  indent(out_, stay.depth, true);
   append_text(out_ += "} ", subject.name);
   out_ += " (guessed)\n";
   if (out_.size() >= kBufferBytes) flush();

@@ -11,8 +11,8 @@
 
 namespace shmtrace::ctl {
 
-/// Buffers its output. print() and flush() throw if the file cannot be written; the destructor writes what
-/// is left, but cannot say that it failed.
+/// Events' classes must outlive it. It buffers its output. print() and flush() throw if the file cannot be
+/// written; the destructor writes what is left, but cannot say that it failed.
 class EventPrinter {
  public:
   EventPrinter(FILE* file, bool json)

@@ -5,6 +5,7 @@
 #include <functional>
 #include <limits>
 #include <random>
+#include <set>
 
 #include "ctl/print/escape.h"
 #include "ctl/print/event_printer.h"
@@ -106,9 +107,10 @@ TEST(PrintTest, JsonNamesEachKindAndGaps) {
 }
 
 TEST(PrintTest, SpansAreIndentedPerThreadWithTheirDurations) {
-  const std::string out = printed(false, [](EventPrinter& printer) {
+  std::set<EventClass> classes;
+  const std::string out = printed(false, [&](EventPrinter& printer) {
     const auto print = [&](uint64_t time, int32_t tid, MarkerKind kind, const char* name) {
-      const EventClass type = event_class(name, {}, kind);
+      const EventClass& type = *classes.insert(event_class(name, {}, kind)).first;
       printer.print({{10, tid, 1}, time, &type, {}});
     };
     print(0, 11, MarkerKind::kBegin, "s:outer");

@@ -26,8 +26,8 @@ void write_commit(TraceWriter& writer, uint64_t commit) {
   for (const uint64_t count : {kLongRun, kShortRun}) {
     writer.begin_run({1, 1, 1}, count, count * sizeof n);
     for (const uint64_t end = n + count; n < end; ++n) {
-      collector::TraceWriter::Packer(writer).add(id, 1000 + 10 * n,
-                                                 reinterpret_cast<const char*>(payload.data()), sizeof n);
+      TraceWriter::Packer(writer).add(id, 1000 + 10 * n, reinterpret_cast<const char*>(payload.data()),
+                                      sizeof n);
     }
     writer.end_run();
   }
