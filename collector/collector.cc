@@ -46,6 +46,10 @@ Collector::Collector(shm::SharedDirectory& directory, const shm::Session& sessio
                                                 : kRoundBudget) {
   ProgressLog::replay(writer_.resumed_progress(), directory, session_);
   generation_ = directory.control().generation.load();
+  // If the session's last collector wrote elsewhere, there is no telling which evictions came after it.
+  evicted_ = ProgressLog::evicted_in(writer_.resumed_progress())
+                 .value_or(live_.output[0] != '\0' ? 0 : directory.control().live.evicted.load());
+  report_evictions();
   shm::set_text(live_.output, options_.output);
   shm::set_text(live_.error, "");
   note_own_pid();
@@ -76,6 +80,7 @@ bool Collector::step(uint64_t max_sleep_ns) {
 
 void Collector::finish() {
   check_directory(UINT64_MAX - 1);
+  report_evictions();
   if (session_exists()) reporting_errors([&] { flush(Round::kLast); });
   for (auto& [image, process] : processes_.all()) options_.on_process(*process.feed);
 }
@@ -158,6 +163,8 @@ void Collector::drain(Followed& process, Round round, Outcome& outcome) {
     feed.restate();  // The new chunk may end before the next poll.
   }
   progress_.add(feed);
+  // A thread that has long been quiet has no event to come that is near its last.
+  progress_.add_times(feed, caught_up_ns_ - std::min(caught_up_ns_, shm::kHeartbeatTimeout));
   for (const std::string& warning : feed.calls().take_warnings()) options_.warn(warning);
 
   if (process.damage_reported) return;
@@ -175,7 +182,8 @@ uint64_t Collector::time_before_unread(ProcessFeed& feed) const {
 void Collector::commit(Round round) {
   SHMTRACE_KILL_POINT("collector.decoded");
   // A poll may have found a thread's new name, which moves no Progress word.
-  if (!progress_.empty() || round != Round::kDeliveries) writer_.commit(progress_.bytes());
+  if (!progress_.empty() || round != Round::kDeliveries) writer_.commit(progress_.bytes(evicted_));
+  if (round != Round::kDeliveries) writer_.check_not_deleted();
   SHMTRACE_KILL_POINT("collector.committed");
   progress_.apply();
   Tally added;
@@ -206,6 +214,16 @@ void Collector::check_directory(uint64_t now) {
   next_directory_check_ns_ = UINT64_MAX;
   options_.warn(directory_.path() +
                 " was deleted; the processes found so far are still recorded, but no new ones will be");
+}
+
+void Collector::report_evictions() {
+  const uint32_t now = directory_.control().live.evicted.load();
+  const uint32_t count = now - std::exchange(evicted_, now);
+  // A session that has never been without its collector has had nothing evicted.
+  if (count == 0 || !options_.resume) return;
+  options_.warn("segments of dead processes were removed unread from " + directory_.path() +
+                " to stay within its budget (" + std::to_string(count) +
+                " of them); any events that they held for this session are missing, and not counted as lost");
 }
 
 bool Collector::has_live_processes() {

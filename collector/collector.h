@@ -59,6 +59,7 @@ class Collector {
   void flush(Round round);
   bool session_exists();
   void check_directory(uint64_t now);
+  void report_evictions();
 
   shm::SharedDirectory& directory_;
   uint64_t session_;
@@ -75,6 +76,7 @@ class Collector {
   uint64_t next_directory_check_ns_ = 0;
   uint64_t last_delivery_ns_ = 0;
   uint64_t caught_up_ns_ = 0;  // All that was committed by then is written.
+  uint32_t evicted_ = 0;       // LiveHeader::evicted, as far as it has been reported.
   bool session_exists_ = true;
 };
 

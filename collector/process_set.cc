@@ -1,5 +1,7 @@
 #include "collector/process_set.h"
 
+#include "collector/progress_log.h"
+
 namespace shmtrace::collector {
 namespace {
 
@@ -91,8 +93,10 @@ bool ProcessSet::adopt(shm::SegmentName name) {
   if (file->header().rings[ring].progress.described.load() == 0)
     directory_.control().live_of(session_).processes.fetch_add(1);
   const uint32_t image = file->process().image;
-  followed_.emplace(image, Followed{std::make_unique<ProcessFeed>(std::move(file), ring, timeline_, writer_,
-                                                                  Start::kProgress, Window{}, patterns_)});
+  auto feed = std::make_unique<ProcessFeed>(std::move(file), ring, timeline_, writer_, Start::kProgress,
+                                            Window{}, patterns_);
+  ProgressLog::restore_times(writer_.resumed_progress(), *feed);
+  followed_.emplace(image, Followed{std::move(feed)});
   return true;
 }
 

@@ -22,8 +22,36 @@ void ProgressLog::add(ProcessFeed& feed) {
   }
 }
 
-std::string_view ProgressLog::bytes() const {
-  return {reinterpret_cast<const char*>(entries_.data()), entries_.size() * sizeof(Entry)};
+void ProgressLog::add_times(ProcessFeed& feed, uint64_t since_ns) {
+  const shm::SegmentName name = feed.file().segment_name();
+  for (uint32_t writer = 0; writer < feed.decoder().writer_count(); ++writer) {
+    if (const uint64_t time = feed.decoder().earliest_next_ns(writer); time > since_ns)
+      times_.push_back({name.id, name.pid, kTime, writer, time});
+  }
+}
+
+std::string ProgressLog::bytes(uint32_t evicted) const {
+  std::string out;
+  const Entry count{0, 0, kEvicted, 0, evicted};
+  for (const std::span<const Entry> part : {std::span(entries_), std::span(times_), {&count, 1}}) {
+    if (!part.empty()) out.append(reinterpret_cast<const char*>(part.data()), part.size_bytes());
+  }
+  return out;
+}
+
+void ProgressLog::restore_times(std::string_view bytes, ProcessFeed& feed) {
+  for (; bytes.size() >= sizeof(Entry); bytes.remove_prefix(sizeof(Entry))) {
+    const auto entry = shm::get<Entry>(bytes.data());
+    if (entry.offset == kTime && entry.segment == feed.file().segment_name().id &&
+        entry.before < feed.file().segment().thread_count())
+      feed.decoder().date_no_earlier(static_cast<uint32_t>(entry.before), sane_ns(entry.after));
+  }
+}
+
+std::optional<uint32_t> ProgressLog::evicted_in(std::string_view bytes) {
+  if (bytes.size() < sizeof(Entry)) return std::nullopt;
+  const auto last = shm::get<Entry>(bytes.data() + bytes.size() - sizeof(Entry));
+  return last.offset == kEvicted ? std::optional(static_cast<uint32_t>(last.after)) : std::nullopt;
 }
 
 void ProgressLog::apply() {
@@ -32,6 +60,7 @@ void ProgressLog::apply() {
     SHMTRACE_KILL_POINT("collector.progress_stored");
   }
   entries_.clear();
+  times_.clear();
   words_.clear();
 }
 
@@ -39,6 +68,7 @@ void ProgressLog::replay(std::string_view bytes, const shm::SharedDirectory& dir
   std::unique_ptr<shm::SegmentFile> file;
   for (; bytes.size() >= sizeof(Entry); bytes.remove_prefix(sizeof(Entry))) {
     auto entry = shm::get<Entry>(bytes.data());
+    if (entry.offset >= kEvicted) continue;
     try {
       if (file == nullptr || file->segment_name().id != entry.segment) {
         file = shm::SegmentFile::open(directory.fd(),

@@ -2,9 +2,10 @@
 //
 // A round's changes to the segments' Progress words are saved with the trace's commit, and only then made.
 // The next collector cuts the trace back to that commit and makes them again, so no event is lost or written
-// twice.
+// twice. The commit also carries what the next collector needs and the segments do not hold.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -18,15 +19,26 @@ class ProgressLog {
   /// Takes the feed's advances. The feed must live until apply().
   void add(ProcessFeed& feed);
   bool empty() const { return entries_.empty(); }
-  /// What to commit with the trace.
-  std::string_view bytes() const;
+  /// Notes where the times of the feed's threads have got to, for those that are past `since_ns`.
+  void add_times(ProcessFeed& feed, uint64_t since_ns);
+  /// What to commit with the trace. `evicted` is LiveHeader::evicted, as far as it has been reported.
+  std::string bytes(uint32_t evicted) const;
   /// Makes the changes, and empties the log.
   void apply();
 
   /// Makes the changes in what bytes() once gave.
   static void replay(std::string_view bytes, const shm::SharedDirectory& directory, uint64_t session);
 
+  /// Keeps the feed's next events from being dated before those in the trace: two collectors never convert
+  /// ticks quite alike.
+  static void restore_times(std::string_view bytes, ProcessFeed& feed);
+  static std::optional<uint32_t> evicted_in(std::string_view bytes);
+
  private:
+  // Offsets that no word has. The value is in `after`, and a time's writer in `before`.
+  static constexpr uint32_t kTime = UINT32_MAX;
+  static constexpr uint32_t kEvicted = UINT32_MAX - 1;
+
   struct Entry {
     uint64_t segment;
     int32_t pid;
@@ -36,6 +48,7 @@ class ProgressLog {
   };
 
   std::vector<Entry> entries_;
+  std::vector<Entry> times_;
   std::vector<shm::Progress*> words_;
 };
 

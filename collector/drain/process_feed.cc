@@ -9,7 +9,7 @@ constexpr size_t kMaxStatesSeen = 65536;
 
 }  // namespace
 
-ProcessFeed::ProcessFeed(std::unique_ptr<shm::SegmentFile> file, unsigned ring, Timeline& timeline,
+ProcessFeed::ProcessFeed(std::shared_ptr<shm::SegmentFile> file, unsigned ring, Timeline& timeline,
                          TraceWriter& writer, Start start, Window window, FunctionPatterns* patterns)
     : file_(std::move(file)),
       ring_(ring),

@@ -14,7 +14,7 @@ class ProcessFeed {
  public:
   /// With Start::kProgress it takes up where the session's last collector stopped. It writes nothing to the
   /// segment.
-  ProcessFeed(std::unique_ptr<shm::SegmentFile> file, unsigned ring, Timeline& timeline, TraceWriter& writer,
+  ProcessFeed(std::shared_ptr<shm::SegmentFile> file, unsigned ring, Timeline& timeline, TraceWriter& writer,
               Start start, Window window = {}, FunctionPatterns* patterns = nullptr);
 
   const shm::SegmentFile& file() const { return *file_; }
@@ -59,7 +59,7 @@ class ProcessFeed {
   void restate_entry(shm::StateEntry& entry, bool first_pass, bool events_missing);
   void advance(shm::Progress& word, uint64_t value) { advances_.push_back({&word, value}); }
 
-  std::unique_ptr<shm::SegmentFile> file_;
+  std::shared_ptr<shm::SegmentFile> file_;
   unsigned ring_;
   TraceWriter& writer_;
   Start start_;

@@ -58,6 +58,12 @@ RingDecoder::Writer& RingDecoder::writer_at(uint32_t index) {
   return writer;
 }
 
+void RingDecoder::date_no_earlier(uint32_t writer, uint64_t ns) {
+  int64_t& last = writer_at(writer).last_ns;
+  last = std::max(last, static_cast<int64_t>(ns));
+  last_ns_ = std::max(last_ns_, ns);
+}
+
 void RingDecoder::copy_ahead(const shm::Scan& scan) {
   std::vector<size_t> order(scan.pieces.size());
   copies_.assign(order.size(), {});

@@ -29,6 +29,10 @@ class RingDecoder {
   uint64_t bound_ns() const { return bound_ns_; }
   /// Of the latest event so far, or bound_ns().
   uint64_t last_ns() const { return last_ns_; }
+  size_t writer_count() const { return writers_.size(); }
+  /// The time that none of a writer's further events will be dated before.
+  uint64_t earliest_next_ns(uint32_t writer) const { return writers_[writer].last_ns; }
+  void date_no_earlier(uint32_t writer, uint64_t ns);
   /// The time of one of a writer's recent ticks.
   uint64_t time_of(uint32_t writer, uint64_t ticks);
   bool damaged() const { return damaged_ || reader_.damaged() || catalogue_.damaged(); }

@@ -3,6 +3,37 @@
 #include "collector/drain/process_feed.h"
 
 namespace shmtrace::collector {
+namespace {
+
+class WindowProbe final : public EventSink {
+ public:
+  explicit WindowProbe(Window window) : window_(window) {}
+
+  void on_event(const Event& event, RecordType& /*type*/, uint64_t /*ticks*/) override {
+    note(event.time, event.time);
+  }
+  void on_loss(const Loss& loss) override { note(loss.begin, std::max(loss.begin, loss.end)); }
+  bool found() const { return found_; }
+
+ private:
+  void note(uint64_t begin, uint64_t end) { found_ |= end >= window_.from && begin <= window_.until; }
+
+  Window window_;
+  bool found_ = false;
+};
+
+// For a dead process.
+bool is_outside(Window window, const RingSource& source, Timeline& timeline) {
+  if (window.from == 0 && window.until == UINT64_MAX) return false;
+  const shm::SegmentHeader& header = source.file->header();
+  if (header.end.load() != shm::ImageEnd::kNone && header.ended_ns.load() < window.from) return true;
+  RingDecoder decoder(*source.file, source.ring, timeline, Start::kOldest);
+  WindowProbe probe(window);
+  decoder.decode(decoder.reader().scan(), probe);
+  return !probe.found();
+}
+
+}  // namespace
 
 std::string describe_damage(const shm::SegmentFile& file, bool damaged) {
   if (!damaged && !file.cut_short()) return {};
@@ -21,12 +52,12 @@ SnapshotSummary write_snapshot(std::vector<RingSource> sources, const std::strin
   Timeline timeline;
   SnapshotSummary summary;
   for (RingSource& source : sources) {
+    const bool dead = !source.file->alive();
+    if (dead && !source.is_subject && is_outside(window, source, timeline)) continue;
     ProcessFeed feed(std::move(source.file), source.ring, timeline, writer, Start::kOldest, window);
     const shm::SegmentFile& file = feed.file();
     const shm::ImageEnd end = file.header().end.load();
-    const bool dead = !file.alive_when_opened();
     if (feed.decoder().bound_ns() > window.until) continue;
-    if (dead && end != shm::ImageEnd::kNone && file.header().ended_ns.load() < window.from) continue;
 
     const shm::Scan scan = feed.scan();
     feed.describe(true);
@@ -35,6 +66,7 @@ SnapshotSummary write_snapshot(std::vector<RingSource> sources, const std::strin
     if (dead) feed.write_departure();
     if (dead && end != shm::ImageEnd::kExec) feed.write_end(0, std::nullopt);
     summary.tally += feed.sink().tally();
+    if (source.is_subject) summary.subject_events += feed.sink().tally().kept;
     ++summary.processes;
     for (const std::string& warning : feed.calls().take_warnings()) warn(warning);
     if (const std::string damage = describe_damage(file, feed.decoder().damaged()); !damage.empty())

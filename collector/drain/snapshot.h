@@ -11,14 +11,16 @@
 namespace shmtrace::collector {
 
 struct RingSource {
-  std::unique_ptr<shm::SegmentFile> file;
+  std::shared_ptr<shm::SegmentFile> file;
   unsigned ring = 0;
+  bool is_subject = false;  ///< The snapshot is about this process, so it is never left out.
 };
 
 struct SnapshotSummary {
   Tally tally;
   uint64_t bytes = 0;
   size_t processes = 0;
+  uint64_t subject_events = 0;
 };
 
 /// Damage is reported, and whatever is sound is written. Throws if the trace cannot be written.

@@ -23,6 +23,8 @@ Tally& Tally::operator+=(const Tally& other) {
 
 void TraceSink::begin_run(Origin origin, size_t bytes) {
   if (bytes != 0) active_threads_.insert(origin.tid);
+  const auto known = names_.find(origin.tid);
+  name_due_ = known != names_.end() && !known->second.in_chunk;
   writer_.begin_run(origin, bytes / sizeof(shm::RecordHeader) + 1, bytes);
 }
 
@@ -30,13 +32,15 @@ void TraceSink::on_thread_name(Origin origin, uint64_t time, std::string_view na
   if (time > window_.until || name.empty()) return;
   if (names_.size() > kMaxRememberedNames) names_.clear();
   Name& known = names_[origin.tid];
-  if (time < known.time || known.text == name) return;
-  known = {std::string(name), time};
+  name_due_ = false;
+  if (known.in_chunk && (time < known.time || known.text == name)) return;
+  known = {std::string(name), time, true};
   Notes(writer_).thread_name(std::max(time, window_.from), name);
 }
 
 void TraceSink::on_event(const Event& event, RecordType& type, uint64_t ticks) {
   if (event.time < window_.from || event.time > window_.until) return;
+  if (name_due_) on_thread_name(event.origin, event.time, std::string(names_[event.origin.tid].text));
   if (is_call(event.type->kind)) {
     if (calls_.write(event)) ++tally_.kept;
     if (type.function_ids != nullptr || direct_writer() == nullptr) return;
@@ -62,7 +66,8 @@ void TraceSink::on_loss(const Loss& loss) {
 }
 
 void TraceSink::forget() {
-  names_.clear();
+  // A thread that has ended cannot be asked for its name again.
+  for (auto& [tid, name] : names_) name.in_chunk = false;
   states_seen_.clear();
 }
 

@@ -61,6 +61,7 @@ class TraceSink final : public EventSink {
   struct Name {
     std::string text;
     uint64_t time = 0;
+    bool in_chunk = false;
   };
 
   TraceWriter& writer_;
@@ -68,6 +69,7 @@ class TraceSink final : public EventSink {
   Window window_;
   Tally tally_;
   std::unordered_map<int32_t, Name> names_;
+  bool name_due_ = false;  // The run's thread was last named in an earlier chunk.
   std::unordered_set<int32_t> active_threads_;
   std::unordered_set<uint64_t> states_seen_;
 };

@@ -31,6 +31,9 @@ class File {
   /// Takes a lock that lasts until the file is closed. False if someone else has it.
   bool try_lock() const;
 
+  /// Whether it has lost its last name.
+  bool is_deleted() const;
+
   /// Never raises SIGXFSZ.
   void write_at(uint64_t offset, std::string_view bytes) const;
 

@@ -1,5 +1,7 @@
 #include "collector/trace/trace_reader.h"
 
+#include <sys/stat.h>
+
 #include <algorithm>
 #include <deque>
 #include <queue>
@@ -42,6 +44,18 @@ bool has_metadata(const std::string& directory) {
   return regular_file_size(join_path(directory, kMetadataName)).has_value();
 }
 
+std::string explain_no_trace(const std::string& directory) {
+  std::vector<std::string> snapshots = list_directory(directory);
+  std::erase_if(snapshots, [](const std::string& name) { return !name.starts_with("snapshot-"); });
+  if (snapshots.empty()) {
+    return "'" + directory + "' is not a trace: it has no 'metadata' file; " +
+           "give the directory that 'shmtrace record' or the collector wrote";
+  }
+  return "'" + directory +
+         "' holds a trigger's snapshots; give one of them: " + join_path(directory, snapshots.front()) +
+         (snapshots.size() > 1 ? " to " + snapshots.back() : "");
+}
+
 }  // namespace
 
 struct TraceReader::State {
@@ -54,22 +68,25 @@ struct TraceReader::State {
       open_trace(directory);
       return;
     }
-    const size_t traces_before = traces.size();
-    std::string failure = "'" + directory + "' is not a trace: it has no 'metadata' file; " +
-                          "give the directory that 'shmtrace record' or the collector wrote";
+    bool found = false;
+    std::string failure = explain_no_trace(directory);
     for (const uint64_t number : chunks) {
       const std::string chunk = join_path(directory, chunk_name(number));
       try {
         // A chunk that is just being made has neither.
-        if (has_metadata(chunk) || !find_lanes(chunk).empty()) open_trace(chunk);
+        if (!has_metadata(chunk) && find_lanes(chunk).empty()) continue;
+        open_trace(chunk);
+        found = true;
       } catch (const std::runtime_error& error) {
         failure = warnings.emplace_back(error.what());
       }
     }
-    if (traces.size() == traces_before) throw std::runtime_error(failure);
+    if (!found) throw std::runtime_error(failure);
   }
 
   void open_trace(const std::string& directory) {
+    struct stat status {};
+    if (stat(directory.c_str(), &status) == 0 && !opened.emplace(status.st_dev, status.st_ino).second) return;
     // Sizes first: a live writer declares classes before it uses them, so `metadata` then covers all we read.
     const std::vector<LaneFile> files = find_lanes(directory);
     Metadata metadata = read_metadata(directory);
@@ -111,6 +128,7 @@ struct TraceReader::State {
     }
   }
 
+  std::set<std::pair<dev_t, ino_t>> opened;
   std::set<EventClass> classes;
   std::deque<TraceClasses> traces;
   std::deque<LaneReader> lanes;

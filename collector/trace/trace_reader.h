@@ -18,7 +18,8 @@ using Record = std::variant<Event, Gap>;
 /// trace that is still being written, it reads what was there when it was opened.
 class TraceReader {
  public:
-  /// Each directory is a trace, a rotated trace or a chunk. Throws if one is not.
+  /// Each directory is a trace, a rotated trace or a chunk. Throws if one is not. One given twice is read
+  /// once.
   explicit TraceReader(const std::vector<std::string>& directories);
   TraceReader(const TraceReader&) = delete;
   TraceReader& operator=(const TraceReader&) = delete;

@@ -204,10 +204,19 @@ void TraceStore::append(LaneId id, const Packets& packets) {
 void TraceStore::commit(std::string_view progress) {
   guarded([&] {
     if (state_.totals.bytes == committed_.totals.bytes && progress == committed_.progress) return;
+    check_not_deleted();
     state_.progress = progress;
     write_checkpoint();
     remove_old_chunks();
   });
+}
+
+// Writes to open files go on succeeding after their directory is gone.
+void TraceStore::check_not_deleted() const {
+  if (checkpoint_files_[0].is_deleted()) {
+    throw std::runtime_error("cannot write the trace in '" + directory_ +
+                             "': it was deleted, with the events so far; record again");
+  }
 }
 
 bool TraceStore::rotate_if_due() {

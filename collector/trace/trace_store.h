@@ -42,6 +42,7 @@ class TraceStore {
   void append(LaneId id, const Packets& packets);
   void commit(std::string_view progress);
   bool rotate_if_due();
+  void check_not_deleted() const;
 
   const std::string& resumed_progress() const { return resumed_progress_; }
   const TraceTotals& totals() const { return committed_.totals; }

@@ -96,6 +96,9 @@ class TraceWriter {
   /// The `progress` of the last commit before this writer resumed; empty for a new trace.
   const std::string& resumed_progress() const { return store_.resumed_progress(); }
 
+  /// Throws if the trace has been deleted, as a commit() with anything to write does.
+  void check_not_deleted() const { store_.check_not_deleted(); }
+
   /// Call after commit(). True if a new chunk began.
   bool rotate_if_due();
 

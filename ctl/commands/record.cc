@@ -136,12 +136,14 @@ int record(const Arguments& arguments) {
   }
   recording.end();
 
+  // A recording that failed has not shown its processes to the checks.
+  const bool checked = !recording.failed();
   const bool has_hooks = hooks.unmatched("", {}).empty();
-  if (request.functions && !has_hooks) log_warning(explain_no_hooks(program));
-  if (has_hooks) {
+  if (checked && request.functions && !has_hooks) log_warning(explain_no_hooks(program));
+  if (checked && has_hooks) {
     for (const std::string& warning : unmatched_warnings(patterns, suggest_names)) log_warning(warning);
   }
-  if (!request.functions || !arguments.rule.patterns.empty()) {
+  if (checked && (!request.functions || !arguments.rule.patterns.empty())) {
     for (const std::string& warning : check.unmatched(" in the recorded processes", suggest_names))
       log_warning(warning);
   }

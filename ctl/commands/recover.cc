@@ -1,5 +1,6 @@
 #include "collector/drain/snapshot.h"
 #include "collector/stream_options.h"
+#include "collector/trace/trace_reader.h"
 #include "ctl/commands/common.h"
 #include "ctl/forensics/sources.h"
 
@@ -17,9 +18,15 @@ struct Arguments : CommonArguments {
 int mend(const Arguments& arguments) {
   if (arguments.force || !arguments.targets.empty() || !arguments.only_session.empty())
     throw std::invalid_argument("--mend takes only -o DIR, the trace to mend");
-  const collector::TraceTotals totals = collector::mend_trace(arguments.output);
-  log_info(arguments.output + " ends at its last commit, after " +
-           count_of(totals.events, "event", "events"));
+  collector::mend_trace(arguments.output);
+  // The writer's totals include the chunks that --keep has deleted, and shmtrace's own events.
+  uint64_t events = 0;
+  collector::TraceReader reader({arguments.output});
+  while (const collector::Record* record = reader.next()) {
+    const auto* event = std::get_if<collector::Event>(record);
+    if (event != nullptr && !event->type->name.starts_with("shmtrace:")) ++events;
+  }
+  log_info(arguments.output + " ends at its last commit, and holds " + count_of(events, "event", "events"));
   return 0;
 }
 
@@ -33,6 +40,7 @@ int recover(const Arguments& arguments) {
     if (ring != shm::kMaxRings) sources.push_back({std::move(file), ring});
   }
   if (sources.empty()) {
+    require_all_read(finder.unreadable());
     throw std::runtime_error(
         "there are no events to recover; 'shmtrace inspect' lists what there is, and 'shmtrace snapshot' "
         "saves running processes' events");
@@ -42,6 +50,7 @@ int recover(const Arguments& arguments) {
       collector::write_snapshot(std::move(sources), arguments.output, "recovered", {}, log_warning);
   log_info(count_of(summary.processes, "process", "processes") + ": " +
            collector::summarise(summary.tally, summary.bytes, arguments.output));
+  require_all_read(finder.unreadable());
   return 0;
 }
 

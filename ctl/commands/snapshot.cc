@@ -14,13 +14,16 @@ struct Arguments : CommonArguments {
 
 int snapshot(const Arguments& arguments) {
   Sessions sessions = arguments.open();
-  auto sources = rings_of_session(sessions.directory(), sessions.find(arguments.session).id, log_warning);
-  if (sources.empty())
+  size_t unreadable = 0;
+  auto sources =
+      rings_of_session(sessions.directory(), sessions.find(arguments.session).id, log_warning, &unreadable);
+  if (sources.empty() && unreadable == 0)
     log_warning("session '" + arguments.session + "' has traced no process; 'shmtrace status' says why");
   if (arguments.force) collector::remove_trace(arguments.output);
   const auto summary =
       collector::write_snapshot(std::move(sources), arguments.output, arguments.session, {}, log_warning);
   log_info(collector::summarise(summary.tally, summary.bytes, arguments.output));
+  require_all_read(unreadable);
   return 0;
 }
 

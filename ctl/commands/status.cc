@@ -87,7 +87,9 @@ void add_directory(std::string& out, const std::string& directory, const Directo
   const auto note = [&](uint64_t count, const char* text) {
     if (count != 0) add_line(out, "", format_count(count) + text);
   };
-  note(all.untraced, " ran untraced: they could not create a segment (no access, no space, or a ulimit)");
+  note(all.untraced,
+       " ran untraced: they could not create a segment (no access, no space, a ulimit, or a fork inside an "
+       "event)");
   note(all.refused, " have 8 sessions already, and miss the others");
   note(all.evicted, " dead ones were removed unread, to stay within the budget");
   note(all.states_dropped, " state records did not fit their table");

@@ -5,8 +5,10 @@
 #include "collector/signals.h"
 #include "collector/stream_options.h"
 #include "ctl/commands/common.h"
+#include "ctl/control/status.h"
 #include "ctl/forensics/sources.h"
 #include "ctl/forensics/watcher.h"
+#include "shm/filter/glob.h"
 
 namespace shmtrace::ctl {
 namespace {
@@ -44,6 +46,49 @@ Condition condition_of(Sessions& sessions, const Arguments& arguments) {
   return condition;
 }
 
+bool enables_anything(Sessions& sessions, uint64_t session) {
+  for (const SessionStatus& status :
+       read_status(sessions.directory(), session, [](const std::string&) {}).sessions) {
+    for (const RuleStatus& rule : status.rules) {
+      if (rule.enable) return true;
+    }
+    for (const ProcessRow& process : status.processes) {
+      if (process.running && !process.own_rules.empty()) return true;
+    }
+  }
+  return false;
+}
+
+// These are only warnings, since rules and processes may yet come.
+void warn_if_futile(Sessions& sessions, const Arguments& arguments, uint64_t session) {
+  bool matched = false;
+  bool on = false;
+  bool span = false;
+  for (const auto& file : sessions.running({})) {
+    const unsigned ring = file->segment().ring_of(session);
+    for (const shm::Marker& marker : shm::Catalogue(file->segment()).markers()) {
+      const auto matches = [&](const std::string& pattern) { return shm::glob_match(pattern, marker.name); };
+      if (std::none_of(arguments.rule.patterns.begin(), arguments.rule.patterns.end(), matches)) continue;
+      const shm::MarkerKind kind = marker.shape.kind;
+      matched = true;
+      on |= (shm::Route{marker.entry->route.load()}.rings() >> ring & 1) != 0;
+      span |= kind == shm::MarkerKind::kBegin || kind == shm::MarkerKind::kScope ||
+              kind == shm::MarkerKind::kEntry;
+    }
+  }
+  if (!enables_anything(sessions, session)) {
+    log_warning("session '" + arguments.session +
+                "' enables no marker, so nothing can fire yet; run 'shmtrace enable', or start the program "
+                "with SHMTRACE_ENABLE");
+  } else if (matched && !on) {
+    log_warning("no marker that --on matches is on in session '" + arguments.session +
+                "'; 'shmtrace status' says why");
+  }
+  if (matched && !span && arguments.slower_than_ns != 0)
+    log_warning(
+        "--slower-than needs a span or a function call, and --on matches none in any running process");
+}
+
 // Goes on from the snapshots that are there, so none is overwritten.
 std::string next_directory(const std::string& output) {
   constexpr std::string_view kPrefix = "snapshot-";
@@ -66,8 +111,22 @@ void take_snapshot(const Arguments& arguments, const shm::SharedDirectory& direc
   if (arguments.after_ns != UINT64_MAX)
     window.until = firing.time + collector::sane_ns(arguments.after_ns) + kDatingMargin;
   const std::string output = next_directory(arguments.output);
-  const auto summary = collector::write_snapshot(rings_of_session(directory, session, log_warning), output,
-                                                 arguments.session, window, log_warning);
+  auto sources = rings_of_session(directory, session, log_warning);
+  const auto subject = std::find_if(sources.begin(), sources.end(), [&](const collector::RingSource& source) {
+    return source.file->segment_name().id == firing.source.file->segment_name().id;
+  });
+  if (subject != sources.end()) {
+    subject->is_subject = true;
+  } else if (firing.source.file->segment().ring_of(session) == firing.source.ring) {
+    sources.push_back(firing.source);
+  }
+  const auto summary =
+      collector::write_snapshot(std::move(sources), output, arguments.session, window, log_warning);
+  if (summary.subject_events == 0) {
+    log_warning(output + " has no event of process " +
+                std::to_string(firing.source.file->process().identity.pid) +
+                ", which fired; a larger ring or a longer --before may help");
+  }
   log_info(firing.reason + ": " + collector::summarise(summary.tally, summary.bytes, output));
 }
 
@@ -81,6 +140,7 @@ int trigger(const Arguments& arguments) {
     throw std::runtime_error("session '" + arguments.session +
                              "' keeps no history; a trigger needs one with --on-full overwrite");
   }
+  warn_if_futile(sessions, arguments, session.id);
   Watcher watcher(sessions.directory(), session.id, condition, log_warning);
   log_info("watching session '" + arguments.session + "'; only the markers that it enables are seen");
 
@@ -120,7 +180,7 @@ void define_trigger(Command& tool) {
     command.option("--filter", "EXPR", arguments.rule.filter,
                    "Only if the fields pass; for a span, its begin's.");
     command.duration_option("--slower-than", "T", arguments.slower_than_ns,
-                            "Only at the end of a span that took longer.", {1});
+                            "Only at the end of a span or call that took longer.", {1});
     command.flag("--on-crash", arguments.on_crash,
                  "Fire when a process ends with neither its exit handlers nor an exec.");
     command.duration_option("--before", "T", arguments.before_ns,

@@ -22,6 +22,16 @@ std::string quoted_name(const Session& session) {
   return "session '" + std::string(shm::text_of(session.name)) + "'";
 }
 
+// Empty unless the session's last collector died of an error.
+std::string collector_failure(shm::SharedDirectory& directory, const Session& session) {
+  const std::string error(shm::text_of(directory.control().live_of(session.id).error));
+  return error.empty() ? error : "the collector of " + quoted_name(session) + " has died: " + error;
+}
+
+void throw_if_any(const std::string& failure) {
+  if (!failure.empty()) throw std::runtime_error(failure);
+}
+
 // Waits until `done`, or until the collector is gone, which it returns false for. A collector that is making
 // headway is given all of the time-out; one that shows no sign of life is not.
 template <class Done>
@@ -142,7 +152,10 @@ void Sessions::start(const std::string& name) {
   warn_of_refusals(set_state(name, SessionState::kStarted).id);
 }
 
-void Sessions::stop(const std::string& name) { flush(set_state(name, SessionState::kStopped), UINT64_MAX); }
+void Sessions::stop(const std::string& name) {
+  const Session session = set_state(name, SessionState::kStopped);
+  if (!flush(session, UINT64_MAX)) throw_if_any(collector_failure(directory_, session));
+}
 
 bool Sessions::flush(const std::string& name, uint64_t timeout_ns) {
   // Without the writer's lock if possible, since waiting for that would not count against the time-out.
@@ -150,6 +163,7 @@ bool Sessions::flush(const std::string& name, uint64_t timeout_ns) {
   const Session* known = tables.find(name);
   const Session session = known != nullptr && directory_.has_collector(known->id) ? *known : find(name);
   if (flush(session, timeout_ns)) return true;
+  throw_if_any(collector_failure(directory_, session));
   warn_(quoted_name(session) +
         " has no collector, so its events stay in memory; 'shmtrace snapshot' writes them out");
   return false;
@@ -157,20 +171,18 @@ bool Sessions::flush(const std::string& name, uint64_t timeout_ns) {
 
 bool Sessions::flush(const Session& session, uint64_t timeout_ns) {
   shm::SessionLive& live = directory_.control().live_of(session.id);
-  const auto why = [&] {
-    return live.error[0] != '\0' ? ": " + std::string(shm::text_of(live.error)) : std::string();
-  };
   if (!directory_.has_collector(session.id)) {
-    if (live.error[0] != '\0' || live.collector_pid.load() != 0)
-      warn_("the collector of " + quoted_name(session) + " has died" + why());
+    if (live.error[0] == '\0' && live.collector_pid.load() != 0)
+      warn_("the collector of " + quoted_name(session) + " has died");
     return false;
   }
   const uint32_t ticket = live.flush_asked.fetch_add(1) + 1;
   live.ring_doorbell(true);
   const auto done = [&] { return static_cast<int32_t>(live.flush_done.load() - ticket) >= 0; };
   if (await_collector(directory_, session, timeout_ns, done)) return true;
+  if (live.error[0] != '\0') return false;
   throw std::runtime_error("the collector of " + quoted_name(session) +
-                           " ended before it had written everything" + why());
+                           " ended before it had written everything");
 }
 
 void Sessions::destroy(const std::string& name) {
@@ -181,9 +193,11 @@ void Sessions::destroy(const std::string& name) {
     live.ring_doorbell(true);
     await_collector(directory_, session, UINT64_MAX, [] { return false; });
   }
+  const std::string failure = collector_failure(directory_, session);
   Transaction transaction(directory_);
   transaction.remove(session.id);
   transaction.commit();
+  throw_if_any(failure);
 }
 
 void Sessions::enable(const std::string& session, const RuleRequest& request) {

@@ -58,6 +58,7 @@ class Sessions {
   /// With an output directory, it returns once the session's collector is ready.
   void create(const std::string& name, const RingRequest& ring, const Output& output);
   void start(const std::string& name);
+  /// If the collector has died of an error, these three do what they can and then throw.
   void stop(const std::string& name);
   /// Returns false, with a warning, if the session has no collector.
   bool flush(const std::string& name, uint64_t timeout_ns = UINT64_MAX);

@@ -8,13 +8,21 @@
 namespace shmtrace::ctl {
 
 std::vector<collector::RingSource> rings_of_session(const shm::SharedDirectory& directory, uint64_t session,
-                                                    const shm::Warn& warn) {
+                                                    const shm::Warn& warn, size_t* unreadable) {
   std::vector<collector::RingSource> sources;
-  for (auto& file : shm::open_segments(directory.fd(), false, warn)) {
+  for (auto& file : shm::open_segments(directory.fd(), false, warn, unreadable)) {
     const unsigned ring = file->segment().ring_of(session);
     if (ring != shm::kMaxRings) sources.push_back({std::move(file), ring});
   }
   return sources;
+}
+
+void require_all_read(size_t unreadable) {
+  if (unreadable == 0) return;
+  throw std::runtime_error(
+      "the events of segments that could not be opened or mapped are not saved (" +
+      std::to_string(unreadable) +
+      " of them); raise 'ulimit -v' or check their permissions, and try again before 'shmtrace clean'");
 }
 
 unsigned choose_ring(const shm::SegmentFile& file, const std::string& session, const shm::Warn& warn) {
@@ -68,11 +76,12 @@ int SegmentFinder::open_folder(const std::string& path) {
 }
 
 std::vector<std::unique_ptr<shm::SegmentFile>> SegmentFinder::find_one(const std::string& target) {
-  if (names_directory(target)) return shm::open_segments(open_folder(target), false, warn_);
+  if (names_directory(target)) return shm::open_segments(open_folder(target), false, warn_, &unreadable_);
   std::vector<std::unique_ptr<shm::SegmentFile>> files;
   if (!target.empty() && target.find_first_not_of("0123456789") == std::string::npos) {
-    files = shm::open_segments(open_folder(path_), false, warn_);
+    files = shm::open_segments(open_folder(path_), false, warn_, &unreadable_);
     std::erase_if(files, [&](const auto& file) { return std::to_string(file->visible_pid()) != target; });
+    if (files.empty()) require_all_read(unreadable_);
     if (files.empty())
       throw std::runtime_error("process " + target + " has no segment in " + path_ +
                                "; 'shmtrace inspect' lists those there are");
@@ -90,7 +99,7 @@ std::vector<std::unique_ptr<shm::SegmentFile>> SegmentFinder::find_one(const std
 }
 
 std::vector<std::unique_ptr<shm::SegmentFile>> SegmentFinder::find(const std::vector<std::string>& targets) {
-  if (targets.empty()) return shm::open_segments(open_folder(path_), false, warn_);
+  if (targets.empty()) return shm::open_segments(open_folder(path_), false, warn_, &unreadable_);
   std::vector<std::unique_ptr<shm::SegmentFile>> files;
   std::set<uint64_t> seen;
   for (const std::string& target : targets) {
@@ -98,6 +107,10 @@ std::vector<std::unique_ptr<shm::SegmentFile>> SegmentFinder::find(const std::ve
       for (auto& file : find_one(target)) {
         if (seen.insert(file->segment_name().id).second) files.push_back(std::move(file));
       }
+    } catch (const shm::UnreadableSegment& error) {
+      if (targets.size() == 1) throw;
+      warn_(error.what());
+      ++unreadable_;
     } catch (const shm::BadSegment& error) {
       if (targets.size() == 1) throw;
       warn_(error.what());

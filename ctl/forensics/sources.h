@@ -8,7 +8,9 @@
 namespace shmtrace::ctl {
 
 std::vector<collector::RingSource> rings_of_session(const shm::SharedDirectory& directory, uint64_t session,
-                                                    const shm::Warn& warn);
+                                                    const shm::Warn& warn, size_t* unreadable = nullptr);
+/// Throws unless `unreadable`, a count of segments that could not be opened or mapped, is 0.
+void require_all_read(size_t unreadable);
 
 /// The ring of the named session or, with no name, the one that holds the most events. kMaxRings if none was
 /// ever used.
@@ -30,6 +32,9 @@ class SegmentFinder {
   /// first. Throws if a pid or a segment is not there, or if the only target is an unsound segment.
   std::vector<std::unique_ptr<shm::SegmentFile>> find(const std::vector<std::string>& targets);
 
+  /// How many of the segments that were left out may be sound.
+  size_t unreadable() const { return unreadable_; }
+
  private:
   int open_folder(const std::string& path);
   std::vector<std::unique_ptr<shm::SegmentFile>> find_one(const std::string& target);
@@ -38,6 +43,7 @@ class SegmentFinder {
   std::string path_;
   shm::Warn warn_;
   std::deque<shm::Fd> folders_;
+  size_t unreadable_ = 0;
 };
 
 }  // namespace shmtrace::ctl

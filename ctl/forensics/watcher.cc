@@ -29,14 +29,18 @@ struct EventSource {
 
 class Watcher::Watched final : collector::EventSink {
  public:
-  Watched(Watcher& watcher, std::unique_ptr<shm::SegmentFile> file, unsigned ring)
+  Watched(Watcher& watcher, std::unique_ptr<shm::SegmentFile> file, unsigned ring, uint64_t opened_ns)
       : watcher_(watcher),
         file_(std::move(file)),
+        ring_(ring),
+        seen_alive_ns_(file_->alive_when_opened() ? opened_ns : file_->process().started.ns),
         decoder_(*file_, ring, watcher.timeline_, collector::Start::kOldest) {}
 
   // Returns false when the process is dead and has been read to its end.
   bool poll(bool probe, const std::function<void(Firing)>& fire) {
+    const uint64_t asked_ns = probe ? shm::monotonic_ns() : 0;
     const bool dead = probe && !file_->alive();
+    if (probe && !dead) seen_alive_ns_ = asked_ns;
     fire_ = &fire;
     if (!watcher_.condition_.patterns.empty()) {
       const shm::Scan scan = decoder_.reader().scan();
@@ -46,8 +50,10 @@ class Watcher::Watched final : collector::EventSink {
       decoder_.take_advances();
     }
     if (dead && watcher_.condition_.on_crash && file_->header().end.load() == shm::ImageEnd::kNone) {
-      const uint64_t now = shm::monotonic_ns();
-      fire({now - kProbeInterval, now, "process " + std::to_string(file_->process().identity.pid) + " died"});
+      fire({seen_alive_ns_,
+            shm::monotonic_ns(),
+            "process " + std::to_string(file_->process().identity.pid) + " died",
+            {file_, ring_, true}});
     }
     return !dead;
   }
@@ -59,6 +65,7 @@ class Watcher::Watched final : collector::EventSink {
   };
   struct OpenSpan {
     const collector::EventClass* type;
+    uint64_t function;
     uint64_t began;
     bool passes;
   };
@@ -66,6 +73,10 @@ class Watcher::Watched final : collector::EventSink {
     std::string name;
     std::vector<OpenSpan> spans;
   };
+
+  static uint64_t function_of(const Event& event) {
+    return collector::is_call(event.type->kind) ? shm::CallWord{event.values[0].bits}.address() : 0;
+  }
 
   const Interest& interest_in(collector::RecordType& record) {
     if (record.class_id != collector::RecordType::kNone) return interests_[record.class_id];
@@ -101,22 +112,22 @@ class Watcher::Watched final : collector::EventSink {
     const Interest& interest = interest_in(record);
     if (!interest.matches) return;
     const MarkerKind kind = event.type->kind;
-    if (kind == MarkerKind::kEnd) return on_end(event);
+    if (kind == MarkerKind::kEnd || kind == MarkerKind::kExit) return on_end(event);
     EventSource source{event, interest.selection.value_or(shm::Selection{}), thread_->name};
     const bool passes = interest.selection && shm::evaluate(watcher_.condition_.filter, source);
     if (watcher_.condition_.slower_than_ns == 0) {
       if (passes) fire(event.time, event, " fired");
-    } else if (kind == MarkerKind::kBegin) {
+    } else if (kind == MarkerKind::kBegin || kind == MarkerKind::kEntry) {
       if (thread_->spans.size() == kMaxOpenSpans)
         thread_->spans.erase(thread_->spans.begin(), thread_->spans.begin() + kMaxOpenSpans / 2);
-      thread_->spans.push_back({event.type, event.time, passes});
+      thread_->spans.push_back({event.type, function_of(event), event.time, passes});
     }
   }
 
   void on_end(const Event& event) {
     std::vector<OpenSpan>& spans = thread_->spans;
     const auto found = std::find_if(spans.rbegin(), spans.rend(), [&](const OpenSpan& span) {
-      return span.type->name == event.type->name;
+      return span.function == function_of(event) && span.type->name == event.type->name;
     });
     if (found == spans.rend()) return;
     const OpenSpan span = *found;
@@ -135,12 +146,16 @@ class Watcher::Watched final : collector::EventSink {
 
   void fire(uint64_t began, const Event& event, const std::string& what) {
     if (event.time >= watcher_.since_ns_)
-      (*fire_)(
-          {began, event.time, event.type->name + what + " in process " + std::to_string(event.origin.pid)});
+      (*fire_)({began,
+                event.time,
+                event.type->name + what + " in process " + std::to_string(event.origin.pid),
+                {file_, ring_, true}});
   }
 
   Watcher& watcher_;
-  std::unique_ptr<shm::SegmentFile> file_;
+  std::shared_ptr<shm::SegmentFile> file_;
+  unsigned ring_;
+  uint64_t seen_alive_ns_;
   collector::RingDecoder decoder_;
   std::vector<Interest> interests_;
   std::map<int32_t, Thread> threads_;
@@ -172,11 +187,13 @@ void Watcher::discover() {
     done.insert(name.id);
     if (done_.contains(name.id)) continue;
     try {
+      const uint64_t now = shm::monotonic_ns();
       auto file = shm::SegmentFile::open(directory_.fd(), name.text().c_str(), false);
       if (file == nullptr || (first && !file->alive_when_opened())) continue;
       const unsigned ring = file->segment().ring_of(session_);
       if (file->alive_when_opened()) done.erase(name.id);
-      if (ring != shm::kMaxRings) watched_[name.id] = std::make_unique<Watched>(*this, std::move(file), ring);
+      if (ring != shm::kMaxRings)
+        watched_[name.id] = std::make_unique<Watched>(*this, std::move(file), ring, now);
     } catch (const shm::BadSegment& error) {
       warn_(error.what());
     }

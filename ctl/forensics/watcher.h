@@ -6,21 +6,22 @@
 #include <set>
 
 #include "collector/drain/ring_decoder.h"
-#include "shm/view/shared_directory.h"
+#include "collector/drain/snapshot.h"
 
 namespace shmtrace::ctl {
 
 struct Condition {
   std::vector<std::string> patterns;
   shm::Filter filter;
-  uint64_t slower_than_ns = 0;  ///< If not 0, only the ends of spans fire.
+  uint64_t slower_than_ns = 0;  ///< If not 0, only the ends of spans and calls fire.
   bool on_crash = false;
 };
 
 struct Firing {
-  uint64_t began = 0;  ///< Before `time`, for a span.
+  uint64_t began = 0;  ///< Before `time`, for a span or a death.
   uint64_t time = 0;
   std::string reason;
+  collector::RingSource source;  ///< Stays readable even if the segment is removed.
 };
 
 class Watcher {

@@ -34,7 +34,11 @@ void check_header(const std::string& name, const SegmentHeader& header) {
 std::unique_ptr<SegmentFile> SegmentFile::open(int directory, const std::string& name, bool writable) {
   const Fd file = open_at(directory, name.c_str(), writable ? O_RDWR : O_RDONLY);
   if (file.error() == ENOENT) return nullptr;
-  if (!file) refuse(name, std::string("cannot be opened: ") + strerror(file.error()));
+  if (!file) {
+    const std::string why = std::string("cannot be opened: ") + strerror(file.error());
+    if (file.error() == ELOOP || file.error() == ENXIO || file.error() == EISDIR) refuse(name, why);
+    throw UnreadableSegment(name + " " + why);
+  }
   struct stat status {};
   struct stat parent {};
   if (!stat_of(file.get(), status) || !S_ISREG(status.st_mode)) refuse(name, "is not a regular file");
@@ -53,7 +57,7 @@ std::unique_ptr<SegmentFile> SegmentFile::open(int directory, const std::string&
   try {
     result = std::make_unique<SegmentFile>(directory, name, file.get(), header.size, writable);
   } catch (const std::runtime_error& error) {
-    refuse(name, error.what());
+    throw UnreadableSegment(name + " " + error.what());
   }
   result->id_ = header.id;
   result->process_ = header.process;

@@ -17,6 +17,11 @@ struct BadSegment : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// The file may be sound, but this process lacks the right or the resources to read it.
+struct UnreadableSegment : BadSegment {
+  using BadSegment::BadSegment;
+};
+
 class SegmentFile {
  public:
   /// Null if there is no such file. `directory` must outlive the result. Throws BadSegment.

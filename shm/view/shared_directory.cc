@@ -54,12 +54,16 @@ void sort_by_age(std::vector<std::unique_ptr<SegmentFile>>& segments) {
             [](const auto& a, const auto& b) { return a->process().started.ns < b->process().started.ns; });
 }
 
-std::vector<std::unique_ptr<SegmentFile>> open_segments(int directory, bool writable, const Warn& warn) {
+std::vector<std::unique_ptr<SegmentFile>> open_segments(int directory, bool writable, const Warn& warn,
+                                                        size_t* unreadable) {
   std::vector<std::unique_ptr<SegmentFile>> segments;
   for (const std::string& name : list_directory(directory)) {
     if (!name.starts_with(kSegmentPrefix)) continue;
     try {
       if (auto segment = SegmentFile::open(directory, name, writable)) segments.push_back(std::move(segment));
+    } catch (const UnreadableSegment& error) {
+      warn(error.what());
+      if (unreadable != nullptr) ++*unreadable;
     } catch (const BadSegment& error) {
       warn(error.what());
     }

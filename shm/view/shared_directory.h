@@ -23,7 +23,9 @@ Fd open_trusted(const std::string& path, uid_t owner);
 
 void sort_by_age(std::vector<std::unique_ptr<SegmentFile>>& segments);
 /// Opens every segment in a directory, oldest first. Those that are unsound are reported and left out.
-std::vector<std::unique_ptr<SegmentFile>> open_segments(int directory, bool writable, const Warn& warn);
+/// So are those that cannot be opened or mapped, which are also added to `*unreadable`.
+std::vector<std::unique_ptr<SegmentFile>> open_segments(int directory, bool writable, const Warn& warn,
+                                                        size_t* unreadable = nullptr);
 
 /// A copy of one generation's sessions and rules.
 struct Tables {

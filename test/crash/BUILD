@@ -5,6 +5,12 @@ package(default_testonly = True)
 
 traced_program(name = "actor")
 
+traced_program(
+    name = "instrumented_actor",
+    srcs = ["actor.c"],
+    copts = ["-finstrument-functions"],
+)
+
 cc_library(
     name = "crash_fixture",
     srcs = ["crash_fixture.cc"],
@@ -20,7 +26,10 @@ tracing_suite(
         "faults_test.cc",
         "recorder_test.cc",
     ],
-    programs = [":actor"],
+    programs = [
+        ":actor",
+        ":instrumented_actor",
+    ],
     deps = [
         ":crash_fixture",
         "//shm",

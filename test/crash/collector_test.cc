@@ -179,6 +179,7 @@ TEST_F(CollectorTest, RecordThatCannotWriteSaysWhyAndLetsItsCommandFinish) {
   EXPECT_EQ(result.status, 1);
   EXPECT_EQ(result.out, "ready\n");
   EXPECT_TRUE(contains(result.err, "No space left on device"));
+  EXPECT_FALSE(contains(result.err, "no program linked"));
   const std::vector<int64_t> kept = numbers(read_trace(scratch("disk/trace")));
   EXPECT_EQ(kept, iota(std::max<size_t>(kept.size(), 1000)));
 }
@@ -195,6 +196,59 @@ TEST_F(CollectorTest, FileSizeLimitIsAWriteErrorForEveryWriterOfTraces) {
     EXPECT_EQ(read_trace(output()).lost, 0U);
   }
   EXPECT_EQ(numbers(recover()), iota(10000));
+}
+
+TEST_F(CollectorTest, RestartedCollectorWarnsOnceOfSegmentsEvictedWhileItWasDown) {
+  start_session("discard");
+  Process collector = start_collector(output());
+  shmtrace_ok({"flush"});
+  collector.stop(SIGKILL);
+  run_program("actor", {"brood 200"});
+  const int64_t evicted = status()["evicted"].integer();
+  ASSERT_GT(evicted, 0);
+  EXPECT_TRUE(contains(start_collector(output()).stop(SIGTERM).err,
+                       "budget (" + std::to_string(evicted) + " of them)"));
+  EXPECT_FALSE(contains(start_collector(output()).stop(SIGTERM).err, "removed unread"));
+}
+
+TEST_F(CollectorTest, ChunkNamesAThreadThatEndedBeforeItWasRead) {
+  start_session("wait");
+  Process app = start_actor({"count 10"});
+  Process collector = start_collector(output(), {"--rotate-every", "10ms"});
+  wait_until([&] { return chunks().size() == 2; }, "the second chunk");
+  collector.suspend();
+  tell(app, "count 10");
+  app.stop(SIGKILL);
+  collector.signal(SIGCONT);
+  end_collector(collector);
+  EXPECT_EQ(read_trace(chunks().at(1)).strings("shmtrace:thread_name", "name"), Args{"actor"});
+}
+
+TEST_F(CollectorTest, DeletedOutputIsAWriteErrorThatFailsFlushStopAndDestroy) {
+  start_session("wait");
+  Process collector = start_collector(output());
+  shmtrace_ok({"flush"});
+  run_ok({"rm", "-r", output()});
+  EXPECT_EQ(collector.wait().status, 1);
+  for (const std::string command : {"flush", "stop", "destroy"}) {
+    EXPECT_EQ(status()["state"].string(), command == "destroy" ? "stopped" : "started");
+    const Result result = shmtrace({command});
+    EXPECT_EQ(result.status, 1);
+    EXPECT_TRUE(contains(result.err, "it was deleted"));
+  }
+  EXPECT_TRUE(shmtrace_json({"status"}).empty());
+}
+
+TEST_F(CollectorTest, MendAndPrintCountEachKeptEventOnce) {
+  shmtrace_ok({"record", "-o", output(), "--rotate-size", "8K", "--keep", "2", "--subbuf-size", "4K", "--",
+               program("actor"), "count 3000"});
+  const size_t kept = read_trace(output()).count("app:n");
+  std::string said = shmtrace_ok({"recover", "--mend", "-o", output()}).err;
+  std::erase(said, ',');
+  EXPECT_TRUE(contains(said, "holds " + std::to_string(kept) + " events"));
+  EXPECT_EQ(
+      rows_with(shmtrace_json({"print", output(), output() + "/.", chunks().at(0)}), "name", "app:n").size(),
+      kept);
 }
 
 }  // namespace

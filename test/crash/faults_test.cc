@@ -253,5 +253,24 @@ TEST_F(FaultTest, FloodThatWrapsAFlightRecorderLeavesAnExactGapBeforeWhatIsKept)
   EXPECT_EQ(gap["count"].unsigned_integer(), trace.lost);
 }
 
+TEST_F(FaultTest, RestartedCollectorNeverDatesAThreadsEventsBeforeThoseInTheTrace) {
+  start_session("overwrite", 64);
+  Process app = start_actor({"count 10"});
+  // The first collector's clock is made to differ from the second's by seconds rather than nanoseconds.
+  const uint64_t time_record = kLayout.data + sizeof(shm::RecordHeader);
+  const auto right = peek<shm::TimeRecord>(segment_of(app.pid()), time_record);
+  auto ahead = right;
+  ahead.base += uint64_t{1} << 33;
+  poke(segment_of(app.pid()), time_record, ahead);
+  Process collector = start_collector(output());
+  shmtrace_ok({"flush"});
+  shmtrace_ok({"flush"});
+  collector.stop(SIGKILL);
+  poke(segment_of(app.pid()), time_record, right);
+  tell(app, "count 10");
+  collector = start_collector(output());
+  EXPECT_EQ(numbers(end_collector(collector)), iota(20));
+}
+
 }  // namespace
 }  // namespace shmtrace::test

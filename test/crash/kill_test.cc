@@ -1,4 +1,5 @@
 // Kills writers, collectors and commands at every named kill point (shm/kill_point.h), and at random.
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <map>
@@ -239,6 +240,21 @@ TEST_F(KillTest, ThousandWritersKilledAtRandomKeepTheirEventsAndTheSurvivorLoses
   EXPECT_GT(interrupted, 100);
   ASSERT_EQ(by_process.size(), 1U);
   EXPECT_EQ(numbers(by_process.begin()->second), iota(20000));
+}
+
+TEST_F(KillTest, RecoverAndSnapshotFailIfASoundSegmentCannotBeMapped) {
+  start_session("overwrite");
+  for (int i = 0; i < 2; ++i) run_program("actor", {"count 10", "kill"});
+  const ProcessOptions room_for_one{.before_exec = [] {
+    const rlimit limit{rlim_t{3} << 30, rlim_t{3} << 30};
+    setrlimit(RLIMIT_AS, &limit);
+  }};
+  for (const char* command : {"recover", "snapshot"}) {
+    const Result result = shmtrace({command, "-o", scratch(command)}, room_for_one);
+    EXPECT_EQ(result.status, 1);
+    EXPECT_TRUE(contains(result.err, "are not saved (1 of them)"));
+    EXPECT_EQ(numbers(read_trace(scratch(command))), iota(10));
+  }
 }
 
 }  // namespace

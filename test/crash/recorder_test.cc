@@ -236,6 +236,59 @@ TEST_F(RecorderTest, TriggerRefusesWhatCouldNeverFire) {
   expect_refusal({"--on", "app:rare"}, 1, "--on-full overwrite");
 }
 
+TEST_F(RecorderTest, TriggerKeepsTheEventsOfAProcessWhoseSegmentIsRemovedWhileItWaits) {
+  Process app = start_actor({"count 5"}, flight_recorder());
+  Process trigger = start_trigger({"--on", "app:rare", "--after", "1000s"});
+  tell(app, "rare 1");
+  trigger.suspend();
+  app.finish();
+  shmtrace_ok({"clean"});
+  ASSERT_EQ(segments(), Args{});
+  trigger.signal(SIGINT);
+  EXPECT_EQ(trigger.stop(SIGCONT).status, 0);
+  EXPECT_EQ(numbers(fired(1)), iota(5));
+  EXPECT_EQ(fired(1).count("shmtrace:process_end"), 1U);
+  EXPECT_TRUE(contains(shmtrace({"print", output()}).err, output() + "/snapshot-000001"));
+}
+
+TEST_F(RecorderTest, TriggerThatNoticesACrashLateKeepsItsLastEventsAndNoEarlierDeath) {
+  shmtrace_ok({"enable", "*"});
+  const pid_t earlier = run_program("actor", {"count 3", "kill"}).pid;
+  let_pass(20);
+  Process app = start_actor();
+  Process trigger = start_trigger({"--on-crash", "--before", "10ms", "--count", "2"});
+  trigger.suspend();
+  tell(app, "count 5");
+  app.stop(SIGKILL);
+  let_pass(100);
+  trigger.signal(SIGCONT);
+  trigger.wait_for_stderr("died");
+  EXPECT_EQ(numbers(fired(1)), iota(5));
+  EXPECT_TRUE(of_process(fired(1).events, earlier).empty());
+
+  Process silent = start_actor();
+  silent.stop(SIGKILL);
+  EXPECT_TRUE(contains(trigger.wait().err, "snapshot-000002 has no event of process"));
+}
+
+TEST_F(RecorderTest, TriggerSaysWhyItCannotFireYet) {
+  const Process app = start_actor();
+  const auto said = [&](const Args& options) { return start_trigger(options).stop(SIGINT).err; };
+  EXPECT_TRUE(contains(said({"--on-crash"}), "enables no marker"));
+  shmtrace_ok({"enable", "app:r*"});
+  EXPECT_TRUE(contains(said({"--on", "app:n"}), "no marker that --on matches is on"));
+  EXPECT_TRUE(contains(said({"--on", "app:rare", "--slower-than", "1s"}), "needs a span"));
+  EXPECT_FALSE(contains(said({"--on", "app:request", "--slower-than", "1s"}), "warning"));
+}
+
+TEST_F(RecorderTest, TriggerFiresOnASlowFunctionCall) {
+  Process app = start("instrumented_actor", {}, {.env = {"SHMTRACE_ENABLE=function:*"}});
+  app.expect_line("ready");
+  Process trigger = start_trigger({"--on", "function:*", "--slower-than", "10ms", "--count", "1"});
+  tell(app, "slow 1 20");
+  EXPECT_TRUE(contains(trigger.wait().err, "function:call took"));
+}
+
 TEST_F(RecorderTest, CleanRemovesWhatIsDeadAndNeverWhatLives) {
   Process running = start_actor({"count 1"}, flight_recorder());
   Process stopped = start_actor({"count 2"}, flight_recorder());
