@@ -122,13 +122,30 @@ bool fill_segment(int directory_fd, const char* name, uint64_t id, bool forked) 
   return true;
 }
 
+// A fork child need not walk the path again if that still leads, unchanged, to the directory that its parent
+// checked.
+Fd open_own_directory(uid_t owner, bool forked) {
+  static constinit struct stat checked {};
+  struct stat now {};
+  if (forked) {
+    Fd same = shm::open_at(AT_FDCWD, directory.c_str(), O_RDONLY | O_DIRECTORY);
+    if (same && shm::stat_of(same.get(), now) && now.st_dev == checked.st_dev &&
+        now.st_ino == checked.st_ino && now.st_mode == checked.st_mode && now.st_uid == owner) {
+      return same;
+    }
+  }
+  Fd opened = shm::open_directory(directory.c_str(), owner).fd;
+  if (opened) shm::stat_of(opened.get(), checked);
+  return opened;
+}
+
 bool create_segment(bool forked) {
   const auto owner = static_cast<uid_t>(sys(SYS_geteuid));
   if (!forked) shm::directory_path(owner, directory);
   if (directory.overflowed()) return false;
-  const shm::OpenedDirectory opened = shm::open_directory(directory.c_str(), owner);
-  const int directory_fd = opened.fd.get();
-  const Fd control = opened.fd ? shm::open_control(directory_fd, owner) : Fd();
+  const Fd opened = open_own_directory(owner, forked);
+  const int directory_fd = opened.get();
+  const Fd control = opened ? shm::open_control(directory_fd, owner) : Fd();
   if (!control || !map_control(control.get())) return false;
 
   describe_image(info, *process.control, forked);

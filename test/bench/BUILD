@@ -24,6 +24,7 @@ cc_binary(
         ":calls_stb",
         ":probe_lttng",
         ":probe_shmtrace",
+        ":probe_start_up",
         ":probe_untraced",
         "//:prefix",
     ],
@@ -54,17 +55,20 @@ cc_binary(
     tags = ["manual"],
 )
 
-cc_binary(
-    name = "probe_shmtrace",
+[cc_binary(
+    name = name,
     srcs = [
         "probe.h",
         "probe_shmtrace.cc",
     ],
-    copts = PROBE_OPTS,
+    copts = PROBE_OPTS + defines,
     linkopts = PROBE_LINKOPTS,
     tags = ["manual"],
     deps = ["//lib:shmtrace"],
-)
+) for name, defines in [
+    ("probe_shmtrace", []),
+    ("probe_start_up", ["-DBENCH_FEW_MARKERS"]),
+]]
 
 cc_binary(
     name = "probe_untraced",

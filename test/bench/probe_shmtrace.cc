@@ -2,7 +2,12 @@
 
 #include "test/bench/probe.h"
 
+// The start-up row measures a program with few markers, and one with many.
+#ifdef BENCH_FEW_MARKERS
+#define MARK(number) static_cast<void>(a)
+#else
 #define MARK(number) SHMTRACE_EVENT("bench:m" number, a)
+#endif
 
 namespace {
 

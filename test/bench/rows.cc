@@ -82,11 +82,14 @@ Figures first_event() {
 Figures start_up() {
   const Shmtrace shmtrace;
   const Lttng lttng;
+  const Command ours{{"test/bench/probe_start_up"}, shmtrace.probe().environment};
   const Command theirs = lttng.probe();
   const auto ms =
-      medians(301, {[&] { return elapsed_ms(shmtrace.probe()); }, [&] { return elapsed_ms(theirs); },
-                    [] { return elapsed_ms(untraced_probe()); }});
-  return {{"Start-up added, no session", ms[0] - ms[2], "ms", {Target::kAtMost, 0.5}, kLttng, ms[1] - ms[2]}};
+      medians(301, {[&] { return elapsed_ms(ours); }, [&] { return elapsed_ms(shmtrace.probe()); },
+                    [&] { return elapsed_ms(theirs); }, [] { return elapsed_ms(untraced_probe()); }});
+  return {
+      {"Start-up added, 5 markers", ms[0] - ms[3], "ms", {Target::kAtMost, 0.5}, kLttng, ms[2] - ms[3]},
+      {"Start-up added, 105 markers", ms[1] - ms[3], "ms", {Target::kAtMost, 0.5}, kLttng, ms[2] - ms[3]}};
 }
 
 Figures filter() {
