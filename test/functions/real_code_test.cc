@@ -57,10 +57,18 @@ TEST_P(RealCodeTest, StbImageCodecs) {
 
 TEST_P(RealCodeTest, GoogleTest) {
   const std::string root = "/usr/src/googletest/googletest";
+  write_file(scratch("samples.cc"), R"(
+    #include "samples/sample1.cc"
+    #include "samples/sample1_unittest.cc"
+    #include "samples/sample3_unittest.cc"
+    #include "src/gtest-all.cc"
+    #include "src/gtest_main.cc"
+    TEST(Vector, ThrowsPastItsEnd) { EXPECT_THROW((void)std::vector<int>(1).at(1), std::out_of_range); }
+  )");
   // The macro makes std::string's members part of the program; without it, clang 14 cannot link.
   const std::string app =
       compile(GetParam().command + " -fno-pie -no-pie -D_GLIBCXX_ASSERTIONS",
-              {source("googletest.cc"), "-I" + root, "-I" + root + "/include", "-pthread", "-lstdc++", "-lm"},
+              {scratch("samples.cc"), "-I" + root, "-I" + root + "/include", "-pthread", "-lstdc++", "-lm"},
               "samples");
   const Counts guessed = reported(expect_same_counts(app, 1000), "guessed");
   // The one exception leaves vector::at() and the check inside it.

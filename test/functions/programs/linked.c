@@ -81,7 +81,7 @@ int main(int argc, char** argv) {
   }
   if (IS("overflow")) {
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
-    setrlimit(RLIMIT_STACK, &(struct rlimit){1 << 20, 1 << 20});
+    setrlimit(RLIMIT_STACK, &(struct rlimit){1 << 17, 1 << 17});
     signal(SIGSEGV, SIG_DFL);
     bottomless();
   }
