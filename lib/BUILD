@@ -53,6 +53,7 @@ cc_binary(
         "-Wl,--version-script=$(location :exports.lds)",
         "-Wl,-z,defs,-z,nodelete,-z,now",
         "-Wl,--as-needed",
+        "-Wl,--sort-section=name",  # See SHMTRACE_LARGE.
     ],
     linkshared = True,
     deps = [

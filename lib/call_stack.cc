@@ -102,6 +102,31 @@ class CallStack {
     if (ending.found) pop(0);
   }
 
+  void push(CallFrame frame) {
+    if (is_skipped(frame.function)) return;
+    if (depth_ == calls_.capacity && !grow()) return overflow(1);
+    unsigned due = 0;
+    for_each_ring(route_.rings(), [&](unsigned ring, uint8_t bit) {
+      const Verdict verdict = verdict_on(frame.function, ring);
+      if (verdict == Verdict::kUnknown || calls_.rings[ring].unjudged != 0) {
+        frame.rings.unjudged |= bit;
+        ++calls_.rings[ring].unjudged;
+      } else if (settings_of(ring).filters() && !select(frame, ring, bit, verdict)) {
+        return;
+      }
+      frame.rings.pending |= bit;
+      if (settings_of(ring).min_ns == 0) due |= bit;
+    });
+    if (frame.rings.pending != 0) frame.ticks = now();
+    calls_.frames[depth_++] = frame;
+    writer_.slot->call_depth.store(depth_, std::memory_order_release);
+    for_each_ring(due, [&](unsigned ring, uint8_t bit) { write_entry(depth_ - 1, ring, bit); });
+  }
+
+  void end_innermost() {
+    if (depth_ != 0) pop(0);
+  }
+
   void end_down_to(size_t depth, uint64_t flags) {
     while (depth_ > depth) pop(flags);
   }
@@ -171,27 +196,6 @@ class CallStack {
     frame.rings.selected |= bit;
     ++calls_.rings[ring].level;
     return !settings_of(ring).is_too_deep(level);
-  }
-
-  void push(CallFrame frame) {
-    if (is_skipped(frame.function)) return;
-    if (depth_ == calls_.capacity && !grow()) return overflow(1);
-    unsigned due = 0;
-    for_each_ring(route_.rings(), [&](unsigned ring, uint8_t bit) {
-      const Verdict verdict = verdict_on(frame.function, ring);
-      if (verdict == Verdict::kUnknown || calls_.rings[ring].unjudged != 0) {
-        frame.rings.unjudged |= bit;
-        ++calls_.rings[ring].unjudged;
-      } else if (settings_of(ring).filters() && !select(frame, ring, bit, verdict)) {
-        return;
-      }
-      frame.rings.pending |= bit;
-      if (settings_of(ring).min_ns == 0) due |= bit;
-    });
-    if (frame.rings.pending != 0) frame.ticks = now();
-    calls_.frames[depth_++] = frame;
-    writer_.slot->call_depth.store(depth_, std::memory_order_release);
-    for_each_ring(due, [&](unsigned ring, uint8_t bit) { write_entry(depth_ - 1, ring, bit); });
   }
 
   void pop(uint64_t flags) {
@@ -324,6 +328,14 @@ void enter_call(uint64_t function, uint64_t call_site, uint64_t hook_site, uint6
 
 void exit_call(uint64_t function, uint64_t call_site, uint64_t hook_site, uint64_t stack) {
   with_call_stack(stack, [&](CallStack& calls) { calls.exit({function, call_site, hook_site, stack}); });
+}
+
+void push_call(const CallFrame& frame, uint64_t mark) {
+  with_call_stack(mark, [&](CallStack& calls) { calls.push(frame); });
+}
+
+void pop_call(uint64_t mark) {
+  with_call_stack(mark, [](CallStack& calls) { calls.end_innermost(); });
 }
 
 void end_own_calls() {

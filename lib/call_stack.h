@@ -30,6 +30,10 @@ inline CallFrames frames_of(const Writer& writer) {
 void enter_call(uint64_t function, uint64_t call_site, uint64_t hook_site, uint64_t stack);
 void exit_call(uint64_t function, uint64_t call_site, uint64_t hook_site, uint64_t stack);
 
+/// For when the fast path has found where the call belongs, and then cannot write its event.
+void push_call(const shm::CallFrame& frame, uint64_t mark);
+void pop_call(uint64_t mark);
+
 /// For a thread that is exiting.
 void end_own_calls();
 

@@ -56,7 +56,7 @@ class Index {
     uint32_t capacity = 1024;
     while (capacity < 4 * count) capacity *= 2;
     char* memory = shm::map_memory(nullptr, capacity * sizeof *places_, PROT_READ | PROT_WRITE,
-                                   MAP_PRIVATE | MAP_ANONYMOUS);
+                                   MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE);
     if (memory == nullptr) return false;
     if (places_ != nullptr) shm::sys(SYS_munmap, places_, capacity_ * sizeof *places_);
     places_ = reinterpret_cast<uint32_t*>(memory);

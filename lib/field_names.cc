@@ -67,7 +67,7 @@ void name_fields(const shmtrace_site& site, FieldName (&names)[shm::kMaxFields])
     label += expanded.size() + 1;
     const std::string_view argument = take_argument(typed);
     FieldName& name = names[field];
-    name.shorten(0);
+    name.clear();
     add_words(argument.empty() || expanded.starts_with('=') ? expanded : argument, name);
     if (name.size() == 0) name.add("arg").add_number(field + 1);
 

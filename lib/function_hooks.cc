@@ -40,31 +40,46 @@ uint32_t& level_in(Writer& writer, shm::Route route) {
   });
 }
 
-// Finishes the new frame and makes it count. False if the general path is needed.
+// These two need none of the hook's arguments, which so need not be kept while the event is written.
+[[gnu::noinline]] void push_generally(Writer& writer, const CallFrame& prepared) {
+  const CallFrame frame{prepared.function, prepared.stack, 0, prepared.call_site, prepared.hook_site, {}};
+  const uint64_t mark = writer.busy.load(std::memory_order_relaxed);
+  writer.leave();
+  push_call(frame, mark);
+}
+
+[[gnu::noinline]] void pop_generally(Writer& writer) {
+  const uint64_t mark = writer.busy.load(std::memory_order_relaxed);
+  writer.leave();
+  pop_call(mark);
+}
+
+// Finishes the new frame, makes it count and leaves the writer.
 template <bool kFiltered>
-[[gnu::always_inline]] inline bool push(Writer& writer, shm::Route route, CallFrame& frame) {
-  uint64_t rings = kFiltered ? kSelected : 0;
+[[gnu::always_inline]] inline void push(Writer& writer, shm::Route route, CallFrame& frame) {
   if (kFiltered && level_in(writer, route) >= writer.calls.depth_limit) {
     frame.ticks = 0;
+    frame.rings = std::bit_cast<shm::CallRings>(kSelected * route.rings());
   } else if (kFiltered && writer.calls.min_ticks != 0) {
     frame.ticks = shm::read_counter();
-    rings |= kPending;
+    frame.rings = std::bit_cast<shm::CallRings>((kSelected | kPending) * route.rings());
   } else {
-    frame.ticks = append_call(writer, route, 0, frame.function);
-    if (frame.ticks == 0) [[unlikely]]
-      return false;
-    rings |= kShown;
+    frame.rings = std::bit_cast<shm::CallRings>(((kFiltered ? kSelected : 0) | kShown) * route.rings());
+    const uint64_t ticks = append_call(writer, route, 0, frame.function);
+    if (ticks == 0) [[unlikely]]
+      return push_generally(writer, frame);
+    frame.ticks = ticks;
   }
-  frame.rings = std::bit_cast<shm::CallRings>(rings * route.rings());
   if (kFiltered) ++level_in(writer, route);
   writer.slot->call_depth.store(writer.slot->call_depth.load(std::memory_order_relaxed) + 1,
                                 std::memory_order_release);
-  return true;
+  writer.leave();
 }
 
-// `kWithCare` is for a callback, a function with arguments on the stack and the like, whose caller takes more
-// finding.
-template <bool kFiltered, bool kWithCare = false>
+// How hard to look for the caller. Each is tried when the one before it fails.
+enum class Search : uint8_t { kDirectCall, kInlined, kAny };
+
+template <bool kFiltered, Search kSearch = Search::kDirectCall>
 [[gnu::noinline]] void enter(uint64_t function, uint64_t call_site, uint64_t hook_site, uint64_t stack,
                              shm::Route route) {
   Writer* writer = enter_idle_writer(stack);
@@ -72,21 +87,22 @@ template <bool kFiltered, bool kWithCare = false>
     return enter_call(function, call_site, hook_site, stack);
   const CallFrames frames(writer->calls.frames, writer->slot->call_depth.load(std::memory_order_relaxed));
   Call call{function, call_site, hook_site, stack};
-  if (frames.size() >= writer->calls.capacity || !(kWithCare ? frames_around(frames, call) == frames.size()
-                                                             : plainly_nests(frames, call))) [[unlikely]] {
+  const bool nests = frames.size() < writer->calls.capacity &&
+                     (kSearch == Search::kDirectCall ? frames.empty() || was_called_by(frames.back(), call)
+                      : kSearch == Search::kInlined  ? plainly_nests(frames, call)
+                                                     : frames_around(frames, call) == frames.size());
+  if (!nests) [[unlikely]] {
     writer->leave();
-    return kWithCare ? enter_call(function, call_site, hook_site, stack)
-                     : enter<kFiltered, true>(function, call_site, hook_site, stack, route);
+    if (kSearch == Search::kAny) return enter_call(function, call_site, hook_site, stack);
+    constexpr Search kNext = kSearch == Search::kDirectCall ? Search::kInlined : Search::kAny;
+    return enter<kFiltered, kNext>(function, call_site, hook_site, stack, route);
   }
   CallFrame& frame = writer->calls.frames[frames.size()];
   frame.function = function;
   frame.stack = call.stack;
   frame.call_site = static_cast<uint32_t>(call_site);
   frame.hook_site = static_cast<uint32_t>(hook_site);
-  const bool pushed = push<kFiltered>(*writer, route, frame);
-  writer->leave();
-  if (!pushed) [[unlikely]]
-    enter_call(function, call_site, hook_site, stack);
+  push<kFiltered>(*writer, route, frame);
 }
 
 // False if the general path is needed.
@@ -106,18 +122,21 @@ template <bool kFiltered>
 template <bool kFiltered>
 [[gnu::noinline]] void leave(uint64_t function, uint64_t call_site, uint64_t hook_site, uint64_t stack,
                              shm::Route route) {
-  if (Writer* writer = enter_idle_writer(stack)) [[likely]] {
-    const CallFrames frames(writer->calls.frames, writer->slot->call_depth.load(std::memory_order_relaxed));
-    if (frames.size() <= writer->calls.capacity &&
-        plainly_ends(frames, {function, call_site, hook_site, stack}) &&
-        end<kFiltered>(*writer, route, frames.back())) [[likely]] {
-      if (kFiltered) --level_in(*writer, route);
-      writer->slot->call_depth.store(static_cast<uint32_t>(frames.size() - 1), std::memory_order_release);
-      return writer->leave();
-    }
+  Writer* writer = enter_idle_writer(stack);
+  if (writer == nullptr) [[unlikely]]
+    return exit_call(function, call_site, hook_site, stack);
+  const CallFrames frames(writer->calls.frames, writer->slot->call_depth.load(std::memory_order_relaxed));
+  if (frames.size() > writer->calls.capacity ||
+      !plainly_ends(frames, {function, call_site, hook_site, stack})) [[unlikely]] {
     writer->leave();
+    return exit_call(function, call_site, hook_site, stack);
   }
-  exit_call(function, call_site, hook_site, stack);
+  if (!end<kFiltered>(*writer, route, frames.back())) [[unlikely]]
+    return pop_generally(*writer);
+  if (kFiltered) --level_in(*writer, route);
+  writer->slot->call_depth.store(writer->slot->call_depth.load(std::memory_order_relaxed) - 1,
+                                 std::memory_order_release);
+  writer->leave();
 }
 
 template <auto Unfiltered, auto Filtered, auto General>
@@ -128,7 +147,8 @@ template <auto Unfiltered, auto Filtered, auto General>
     return;
   }
   const uint64_t mode = this_thread.calls_key - route.bits;
-  if (mode == kUnfiltered) return Unfiltered(function, call_site, hook_site, stack_mark(), route);
+  if (mode == kUnfiltered) [[likely]]
+    return Unfiltered(function, call_site, hook_site, stack_mark(), route);
   if (mode == kByTable) {
     const shm::Verdict verdict = verdict_cache.find(function, route.only_session());
     if (verdict == shm::Verdict::kHidden) return;

@@ -24,7 +24,8 @@ void point_at(shmtrace_site& site, const std::atomic<uint64_t>& route) {
 uint32_t add_to_catalogue(shmtrace_site& site) {
   // Guarded by the catalogue lock; too large for a signal handler's stack.
   static constinit FieldName names[shm::kMaxFields];
-  static constinit shm::FixedText<shm::kMaxMarkerName + shm::kMaxFormat + 2 + sizeof names> text;
+  SHMTRACE_LARGE static constinit shm::FixedText<shm::kMaxMarkerName + shm::kMaxFormat + 2 + sizeof names>
+      text;
 
   const std::string_view name = text_at(site, site.name);
   const std::string_view format = text_at(site, site.format);
@@ -33,7 +34,7 @@ uint32_t add_to_catalogue(shmtrace_site& site) {
     return 0;
   if (site.kind == SHMTRACE_I_KIND_PRINTF) apply_format_to_types(site);
   name_fields(site, names);
-  text.shorten(0);
+  text.clear();
   text.add(name).add('\0').add(format).add('\0');
 
   shm::MarkerShape shape{shm::MarkerKind(site.kind), site.field_count, site.level, 0, {}};

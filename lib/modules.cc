@@ -21,9 +21,10 @@ struct Loaded {
 };
 
 // All guarded by the loader's lock.
-constinit Loaded loaded[shm::kMaxModuleLoads] = {};
+SHMTRACE_LARGE constinit Loaded loaded[shm::kMaxModuleLoads] = {};
 constinit uint32_t loaded_count = 0;
-constinit uint32_t unloaded[shm::kMaxModuleLoads] = {};  // A queue of entries to use again, oldest first.
+SHMTRACE_LARGE constinit uint32_t unloaded[shm::kMaxModuleLoads] =
+    {};  // A queue of entries to use again, oldest first.
 constinit uint32_t unloaded_head = 0;
 constinit uint32_t unloaded_tail = 0;
 constinit uint32_t entry_count = 0;
@@ -88,7 +89,7 @@ uint32_t describe_file(const dl_phdr_info& object) {
       file.memory_size = std::max<uint64_t>(file.memory_size, part.p_vaddr + part.p_memsz);
     if (part.p_type == PT_NOTE) read_build_id(object, part, file);
   }
-  static constinit shm::Path path;
+  SHMTRACE_LARGE static constinit shm::Path path;
   std::string_view name = object.dlpi_name;
   if (name.empty()) {
     name = process.segment.text(process.segment.header().process.executable);

@@ -38,7 +38,7 @@ constinit ino_t control_inode = 0;
 ForkLocal* make_fork_local() {
   const std::string_view off = shm::environment_variable("SHMTRACE_OFF");
   if (!off.empty() && off != "0") return &never_traced;
-  char* page = shm::map_memory(nullptr, sizeof(ForkLocal), kReadWrite, kAnonymous);
+  char* page = shm::map_memory(nullptr, sizeof(ForkLocal), kReadWrite, kAnonymous | MAP_POPULATE);
   if (page == nullptr || sys(SYS_madvise, page, sizeof(ForkLocal), MADV_WIPEONFORK) != 0)
     return &never_traced;
   return reinterpret_cast<ForkLocal*>(page);

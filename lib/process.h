@@ -7,6 +7,10 @@
 
 namespace shmtrace::lib {
 
+// Sorts after the small variables, which then share a page. That saves page faults at start-up and in each
+// fork child.
+#define SHMTRACE_LARGE [[gnu::section(".bss.large")]]
+
 struct WriterTable;
 
 enum class Attachment : uint32_t { kUnknown = 0, kTracing, kUntraced };

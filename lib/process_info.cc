@@ -1,6 +1,7 @@
 #include "lib/process_info.h"
 
 #include "lib/catalogue.h"
+#include "lib/process.h"
 
 namespace shmtrace::lib {
 namespace {
@@ -111,7 +112,8 @@ void hand_over_lineage(const shm::ProcessInfo& info, shm::Control& control) {
 }
 
 bool describe_program(shm::ProcessInfo& info, const shm::Control& control) {
-  static char text[kMaxCommandLine];  // Guarded by the attach lock; too large for a signal handler's stack.
+  SHMTRACE_LARGE static char
+      text[kMaxCommandLine];  // Guarded by the attach lock; too large for a signal handler's stack.
   const long path_size = sys(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", text, sizeof text);
   info.executable = add_text({text, path_size > 0 ? size_t(path_size) : 0});
   info.command_line = add_text({text, shm::read_file("/proc/self/cmdline", text, sizeof text)});

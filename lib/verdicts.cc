@@ -5,7 +5,7 @@
 
 namespace shmtrace::lib {
 
-constinit VerdictCache verdict_cache;
+SHMTRACE_LARGE constinit VerdictCache verdict_cache;
 
 namespace {
 

@@ -64,7 +64,7 @@ std::optional<SegmentName> SegmentName::parse(std::string_view text, std::string
 }
 
 void make_absolute(std::string_view path, Path& result) {
-  result.shorten(0);
+  result.clear();
   if (!path.empty() && path[0] != '/') {
     char here[PATH_MAX];
     if (sys(SYS_getcwd, here, sizeof here) > 0) result.add(text_of(here)).add('/');
@@ -76,7 +76,7 @@ void make_absolute(std::string_view path, Path& result) {
 void directory_path(uid_t owner, Path& result) {
   const std::string_view chosen = environment_variable("SHMTRACE_DIR");
   if (!chosen.empty()) return make_absolute(chosen, result);
-  result.shorten(0);
+  result.clear();
   result.add("/dev/shm/shmtrace-").add_number(owner);
 }
 

@@ -83,6 +83,10 @@ class FixedText {
     for (; unit != 0; unit /= base) add("0123456789abcdef"[value / unit % base]);
     return *this;
   }
+  void clear() {
+    size_ = 0;
+    shorten(0);
+  }
   void shorten(size_t size) {
     if (size < size_) size_ = size;
     data_[size_] = '\0';
