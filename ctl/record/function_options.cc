@@ -53,7 +53,7 @@ std::vector<std::string> preload_environment(const std::string& program) {
 }
 
 std::string explain_no_hooks(const std::string& program) {
-  const std::string flag = "no function was traced: build the program with -finstrument-functions";
+  std::string flag = "no function was traced: build the program with -finstrument-functions";
   if (program.empty())
     return flag + ", and link it with libshmtrace or run it with LD_PRELOAD=libshmtrace.so.1";
   const auto elf = collector::ElfFile::open(program);
