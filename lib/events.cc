@@ -27,10 +27,6 @@ template <class Fields>
   record(*site, fields);
 }
 
-[[gnu::noinline]] void filter_or_record(const shmtrace_site* site, uint64_t w0, uint64_t w1) {
-  if (!pretest_of(*site).rejects(w0, w1)) record_words(site, w0, w1, 0, 0);
-}
-
 [[gnu::noinline]] void record_listed(const shmtrace_site* site, const shmtrace_value* values) {
   ListedFields fields(*site, values);
   record(*site, fields);
@@ -45,13 +41,17 @@ void count_unnumbered(unsigned ring, shm::LossCause cause) {
   header.unnumbered[static_cast<size_t>(cause)].fetch_add(1);
 }
 
+// A marker with a pretest has a filter, and so never takes the fast path.
 extern "C" SHMTRACE_I_API void shmtrace_emit2(shmtrace_site* site, uint64_t w0, uint64_t w1) {
-  if (!try_record_words(*site, kNothingMore, w0, w1)) filter_or_record(site, w0, w1);
+  const shm::Pretest pretest = pretest_of(*site);
+  if (pretest.bits == 0 ? !try_record_words(*site, kNothingMore, w0, w1) : !pretest.rejects(w0, w1))
+    record_words(site, w0, w1, 0, 0);
 }
 
 extern "C" SHMTRACE_I_API void shmtrace_emit4(shmtrace_site* site, uint64_t w0, uint64_t w1, uint64_t w2,
                                               uint64_t w3) {
-  if (!try_record_words(*site, kNothingMore, w0, w1, w2, w3) && !pretest_of(*site).rejects(w0, w1))
+  const shm::Pretest pretest = pretest_of(*site);
+  if (pretest.bits == 0 ? !try_record_words(*site, kNothingMore, w0, w1, w2, w3) : !pretest.rejects(w0, w1))
     record_words(site, w0, w1, w2, w3);
 }
 

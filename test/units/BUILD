@@ -15,10 +15,12 @@ library_suite(
         "cli_test.cc",
         "filter_test.cc",
         "harness_test.cc",
+        "pretest_test.cc",
     ],
     programs = [":sample_tool"],
     deps = [
         "//collector/cli:text",
+        "//shm",
         "//shm/filter:parser",
     ],
 )
