@@ -4,6 +4,7 @@
 #include <atomic>
 
 #include "shm/functions.h"
+#include "shm/text.h"
 
 namespace shmtrace::lib {
 
@@ -20,15 +21,14 @@ class VerdictCache {
                                        std::memory_order_relaxed);
   }
   /// After an unload, when another module may come to have the same addresses.
-  void forget() { salt_.fetch_add(kOdd); }
+  void forget() { salt_.fetch_add(shm::kHashMultiplier); }
 
  private:
-  static constexpr uint64_t kOdd = 0x9e3779b97f4a7c15;
   static constexpr unsigned kIndexBits = 14;
 
-  static size_t index_of(uint64_t function) { return function * kOdd >> (64 - kIndexBits); }
+  static size_t index_of(uint64_t function) { return shm::hash_index(function, kIndexBits); }
   uint64_t key_of(uint64_t function, uint64_t session) const {
-    return (function + session * kOdd + salt_.load(std::memory_order_relaxed)) << 2;
+    return (function + session * shm::kHashMultiplier + salt_.load(std::memory_order_relaxed)) << 2;
   }
 
   std::atomic<uint64_t> salt_{0};

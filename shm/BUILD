@@ -2,9 +2,14 @@ load("//third_party:defs.bzl", "RUNTIME_OPTS")
 
 package(default_visibility = ["//visibility:public"])
 
+# The headers that the trace format shares.
 cc_library(
     name = "field",
-    hdrs = ["field.h"],
+    hdrs = [
+        "bytes.h",
+        "field.h",
+        "text.h",
+    ],
 )
 
 cc_library(

@@ -17,6 +17,8 @@ namespace shmtrace::shm {
 
 inline constexpr std::string_view kFunctionMarker = "function:call";
 inline constexpr uint32_t kMaxDepthLimit = 4095;
+inline constexpr uint32_t kDefaultStackDepth = 24;
+inline constexpr uint32_t kMaxStackDepth = 64;
 
 /// | flags: 4 | level: 12 | the function's address: 48 |
 struct CallWord {
@@ -45,10 +47,10 @@ enum class Verdict : uint8_t { kUnknown = 0, kPlain = 1, kRoot = 2, kHidden = 3 
 
 /// All zero records every call.
 struct FunctionSettings {
-  uint8_t has_tables;  ///< There are patterns, and so a collector that sends tables.
-  uint8_t has_roots;   ///< Only kRoot functions and what they call are selected.
-  uint16_t unused;
-  uint32_t depth;  ///< Record only this many levels of selected calls; 0 for all.
+  uint8_t has_tables;    ///< There are patterns, and so a collector that sends tables.
+  uint8_t has_roots;     ///< Only kRoot functions and what they call are selected.
+  uint16_t stack_depth;  ///< Frames in the preloads' call stacks; 0 for kDefaultStackDepth.
+  uint32_t depth;        ///< Record only this many levels of selected calls; 0 for all.
   uint64_t min_ns;
   uint64_t min_ticks;  ///< The same time, by the counter.
 

@@ -3,6 +3,7 @@
 
 #include <cstring>
 
+#include "shm/bytes.h"
 #include "shm/field.h"
 #include "shm/ring.h"
 
@@ -14,19 +15,6 @@ inline constexpr size_t kPayloadSlack = 32;
 inline size_t encoded_size(FieldType type, const FieldValue& value) {
   if (is_scalar(type)) return unit_size(type);
   return sizeof(uint32_t) + (value.cut_from != 0 ? sizeof(uint64_t) : 0) + value.size;
-}
-
-template <class T>
-char* put(char* out, const T& value) {
-  memcpy(out, &value, sizeof value);
-  return out + sizeof value;
-}
-
-template <class T>
-T get(const char* in) {
-  T value;
-  memcpy(&value, in, sizeof value);
-  return value;
 }
 
 /// Writes exactly encoded_size() bytes.

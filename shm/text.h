@@ -9,10 +9,16 @@ namespace shmtrace::shm {
 
 inline constexpr uint64_t kHashSeed = 0xcbf29ce484222325;
 
+/// Odd, and spreads any change in what it multiplies over the top bits.
+inline constexpr uint64_t kHashMultiplier = 0x9e3779b97f4a7c15;
+
 inline uint64_t hash_word(uint64_t word, uint64_t hash = kHashSeed) {
-  hash = (hash ^ word) * 0x9e3779b97f4a7c15;
+  hash = (hash ^ word) * kHashMultiplier;
   return hash ^ (hash >> 32);
 }
+
+/// A place in a table of 2^bits.
+inline size_t hash_index(uint64_t word, unsigned bits) { return word * kHashMultiplier >> (64 - bits); }
 
 inline uint64_t hash_bytes(std::string_view bytes, uint64_t hash = kHashSeed) {
   for (const char byte : bytes) hash = (hash ^ static_cast<uint8_t>(byte)) * 0x100000001b3;

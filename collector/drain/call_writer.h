@@ -25,7 +25,7 @@ class FunctionIds {
     uint64_t address = shm::CallWord::kAddress;
     uint32_t id = 0;
   };
-  static size_t index_of(uint64_t word) { return word * 0x9e3779b97f4a7c15 >> (64 - kIndexBits); }
+  static size_t index_of(uint64_t word) { return shm::hash_index(word, kIndexBits); }
 
   Entry entries_[size_t{1} << kIndexBits];
 };

@@ -23,7 +23,7 @@ uint64_t checksum(std::string_view bytes) {
   uint64_t sum = bytes.size();
   const auto mix = [&](uint64_t word) { sum = std::rotl((sum ^ word) * 0x9e37'79b9'7f4a'7c15, 29); };
   for (; bytes.size() >= sizeof(uint64_t); bytes.remove_prefix(sizeof(uint64_t)))
-    mix(load<uint64_t>(bytes.data()));
+    mix(get<uint64_t>(bytes.data()));
   for (const char byte : bytes) mix(uint8_t(byte));
   return sum;
 }
@@ -51,7 +51,7 @@ struct Decoder {
   void value(T& item) {
     failed = failed || in.size() < sizeof item;
     if (failed) return;
-    item = load<T>(in.data());
+    item = get<T>(in.data());
     in.remove_prefix(sizeof item);
   }
   template <typename Container>

@@ -30,6 +30,11 @@ uint32_t ClassTable::declare(const FunctionInfo& function) {
   return entry->second;
 }
 
+uint32_t ClassTable::declare_stack(std::span<const uint32_t> frames) {
+  text_ += stack_comment(stack_count_, frames);
+  return stack_count_++;
+}
+
 uint32_t ClassTable::declare_variant(uint32_t id, Variant variant) {
   const auto& variants = entries_[id].variants;
   if (variants.size() >= kMaxVariantsPerClass && !variants.contains(variant)) variant &= kLayoutBits;

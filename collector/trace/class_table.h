@@ -19,6 +19,8 @@ class ClassTable {
 
   /// Functions have numbers of their own.
   uint32_t declare(const FunctionInfo& function);
+  /// So do stacks. Each call makes a new one, of functions' numbers.
+  uint32_t declare_stack(std::span<const uint32_t> frames);
 
   /// The id of a variant of the class `id`.
   uint32_t variant_of(uint32_t id, Variant variant) {
@@ -51,6 +53,7 @@ class ClassTable {
   std::map<EventClass, uint32_t> ids_;
   std::map<FunctionInfo, uint32_t> function_ids_;
   std::vector<Entry> entries_;
+  uint32_t stack_count_ = 0;
   std::string text_;
 };
 

@@ -28,14 +28,26 @@ struct EventClass {
   auto operator<=>(const EventClass&) const = default;
 };
 
-/// A traced function. In the files, an entry or an exit has the number of one of these as its first field.
-/// The reader gives it a class with the function's name instead.
+/// A traced function, or a frame of a call stack. In the files, an entry or an exit has the number of one of
+/// these as its first field. The reader gives it a class with the function's name instead.
 struct FunctionInfo {
   std::string name;  ///< Demangled.
   std::string module;
   uint64_t address = 0;  ///< In the module's file.
+  std::string file{};    ///< Of a frame whose module has debug information.
+  uint32_t line = 0;
   auto operator<=>(const FunctionInfo&) const = default;
 };
+
+/// Innermost first, with a frame for each inlined call too.
+using Stack = std::vector<const FunctionInfo*>;
+
+/// The preloads' markers end in a field `stack`. In a ring it is an array of return addresses, and in a trace
+/// the number of a Stack.
+inline bool has_stack(const EventClass& type, shm::FieldType form = shm::FieldType::kU32) {
+  return !type.fields.empty() && type.fields.back().type == form && type.fields.back().name == "stack" &&
+         (type.name.starts_with("malloc:") || type.name.starts_with("lock:"));
+}
 
 constexpr bool is_call(shm::MarkerKind kind) {
   return kind == shm::MarkerKind::kEntry || kind == shm::MarkerKind::kExit;
@@ -64,6 +76,9 @@ struct Event {
   uint64_t time = 0;
   const EventClass* type = nullptr;
   std::span<const shm::FieldValue> values;  ///< One for each of type->fields.
+  // The reader sets these, which last as long as it does.
+  const FunctionInfo* function = nullptr;  ///< Of an entry or an exit.
+  const Stack* stack = nullptr;            ///< If its class has_stack().
 };
 
 }  // namespace shmtrace::collector

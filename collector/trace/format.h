@@ -16,6 +16,7 @@
 #include <cstring>
 
 #include "collector/trace/event.h"
+#include "shm/bytes.h"
 
 namespace shmtrace::collector {
 
@@ -55,18 +56,8 @@ inline constexpr uint32_t kMaxClasses = 1U << 20;
 inline constexpr size_t kCompactHeaderBytes = 4;
 inline constexpr size_t kExtendedHeaderBytes = 12;
 
-template <typename T>
-char* put(char* out, const T& value) {
-  std::memcpy(out, &value, sizeof value);
-  return out + sizeof value;
-}
-
-template <typename T>
-T load(const char* in) {
-  T value;
-  std::memcpy(&value, in, sizeof value);
-  return value;
-}
+using shm::get;
+using shm::put;
 
 inline bool fits_compact_header(uint32_t id, uint64_t time, uint64_t previous) {
   return time - previous < kCompactTimeRange && id < kExtendedId;
@@ -84,7 +75,7 @@ inline char* put_event_header(char* out, uint32_t id, uint64_t time, uint64_t pr
 /// Reads the header at `in` and advances `time` from the previous event's. Null if it passes `end`.
 inline const char* get_event_header(const char* in, const char* end, uint32_t& id, uint64_t& time) {
   if (size_t(end - in) < kCompactHeaderBytes) return nullptr;
-  const auto word = load<uint32_t>(in);
+  const auto word = get<uint32_t>(in);
   id = word & kExtendedId;
   if (id != kExtendedId) {
     time += ((word >> kCompactIdBits) - time) & (kCompactTimeRange - 1);
@@ -92,7 +83,7 @@ inline const char* get_event_header(const char* in, const char* end, uint32_t& i
   }
   if (size_t(end - in) < kExtendedHeaderBytes) return nullptr;
   id = word >> kCompactIdBits;
-  time = load<uint64_t>(in + kCompactHeaderBytes);
+  time = get<uint64_t>(in + kCompactHeaderBytes);
   return in + kExtendedHeaderBytes;
 }
 

@@ -23,9 +23,9 @@ constexpr std::array<size_t, kLaneKinds> kMinPacketBytes = {kThreadPacketHeaderB
 }  // namespace
 
 const EventClass* TraceClasses::name_call(const EventClass& type, uint64_t function) const {
-  if (functions[function].name.empty()) return nullptr;
+  if (functions[function].info.name.empty()) return nullptr;
   EventClass named = type;
-  named.name = functions[function].name;
+  named.name = functions[function].info.name;
   named.fields.erase(named.fields.begin());
   const EventClass* result = &*all->insert(std::move(named)).first;
   functions[function].named[type.kind == shm::MarkerKind::kExit ? 1 : 0] = {&type, result};
@@ -39,7 +39,7 @@ LaneReader::LaneReader(std::string path, LaneId id, uint64_t size, const TraceCl
   try {
     std::array<char, sizeof(PacketHeader)> bytes{};
     File(path_, O_RDONLY).read_at(0, bytes.data(), bytes.size());
-    if (const auto header = load<PacketHeader>(bytes.data()); is_sound(header)) time_ = header.begin;
+    if (const auto header = get<PacketHeader>(bytes.data()); is_sound(header)) time_ = header.begin;
   } catch (const std::runtime_error& error) {
     warn(error.what());
     size_ = 0;
@@ -64,13 +64,13 @@ bool LaneReader::is_sound(const PacketHeader& header) const {
 
 bool LaneReader::open_packet() {
   const size_t least = kMinPacketBytes[size_t(id_.kind)];
-  while (fill(least) >= least && !is_sound(load<PacketHeader>(cursor()))) {
+  while (fill(least) >= least && !is_sound(get<PacketHeader>(cursor()))) {
     warn_damaged();
     find_packet();
   }
   if (position_ >= size_) return false;
   const bool has_header = fill(least) >= least;
-  if (has_header) packet_ = load<PacketHeader>(cursor());
+  if (has_header) packet_ = get<PacketHeader>(cursor());
   if (!has_header || packet_.packet_bits / 8 > size_ - position_) {
     warn("'" + path_ + "' is cut short in the packet at byte " + std::to_string(position_) +
          "; the events after the cut are missing");
@@ -79,7 +79,7 @@ bool LaneReader::open_packet() {
   packet_end_ = position_ + std::min(packet_.packet_bits / 8, size_ - position_);
   position_ += sizeof(PacketHeader);
   if (id_.kind == LaneKind::kThread) {
-    packet_origin_ = load<Origin>(cursor());
+    packet_origin_ = get<Origin>(cursor());
     position_ += sizeof(Origin);
   }
   at_first_event_ = true;
@@ -126,21 +126,30 @@ bool LaneReader::decode_event(size_t available) {
   Origin origin = packet_origin_;
   if (id_.kind == LaneKind::kMerged) {
     if (size_t(end - payload) < sizeof origin) return false;
-    origin = load<Origin>(payload);
+    origin = get<Origin>(payload);
     payload += sizeof origin;
   }
-  auto [type, variant] = classes_.by_id[id];
+  auto [type, variant, has_stack] = classes_.by_id[id];
   const char* event_end = get_payload(payload, end, *type, variant, values_.data());
   if (event_end == nullptr) return false;
   const shm::FieldValue* values = values_.data();
-  if (is_call(type->kind)) type = classes_.named_call(*type, values++->bits);
-  if (type == nullptr) return false;
+  const FunctionInfo* function = nullptr;
+  const Stack* stack = nullptr;
+  if (is_call(type->kind)) {
+    type = classes_.named_call(*type, values->bits);
+    if (type == nullptr) return false;
+    function = &classes_.functions[values++->bits].info;
+  } else if (has_stack) {
+    const uint64_t number = values[type->fields.size() - 1].bits;
+    if (number >= classes_.stacks.size()) return false;
+    stack = &classes_.stacks[number];
+  }
 
   position_ += size_t(event_end - start);
   if (position_ == packet_end_ && time != packet_.end) warn_damaged();
   time_ = time;
   at_first_event_ = false;
-  std::get<Event>(record_) = {origin, time, type, {values, type->fields.size()}};
+  std::get<Event>(record_) = {origin, time, type, {values, type->fields.size()}, function, stack};
   return true;
 }
 
@@ -148,17 +157,17 @@ bool LaneReader::decode_event(size_t available) {
 bool LaneReader::read_gap() {
   const size_t size = packet_end_ - position_;
   if (size <= kLossContextBytes || size > kLossContextBytes + kMaxCauseBytes + 1 || fill(size) < size ||
-      cursor()[size - 1] != '\0' || load<uint64_t>(cursor()) < discarded_) {
+      cursor()[size - 1] != '\0' || get<uint64_t>(cursor()) < discarded_) {
     warn_damaged();
     return false;
   }
   const char* context = cursor();
-  const uint64_t count = load<uint64_t>(context) - discarded_;
+  const uint64_t count = get<uint64_t>(context) - discarded_;
   position_ = packet_end_;
   if (count == 0) return false;
   discarded_ += count;
   time_ = packet_.begin;
-  record_ = Gap{load<Origin>(context + sizeof(uint64_t)), packet_.begin, packet_.end, count,
+  record_ = Gap{get<Origin>(context + sizeof(uint64_t)), packet_.begin, packet_.end, count,
                 context + kLossContextBytes};
   return true;
 }

@@ -19,6 +19,7 @@ struct TraceClasses {
   struct Entry {
     const EventClass* type = nullptr;
     Variant variant = 0;
+    bool has_stack = false;
   };
   TraceInfo info;
   std::vector<Entry> by_id;
@@ -37,10 +38,11 @@ struct TraceClasses {
       const EventClass* plain = nullptr;
       const EventClass* type = nullptr;
     };
-    std::string name;
+    FunctionInfo info;
     mutable std::array<Named, 2> named{};
   };
   std::vector<Function> functions;
+  std::vector<Stack> stacks;
   std::set<EventClass>* all = nullptr;
 };
 

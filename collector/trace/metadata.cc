@@ -8,13 +8,17 @@
 #include "collector/trace/file.h"
 #include "collector/trace/format.h"
 #include "collector/trace/layout.h"
+#include "shm/text.h"
 
 namespace shmtrace::collector {
 namespace {
 
+using shm::take_until;
+
 constexpr std::string_view kTraceTag = "/* shmtrace:trace ";
 constexpr std::string_view kClassTag = "/* shmtrace:class ";
 constexpr std::string_view kFunctionTag = "/* shmtrace:function ";
+constexpr std::string_view kStackTag = "/* shmtrace:stack ";
 constexpr std::string_view kCommentEnd = " */";
 /// The `env` block lies within this many bytes of the start.
 constexpr size_t kHeadBytes = 1024;
@@ -57,13 +61,6 @@ bool percent_decode(std::string_view text, std::string& out) {
     out += char(byte);
   }
   return true;
-}
-
-/// Removes and returns what comes before the first `separator`.
-std::string_view take_until(std::string_view& text, char separator) {
-  const std::string_view part = text.substr(0, text.find(separator));
-  text.remove_prefix(std::min(text.size(), part.size() + 1));
-  return part;
 }
 
 /// Calls `use(key, value)` for each entry of a comment. False if that or the comment's form fails.
@@ -118,11 +115,31 @@ bool parse_function(std::string_view entries, std::vector<FunctionInfo>& functio
     if (key == "id") return parse_number(value, id);
     if (key == "name") return percent_decode(value, function.name);
     if (key == "module") return percent_decode(value, function.module);
+    if (key == "file") return percent_decode(value, function.file);
+    if (key == "line") return parse_number(value, function.line);
     return key != "address" || parse_number(value, function.address, 16);
   });
   if (!parsed || id > functions.size() + damaged_lines) return false;
   functions.resize(std::max(functions.size(), id + 1));
   functions[id] = std::move(function);
+  return true;
+}
+
+bool parse_stack(std::string_view entries, Metadata& metadata) {
+  size_t id = SIZE_MAX;
+  std::vector<uint32_t> frames;
+  const bool parsed = parse_entries(entries, [&](std::string_view key, std::string_view value) {
+    if (key == "id") return parse_number(value, id);
+    while (key == "frames" && !value.empty()) {
+      if (!parse_number(take_until(value, ','), frames.emplace_back()) ||
+          frames.back() >= metadata.functions.size())
+        return false;
+    }
+    return true;
+  });
+  if (!parsed || id > metadata.stacks.size() + metadata.damaged_lines) return false;
+  metadata.stacks.resize(std::max(metadata.stacks.size(), id + 1));
+  metadata.stacks[id] = std::move(frames);
   return true;
 }
 
@@ -174,9 +191,19 @@ std::string class_comment(const DeclaredClass& declared) {
 std::string function_comment(uint32_t id, const FunctionInfo& function) {
   char address[16];
   char* end = std::to_chars(address, std::end(address), function.address, 16).ptr;
+  const std::string source = function.file.empty() ? ""
+                                                   : " file=" + percent_encode(function.file) +
+                                                         " line=" + std::to_string(function.line);
   return std::string(kFunctionTag) + "id=" + std::to_string(id) + " name=" + percent_encode(function.name) +
-         " module=" + percent_encode(function.module) + " address=" + std::string(address, end) +
+         " module=" + percent_encode(function.module) + " address=" + std::string(address, end) + source +
          std::string(kCommentEnd) + "\n";
+}
+
+std::string stack_comment(uint32_t id, std::span<const uint32_t> frames) {
+  std::string line = std::string(kStackTag) + "id=" + std::to_string(id) + " frames=";
+  for (const uint32_t& frame : frames)
+    (&frame == frames.data() ? line : line += ',') += std::to_string(frame);
+  return line.append(kCommentEnd).append("\n");
 }
 
 bool is_well_formed(const EventClass& type) {
@@ -205,6 +232,8 @@ Metadata read_metadata(const std::string& directory) {
     } else if (line.starts_with(kFunctionTag)) {
       if (!parse_function(line.substr(kFunctionTag.size()), metadata.functions, metadata.damaged_lines))
         ++metadata.damaged_lines;
+    } else if (line.starts_with(kStackTag)) {
+      if (!parse_stack(line.substr(kStackTag.size()), metadata)) ++metadata.damaged_lines;
     } else if (line.starts_with(kClassTag)) {
       if (DeclaredClass declared; parse_class(line.substr(kClassTag.size()), declared)) {
         metadata.classes.push_back(std::move(declared));

@@ -29,7 +29,8 @@ struct DeclaredClass {
 struct Metadata {
   TraceInfo info;
   std::vector<DeclaredClass> classes;
-  std::vector<FunctionInfo> functions;  ///< By number. One whose line is damaged has no name.
+  std::vector<FunctionInfo> functions;        ///< By number. One whose line is damaged has no name.
+  std::vector<std::vector<uint32_t>> stacks;  ///< By number: those of their functions, innermost first.
   size_t damaged_lines = 0;
 };
 
@@ -40,6 +41,7 @@ inline constexpr const char* kVersionEntry = "shmtrace_format = ";
 std::string trace_comment(const TraceInfo& info);
 std::string class_comment(const DeclaredClass& declared);
 std::string function_comment(uint32_t id, const FunctionInfo& function);
+std::string stack_comment(uint32_t id, std::span<const uint32_t> frames);
 
 /// Whether a trace can hold the class.
 bool is_well_formed(const EventClass& type);

@@ -58,7 +58,7 @@ class Scanner {
   template <typename T>
   T number() {
     const char* at = take(sizeof(T));
-    return at == nullptr ? 0 : load<T>(at);
+    return at == nullptr ? 0 : get<T>(at);
   }
 
   uint64_t scalar(FieldType type) {

@@ -96,10 +96,15 @@ struct TraceReader::State {
     TraceClasses& trace = traces.emplace_back();
     trace.info = std::move(metadata.info);
     trace.all = &classes;
-    for (FunctionInfo& function : metadata.functions) trace.functions.push_back({std::move(function.name)});
+    for (FunctionInfo& function : metadata.functions) trace.functions.push_back({std::move(function)});
+    for (const auto& frames : metadata.stacks) {
+      Stack& stack = trace.stacks.emplace_back();
+      for (const uint32_t frame : frames) stack.push_back(&trace.functions[frame].info);
+    }
     for (DeclaredClass& declared : metadata.classes) {
       if (declared.id >= trace.by_id.size()) trace.by_id.resize(size_t{declared.id} + 1);
-      trace.by_id[declared.id] = {&*classes.insert(std::move(declared.type)).first, declared.variant};
+      const EventClass& type = *classes.insert(std::move(declared.type)).first;
+      trace.by_id[declared.id] = {&type, declared.variant, has_stack(type)};
     }
     for (const auto& [id, size] : files) {
       if (size == 0) continue;

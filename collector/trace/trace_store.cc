@@ -148,6 +148,7 @@ void TraceStore::resume(Checkpoint checkpoint, uint64_t identity) {
     const Metadata metadata = read_metadata(chunk_directory());
     if (metadata.damaged_lines != 0) refuse("its metadata is damaged");
     for (const FunctionInfo& function : metadata.functions) classes_.declare(function);
+    for (const auto& frames : metadata.stacks) classes_.declare_stack(frames);
     for (const DeclaredClass& declared : metadata.classes) {
       const uint32_t id = classes_.variant_of(classes_.declare(declared.type), declared.variant);
       if (id != declared.id) refuse("its metadata is damaged");

@@ -32,6 +32,7 @@ class TraceWriter {
   /// Equal classes share an id, which is valid for the writer's life. May be called inside a run.
   ClassId declare(const EventClass& type) { return classes_.declare(type); }
   uint32_t declare(const FunctionInfo& function) { return classes_.declare(function); }
+  uint32_t declare_stack(std::span<const uint32_t> frames) { return classes_.declare_stack(frames); }
 
   /// Starts consecutive events of one thread. The limits bound what a Packer adds; add() makes
   /// its own room.

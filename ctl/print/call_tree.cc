@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "shm/text.h"
+
 namespace shmtrace::ctl {
 namespace {
 
@@ -28,7 +30,7 @@ CallTree::Thread* CallTree::find_thread(collector::Origin origin, bool create) {
 }
 
 inline uint32_t CallTree::subject_of(const collector::EventClass& type) {
-  Recent& recent = recent_[reinterpret_cast<uintptr_t>(&type) * 0x9e3779b97f4a7c15 >> 54];
+  Recent& recent = recent_[shm::hash_index(reinterpret_cast<uintptr_t>(&type), 10)];
   if (recent.type == &type) [[likely]]
     return recent.subject;
   const auto [known, is_new_class] = by_class_.try_emplace(&type);

@@ -1,0 +1,5 @@
+filegroup(
+    name = "headers",
+    srcs = glob(["include/**/*.h"]),
+    visibility = ["//:__pkg__"],
+)

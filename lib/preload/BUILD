@@ -1,0 +1,4 @@
+filegroup(
+    name = "libraries",
+    visibility = ["//:__pkg__"],
+)
