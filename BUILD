@@ -6,16 +6,15 @@ installed_tree(
     headers = [
         "//ctl/control:include/shmtrace/control.h",
         "//lib:headers",
+        "//lib/lttng:headers",
     ],
     libraries = [
         "//ctl/control:libshmtrace-control.so.1",
         "//lib:libshmtrace.a",
         "//lib:libshmtrace.so.1",
+        "//lib/preload:libraries",
     ],
-    pkgconfig = [
-        "//packaging:shmtrace.pc",
-        "//packaging:shmtrace-control.pc",
-    ],
+    pkgconfig = ["//packaging:pkgconfig"],
     programs = [
         "//collector:shmtrace-collector",
         "//ctl:shmtrace",

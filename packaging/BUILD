@@ -1,4 +1,5 @@
-exports_files(
-    glob(["*.pc"]),
+filegroup(
+    name = "pkgconfig",
+    srcs = glob(["*.pc"]),
     visibility = ["//:__pkg__"],
 )
