@@ -34,8 +34,8 @@ cc_library(
     hdrs = glob(["report/*.h"]),
     copts = CXX_OPTS,
     deps = [
-        "//collector/trace:reader",
         "//ctl/print",
+        "//ctl/select",
     ],
 )
 
@@ -51,7 +51,9 @@ cc_library(
         ":record",
         ":report",
         "//collector/trace:reader",
+        "//ctl/export",
         "//ctl/print",
+        "//ctl/select",
     ],
     alwayslink = True,
 )

@@ -9,6 +9,7 @@ using collector::Command;
 
 void define_clean(Command& tool);
 void define_enable_and_disable(Command& tool);
+void define_export(Command& tool);
 void define_inspect(Command& tool);
 void define_list(Command& tool);
 void define_print(Command& tool);

@@ -1,31 +1,29 @@
-#include "collector/trace/trace_reader.h"
 #include "ctl/commands/common.h"
 #include "ctl/print/event_printer.h"
+#include "ctl/select/selected_reader.h"
 
 namespace shmtrace::ctl {
 namespace {
 
 struct Arguments : CommonArguments {
-  std::vector<std::string> directories;
+  Selection selection;
 };
 
 int print(const Arguments& arguments) {
-  collector::TraceReader reader(arguments.directories);
+  SelectedReader reader(arguments.selection);
   EventPrinter printer(stdout, arguments.json);
   while (const collector::Record* record = reader.next())
-    std::visit([&](const auto& item) { printer.print(item); }, *record);
+    if (!reader.is_context()) std::visit([&](const auto& item) { printer.print(item); }, *record);
   printer.end_calls();
   printer.flush();
-  for (const std::string& warning : reader.warnings()) log_warning(warning);
-  return reader.warnings().empty() ? 0 : 1;
+  return reader.finish();
 }
 
 }  // namespace
 
 void define_print(Command& tool) {
   const auto define = [](Command& command, Arguments& arguments) {
-    command.positional("DIR", arguments.directories, "Trace directories, which are merged by time.")
-        .required();
+    arguments.selection.define(command);
     arguments.define_json(command);
     command.example("shmtrace print trace | less");
   };

@@ -13,7 +13,7 @@ using collector::format_duration;
 using collector::Table;
 
 struct Arguments : CommonArguments {
-  std::vector<std::string> directories;
+  Selection selection;
   std::string sort = "total";
   uint64_t top = UINT64_MAX;
 };
@@ -96,7 +96,7 @@ void suggest_hiding(const TimeReport& report) {
 }
 
 int report(const Arguments& arguments) {
-  collector::TraceReader reader(arguments.directories);
+  SelectedReader reader(arguments.selection);
   const TimeReport report = report_time(reader);
   const std::vector<const TimeRow*> rows = sorted_rows(report, arguments);
   write_output(arguments.json ? as_json(rows) : as_table(rows));
@@ -105,15 +105,14 @@ int report(const Arguments& arguments) {
   if (report.lost != 0)
     log_warning(count_of(report.lost, "event was", "events were") + " lost, so calls and times are too low");
   suggest_hiding(report);
-  for (const std::string& warning : reader.warnings()) log_warning(warning);
-  return reader.warnings().empty() ? 0 : 1;
+  return reader.finish();
 }
 
 }  // namespace
 
 void define_report(Command& tool) {
   const auto define = [](Command& command, Arguments& arguments) {
-    command.positional("DIR", arguments.directories, "Trace directories.").required();
+    arguments.selection.define(command);
     command.choice("--sort", {"total", "self", "calls", "p50", "p99", "max", "name"}, arguments.sort,
                    "The order of the rows. Default: total.");
     command.number_option("--top", "N", arguments.top, "Only the first N rows.", {1});

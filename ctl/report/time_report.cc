@@ -2,7 +2,7 @@
 
 namespace shmtrace::ctl {
 
-TimeReport report_time(collector::TraceReader& reader) {
+TimeReport report_time(SelectedReader& reader) {
   TimeReport report;
   const auto add = [&rows = report.rows](const CallTree::Stay& stay) {
     if (stay.subject >= rows.size()) rows.resize(stay.subject + 1);

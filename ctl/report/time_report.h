@@ -1,9 +1,9 @@
 // Adds up the time spent in each span and function of a trace.
 #pragma once
 
-#include "collector/trace/trace_reader.h"
 #include "ctl/print/call_tree.h"
 #include "ctl/report/histogram.h"
+#include "ctl/select/selected_reader.h"
 
 namespace shmtrace::ctl {
 
@@ -25,6 +25,6 @@ struct TimeReport {
   std::vector<const TimeRow*> flooders() const;
 };
 
-TimeReport report_time(collector::TraceReader& reader);
+TimeReport report_time(SelectedReader& reader);
 
 }  // namespace shmtrace::ctl
