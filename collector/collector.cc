@@ -189,7 +189,10 @@ void Collector::commit(Round round) {
   Tally added;
   for (auto& [image, process] : processes_.all()) {
     process.feed->decoder().reader().release();
-    added += process.feed->sink().take_tally();
+    const Tally tally = process.feed->sink().take_tally();
+    added += tally;
+    if (const uint64_t lost = tally.total_lost())
+      process.feed->decoder().reader().ring().progress.lost.fetch_add(lost);
   }
   tally_ += added;
   if (added.kept != 0) live_.kept.fetch_add(added.kept);

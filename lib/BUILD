@@ -1,6 +1,6 @@
 load("//third_party:defs.bzl", "RUNTIME_OPTS")
 
-package(default_visibility = ["//:__pkg__", "//docs:__subpackages__", "//test:__subpackages__"])
+package(default_visibility = ["//:__pkg__", "//docs:__subpackages__", "//lib:__subpackages__", "//test:__subpackages__"])
 
 filegroup(
     name = "headers",
@@ -23,6 +23,13 @@ cc_library(
     name = "api",
     hdrs = [":headers"],
     includes = ["include"],
+)
+
+cc_library(
+    name = "preload_support",
+    hdrs = ["preload_support.h"],
+    visibility = ["//lib/preload:__pkg__"],
+    deps = [":api"],
 )
 
 cc_library(

@@ -30,19 +30,22 @@ inline constexpr uint64_t kLongestPrologue = 512;
          *reinterpret_cast<const uint64_t*>(slot) == call.call_site;
 }
 
-/// The usual cases: true if the entering call is plainly inside the innermost frame.
-[[gnu::always_inline]] inline bool plainly_nests(CallFrames frames, const Call& call) {
-  if (frames.empty() || was_called_by(frames.back(), call)) [[likely]]
-    return true;
+/// True if the entering call is plainly a copy inlined in the innermost frame, of which there must be one.
+[[gnu::always_inline]] inline bool is_plainly_inlined(CallFrames frames, const Call& call) {
   if (frames.back().stack != call.stack || frames.back().call_site != static_cast<uint32_t>(call.call_site) ||
       call.hook_site - call.function < kLongestPrologue) {
     return false;
   }
-  // Inlined. One place in the code cannot be running twice in one frame.
+  // One place in the code cannot be running twice in one frame.
   for (size_t at = frames.size(); at-- > 0 && frames[at].stack == call.stack;) {
     if (frames[at].hook_site == static_cast<uint32_t>(call.hook_site)) return false;
   }
   return true;
+}
+
+/// The usual cases: true if the entering call is plainly inside the innermost frame.
+inline bool plainly_nests(CallFrames frames, const Call& call) {
+  return frames.empty() || was_called_by(frames.back(), call) || is_plainly_inlined(frames, call);
 }
 
 /// True if the exiting call is plainly the innermost frame. The hook may have been jumped to, after the

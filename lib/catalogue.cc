@@ -14,7 +14,8 @@ constinit uint32_t marker_count = 0;
 constinit uint64_t backed = 0;
 
 bool back_until(uint64_t offset) {
-  backed = std::max(backed, shm::round_up(end, shm::page_size()));
+  backed =
+      std::max(backed, shm::round_up(std::max<uint64_t>(end, shm::kCatalogueStart + 1), shm::page_size()));
   if (offset <= backed) return true;
   if (offset > process.segment.layout().threads || !process.segment.back(backed, offset - backed))
     return false;
@@ -53,12 +54,15 @@ class Index {
     uint32_t count = 1;
     process.segment.for_each_entry(shm::kCatalogueStart, end,
                                    [&](const shm::EntryRef&, uint32_t) { ++count; });
-    uint32_t capacity = 1024;
+    uint32_t capacity = std::size(first_places_);
     while (capacity < 4 * count) capacity *= 2;
-    char* memory = shm::map_memory(nullptr, capacity * sizeof *places_, PROT_READ | PROT_WRITE,
-                                   MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE);
+    char* memory = places_ == nullptr && capacity == std::size(first_places_)
+                       ? reinterpret_cast<char*>(first_places_)
+                       : shm::map_memory(nullptr, capacity * sizeof *places_, PROT_READ | PROT_WRITE,
+                                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE);
     if (memory == nullptr) return false;
-    if (places_ != nullptr) shm::sys(SYS_munmap, places_, capacity_ * sizeof *places_);
+    if (places_ != nullptr && places_ != first_places_)
+      shm::sys(SYS_munmap, places_, capacity_ * sizeof *places_);
     places_ = reinterpret_cast<uint32_t*>(memory);
     capacity_ = capacity;
     asked_ = count;
@@ -70,6 +74,7 @@ class Index {
     return true;
   }
 
+  uint32_t first_places_[128] = {};  // Enough for a small program, which so maps no more.
   uint32_t* places_ = nullptr;
   uint32_t capacity_ = 0;
   uint32_t asked_ = 0;
@@ -80,7 +85,8 @@ constinit Index index;
 template <class T, class Fill>
 uint32_t append(std::string_view text, uint32_t hash, Fill fill) {
   const shm::Segment& segment = process.segment;
-  const uint64_t size = shm::round_up(sizeof(T) + text.size(), 8);
+  const uint64_t size =
+      shm::round_up(sizeof(T) + text.size() + (T::kType == shm::EntryType::kText ? 1 : 0), 8);
   if (!back_until(end + size)) return 0;
 
   auto* entry = reinterpret_cast<T*>(segment.base() + end);

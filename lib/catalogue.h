@@ -6,6 +6,7 @@
 
 namespace shmtrace::lib {
 
+/// A NUL follows the text.
 uint32_t add_text(std::string_view text);
 /// Gives the entry of an equal marker if there is one, so reloading a plugin adds nothing.
 uint32_t add_marker(const shm::MarkerShape& shape, std::string_view text);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "lib/short_text.h"
 #include "lib/site.h"
 #include "shm/payload.h"
 
@@ -55,11 +56,11 @@ inline constexpr size_t kRoomForScalars = shm::kMaxFields * sizeof(uint64_t);
     const auto* data = reinterpret_cast<const char*>(values[field].bits);
     if (data == nullptr || (site.traits & kHasPrecision) != 0) return nullptr;
     size_t size = std::min<uint64_t>(values[field].size, left);
-    size = site.types[field] == SHMTRACE_I_TYPE_CSTRING ? strnlen(data, size) : size * shm::unit_size(type);
+    size = site.types[field] != SHMTRACE_I_TYPE_CSTRING ? size * shm::unit_size(type) : text_size(data, size);
     if (size >= left) return nullptr;
     left -= size;
     out = shm::put(out, static_cast<uint32_t>(size));
-    out = static_cast<char*>(memcpy(out, data, size)) + size;
+    out = copy_bytes(out, data, size);
   }
   return out;
 }

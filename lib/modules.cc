@@ -3,6 +3,7 @@
 #include <link.h>
 
 #include "lib/catalogue.h"
+#include "lib/preload_support.h"
 #include "lib/process.h"
 #include "lib/verdicts.h"
 #include "shm/directory.h"
@@ -89,17 +90,20 @@ uint32_t describe_file(const dl_phdr_info& object) {
       file.memory_size = std::max<uint64_t>(file.memory_size, part.p_vaddr + part.p_memsz);
     if (part.p_type == PT_NOTE) read_build_id(object, part, file);
   }
-  SHMTRACE_LARGE static constinit shm::Path path;
+  SHMTRACE_LARGE static constinit shm::Path absolute;
   std::string_view name = object.dlpi_name;
   if (name.empty()) {
     name = process.segment.text(process.segment.header().process.executable);
   }
   // The vDSO's name is no file's.
   if (name.find('/') != std::string_view::npos) {
-    shm::make_absolute(name, path);
-    name = path.view();
+    // The loader's text ends in a NUL, and so does the executable's.
+    if (name[0] != '/') {
+      shm::make_absolute(name, absolute);
+      name = absolute.view();
+    }
     struct stat status {};
-    if (shm::sys(SYS_newfstatat, AT_FDCWD, path.c_str(), &status, 0) == 0) {
+    if (shm::sys(SYS_newfstatat, AT_FDCWD, name.data(), &status, 0) == 0) {
       file.file_size = status.st_size;
       file.mtime_ns = status.st_mtim.tv_sec * static_cast<int64_t>(shm::kSecond) + status.st_mtim.tv_nsec;
     }
@@ -149,6 +153,7 @@ int rescan(dl_phdr_info* first, size_t /*size*/, void* /*unused*/) {
     --loaded_count;
     ++moves;
     verdict_cache.forget();
+    shmtrace_preload_unloads = shmtrace_preload_unloads + 1;
   }
   dl_iterate_phdr(add_if_new, &ns);
   process.segment.header().module_changes.store(changes);

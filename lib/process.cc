@@ -84,7 +84,7 @@ bool map_first_segment(int fd) {
   char* base = shm::map_memory(nullptr, size, PROT_NONE, MAP_SHARED, fd);
   if (base == nullptr) return false;
   process.segment = shm::Segment(base, size);
-  return process.segment.back(0, shm::kCatalogueStart);
+  return process.segment.back(0, shm::kCatalogueStart + 1);
 }
 
 // The flags stay readable throughout: after a raw fork, other threads may be testing them.

@@ -77,6 +77,39 @@ void find_lineage(shm::ProcessInfo& info, const shm::Control& control, const shm
   } while (generation != control.generation.load());
 }
 
+void find_clock(shm::ProcessInfo& info, shm::KnownClock& known) {
+  const uint64_t now = shm::monotonic_ns();
+  const bool holds =
+      now - known.found_ns.load() < shm::kSecond && known.counter_type.load() == shm::kCounterType &&
+      static_cast<uint64_t>(info.calendar_offset_ns) - known.calendar_offset_ns.load() + shm::kMillisecond <
+          2 * shm::kMillisecond;
+  info.boot = holds ? known.boot.load() : shm::boot_identity();
+  info.clock = holds ? shm::ClockKind::kCounter : shm::choose_clock();
+  // A process that cannot see /proc or /sys does not speak for the others.
+  if (!holds && info.boot != 0 && info.clock == shm::ClockKind::kCounter) {
+    known.found_ns.store(0);
+    known.boot.store(info.boot);
+    known.counter_type.store(shm::kCounterType);
+    known.calendar_offset_ns.store(info.calendar_offset_ns);
+    known.found_ns.store(now);
+  }
+  if (shm::environment_variable("SHMTRACE_CLOCK") == "monotonic") info.clock = shm::ClockKind::kMonotonic;
+}
+
+uint32_t add_executable() {
+  char path[PATH_MAX];
+  const long size = sys(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", path, sizeof path);
+  return add_text({path, size > 0 ? size_t(size) : 0});
+}
+
+uint32_t add_command_line() {
+  const std::string_view at_hand = shm::initial_arguments();
+  if (!at_hand.empty()) return add_text({at_hand.data(), std::min(at_hand.size(), kMaxCommandLine)});
+  SHMTRACE_LARGE static char
+      text[kMaxCommandLine];  // Guarded by the attach lock; too large for a signal handler's stack.
+  return add_text({text, shm::read_file("/proc/self/cmdline", text, sizeof text)});
+}
+
 }  // namespace
 
 void describe_image(shm::ProcessInfo& info, shm::Control& control, bool forked) {
@@ -92,12 +125,9 @@ void describe_image(shm::ProcessInfo& info, shm::Control& control, bool forked) 
   info.image = control.live.images.fetch_add(1) + 1;
   info.control_epoch = control.live.epoch.load();
   info.forked = forked ? 1 : 0;
-  if (!forked) {
-    info.boot = shm::boot_identity();
-    info.clock = shm::choose_clock();
-  }
-  info.started = shm::read_clock_pair(info.clock);
   info.calendar_offset_ns = shm::calendar_offset_ns();
+  if (!forked) find_clock(info, control.live.known_clock);
+  info.started = shm::read_clock_pair(info.clock);
   shm::read_thread_name(info.name);
   find_lineage(info, control, self, forked ? &parent : nullptr);
 }
@@ -112,11 +142,8 @@ void hand_over_lineage(const shm::ProcessInfo& info, shm::Control& control) {
 }
 
 bool describe_program(shm::ProcessInfo& info, const shm::Control& control) {
-  SHMTRACE_LARGE static char
-      text[kMaxCommandLine];  // Guarded by the attach lock; too large for a signal handler's stack.
-  const long path_size = sys(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", text, sizeof text);
-  info.executable = add_text({text, path_size > 0 ? size_t(path_size) : 0});
-  info.command_line = add_text({text, shm::read_file("/proc/self/cmdline", text, sizeof text)});
+  info.executable = add_executable();
+  info.command_line = add_command_line();
 
   const std::string_view no_statedump = shm::environment_variable("SHMTRACE_NO_STATEDUMP");
   info.no_statedump = !no_statedump.empty() && no_statedump != "0" ? 1 : 0;

@@ -73,7 +73,7 @@ Verdict look_up(uint64_t function, unsigned ring, uint64_t session) {
   const auto after = std::upper_bound(table.begin(), table.end(), (function - module.base) << 2 | 3);
   if (after == table.begin()) return Verdict::kUnknown;
   const auto verdict = Verdict(after[-1] & 3);
-  verdict_cache.add(function, session, verdict);
+  verdict_cache.add(function, VerdictCache::key_of(session), verdict);
   return verdict;
 }
 

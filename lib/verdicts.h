@@ -10,29 +10,34 @@ namespace shmtrace::lib {
 
 class VerdictCache {
  public:
-  /// kUnknown if it is not there.
-  shm::Verdict find(uint64_t function, uint64_t session) const {
-    const uint64_t entry =
-        entries_[index_of(function)].load(std::memory_order_relaxed) ^ key_of(function, session);
-    return entry <= uint64_t(shm::Verdict::kHidden) ? shm::Verdict(entry) : shm::Verdict::kUnknown;
+  static uint64_t key_of(uint64_t session) { return session * shm::kHashMultiplier << 2; }
+
+  /// The Verdict, or a larger number if the function is not there.
+  uint64_t peek(uint64_t function, uint64_t key) const {
+    return entries_[index_of(function)].load(std::memory_order_relaxed) - 4 * function - key;
   }
-  void add(uint64_t function, uint64_t session, shm::Verdict verdict) {
-    entries_[index_of(function)].store(key_of(function, session) | uint64_t(verdict),
-                                       std::memory_order_relaxed);
+  static shm::Verdict verdict_of(uint64_t peeked) {
+    return peeked <= uint64_t(shm::Verdict::kHidden) ? shm::Verdict(peeked) : shm::Verdict::kUnknown;
   }
+
+  void add(uint64_t function, uint64_t key, shm::Verdict verdict) {
+    used_.store(true);
+    entries_[index_of(function)].store(4 * function + key + uint64_t(verdict), std::memory_order_relaxed);
+  }
+
   /// After an unload, when another module may come to have the same addresses.
-  void forget() { salt_.fetch_add(shm::kHashMultiplier); }
+  void forget() {
+    if (!used_.load()) return;
+    for (auto& entry : entries_) entry.store(0, std::memory_order_relaxed);
+  }
 
  private:
-  static constexpr unsigned kIndexBits = 14;
+  static constexpr size_t kEntries = 16384;
+  // No function that calls both hooks is shorter than 16 bytes.
+  static size_t index_of(uint64_t function) { return function / 16 % kEntries; }
 
-  static size_t index_of(uint64_t function) { return shm::hash_index(function, kIndexBits); }
-  uint64_t key_of(uint64_t function, uint64_t session) const {
-    return (function + session * shm::kHashMultiplier + salt_.load(std::memory_order_relaxed)) << 2;
-  }
-
-  std::atomic<uint64_t> salt_{0};
-  std::atomic<uint64_t> entries_[size_t{1} << kIndexBits] = {};
+  std::atomic<uint64_t> entries_[kEntries] = {};
+  std::atomic<bool> used_{false};
 };
 
 extern constinit VerdictCache verdict_cache [[gnu::visibility("hidden")]];
@@ -42,7 +47,8 @@ extern constinit VerdictCache verdict_cache [[gnu::visibility("hidden")]];
 shm::Verdict look_up(uint64_t function, unsigned ring, uint64_t session);
 
 inline shm::Verdict judge(uint64_t function, unsigned ring, uint64_t session) {
-  const shm::Verdict cached = verdict_cache.find(function, session);
+  const shm::Verdict cached =
+      VerdictCache::verdict_of(verdict_cache.peek(function, VerdictCache::key_of(session)));
   return cached != shm::Verdict::kUnknown ? cached : look_up(function, ring, session);
 }
 

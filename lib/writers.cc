@@ -121,7 +121,7 @@ void make_writer(Writer*& place) {
   writer->leave();
   writer->route_key = 0;
   writer->nested = writer->delayed = nullptr;
-  writer->calls = {writer->calls.frames, writer->calls.capacity, 0, false, 0, 0, 0, {}};
+  writer->calls = {writer->calls.frames, writer->calls.capacity, 0, false, nullptr, 0, 0, 0, {}};
   for (shm::RingWriter& ring : writer->rings) ring.change_thread();
   shm::ThreadSlot& slot = *writer->slot;
   slot.depth.store(0, std::memory_order_relaxed);

@@ -26,6 +26,7 @@ struct alignas(64) Writer {
     uint32_t overflow;  ///< Open calls that there was no room for.
     // The settings of the only session, for the fast path.
     bool has_roots;
+    uint32_t* level;  ///< Of its ring.
     uint32_t depth_limit;
     uint64_t min_ticks;
 
@@ -63,7 +64,9 @@ struct alignas(64) Writer {
 struct ThisThread {
   Writer* writer;  ///< Null during a vfork, which keeps the child off the fast path.
   Writer* writer_in_vfork;
-  uint64_t calls_key;  ///< See call_stack.h.
+  uint64_t calls_key;      ///< See call_stack.h.
+  uint64_t verdict_key;    ///< The VerdictCache's key for the session of `calls_key`.
+  uint64_t outside_roots;  ///< Or-ed into a Verdict, it makes kPlain kHidden; or it is 0.
   int32_t vfork_tid;
   uint16_t vfork_depth;
   bool forking_in_event;

@@ -23,7 +23,6 @@ uint64_t monotonic_ns() { return read_ns(CLOCK_MONOTONIC); }
 int64_t calendar_offset_ns() { return static_cast<int64_t>(read_ns(CLOCK_REALTIME) - monotonic_ns()); }
 
 ClockKind choose_clock() {
-  if (environment_variable("SHMTRACE_CLOCK") == "monotonic") return ClockKind::kMonotonic;
   char buffer[32];
   const std::string_view source(
       buffer,

@@ -42,7 +42,7 @@ inline uint64_t read_ticks(ClockKind kind) {
   return kind == ClockKind::kCounter ? read_counter() : monotonic_ns();
 }
 
-/// The counter, if it is the kernel's clock source and SHMTRACE_CLOCK is not "monotonic".
+/// The counter, if it is the kernel's clock source.
 ClockKind choose_clock();
 ClockPair read_clock_pair(ClockKind kind);
 /// Differs between boots, machines and architectures, as the clocks do. 0 if unknown.

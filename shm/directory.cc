@@ -20,6 +20,14 @@ Fd open_or_make(int parent, const char* name, uid_t owner, bool may_make) {
   return open_at(parent, name, O_PATH);
 }
 
+OpenedDirectory judge(int directory, uid_t owner) {
+  struct stat status {};
+  if (!stat_of(directory, status)) return failure(-EIO);
+  if (!S_ISDIR(status.st_mode)) return failure(-ENOTDIR);
+  if (status.st_uid != owner) return {Fd(), Refusal::kWrongOwner};
+  return {Fd(), (status.st_mode & (S_IRWXG | S_IRWXO)) != 0 ? Refusal::kWrongMode : Refusal::kNone};
+}
+
 // Resolves one component at a time, since the kernel would follow anybody's symlink.
 OpenedDirectory walk(Fd current, std::string_view path, uid_t owner, bool may_make, int& symlinks) {
   if (take_prefix(path, "/")) current = open_at(AT_FDCWD, "/", O_PATH);
@@ -81,14 +89,17 @@ void directory_path(uid_t owner, Path& result) {
 }
 
 OpenedDirectory open_directory(const char* path, uid_t owner) {
+  // The usual place is reached in one step, which follows no symlink but root's.
+  if (std::string_view name = path;
+      take_prefix(name, "/dev/shm/") && name.find('/') == std::string_view::npos) {
+    Fd usual = open_at(AT_FDCWD, path, O_RDONLY | O_DIRECTORY);
+    if (usual && judge(usual.get(), owner).refusal == Refusal::kNone) return {std::move(usual)};
+  }
   int symlinks = 0;
   OpenedDirectory found = walk(Fd(), path, owner, true, symlinks);
   if (found.refusal != Refusal::kNone) return found;
-  struct stat status {};
-  if (!stat_of(found.fd.get(), status)) return failure(-EIO);
-  if (!S_ISDIR(status.st_mode)) return failure(-ENOTDIR);
-  if (status.st_uid != owner) return {Fd(), Refusal::kWrongOwner};
-  if ((status.st_mode & (S_IRWXG | S_IRWXO)) != 0) return {Fd(), Refusal::kWrongMode};
+  if (OpenedDirectory verdict = judge(found.fd.get(), owner); verdict.refusal != Refusal::kNone)
+    return verdict;
   Fd readable = open_at(found.fd.get(), ".", O_RDONLY | O_DIRECTORY);
   return readable ? OpenedDirectory{std::move(readable)} : failure(readable.get());
 }

@@ -1,7 +1,8 @@
 // Function tracing: its records, each thread's call stack, and the tables that filter calls by address.
 //
 // The compiler's hooks are one marker of kind kEntry. An entry's record has the marker's id and an exit's has
-// kScopeEnd or-ed in; the payload of both is a CallWord.
+// kScopeEnd or-ed in; the payload of both is a CallWord. Most calls have no flags, and take half the room as
+// a ShortCall, which has no payload.
 //
 // The process reads no symbols. When it meets a module that it has no table for, it names the module's file
 // in `wanted_file` and rings the doorbell. The collector takes memory from the segment, writes the table
@@ -40,6 +41,24 @@ struct CallWord {
   uint64_t address() const { return bits & kAddress; }
   uint32_t level() const { return (bits >> kLevelShift) & kMaxDepthLimit; }
   bool has(uint64_t flag) const { return (bits & flag) != 0; }
+};
+
+/// Says how to read the ShortCalls after it in its sub-buffer.
+struct CallWindowRecord {
+  uint64_t top;
+  uint32_t record;  ///< The marker's.
+  uint32_t unused;
+};
+
+/// A record's id:  | 1 | how far the function lies below the window's top: 30 | kScopeEnd for an exit: 1 |
+struct ShortCall {
+  static constexpr uint32_t kMark = uint32_t{1} << 31;
+  static constexpr uint64_t kReach = uint64_t{1} << 30;
+
+  static uint32_t id(uint64_t distance, uint32_t end) {
+    return static_cast<uint32_t>(2 * distance) + (kMark + end);
+  }
+  static uint64_t function(uint32_t id, uint64_t top) { return top - ((id - kMark) >> 1); }
 };
 
 /// What a session's patterns say of one function.

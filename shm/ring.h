@@ -91,7 +91,8 @@ struct alignas(64) RingHeader {
     Progress left;      ///< The trace has the end of this image, and all its events.
     Progress finished;  ///< The trace also has the end of the process, or its next image.
     Progress unnumbered[kLossCauses];
-    Progress spare[5];
+    Progress lost;  ///< What collectors have written as lost, for `top`.
+    Progress spare[4];
   } progress;
 };
 static_assert(sizeof(RingHeader) == 384);
@@ -164,6 +165,7 @@ struct RecordHeader {
 
 inline constexpr uint32_t kTimeRecord = 1;
 inline constexpr uint32_t kThreadRecord = 2;
+inline constexpr uint32_t kCallWindowRecord = 3;  ///< See functions.h.
 inline constexpr uint32_t kFirstEventRecord = 16;
 /// Or-ed into a SHMTRACE_SCOPE's record id for the end of its span, which has no payload.
 inline constexpr uint32_t kScopeEnd = 1;

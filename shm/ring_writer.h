@@ -27,6 +27,8 @@ struct Cursor {
   uint64_t base;    ///< Of the last time record.
   uint64_t window;  ///< An event this many ticks after `base`, or before it, needs a new time record.
 
+  mutable uint64_t call_top;  ///< Of the last CallWindowRecord, or 0.
+
   /// Whether `size` bytes can go at the offset in `state`, which is the value of `committed`.
   bool has_room(uint64_t state, uint64_t ticks, uint64_t size) const {
     return static_cast<uint32_t>(state) + size <= limit && ticks - base < window;

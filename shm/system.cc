@@ -75,6 +75,21 @@ std::string_view environment_variable(const char* name) {
   return {};
 }
 
+std::string_view initial_arguments() {
+  if (getauxval(AT_BASE) == 0) return {};
+  const long argc = *static_cast<const long*>(__libc_stack_end);
+  char** const argv = static_cast<char**>(__libc_stack_end) + 1;
+  const char* const first = argv[0];
+  const char* end = first;
+  // The program may have reordered them or put others in their place.
+  if (first < reinterpret_cast<const char*>(argv)) return {};
+  for (long i = 0; i < argc; ++i) {
+    if (argv[i] != end) return {};
+    end += strlen(end) + 1;
+  }
+  return {first, end};
+}
+
 char* map_memory(void* address, size_t size, int protection, int flags, int fd, uint64_t offset) {
   const long result = sys(SYS_mmap, address, size, protection, flags, fd, offset);
   return result < 0 ? nullptr : reinterpret_cast<char*>(result);

@@ -70,6 +70,9 @@ uint64_t file_size_limit();
 /// Empty if it is not set, or the program is setuid. Unlike getenv, it works before libc's constructors.
 std::string_view environment_variable(const char* name);
 
+/// The arguments where the kernel left them, each ended by a NUL. Empty if they cannot be found there.
+std::string_view initial_arguments();
+
 /// mmap, or null.
 char* map_memory(void* address, size_t size, int protection, int flags, int fd = -1, uint64_t offset = 0);
 size_t page_size();

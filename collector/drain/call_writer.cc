@@ -12,8 +12,8 @@ const char* mark_of(MarkerKind kind, CallWord word) {
   return word.has(CallWord::kInherited) ? "inherited" : nullptr;
 }
 
-void CallWriter::refresh() {
-  if (ids_ == nullptr || !symbols_.refresh()) return;
+void CallWriter::forget_addresses() {
+  if (ids_ == nullptr) return;
   *ids_ = {};
   by_address_.clear();
 }
@@ -94,10 +94,8 @@ bool CallWriter::passes(const Event& event, CallWord word) {
 }
 
 bool CallWriter::write(const Event& event) {
-  if (ids_ == nullptr) {
-    ids_ = std::make_unique<FunctionIds>();
-    symbols_.refresh();
-  }
+  if (ids_ == nullptr) ids_ = std::make_unique<FunctionIds>();
+  symbols_.start();
   const CallWord word{event.values[0].bits};
   if (word.has(CallWord::kUnjudged) && !passes(event, word)) return false;
   const char* mark = mark_of(event.type->kind, word);

@@ -10,24 +10,29 @@
 
 namespace shmtrace::collector {
 
-/// The trace's numbers for the addresses seen lately. A word with flags in it is never found.
+/// The trace's numbers for the addresses seen lately.
 class FunctionIds {
  public:
-  const uint32_t* find(uint64_t word) const {
-    const Entry& entry = entries_[index_of(word)];
-    return entry.address == word ? &entry.id : nullptr;
+  const uint32_t* find(uint64_t address) const {
+    const Entry* pair = entries_[index_of(address)];
+    if (pair[0].address == address) [[likely]]
+      return &pair[0].id;
+    return pair[1].address == address ? &pair[1].id : nullptr;
   }
-  void add(uint64_t address, uint32_t id) { entries_[index_of(address)] = {address, id}; }
+  void add(uint64_t address, uint32_t id) {
+    Entry* pair = entries_[index_of(address)];
+    if (pair[0].address != address) pair[1] = std::exchange(pair[0], {address, id});
+  }
 
  private:
-  static constexpr unsigned kIndexBits = 12;
+  static constexpr unsigned kIndexBits = 11;
   struct Entry {
     uint64_t address = shm::CallWord::kAddress;
     uint32_t id = 0;
   };
   static size_t index_of(uint64_t word) { return shm::hash_index(word, kIndexBits); }
 
-  Entry entries_[size_t{1} << kIndexBits];
+  Entry entries_[size_t{1} << kIndexBits][2];
 };
 
 /// The field that marks an entry as inherited or an exit as guessed; null for an ordinary one.
@@ -36,12 +41,12 @@ const char* mark_of(shm::MarkerKind kind, shm::CallWord word);
 class CallWriter {
  public:
   /// `patterns` is null unless this is the collector that the session's tables come from.
-  CallWriter(const shm::SegmentFile& file, unsigned ring, shm::Catalogue& catalogue, TraceWriter& writer,
+  CallWriter(const shm::SegmentFile& file, unsigned ring, ProcessSymbols& symbols, TraceWriter& writer,
              FunctionPatterns* patterns)
-      : file_(file), ring_(ring), symbols_(file, catalogue), writer_(writer), patterns_(patterns) {}
+      : file_(file), ring_(ring), symbols_(symbols), writer_(writer), patterns_(patterns) {}
 
-  /// Call it between a scan and the decoding of that scan.
-  void refresh();
+  /// The modules have changed.
+  void forget_addresses();
   /// Sends the process the table that it has asked for, if any.
   void serve();
 
@@ -69,7 +74,7 @@ class CallWriter {
 
   const shm::SegmentFile& file_;
   unsigned ring_;
-  ProcessSymbols symbols_;
+  ProcessSymbols& symbols_;
   TraceWriter& writer_;
   FunctionPatterns* patterns_;
   std::optional<TraceWriter::ClassId> classes_[2][2];

@@ -17,8 +17,10 @@ ProcessFeed::ProcessFeed(std::shared_ptr<shm::SegmentFile> file, unsigned ring, 
       start_(start),
       window_(window),
       decoder_(*file_, ring, timeline, start),
-      calls_(*file_, ring, decoder_.catalogue(), writer, patterns),
-      sink_(writer, calls_, window),
+      symbols_(*file_, decoder_.catalogue()),
+      calls_(*file_, ring, symbols_, writer, patterns),
+      stacks_(symbols_, writer),
+      sink_(writer, calls_, stacks_, window),
       described_ns_(std::max(decoder_.bound_ns(), window.from)),
       proc_pid_(file_->alive_when_opened() ? file_->find_pid() : 0) {
   if (start != Start::kProgress) return;
@@ -149,7 +151,10 @@ shm::Scan ProcessFeed::scan(const shm::ScanOptions& options) {
 
 void ProcessFeed::write_events(const shm::Scan& scan) {
   const uint64_t lost = sink_.tally().total_lost();
-  calls_.refresh();
+  if (symbols_.started() && symbols_.refresh()) {
+    calls_.forget_addresses();
+    stacks_.forget();
+  }
   decoder_.decode(scan, sink_);
   lost_since_restated_ |= sink_.tally().total_lost() != lost;
   scan_was_cut_ = scan.cut;

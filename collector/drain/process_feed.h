@@ -65,7 +65,9 @@ class ProcessFeed {
   Start start_;
   Window window_;
   RingDecoder decoder_;
+  ProcessSymbols symbols_;
   CallWriter calls_;
+  StackWriter stacks_;
   TraceSink sink_;
   std::vector<RingDecoder::Advance> advances_;
 

@@ -7,12 +7,19 @@ namespace shmtrace::collector {
 using shm::MarkerKind;
 
 void RecordType::bypass() {
-  uint32_t size = 0;
+  std::vector<Step> steps;
   for (const FieldClass& field : type->fields) {
-    if (!shm::is_scalar(field.type)) return;
-    size += shm::unit_size(field.type);
+    if (steps.empty() || steps.back().then != shm::FieldType{}) steps.emplace_back();
+    const auto unit = static_cast<uint8_t>(shm::unit_size(field.type));
+    Step& step = steps.back();
+    step = shm::is_scalar(field.type) ? Step{static_cast<uint16_t>(step.scalar_bytes + unit)}
+                                      : Step{step.scalar_bytes, field.type, unit};
   }
-  packed_size = size;
+  if (steps.empty() || steps[0].then == shm::FieldType{}) {
+    packed_size = steps.empty() ? 0 : steps[0].scalar_bytes;
+  } else {
+    plan = std::move(steps);
+  }
 }
 
 RecordType* RecordTypes::find(uint32_t id) {

@@ -10,18 +10,27 @@
 namespace shmtrace::collector {
 
 class FunctionIds;
+class StackIds;
 
 struct RecordType {
   static constexpr uint32_t kNone = UINT32_MAX;
 
-  /// Sets `packed_size`, if all the fields are scalars.
+  /// A stretch of scalars, and the field of varying size after it, if any.
+  struct Step {
+    uint16_t scalar_bytes = 0;
+    shm::FieldType then{};
+    uint8_t unit = 1;
+  };
+
+  /// Sets `packed_size` if all the fields are scalars, and else `plan`.
   void bypass();
 
   /// The payload's size if its events need not be decoded for the sink; else kNone.
   uint32_t packed_size = kNone;
-  uint32_t class_id = kNone;  ///< The sink's.
-  const FunctionIds* function_ids =
-      nullptr;  ///< For a call that is bypassed: its address goes as one of these numbers.
+  uint32_t class_id = kNone;                  ///< The sink's.
+  const FunctionIds* function_ids = nullptr;  ///< For a ShortCall: its address goes as one of these.
+  const StackIds* stack_ids = nullptr;        ///< Likewise for a last field that is a call stack.
+  std::vector<Step> plan;
   std::unique_ptr<const EventClass> type;
   const shm::MarkerEntry* entry = nullptr;
 };

@@ -1,6 +1,7 @@
 #include "collector/drain/ring_decoder.h"
 
 #include "collector/drain/call_writer.h"
+#include "collector/drain/packed_run.h"
 #include "shm/payload.h"
 
 namespace shmtrace::collector {
@@ -12,12 +13,6 @@ using shm::RecordHeader;
 constexpr size_t kSlack = 2 * shm::kPayloadSlack;
 // A time record's base is older than its pair by as long as a call that --min-duration held back had lasted.
 constexpr uint64_t kMaxTicksToPair = uint64_t{1} << 58;
-
-// Stands in for a TraceWriter::Packer, for a sink that does not want the events.
-struct Skipper {
-  explicit Skipper(EventSink& /*sink*/) {}
-  void add(auto... /*event*/) const {}
-};
 
 }  // namespace
 
@@ -110,6 +105,7 @@ void RingDecoder::decode_piece(const shm::Piece& piece, const char* bytes, Event
     writer.number = piece.first_event;
     writer.broken = false;
     writer.time = {};
+    writer.window = {};
     writer.tid = 0;
   }
   Pass pass{piece, writer, sink, bytes, bytes + (piece.end - piece.begin)};
@@ -118,15 +114,11 @@ void RingDecoder::decode_piece(const shm::Piece& piece, const char* bytes, Event
   while (sound && pass.at < pass.end) {
     const auto header = shm::get<RecordHeader>(pass.at);
     pass.at += sizeof header;
-    sound = header.id == shm::kTimeRecord     ? decode_time(pass)
-            : header.id == shm::kThreadRecord ? decode_thread(pass, header.ticks)
-                                              : decode_event(pass, header);
-    if (!sound || !pass.in_run || writer.number != writer.next_event) continue;
-    if (direct != nullptr) {
-      decode_packed<TraceWriter::Packer>(pass, types_.known(), *direct);
-    } else {
-      decode_packed<Skipper>(pass, types_.known(), sink);
-    }
+    sound = header.id == shm::kTimeRecord         ? decode_time(pass)
+            : header.id == shm::kThreadRecord     ? decode_thread(pass, header.ticks)
+            : header.id == shm::kCallWindowRecord ? decode_window(pass)
+                                                  : decode_event(pass, header);
+    if (sound && pass.in_run && writer.number == writer.next_event) take_packed(pass, direct);
   }
   if (pass.in_run) sink.end_run();
 
@@ -149,6 +141,15 @@ bool RingDecoder::decode_time(Pass& pass) {
   pass.line.until = 0;
   return pass.at <= pass.end && time.pair.ns != 0 && time.pair.ns == sane_ns(time.pair.ns) &&
          time.base - time.pair.ticks + kMaxTicksToPair < 2 * kMaxTicksToPair;
+}
+
+bool RingDecoder::decode_window(Pass& pass) {
+  const auto window = shm::get<shm::CallWindowRecord>(pass.at);
+  pass.at += sizeof window;
+  const RecordType* type = types_.find(window.record);
+  if (pass.at > pass.end || type == nullptr || type->type->kind != shm::MarkerKind::kEntry) return false;
+  pass.writer.window = window;
+  return true;
 }
 
 bool RingDecoder::decode_thread(Pass& pass, uint32_t delta) {
@@ -174,11 +175,16 @@ bool RingDecoder::decode_thread(Pass& pass, uint32_t delta) {
 
 bool RingDecoder::decode_event(Pass& pass, RecordHeader header) {
   Writer& writer = pass.writer;
-  RecordType* type = types_.find(header.id);
+  const bool is_short = header.id >= shm::ShortCall::kMark;
+  RecordType* type = types_.find(is_short ? writer.window.record | (header.id & shm::kScopeEnd) : header.id);
   if (type == nullptr || writer.tid == 0 || pass.at > pass.end) return false;
   thread_local shm::FieldValue values[shm::kMaxFields];
   const char* payload = pass.at;
-  pass.at = decode_fields(*type->type, payload, pass.end, values);
+  if (is_short) {
+    values[0] = {.bits = shm::ShortCall::function(header.id, writer.window.top) & shm::CallWord::kAddress};
+  } else {
+    pass.at = decode_fields(*type->type, payload, pass.end, values);
+  }
   if (pass.at == nullptr) return false;
 
   const uint64_t ticks = writer.time.base + header.ticks;
@@ -194,40 +200,14 @@ bool RingDecoder::decode_event(Pass& pass, RecordHeader header) {
   return true;
 }
 
-// Nearly all of a collector's time is spent here. It stops at the first record that needs more thought.
-template <class Out, class Destination>
-void RingDecoder::decode_packed(Pass& pass, std::span<const RecordType> types, Destination& destination) {
-  const char* at = pass.at;
-  const char* const end = pass.end;
-  const Line line = pass.line;
-  const uint64_t base = pass.writer.time.base;
-  int64_t time = pass.writer.last_ns;
-  uint64_t count = 0;
-  Out out(destination);
-  while (at < end) {
-    const auto header = shm::get<RecordHeader>(at);
-    if (header.id >= types.size()) break;
-    const RecordType& type = types[header.id];
-    const uint64_t ticks = base + header.ticks;
-    if (sizeof header + uint64_t{type.packed_size} > static_cast<uint64_t>(end - at) || ticks > line.until)
-      break;
-    const uint32_t size = type.packed_size;
-    if (type.function_ids == nullptr) {
-      time = std::max(time, line(ticks));
-      out.add(type.class_id, time, at + sizeof header, size);
-    } else {
-      const uint32_t* function = type.function_ids->find(shm::get<uint64_t>(at + sizeof header));
-      if (function == nullptr) break;
-      time = std::max(time, line(ticks));
-      out.add(type.class_id, time, *function);
-    }
-    at += sizeof header + size;
-    ++count;
-  }
-  pass.at = at;
-  pass.writer.last_ns = time;
-  pass.writer.next_event = pass.writer.number += count;
-  pass.sink.count_direct(count);
+void RingDecoder::take_packed(Pass& pass, TraceWriter* direct) {
+  Writer& writer = pass.writer;
+  PackedRun run{pass.at, pass.end, pass.line, writer.time.base, writer.window, writer.last_ns};
+  run.take(types_.known(), direct);
+  pass.at = run.at;
+  writer.last_ns = run.time;
+  writer.next_event = writer.number += run.events;
+  pass.sink.count_direct(run.events);
 }
 
 // A thread's times never go back, even if its counter did.

@@ -58,6 +58,7 @@ class RingDecoder {
     uint64_t generation = 0;
     bool broken = false;  // The rest of this generation cannot be parsed.
     shm::TimeRecord time{};
+    shm::CallWindowRecord window{};
     int32_t tid = 0;
     int64_t last_ns = 0;
   };
@@ -68,8 +69,8 @@ class RingDecoder {
   bool decode_time(Pass& pass);
   bool decode_thread(Pass& pass, uint32_t delta);
   bool decode_event(Pass& pass, shm::RecordHeader header);
-  template <class Out, class Destination>
-  static void decode_packed(Pass& pass, std::span<const RecordType> types, Destination& destination);
+  bool decode_window(Pass& pass);
+  void take_packed(Pass& pass, TraceWriter* direct);
   uint64_t date(Pass& pass, uint64_t ticks);
   void lose_until(uint32_t index, uint64_t number, Loss loss, uint64_t thread_first, EventSink& sink);
   void report_unnumbered(EventSink& sink);

@@ -38,6 +38,20 @@ void TraceSink::on_thread_name(Origin origin, uint64_t time, std::string_view na
   Notes(writer_).thread_name(std::max(time, window_.from), name);
 }
 
+void TraceSink::declare(RecordType& type) {
+  EventClass declared = *type.type;
+  bool direct = direct_writer() != nullptr && declared.kind != shm::MarkerKind::kState;
+  if (StackWriter::takes(declared)) {
+    type.stack_ids = &stacks_.ids();
+    direct &= !StackWriter::names_lock(declared);
+    declared = StackWriter::class_in_trace(declared);
+  } else if (has_stack(declared)) {
+    declared.fields.back().name += '_';  // A program's own number, which readers would take for a stack's.
+  }
+  type.class_id = writer_.declare(declared);
+  if (direct && TraceWriter::Packer::can_take(type.class_id)) type.bypass();
+}
+
 void TraceSink::on_event(const Event& event, RecordType& type, uint64_t ticks) {
   if (event.time < window_.from || event.time > window_.until) return;
   if (name_due_) on_thread_name(event.origin, event.time, std::string(names_[event.origin.tid].text));
@@ -45,16 +59,14 @@ void TraceSink::on_event(const Event& event, RecordType& type, uint64_t ticks) {
     if (calls_.write(event)) ++tally_.kept;
     if (type.function_ids != nullptr || direct_writer() == nullptr) return;
     type.class_id = calls_.plain_class(event.type->kind);
-    type.function_ids = calls_.ids();
-    return type.bypass();
+    if (TraceWriter::Packer::can_take(type.class_id)) type.function_ids = calls_.ids();
+    return;
   }
   const bool is_state = event.type->kind == shm::MarkerKind::kState;
-  if (type.class_id == RecordType::kNone) {
-    type.class_id = writer_.declare(*event.type);
-    if (!is_state && direct_writer() != nullptr) type.bypass();
-  }
+  if (type.class_id == RecordType::kNone) declare(type);
   if (is_state) states_seen_.insert(state_key(event.origin.tid, ticks));
-  writer_.add(type.class_id, event.time, event.values);
+  type.stack_ids != nullptr ? stacks_.write(event, type.class_id)
+                            : writer_.add(type.class_id, event.time, event.values);
   ++tally_.kept;
 }
 

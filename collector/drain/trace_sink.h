@@ -8,6 +8,7 @@
 
 #include "collector/drain/call_writer.h"
 #include "collector/drain/event_sink.h"
+#include "collector/drain/stack_writer.h"
 #include "shm/text.h"
 
 namespace shmtrace::collector {
@@ -29,8 +30,8 @@ struct Window {
 
 class TraceSink final : public EventSink {
  public:
-  TraceSink(TraceWriter& writer, CallWriter& calls, Window window)
-      : writer_(writer), calls_(calls), window_(window) {}
+  TraceSink(TraceWriter& writer, CallWriter& calls, StackWriter& stacks, Window window)
+      : writer_(writer), calls_(calls), stacks_(stacks), window_(window) {}
 
   void begin_run(Origin origin, size_t bytes) override;
   void end_run() override { writer_.end_run(); }
@@ -64,8 +65,11 @@ class TraceSink final : public EventSink {
     bool in_chunk = false;
   };
 
+  void declare(RecordType& type);
+
   TraceWriter& writer_;
   CallWriter& calls_;
+  StackWriter& stacks_;
   Window window_;
   Tally tally_;
   std::unordered_map<int32_t, Name> names_;

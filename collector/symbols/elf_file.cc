@@ -38,6 +38,11 @@ std::unique_ptr<ElfFile> ElfFile::open(const std::string& path) {
 
 ElfFile::~ElfFile() { elf_end(elf_); }
 
+void ElfFile::close() {
+  elf_cntl(elf_, ELF_C_FDDONE);
+  file_ = shm::Fd();
+}
+
 std::string ElfFile::build_id() const {
   const void* bytes = nullptr;
   const ssize_t size = dwelf_elf_gnu_build_id(elf_, &bytes);
@@ -59,7 +64,7 @@ bool ElfFile::has_interpreter() const {
 }
 
 template <class Visit>
-void ElfFile::for_each_symbol(Visit visit) const {
+void ElfFile::for_each_symbol(SymbolKind kind, Visit visit) const {
   for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf_, section)) != nullptr;) {
     GElf_Shdr header;
     if (gelf_getshdr(section, &header) == nullptr ||
@@ -69,7 +74,8 @@ void ElfFile::for_each_symbol(Visit visit) const {
     GElf_Sym symbol;
     for (int index = 0; gelf_getsym(data, index, &symbol) != nullptr; ++index) {
       const char* name = elf_strptr(elf_, header.sh_link, symbol.st_name);
-      if (name != nullptr && *name != '\0' && GELF_ST_TYPE(symbol.st_info) == STT_FUNC)
+      if (name != nullptr && *name != '\0' &&
+          GELF_ST_TYPE(symbol.st_info) == (kind == SymbolKind::kFunction ? STT_FUNC : STT_OBJECT))
         visit(symbol, std::string_view(name));
     }
   }
@@ -77,7 +83,7 @@ void ElfFile::for_each_symbol(Visit visit) const {
 
 bool ElfFile::defines(std::string_view wanted) const {
   bool found = false;
-  for_each_symbol([&](const GElf_Sym& symbol, std::string_view name) {
+  for_each_symbol(SymbolKind::kFunction, [&](const GElf_Sym& symbol, std::string_view name) {
     found |= symbol.st_shndx != SHN_UNDEF && name == wanted;
   });
   return found;
@@ -85,8 +91,8 @@ bool ElfFile::defines(std::string_view wanted) const {
 
 // A fixed executable gives a library's function an address of its own, in an undefined symbol, and the hooks
 // report that.
-void ElfFile::add_functions(std::vector<Symbol>& symbols) const {
-  for_each_symbol([&](const GElf_Sym& symbol, std::string_view name) {
+void ElfFile::add_symbols(SymbolKind kind, std::vector<Symbol>& symbols) const {
+  for_each_symbol(kind, [&](const GElf_Sym& symbol, std::string_view name) {
     if (symbol.st_value == 0) return;
     name = name.substr(0, name.find('@'));
     const bool is_alias = name.find('.') != std::string_view::npos;

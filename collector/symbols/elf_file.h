@@ -20,6 +20,8 @@ struct Symbol {
   int rank = 0;      ///< Of the names for one address, the highest is shown.
 };
 
+enum class SymbolKind : uint8_t { kFunction, kObject };
+
 class ElfFile {
  public:
   /// Null unless it is a regular file in ELF format.
@@ -30,6 +32,9 @@ class ElfFile {
   ElfFile& operator=(const ElfFile&) = delete;
 
   int fd() const { return file_.get(); }
+  Elf* elf() const { return elf_; }
+  /// Gives up the descriptor. What has been read stays readable.
+  void close();
   /// The raw bytes; empty if it has none.
   std::string build_id() const;
   /// The name of its separate debug file; empty if it gives none.
@@ -37,13 +42,13 @@ class ElfFile {
   bool has_interpreter() const;
   bool defines(std::string_view symbol) const;
 
-  void add_functions(std::vector<Symbol>& symbols) const;
+  void add_symbols(SymbolKind kind, std::vector<Symbol>& symbols) const;
   /// By a function's address, the file that it is declared in.
   void add_sources(std::map<uint64_t, std::string>& sources) const;
 
  private:
   template <class Visit>
-  void for_each_symbol(Visit visit) const;
+  void for_each_symbol(SymbolKind kind, Visit visit) const;
 
   shm::Fd file_;
   Elf* elf_;

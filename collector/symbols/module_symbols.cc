@@ -4,6 +4,8 @@
 
 #include <tuple>
 
+#include "shm/runtime_libraries.h"
+
 namespace shmtrace::collector {
 namespace {
 
@@ -26,10 +28,29 @@ std::vector<std::string> debug_files(const std::string& path, const shm::ModuleF
   return paths;
 }
 
+void keep_one_per_address(std::vector<Symbol>& symbols) {
+  std::sort(symbols.begin(), symbols.end(), [](const Symbol& a, const Symbol& b) {
+    return std::tie(a.address, b.rank, a.name) < std::tie(b.address, a.rank, b.name);
+  });
+  symbols.erase(std::unique(symbols.begin(), symbols.end(),
+                            [](const Symbol& a, const Symbol& b) { return a.address == b.address; }),
+                symbols.end());
+}
+
+const Symbol* find(const std::vector<Symbol>& symbols, uint64_t address) {
+  const auto after = std::partition_point(symbols.begin(), symbols.end(),
+                                          [&](const Symbol& symbol) { return symbol.address <= address; });
+  return after != symbols.begin() && address - after[-1].address < after[-1].size ? &after[-1] : nullptr;
+}
+
 }  // namespace
 
 std::string_view build_id_of(const shm::ModuleFile& file) {
   return {reinterpret_cast<const char*>(file.build_id), file.build_id_size};
+}
+
+std::string hex_number(uint64_t number) {
+  return shm::FixedText<18>().add("0x").add_number(number, 16).c_str();
 }
 
 std::string hex_of(std::string_view bytes) {
@@ -63,7 +84,7 @@ ModuleSymbols::ModuleSymbols(const shm::Module& module, int32_t pid)
     for (const std::string& path : paths) {
       const auto elf = open_if_same(path);
       if (elf == nullptr) continue;
-      elf->add_functions(symbols_);
+      elf->add_symbols(SymbolKind::kFunction, symbols_);
       link = elf->debug_link();
       return found_.push_back(path);
     }
@@ -72,12 +93,7 @@ ModuleSymbols::ModuleSymbols(const shm::Module& module, int32_t pid)
   read_first_of({path_, proc + "/root" + path_, proc + "/exe"});
   read_first_of(debug_files(path_, file_, link));
 
-  std::sort(symbols_.begin(), symbols_.end(), [](const Symbol& a, const Symbol& b) {
-    return std::tie(a.address, b.rank, a.name) < std::tie(b.address, a.rank, b.name);
-  });
-  symbols_.erase(std::unique(symbols_.begin(), symbols_.end(),
-                             [](const Symbol& a, const Symbol& b) { return a.address == b.address; }),
-                 symbols_.end());
+  keep_one_per_address(symbols_);
 }
 
 // With no build id, the size and the time of the file have to do.
@@ -94,22 +110,55 @@ std::unique_ptr<ElfFile> ModuleSymbols::open_if_same(const std::string& path) co
   return same ? std::move(elf) : nullptr;
 }
 
-const Symbol* ModuleSymbols::find(uint64_t address) const {
-  const auto after = std::partition_point(symbols_.begin(), symbols_.end(),
-                                          [&](const Symbol& symbol) { return symbol.address <= address; });
-  return after != symbols_.begin() && address - after[-1].address < after[-1].size ? &after[-1] : nullptr;
+std::string ModuleSymbols::name_or_address(uint64_t address) const {
+  const Symbol* symbol = find(symbols_, address);
+  return symbol != nullptr ? demangle(symbol->name)
+                           : path_.substr(path_.rfind('/') + 1) + "+" + hex_number(address);
 }
 
 std::string ModuleSymbols::name_at(uint64_t address) const {
-  if (const Symbol* symbol = find(address)) return demangle(symbol->name);
-  if (!std::exchange(has_complained_, true)) {
+  if (find(symbols_, address) == nullptr && !std::exchange(has_complained_, true)) {
     problem_ = path_ +
                (found_.empty() ? " is gone, or is no longer the build that ran"
                                : " has no symbols for some functions") +
                ", so they are shown as addresses; SHMTRACE_DEBUG_PATH can name a folder with its debug file";
   }
-  shm::FixedText<16> hex;
-  return path_.substr(path_.rfind('/') + 1) + "+0x" + hex.add_number(address, 16).c_str();
+  return name_or_address(address);
+}
+
+const std::vector<FunctionInfo>& ModuleSymbols::frames_at(uint64_t address) {
+  std::vector<FunctionInfo>& frames = frames_[address];
+  if (!frames.empty()) return frames;
+  if (!lines_) {
+    lines_.emplace();
+    // Nobody is blamed on libc's lines, and they are slow to read.
+    for (auto path = found_.rbegin();
+         path != found_.rend() && *lines_ == nullptr && !shm::is_runtime_library(path_); ++path) {
+      if (auto elf = open_if_same(*path)) lines_ = SourceLines::read(std::move(elf));
+    }
+  }
+  std::vector<SourceFrame> sources =
+      *lines_ != nullptr ? (*lines_)->frames_at(address) : std::vector<SourceFrame>();
+  if (sources.empty()) sources.emplace_back();
+  for (const SourceFrame& source : sources) {
+    frames.push_back({source.name.empty() ? name_or_address(address) : demangle(source.name), path_, address,
+                      source.file, source.line});
+  }
+  return frames;
+}
+
+std::string ModuleSymbols::object_at(uint64_t address) {
+  if (!objects_) {
+    objects_.emplace();
+    for (const std::string& path : found_) {
+      if (const auto elf = open_if_same(path)) elf->add_symbols(SymbolKind::kObject, *objects_);
+    }
+    keep_one_per_address(*objects_);
+  }
+  const Symbol* symbol = find(*objects_, address);
+  if (symbol == nullptr) return {};
+  return demangle(symbol->name) +
+         (address == symbol->address ? "" : "+" + hex_number(address - symbol->address));
 }
 
 const std::string& ModuleSymbols::source_at(uint64_t address) {
@@ -117,7 +166,7 @@ const std::string& ModuleSymbols::source_at(uint64_t address) {
   for (const std::string& path : std::exchange(sources_read_, true) ? std::vector<std::string>() : found_) {
     if (const auto elf = open_if_same(path)) elf->add_sources(sources_);
   }
-  const Symbol* symbol = find(address);
+  const Symbol* symbol = find(symbols_, address);
   const auto source = sources_.find(symbol != nullptr ? symbol->address : address);
   return source != sources_.end() ? source->second : kNone;
 }

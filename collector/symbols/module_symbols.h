@@ -2,9 +2,12 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 
 #include "collector/symbols/elf_file.h"
+#include "collector/symbols/source_lines.h"
+#include "collector/trace/event.h"
 #include "shm/view/catalogue.h"
 
 namespace shmtrace::collector {
@@ -25,12 +28,17 @@ class ModuleSymbols {
   /// Empty if there is no debug information. The first call reads all of it.
   const std::string& source_at(uint64_t address);
 
+  /// With files and lines if there is debug information. The first call reads all of it.
+  const std::vector<FunctionInfo>& frames_at(uint64_t address);
+  /// The variable there, like "cache" or "cache+0x28"; empty if it has no symbol.
+  std::string object_at(uint64_t address);
+
   /// Why names are missing, if they are. It is said once.
   std::string take_problem() { return std::exchange(problem_, {}); }
 
  private:
   std::unique_ptr<ElfFile> open_if_same(const std::string& path) const;
-  const Symbol* find(uint64_t address) const;
+  std::string name_or_address(uint64_t address) const;
 
   std::string path_;
   shm::ModuleFile file_;
@@ -38,12 +46,17 @@ class ModuleSymbols {
   std::vector<Symbol> symbols_;
   std::map<uint64_t, std::string> sources_;
   bool sources_read_ = false;
+  std::optional<std::vector<Symbol>> objects_;
+  std::optional<std::unique_ptr<SourceLines>> lines_;
+  std::map<uint64_t, std::vector<FunctionInfo>> frames_;
   mutable std::string problem_;
   mutable bool has_complained_ = false;
 };
 
 std::string demangle(const std::string& name);
 std::string_view build_id_of(const shm::ModuleFile& file);
+/// Like "0x1f".
+std::string hex_number(uint64_t number);
 std::string hex_of(std::string_view bytes);
 
 }  // namespace shmtrace::collector

@@ -38,11 +38,13 @@ ProcessSymbols::Place ProcessSymbols::place_of(uint64_t address, uint64_t time) 
   return {symbols_of(*found), address - found->base, settled};
 }
 
+std::vector<FunctionInfo> ProcessSymbols::frames_at(const Place& place) {
+  if (place.module != nullptr) return place.module->frames_at(place.address);
+  return {{hex_number(place.address), "", place.address}};
+}
+
 FunctionInfo ProcessSymbols::describe(const Place& place) {
-  if (place.module == nullptr) {
-    shm::FixedText<18> hex;
-    return {hex.add("0x").add_number(place.address, 16).c_str(), "", place.address};
-  }
+  if (place.module == nullptr) return frames_at(place)[0];
   FunctionInfo function{place.module->name_at(place.address), place.module->path(), place.address};
   if (std::string problem = place.module->take_problem(); !problem.empty())
     warnings_.push_back(std::move(problem));

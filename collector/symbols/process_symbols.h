@@ -19,11 +19,18 @@ class ProcessSymbols {
   };
   Place place_of(uint64_t address, uint64_t time);
   FunctionInfo describe(const Place& place);
+  /// As frames of a call stack: the calls inlined there, innermost first, and then the function.
+  static std::vector<FunctionInfo> frames_at(const Place& place);
   /// For the offset of a ModuleFileEntry. Null if no module has it.
   std::shared_ptr<ModuleSymbols> module_with(uint32_t file);
 
   /// Takes in the loads and unloads since the last call. True if there were any.
   bool refresh();
+  /// The first refresh(), which only a process with addresses in its events needs.
+  void start() {
+    if (!std::exchange(started_, true)) refresh();
+  }
+  bool started() const { return started_; }
   std::vector<std::string> take_warnings() { return std::exchange(warnings_, {}); }
 
  private:
@@ -31,6 +38,7 @@ class ProcessSymbols {
 
   const shm::SegmentFile& file_;
   shm::Catalogue& catalogue_;
+  bool started_ = false;
   uint64_t changes_ = 0;
   std::vector<shm::Module> modules_;
   std::map<uint32_t, std::shared_ptr<ModuleSymbols>> by_file_;

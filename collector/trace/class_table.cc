@@ -31,8 +31,10 @@ uint32_t ClassTable::declare(const FunctionInfo& function) {
 }
 
 uint32_t ClassTable::declare_stack(std::span<const uint32_t> frames) {
-  text_ += stack_comment(stack_count_, frames);
-  return stack_count_++;
+  const std::string_view bytes(reinterpret_cast<const char*>(frames.data()), frames.size_bytes());
+  const auto [entry, is_new] = stack_ids_.try_emplace(std::string(bytes), uint32_t(stack_ids_.size()));
+  if (is_new) text_ += stack_comment(entry->second, frames);
+  return entry->second;
 }
 
 uint32_t ClassTable::declare_variant(uint32_t id, Variant variant) {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "collector/trace/event.h"
@@ -19,8 +20,9 @@ class ClassTable {
 
   /// Functions have numbers of their own.
   uint32_t declare(const FunctionInfo& function);
-  /// So do stacks. Each call makes a new one, of functions' numbers.
+  /// So do stacks. Their frames are functions' numbers.
   uint32_t declare_stack(std::span<const uint32_t> frames);
+  size_t stack_count() const { return stack_ids_.size(); }
 
   /// The id of a variant of the class `id`.
   uint32_t variant_of(uint32_t id, Variant variant) {
@@ -53,7 +55,7 @@ class ClassTable {
   std::map<EventClass, uint32_t> ids_;
   std::map<FunctionInfo, uint32_t> function_ids_;
   std::vector<Entry> entries_;
-  uint32_t stack_count_ = 0;
+  std::unordered_map<std::string, uint32_t> stack_ids_;
   std::string text_;
 };
 

@@ -54,14 +54,15 @@ void TraceWriter::begin_run(Origin origin, size_t max_events, size_t max_payload
   cursor_ = run_.data() + kThreadPacketHeaderBytes;
   run_events_ = 0;
   run_in_order_ = true;
-  // Far from any real time, so that the first event takes the rare path and the others need not ask.
+  // Far from any real time, so that no Packer takes the first event.
   last_time_ = uint64_t{1} << 63;
 }
 
-char* TraceWriter::put_rare_header(char* out, ClassId id, uint64_t time, uint64_t previous, bool is_first) {
-  if (is_first) run_begin_ = previous = time;
+char* TraceWriter::put_header(ClassId id, uint64_t time) {
+  uint64_t previous = std::exchange(last_time_, time);
+  if (run_events_++ == 0) run_begin_ = previous = time;
   if (time < previous) run_in_order_ = false;
-  return put_event_header(out, id, time, previous);
+  return put_event_header(cursor_, id, time, previous);
 }
 
 void TraceWriter::add(ClassId id, uint64_t time, std::span<const shm::FieldValue> values) {

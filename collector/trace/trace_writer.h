@@ -32,55 +32,39 @@ class TraceWriter {
   /// Equal classes share an id, which is valid for the writer's life. May be called inside a run.
   ClassId declare(const EventClass& type) { return classes_.declare(type); }
   uint32_t declare(const FunctionInfo& function) { return classes_.declare(function); }
+  size_t stack_count() const { return classes_.stack_count(); }
   uint32_t declare_stack(std::span<const uint32_t> frames) { return classes_.declare_stack(frames); }
 
   /// Starts consecutive events of one thread. The limits bound what a Packer adds; add() makes
   /// its own room.
   void begin_run(Origin origin, size_t max_events, size_t max_payload_bytes);
 
-  /// Adds events whose fields are all scalars to the current run. It holds the run's position, so that a loop
-  /// can keep that in registers; nothing else may add to the run while it lives.
-  class Packer {
-   public:
-    explicit Packer(TraceWriter& writer)
-        : writer_(writer),
-          cursor_(writer.cursor_),
-          last_time_(writer.last_time_),
-          events_(writer.run_events_) {}
-    ~Packer() {
-      writer_.cursor_ = cursor_;
-      writer_.last_time_ = last_time_;
-      writer_.run_events_ = events_;
-    }
-    Packer(const Packer&) = delete;
-    Packer& operator=(const Packer&) = delete;
+  /// A Packer may write this far past an event's end.
+  static constexpr size_t kOverrun = 32;
 
-    /// The fields are packed little-endian without padding. Reads at least 32 bytes at `payload`.
-    void add(ClassId id, uint64_t time, const char* payload, size_t size) {
-      put_header(id, time);
-      if (size <= kOverrun) [[likely]] {
-        std::memcpy(cursor_, payload, kOverrun);
-      } else {
-        std::memcpy(cursor_, payload, size);
-      }
-      cursor_ += size;
-    }
-    /// For a class with one 32-bit field.
-    void add(ClassId id, uint64_t time, uint32_t number) {
-      put_header(id, time);
-      cursor_ = put(cursor_, number);
-    }
+  /// The end of the current run, for a loop that adds events which it has laid out itself.
+  struct Packer {
+    char* cursor;
+    uint64_t last_time;
+    uint64_t events;  ///< The loop counts those that it adds.
 
-   private:
-    void put_header(ClassId id, uint64_t time) {
-      cursor_ = writer_.put_header(cursor_, id, time, std::exchange(last_time_, time), ++events_);
+    static bool can_take(ClassId id) { return id < kExtendedId; }
+    bool can_follow(uint64_t time) const { return time - last_time < kCompactTimeRange; }
+    char* payload() const { return cursor + kCompactHeaderBytes; }
+    /// Completes the event whose fields lie from payload() to `end`.
+    void add(ClassId id, uint64_t time, char* end) {
+      put_compact_header(cursor, id, time);
+      cursor = end;
+      last_time = time;
     }
-
-    TraceWriter& writer_;
-    char* cursor_;
-    uint64_t last_time_;
-    uint64_t events_;
   };
+  /// Nothing else may add to the run between these two.
+  Packer begin_packing() const { return {cursor_, last_time_, 0}; }
+  void end_packing(const Packer& packer) {
+    cursor_ = packer.cursor;
+    last_time_ = packer.last_time;
+    run_events_ += packer.events;
+  }
 
   /// For any class. `values` has one entry per field.
   void add(ClassId id, uint64_t time, std::span<const shm::FieldValue> values);
@@ -110,9 +94,6 @@ class TraceWriter {
   const TraceTotals& totals() const { return store_.totals(); }
 
  private:
-  /// Copying a fixed size is quicker than copying the right one.
-  static constexpr size_t kOverrun = 32;
-
   /// Where a thread's latest run went.
   struct RunEnd {
     Origin origin;
@@ -120,17 +101,7 @@ class TraceWriter {
     size_t lane = 0;  ///< kMaxThreadLanes: to a merged lane.
   };
 
-  /// `number` counts the run's events from 1.
-  char* put_header(char* out, ClassId id, uint64_t time, uint64_t previous, uint64_t number) {
-    if (fits_compact_header(id, time, previous)) [[likely]]
-      return put_compact_header(out, id, time);
-    return put_rare_header(out, id, time, previous, number == 1);
-  }
-  char* put_header(ClassId id, uint64_t time) {
-    return put_header(cursor_, id, time, std::exchange(last_time_, time), ++run_events_);
-  }
-  char* put_rare_header(char* out, ClassId id, uint64_t time, uint64_t previous, bool is_first);
-
+  char* put_header(ClassId id, uint64_t time);
   const char* run_start() const { return run_.data() + kThreadPacketHeaderBytes; }
   size_t pick_thread_lane(const RunEnd& previous) const;
   void write_run(size_t lane);

@@ -86,10 +86,13 @@ class RandomTrace {
         can_pack = can_pack && shm::is_scalar(field.type);
       }
       written.event = {origin, times_[tid] + uint64_t(tid), &type, written.values};
-      if (can_pack && below(4) != 0) {
-        const std::string padded = packed + std::string(32, 'x');
-        collector::TraceWriter::Packer(writer_).add(writer_.declare(type), written.event.time, padded.data(),
-                                                    packed.size());
+      collector::TraceWriter::Packer packer = writer_.begin_packing();
+      if (can_pack && below(4) != 0 && packer.can_follow(written.event.time) &&
+          collector::TraceWriter::Packer::can_take(writer_.declare(type))) {
+        packer.add(writer_.declare(type), written.event.time,
+                   std::copy(packed.begin(), packed.end(), packer.payload()));
+        ++packer.events;
+        writer_.end_packing(packer);
       } else {
         writer_.add(writer_.declare(type), written.event.time, written.values);
       }

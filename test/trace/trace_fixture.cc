@@ -14,11 +14,10 @@ EventClass event_class(std::string name, std::vector<collector::FieldClass> fiel
 void write_run(TraceWriter& writer, int32_t tid, const std::vector<int64_t>& times, int64_t first) {
   const auto id = writer.declare(event_class("t:n", {{"n", FieldType::kI64}}));
   writer.begin_run({100, tid, 1}, times.size(), times.size() * sizeof(int64_t));
-  std::array<int64_t, 4> payload = {first};
+  shm::FieldValue value{.bits = uint64_t(first)};
   for (const int64_t time : times) {
-    collector::TraceWriter::Packer(writer).add(
-        id, uint64_t(time), reinterpret_cast<const char*>(payload.data()), sizeof(int64_t));
-    ++payload[0];
+    writer.add(id, uint64_t(time), {&value, 1});
+    ++value.bits;
   }
   writer.end_run();
 }

@@ -21,13 +21,12 @@ void write_commit(TraceWriter& writer, uint64_t commit) {
   const auto id = writer.declare({.name = "n:" + std::to_string(commit),
                                   .fields = {{"n", shmtrace::shm::FieldType::kU64}},
                                   .format = ""});
-  std::array<uint64_t, 4> payload = {commit * (kLongRun + kShortRun)};
-  uint64_t& n = payload[0];
+  shmtrace::shm::FieldValue value{.bits = commit * (kLongRun + kShortRun)};
+  uint64_t& n = value.bits;
   for (const uint64_t count : {kLongRun, kShortRun}) {
     writer.begin_run({1, 1, 1}, count, count * sizeof n);
     for (const uint64_t end = n + count; n < end; ++n) {
-      TraceWriter::Packer(writer).add(id, 1000 + 10 * n, reinterpret_cast<const char*>(payload.data()),
-                                      sizeof n);
+      writer.add(id, 1000 + 10 * n, {&value, 1});
     }
     writer.end_run();
   }

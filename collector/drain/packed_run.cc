@@ -1,0 +1,160 @@
+#include "collector/drain/packed_run.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+
+#include "collector/drain/call_writer.h"
+#include "collector/drain/stack_writer.h"
+#include "shm/payload.h"
+
+namespace shmtrace::collector {
+namespace {
+
+using shm::RecordHeader;
+using shm::ShortCall;
+
+// A Line from a time record's base on, in 64-bit arithmetic.
+struct Ramp {
+  explicit Ramp(const PackedRun& run)
+      : start(run.line(run.base)),
+        slope(static_cast<uint64_t>(run.line.slope)),
+        fraction(static_cast<uint32_t>((run.base - run.line.origin.ticks) * slope)),
+        reach(std::min(run.line.until - run.base, INT64_MAX / std::max<uint64_t>(slope, 1))) {}
+
+  int64_t at(uint32_t ticks) const { return start + static_cast<int64_t>((fraction + ticks * slope) >> 32); }
+
+  int64_t start;
+  uint64_t slope;
+  uint64_t fraction;
+  uint64_t reach;
+};
+
+// Copying a fixed size is quicker than copying the right one.
+char* copy_bytes(char* out, const char* in, size_t size) {
+  if (size <= TraceWriter::kOverrun) [[likely]] {
+    std::memcpy(out, in, TraceWriter::kOverrun);
+  } else {
+    std::memcpy(out, in, size);
+  }
+  return out + size;
+}
+
+// Returns the payload's end in the ring, or null for a value that is null, cut, damaged or otherwise
+// irregular.
+const char* copy_varying(const RecordType& type, const char* in, const char* end, char*& out) {
+  for (const RecordType::Step& step : type.plan) {
+    if (end - in < step.scalar_bytes) return nullptr;
+    out = copy_bytes(out, in, step.scalar_bytes);
+    in += step.scalar_bytes;
+    if (step.then == shm::FieldType{}) break;
+    const uint32_t size = get<uint32_t>(in);
+    in += sizeof size;
+    if (size > shm::kMaxFieldBytes || end - in < size || (size & (step.unit - 1U)) != 0) return nullptr;
+    if (step.then == shm::FieldType::kString) {
+      if (size == 0 || std::memchr(in, 0, size) != nullptr) return nullptr;
+      out = put(copy_bytes(out, in, size), '\0');
+    } else if (type.stack_ids != nullptr && &step == &type.plan.back()) {
+      const uint32_t* stack = type.stack_ids->find({in, size});
+      if (stack == nullptr) return nullptr;
+      out = put(out, *stack);
+    } else {
+      out = copy_bytes(put(out, size >> std::countr_zero(step.unit)), in, size);
+    }
+    in += size;
+  }
+  return in;
+}
+
+// Each loop keeps its state in registers, and so has a copy of the packer.
+[[gnu::noinline]] void pack_calls(PackedRun& run, std::span<const RecordType> types,
+                                  TraceWriter::Packer& packer) {
+  const RecordType* pair = run.window.record + size_t{1} < types.size() ? &types[run.window.record] : nullptr;
+  if (pair == nullptr || pair[0].function_ids == nullptr || pair[1].function_ids == nullptr) return;
+  const uint32_t classes[] = {pair[0].class_id, pair[1].class_id};
+  const FunctionIds& ids = *pair[0].function_ids;
+  const Ramp ramp(run);
+  const uint64_t top = run.window.top;
+  const char* const last = run.end - sizeof(RecordHeader);
+  const char* at = run.at;
+  TraceWriter::Packer out = packer;
+  for (; at <= last; at += sizeof(RecordHeader)) {
+    const auto header = get<RecordHeader>(at);
+    if (header.id < ShortCall::kMark || header.ticks > ramp.reach) break;
+    const uint32_t* function = ids.find(ShortCall::function(header.id, top));
+    const uint64_t time = std::max<int64_t>(ramp.at(header.ticks), out.last_time);
+    if (function == nullptr || !out.can_follow(time)) break;
+    out.add(classes[header.id & shm::kScopeEnd], time, put(out.payload(), *function));
+  }
+  out.events = packer.events + (at - run.at) / sizeof(RecordHeader);
+  run.at = at;
+  packer = out;
+}
+
+template <bool kVarying>
+[[gnu::noinline]] void pack_events(PackedRun& run, std::span<const RecordType> types,
+                                   TraceWriter::Packer& packer) {
+  const Ramp ramp(run);
+  const char* const end = run.end;
+  const char* at = run.at;
+  TraceWriter::Packer out = packer;
+  while (end - at >= static_cast<ptrdiff_t>(sizeof(RecordHeader))) {
+    const auto header = get<RecordHeader>(at);
+    if (header.id >= types.size() || header.ticks > ramp.reach) break;
+    const RecordType& type = types[header.id];
+    const uint64_t time = std::max<int64_t>(ramp.at(header.ticks), out.last_time);
+    if (!out.can_follow(time)) break;
+    const char* in = at + sizeof header;
+    char* written = out.payload();
+    if (const uint32_t size = type.packed_size;
+        size <= (kVarying ? shm::kMaxFields * sizeof(uint64_t) : TraceWriter::kOverrun)) {
+      if (end - in < size) break;
+      written = copy_bytes(written, in, size);
+      in += size;
+    } else if (!kVarying || type.plan.empty() || (in = copy_varying(type, in, end, written)) == nullptr) {
+      break;
+    }
+    out.add(type.class_id, time, written);
+    ++out.events;
+    at = in;
+  }
+  run.at = at;
+  packer = out;
+}
+
+void skip(PackedRun& run, std::span<const RecordType> types) {
+  const Ramp ramp(run);
+  while (run.end - run.at >= static_cast<ptrdiff_t>(sizeof(RecordHeader))) {
+    const auto header = get<RecordHeader>(run.at);
+    const bool is_short = header.id >= ShortCall::kMark;
+    const uint32_t id = is_short ? run.window.record | (header.id & shm::kScopeEnd) : header.id;
+    if (id >= types.size() || types[id].packed_size == RecordType::kNone || header.ticks > ramp.reach) return;
+    const size_t size = sizeof header + (is_short ? 0 : types[id].packed_size);
+    if (size > static_cast<size_t>(run.end - run.at)) return;
+    run.time = std::max(run.time, ramp.at(header.ticks));
+    run.at += size;
+    ++run.events;
+  }
+}
+
+}  // namespace
+
+void PackedRun::take(std::span<const RecordType> types, TraceWriter* writer) {
+  if (base > line.until) return;
+  if (writer == nullptr) return skip(*this, types);
+  TraceWriter::Packer packer = writer->begin_packing();
+  if (packer.last_time != static_cast<uint64_t>(time)) return;
+  for (const char* before = nullptr; std::exchange(before, at) != at && at < end;) {
+    if (get<uint32_t>(at) >= ShortCall::kMark) {
+      pack_calls(*this, types, packer);
+      continue;
+    }
+    pack_events<false>(*this, types, packer);
+    if (at == before) pack_events<true>(*this, types, packer);
+  }
+  writer->end_packing(packer);
+  time = static_cast<int64_t>(packer.last_time);
+  events = packer.events;
+}
+
+}  // namespace shmtrace::collector

@@ -1,0 +1,28 @@
+// Moves ordinary events from a sub-buffer into a trace without decoding them. Nearly all of a collector's
+// time is spent here.
+#pragma once
+
+#include <span>
+
+#include "collector/drain/record_types.h"
+#include "collector/drain/timeline.h"
+#include "collector/trace/trace_writer.h"
+#include "shm/functions.h"
+
+namespace shmtrace::collector {
+
+struct PackedRun {
+  const char* at;
+  const char* end;  ///< Up to kPayloadSlack bytes past it may be read.
+  Line line;
+  uint64_t base;
+  shm::CallWindowRecord window;
+  int64_t time;  ///< Of the last event.
+  uint64_t events = 0;
+
+  /// Takes the events whose types are bypassed, and stops at the first record that needs more thought. With
+  /// no `writer` they go nowhere.
+  void take(std::span<const RecordType> types, TraceWriter* writer);
+};
+
+}  // namespace shmtrace::collector

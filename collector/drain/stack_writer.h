@@ -1,0 +1,62 @@
+// Puts the preloads' events in a trace: a call stack as its number there, and a contended lock with its name.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "collector/symbols/process_symbols.h"
+#include "collector/trace/trace_writer.h"
+
+namespace shmtrace::collector {
+
+/// The trace's numbers for the arrays of return addresses seen lately.
+class StackIds {
+ public:
+  const uint32_t* find(std::string_view addresses) const {
+    const auto found = ids_.find(addresses);
+    return found != ids_.end() ? &found->second : nullptr;
+  }
+  void add(std::string_view addresses, uint32_t id);
+  void clear() { ids_.clear(); }
+
+ private:
+  struct Hash {
+    using is_transparent = void;  // NOLINT(readability-identifier-naming)
+    size_t operator()(std::string_view addresses) const;
+  };
+
+  std::unordered_map<std::string, uint32_t, Hash, std::equal_to<>> ids_;
+};
+
+class StackWriter {
+ public:
+  StackWriter(ProcessSymbols& symbols, TraceWriter& writer) : symbols_(symbols), writer_(writer) {}
+
+  /// Whether a ring's class is one that this writes.
+  static bool takes(const EventClass& type) {
+    return has_stack(type, shm::array_of(shm::FieldType::kPointer));
+  }
+  /// Whether its events get more than their stacks replaced.
+  static bool names_lock(const EventClass& type);
+  static EventClass class_in_trace(EventClass type);
+
+  /// The modules have changed.
+  void forget();
+  const StackIds& ids() const { return ids_; }
+
+  /// Writes to the current run.
+  void write(const Event& event, TraceWriter::ClassId id);
+
+ private:
+  uint32_t id_of(std::string_view addresses, uint64_t time);
+
+  ProcessSymbols& symbols_;
+  TraceWriter& writer_;
+  StackIds ids_;
+  std::unordered_map<uint64_t, std::vector<uint32_t>> frames_;  // By return address.
+};
+
+}  // namespace shmtrace::collector

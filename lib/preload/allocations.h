@@ -1,0 +1,32 @@
+// The markers of the group `malloc`, which malloc.cc and operators.cc share. docs/resources.md lists them.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "lib/preload/stack_marker.h"
+
+namespace shmtrace::lib {
+
+struct AllocatingThread {
+  uint32_t recorded;     ///< Counts allocations, so that `new` can tell whether malloc has done its work.
+  bool muted;            ///< The tracer is at work, or one allocating function is calling another.
+  const void* deleting;  ///< Its release is recorded already.
+};
+extern constinit thread_local AllocatingThread allocating
+    [[gnu::tls_model("initial-exec"), gnu::visibility("hidden")]];
+
+class Muted {
+ public:
+  Muted() : before_(allocating.muted) { allocating.muted = true; }
+  ~Muted() { allocating.muted = before_; }
+  Muted(const Muted&) = delete;
+  Muted& operator=(const Muted&) = delete;
+
+ private:
+  bool before_;
+};
+
+void record_free(const void* ptr);
+
+}  // namespace shmtrace::lib

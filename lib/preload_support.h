@@ -1,0 +1,12 @@
+// What libshmtrace exports for its own preloads. It is no part of the public interface.
+#pragma once
+
+#include <cstdint>
+
+#include "shmtrace/detail/abi.h"
+
+/// How many frames the sessions that a site is on for want: from 1 to shm::kMaxStackDepth.
+extern "C" SHMTRACE_I_API uint32_t shmtrace_preload_stack_depth(const shmtrace_site* site);
+
+/// Counts the modules that have been unloaded, whose addresses may come to mean something else.
+extern "C" [[gnu::visibility("default")]] volatile uint64_t shmtrace_preload_unloads;
