@@ -208,15 +208,22 @@ std::string tsdl_preamble(const TraceInfo& info, std::array<uint64_t, 2> uuid) {
   return text.append(kStreams);
 }
 
-std::string tsdl_class(const DeclaredClass& declared) {
+std::string tsdl_quoted(std::string_view text) { return quoted(text); }
+
+std::string_view tsdl_types() { return kTypes; }
+
+std::string tsdl_event_body(const DeclaredClass& declared) {
   const EventClass& type = declared.type;
   Members members(type);
   for (const FieldClass& field : type.fields) members.add_field(field, declared.variant);
 
-  std::string body = "; id = " + std::to_string(declared.id) + "; name = " + quoted(type.name) + ";";
+  std::string body = "id = " + std::to_string(declared.id) + "; name = " + quoted(type.name) + ";";
   if (!type.format.empty()) body += " model.emf.uri = " + quoted(type.format) + ";";
-  body += kind_context(type) + " fields := struct {" + members.text() + " }; };\n";
+  return body + kind_context(type) + " fields := struct {" + members.text() + " };";
+}
 
+std::string tsdl_class(const DeclaredClass& declared) {
+  const std::string body = "; " + tsdl_event_body(declared) + " };\n";
   std::string text = "\n";
   text += class_comment(declared);
   for (const LaneKind kind : {LaneKind::kThread, LaneKind::kMerged}) {
