@@ -33,8 +33,9 @@ template <class Fill>
                                                   Fill fill) {
   const uint64_t ticks = shm::read_counter();
   if (ticks == 0) __builtin_unreachable();
-  const shm::Cursor& cursor = *writer.cursor;
-  const uint64_t state = cursor.committed->load(std::memory_order_relaxed);
+  const shm::Cursor& cursor = writer.cursor;
+  std::atomic<uint64_t>& committed = *cursor.committed;
+  const uint64_t state = committed.load(std::memory_order_relaxed);
   if (!cursor.has_room(state, ticks, sizeof(shm::RecordHeader) + least_room)) [[unlikely]]
     return 0;
   const size_t room = cursor.limit - static_cast<uint32_t>(state) - sizeof(shm::RecordHeader);
@@ -42,7 +43,7 @@ template <class Fill>
   const uint64_t step = fill(writer, payload, room);
   if (step == 0) [[unlikely]]
     return 0;
-  cursor.commit(state + step);
+  shm::Cursor::commit(committed, state + step);
   prefetch_for_writing(payload);
   return ticks;
 }
@@ -150,7 +151,9 @@ inline void restore_fast_path(Writer& writer, const shm::RingWriter& out, shm::R
   const bool plain = route.only_session() == out.session() && route.selective() == 0;
   const bool same_session = shm::Route{old_key - 1}.only_session() == out.session();
   if (!plain && !same_session) return;
-  writer.cursor = out.cursor();
+  writer.cursor = *out.cursor();
+  writer.call_top = 0;
+  writer.calls.far_calls = 0;
   std::atomic_signal_fence(std::memory_order_seq_cst);
   writer.route_key = plain ? route.bits + 1 : old_key;
 }

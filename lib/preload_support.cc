@@ -8,7 +8,7 @@
 
 volatile uint64_t shmtrace_preload_unloads = 0;
 
-extern "C" uint32_t shmtrace_preload_stack_depth(const shmtrace_site* site) {
+extern "C" SHMTRACE_I_API uint32_t shmtrace_preload_stack_depth(const shmtrace_site* site) {
   using namespace shmtrace;
   uint32_t depth = 1;
   for (unsigned rings = lib::route_of(*site).rings(); rings != 0; rings &= rings - 1) {

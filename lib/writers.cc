@@ -121,7 +121,9 @@ void make_writer(Writer*& place) {
   writer->leave();
   writer->route_key = 0;
   writer->nested = writer->delayed = nullptr;
-  writer->calls = {writer->calls.frames, writer->calls.capacity, 0, false, nullptr, 0, 0, 0, {}};
+  const Writer::Calls old = std::exchange(writer->calls, {});
+  writer->calls.frames = old.frames;
+  writer->calls.capacity = old.capacity;
   for (shm::RingWriter& ring : writer->rings) ring.change_thread();
   shm::ThreadSlot& slot = *writer->slot;
   slot.depth.store(0, std::memory_order_relaxed);

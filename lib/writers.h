@@ -12,8 +12,9 @@ struct alignas(64) Writer {
   /// The stack_mark() of the event in progress, or 0. A signal handler that finds it set moves on to
   /// `nested`.
   std::atomic<uintptr_t> busy;
-  uint64_t route_key;         ///< One more than the route that `cursor` serves; 0 if there is none.
-  const shm::Cursor* cursor;  ///< Of one of `rings`.
+  uint64_t route_key;  ///< One more than the route that `cursor` serves; 0 if there is none.
+  shm::Cursor cursor;  ///< A copy of that of one of `rings`.
+  uint64_t call_top;   ///< Of the last CallWindowRecord at `cursor`, or 0.
   shm::ThreadSlot* slot;
   Writer* nested;
   Writer* delayed;  ///< For events that are written after later ones.
@@ -26,7 +27,13 @@ struct alignas(64) Writer {
     uint32_t overflow;  ///< Open calls that there was no room for.
     // The settings of the only session, for the fast path.
     bool has_roots;
-    uint32_t* level;  ///< Of its ring.
+    uint8_t far_calls;   ///< Counts those outside the window, which moves when this wraps.
+    uint32_t* level;     ///< Of its ring.
+    uint64_t selected;   ///< The CallRings of a call that is too deep to record; 0 if no level is kept.
+    uint64_t shown;      ///< Those of a call that is recorded.
+    uint64_t usual_key;  ///< ThisThread::calls_key above the depth limit,
+    uint64_t deep_key;   ///< and from there on.
+    uint64_t route;
     uint32_t depth_limit;
     uint64_t min_ticks;
 

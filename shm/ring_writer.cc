@@ -191,12 +191,8 @@ void RingWriter::open(const RingPlace& place, const Claim& claim) {
   word_ = claim.word.with(kWriting);
   place.segment.word(index_).store(word_.bits);
   SHMTRACE_KILL_POINT("writer.opened");
-  cursor_ = {&header.committed,
-             place.segment.base() + header.offset.load(std::memory_order_relaxed),
-             word_.size(),
-             0,
-             0,
-             0};
+  cursor_ = {&header.committed, place.segment.base() + header.offset.load(std::memory_order_relaxed),
+             word_.size(), 0, 0};
   borrowed_ = claim.borrowed;
   dropping_ = LossCause::kNone;
 }

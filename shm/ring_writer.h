@@ -27,21 +27,19 @@ struct Cursor {
   uint64_t base;    ///< Of the last time record.
   uint64_t window;  ///< An event this many ticks after `base`, or before it, needs a new time record.
 
-  mutable uint64_t call_top;  ///< Of the last CallWindowRecord, or 0.
-
   /// Whether `size` bytes can go at the offset in `state`, which is the value of `committed`.
   bool has_room(uint64_t state, uint64_t ticks, uint64_t size) const {
     return static_cast<uint32_t>(state) + size <= limit && ticks - base < window;
   }
   /// Writes a record's header, and returns where its payload goes.
   char* start(uint64_t state, uint32_t record, uint64_t ticks) const {
-    return put(data + static_cast<uint32_t>(state),
-               RecordHeader{record, static_cast<uint32_t>(ticks - base)});
+    const auto delta = static_cast<uint32_t>(ticks - base);
+    return put(put(data + static_cast<uint32_t>(state), record), delta);
   }
   /// The one store that makes an event exist. `next` is `state` plus kOneEvent and the record's size.
-  void commit(uint64_t next) const {
+  static void commit(std::atomic<uint64_t>& committed, uint64_t next) {
     SHMTRACE_KILL_POINT("writer.event_written");
-    committed->store(next, std::memory_order_release);
+    committed.store(next, std::memory_order_release);
     SHMTRACE_KILL_POINT("writer.event_committed");
   }
 };
@@ -57,7 +55,7 @@ class RingWriter {
     if (!ready && !make_room(place, ticks, size)) return;
     const uint64_t before = state();
     fill(cursor_.start(before, record, ticks));
-    cursor_.commit(before + kOneEvent + size);
+    Cursor::commit(*cursor_.committed, before + kOneEvent + size);
     if (borrowed_) return_borrowed(place);
   }
 

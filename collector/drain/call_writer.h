@@ -10,7 +10,7 @@
 
 namespace shmtrace::collector {
 
-/// The trace's numbers for the addresses seen lately.
+/// The trace's numbers for the addresses seen lately. A CallWord with flags in it is never found.
 class FunctionIds {
  public:
   const uint32_t* find(uint64_t address) const {

@@ -78,15 +78,23 @@ const char* copy_varying(const RecordType& type, const char* in, const char* end
   const char* const last = run.end - sizeof(RecordHeader);
   const char* at = run.at;
   TraceWriter::Packer out = packer;
-  for (; at <= last; at += sizeof(RecordHeader)) {
+  const uint32_t record = run.window.record;
+  while (at <= last) {
     const auto header = get<RecordHeader>(at);
-    if (header.id < ShortCall::kMark || header.ticks > ramp.reach) break;
-    const uint32_t* function = ids.find(ShortCall::function(header.id, top));
+    const char* next = at + sizeof header;
+    uint64_t address = ShortCall::function(header.id, top);
+    if (header.id < ShortCall::kMark) [[unlikely]] {
+      if ((header.id & ~shm::kScopeEnd) != record || next > last) break;
+      address = get<uint64_t>(next);
+      next += sizeof address;
+    }
+    const uint32_t* function = ids.find(address);
     const uint64_t time = std::max<int64_t>(ramp.at(header.ticks), out.last_time);
-    if (function == nullptr || !out.can_follow(time)) break;
+    if (function == nullptr || header.ticks > ramp.reach || !out.can_follow(time)) break;
     out.add(classes[header.id & shm::kScopeEnd], time, put(out.payload(), *function));
+    at = next;
   }
-  out.events = packer.events + (at - run.at) / sizeof(RecordHeader);
+  out.events += (out.cursor - packer.cursor) / (kCompactHeaderBytes + sizeof(uint32_t));
   run.at = at;
   packer = out;
 }
@@ -145,7 +153,8 @@ void PackedRun::take(std::span<const RecordType> types, TraceWriter* writer) {
   TraceWriter::Packer packer = writer->begin_packing();
   if (packer.last_time != static_cast<uint64_t>(time)) return;
   for (const char* before = nullptr; std::exchange(before, at) != at && at < end;) {
-    if (get<uint32_t>(at) >= ShortCall::kMark) {
+    if (const auto id = get<uint32_t>(at);
+        id >= ShortCall::kMark || (id & ~shm::kScopeEnd) == window.record) {
       pack_calls(*this, types, packer);
       continue;
     }

@@ -28,7 +28,7 @@ struct RecordType {
   /// The payload's size if its events need not be decoded for the sink; else kNone.
   uint32_t packed_size = kNone;
   uint32_t class_id = kNone;                  ///< The sink's.
-  const FunctionIds* function_ids = nullptr;  ///< For a ShortCall: its address goes as one of these.
+  const FunctionIds* function_ids = nullptr;  ///< For a call: its address goes as one of these.
   const StackIds* stack_ids = nullptr;        ///< Likewise for a last field that is a call stack.
   std::vector<Step> plan;
   std::unique_ptr<const EventClass> type;
