@@ -1,19 +1,91 @@
+#include <stdexcept>
+
+#include "collector/cli/units.h"
 #include "ctl/commands/common.h"
-#include "ctl/select/selected_reader.h"
+#include "ctl/export/replay.h"
 
 namespace shmtrace::ctl {
 namespace {
 
 struct Arguments : CommonArguments {
   Selection selection;
+  std::string format;
+  std::string path;
+  bool force = false;
+  bool malloc = false;
+  bool locks = false;
 };
 
-int export_traces(const Arguments& arguments) { return SelectedReader(arguments.selection).finish(); }
+Weight weight_of(const Arguments& arguments) {
+  if (arguments.malloc && arguments.locks)
+    throw std::invalid_argument("--malloc and --locks make different graphs; give one of them");
+  if (!arguments.malloc && !arguments.locks) return Weight::kTime;
+  if (arguments.format != "flamegraph" && arguments.format != "folded") {
+    throw std::invalid_argument("--malloc and --locks are for --format flamegraph and folded; " +
+                                arguments.format + " has all events, and -e chooses among them");
+  }
+  return arguments.malloc ? Weight::kBytes : Weight::kLockWait;
+}
+
+std::unique_ptr<Exporter> make_exporter(const std::string& format, Destination& output, Weight weight,
+                                        const collector::TraceInfo& info) {
+  if (format == "perfetto") return make_perfetto(output);
+  if (format == "chrome") return make_chrome(output);
+  if (format == "flamegraph") return make_flame_graph(output, weight);
+  if (format == "folded") return make_folded(output, weight);
+  if (format == "lttng") return make_lttng(output, info);
+  return make_csv(output);
+}
+
+void tell_result(const Arguments& arguments, uint64_t events, uint64_t size) {
+  const bool is_timeline = arguments.format == "perfetto" || arguments.format == "chrome";
+  std::string message = "wrote " + arguments.path + ": " + count_of(events, "event", "events") + ", " +
+                        collector::format_size(size);
+  if (is_timeline) message += "; open it at https://ui.perfetto.dev";
+  if (arguments.format == "flamegraph") message += "; open it in a browser";
+  log_info(message);
+  constexpr uint64_t kMuchForABrowser = uint64_t{1} << 30;
+  if (is_timeline && size > kMuchForABrowser)
+    log_warning("a browser may not hold so much; export less with --min-duration, --from, --to or -e");
+}
+
+int export_traces(const Arguments& arguments) {
+  const Weight weight = weight_of(arguments);
+  SelectedReader reader(arguments.selection);
+  Destination output(arguments.path, arguments.force);
+  const auto exporter = make_exporter(arguments.format, output, weight, reader.info());
+  const ReplayTotals totals = replay(reader, *exporter);
+  // A pattern that matched nothing, or damage, may be why the exporter finds nothing to write.
+  const int status = reader.finish();
+  exporter->finish();
+  const uint64_t size = output.commit();
+  if (!output.is_standard()) tell_result(arguments, totals.events, size);
+  if (totals.lost != 0) log_warning(count_of(totals.lost, "event was", "events were") + " lost in recording");
+  return status;
+}
 
 }  // namespace
 
 void define_export(Command& tool) {
-  const auto define = [](Command& command, Arguments& arguments) { arguments.selection.define(command); };
+  const auto define = [](Command& command, Arguments& arguments) {
+    command
+        .choice("--format", {"perfetto", "chrome", "flamegraph", "folded", "lttng", "csv"}, arguments.format,
+                "perfetto and chrome are timelines, flamegraph and folded sum call paths, lttng is for Trace "
+                "Compass, csv for SQL.")
+        .required();
+    command
+        .option(
+            "-o,--output", "PATH", arguments.path,
+            "A file, - for standard output, or for lttng a directory. A flame graph is SVG unless PATH ends "
+            "in .html.")
+        .required();
+    command.flag("--force", arguments.force, "Replace PATH if it exists.");
+    command.flag("--malloc", arguments.malloc, "flamegraph, folded: sum allocated bytes, not time.");
+    command.flag("--locks", arguments.locks, "flamegraph, folded: sum the time spent waiting for locks.");
+    arguments.selection.define(command);
+    command.example("shmtrace export --format perfetto -o app.pftrace trace");
+    command.example("shmtrace export --format flamegraph --malloc -o heap.html trace");
+  };
   add_command<Arguments>(tool, "export", "Write a trace in another tool's format.", define, export_traces);
 }
 

@@ -10,5 +10,11 @@ cc_library(
         "//ctl:__subpackages__",
         "//test:__subpackages__",
     ],
-    deps = ["//ctl/select"],
+    deps = [
+        "//collector/cli",
+        "//collector/trace:writer",
+        "//ctl/print",
+        "//ctl/select",
+        "//third_party:protozero",
+    ],
 )

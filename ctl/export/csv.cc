@@ -1,0 +1,107 @@
+// One row to a line, quoted as RFC 4180 has it.
+
+#include <algorithm>
+#include <ctime>
+
+#include "ctl/export/event_json.h"
+#include "ctl/export/exporter.h"
+
+namespace shmtrace::ctl {
+namespace {
+
+constexpr int64_t kSecond = 1'000'000'000;
+
+void append_cell(std::string& out, std::string_view text) {
+  out += ',';
+  if (std::none_of(text.begin(), text.end(), [](char c) { return c == ',' || c == '"' || c == ';'; })) {
+    out += text;
+    return;
+  }
+  out += '"';
+  for (size_t quote = 0; (quote = text.find('"')) != std::string_view::npos; text.remove_prefix(quote + 1))
+    out.append(text.substr(0, quote + 1)) += '"';
+  out.append(text) += '"';
+}
+
+class Csv final : public Exporter {
+ public:
+  explicit Csv(OutputFile& file) : file_(file), out_(file.text()) {
+    out_ += "wall_time,wall_ns,time,host,process,pid,tid,kind,name,duration_ns,fields\n";
+  }
+
+  void record(Thread& thread, const Event& event, const collector::TraceInfo& trace,
+              std::optional<uint64_t> duration) override {
+    start_row(thread, trace, event.time, shm::name_of(event.type->kind), event.type->name, duration);
+    JsonLine fields(scratch_);
+    add_fields(fields, event, JsonReader::kExact);
+    end_row(fields);
+  }
+
+  void gap(Thread& thread, const collector::Gap& gap, const collector::TraceInfo& trace) override {
+    start_row(thread, trace, gap.begin, "lost", "shmtrace:lost", gap.end - std::min(gap.begin, gap.end));
+    end_row(JsonLine(scratch_).add("count", gap.count).add("cause", gap.cause));
+  }
+
+ private:
+  void start_row(const Thread& thread, const collector::TraceInfo& trace, uint64_t time, const char* kind,
+                 std::string_view name, std::optional<uint64_t> duration) {
+    const auto wall = int64_t(time + uint64_t(trace.clock_offset_ns));
+    append_date(wall);
+    append_number(out_ += ',', wall);
+    append_number(out_ += ',', time);
+    append_traced(trace.host);
+    append_traced(thread.process->name);
+    append_number(out_ += ',', thread.process->pid);
+    append_number(out_ += ',', thread.tid);
+    (out_ += ',') += kind;
+    append_traced(name);
+    out_ += ',';
+    if (duration) append_number(out_, *duration);
+    scratch_.clear();
+  }
+
+  void end_row(JsonLine& fields) {
+    fields.close();
+    append_cell(out_, scratch_);
+    out_ += '\n';
+    file_.spill();
+  }
+
+  void append_traced(std::string_view text) {
+    scratch_.clear();
+    // A spreadsheet would take these for the start of a formula.
+    const size_t first = text.find_first_not_of(' ');
+    if (first != std::string_view::npos &&
+        std::string_view("=+-@").find(text[first]) != std::string_view::npos)
+      scratch_ += '\'';
+    append_text(scratch_, text);
+    append_cell(out_, scratch_);
+  }
+
+  void append_date(int64_t ns) {
+    const int64_t fraction = (ns % kSecond + kSecond) % kSecond;
+    const time_t second = ns / kSecond - (ns % kSecond < 0 ? 1 : 0);
+    if (second != second_) {
+      second_ = second;
+      tm parts{};
+      std::array<char, 32> text{};
+      date_.assign(text.data(), strftime(text.data(), text.size(), "%FT%T", gmtime_r(&second, &parts)));
+    }
+    // The leading 1 keeps the zeros, and its place goes to the point.
+    append_number(out_ += date_, kSecond + fraction);
+    out_[out_.size() - 10] = '.';
+    out_ += 'Z';
+  }
+
+  OutputFile& file_;
+  std::string& out_;
+  std::string scratch_;
+  std::optional<time_t> second_;
+  std::string date_;
+};
+
+}  // namespace
+
+std::unique_ptr<Exporter> make_csv(Destination& output) { return std::make_unique<Csv>(output.as_file()); }
+
+}  // namespace shmtrace::ctl

@@ -1,0 +1,201 @@
+#include "ctl/export/destination.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cerrno>
+#include <climits>
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <stdexcept>
+#include <utility>
+
+#include "collector/trace/file.h"
+#include "collector/trace/layout.h"
+#include "collector/trace/metadata.h"
+
+namespace shmtrace::ctl {
+namespace {
+
+using collector::join_path;
+
+[[noreturn]] void fail(const std::string& action, const std::string& name) {
+  const int error = errno;
+  std::string message = "cannot " + action + " '" + name + "': " + std::strerror(error);
+  if (error == ENOSPC || error == EDQUOT || error == EFBIG)
+    message += "; write elsewhere, or export less with -e, --pid, --from or --to";
+  throw std::runtime_error(message);
+}
+
+// What has been made and not committed, where a signal handler can read it.
+std::array<std::string, 8> unfinished;
+std::atomic<size_t> unfinished_count = 0;
+
+void remove_unfinished() {
+  for (size_t i = unfinished_count.exchange(0); i-- > 0;) {
+    if (unlink(unfinished[i].c_str()) != 0) rmdir(unfinished[i].c_str());
+  }
+}
+
+void on_fatal_signal(int number) {
+  remove_unfinished();
+  std::signal(number, SIG_DFL);
+  std::raise(number);
+}
+
+const char* unfinished_path(const std::string& path) {
+  std::string& kept = unfinished.at(unfinished_count) = path;
+  if (unfinished_count++ == 0) {
+    for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGPIPE}) {
+      if (std::signal(number, on_fatal_signal) == SIG_IGN) std::signal(number, SIG_IGN);
+    }
+  }
+  return kept.c_str();
+}
+
+int create(const std::string& path, const std::string& name) {
+  const int descriptor = open(unfinished_path(path), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+  if (descriptor < 0) fail("create", name);
+  return descriptor;
+}
+
+bool exists(const std::string& path) {
+  struct stat status {};
+  return lstat(path.c_str(), &status) == 0;
+}
+
+}  // namespace
+
+OutputFile::~OutputFile() {
+  if (descriptor_ >= 0) ::close(descriptor_);
+}
+
+void OutputFile::flush() {
+  for (size_t done = 0; done < text_.size();) {
+    const ssize_t written = write(descriptor_, text_.data() + done, text_.size() - done);
+    if (written < 0 && errno != EINTR) fail("write", name_);
+    done += size_t(std::max<ssize_t>(written, 0));
+  }
+  size_ += text_.size();
+  text_.clear();
+}
+
+uint64_t OutputFile::close() {
+  flush();
+  if (::close(std::exchange(descriptor_, -1)) != 0) fail("write", name_);
+  return size_;
+}
+
+Destination::~Destination() { remove_unfinished(); }
+
+void Destination::refuse_to_replace() const {
+  throw std::runtime_error("'" + path_ + "' already exists; choose another name, or replace it with --force");
+}
+
+void Destination::choose_names() {
+  if (path_.empty()) throw std::invalid_argument("the path after -o is empty");
+  std::array<char, PATH_MAX> real{};
+  target_ = realpath(path_.c_str(), real.data()) != nullptr ? real.data() : path_;
+  while (is_directory_ && target_.size() > 1 && target_.ends_with('/')) target_.pop_back();
+  const size_t name_at = target_.rfind('/') + 1;
+  const std::string parent = name_at == 0 ? "./" : target_.substr(0, name_at);
+  if (collector::has_our_metadata(parent)) {
+    throw std::runtime_error(
+        "'" + path_ + "' is inside a trace, which babeltrace2 could then not read; write it elsewhere");
+  }
+  constexpr size_t kLongestStem = NAME_MAX - 32;
+  staging_ = parent + target_.substr(name_at, kLongestStem) + ".partial-" + std::to_string(getpid());
+  std::signal(SIGXFSZ, SIG_IGN);
+}
+
+OutputFile& Destination::as_file() {
+  if (is_standard()) return files_.emplace_back(dup(STDOUT_FILENO), "standard output");
+  struct stat status {};
+  if (stat(path_.c_str(), &status) == 0) {
+    if (S_ISDIR(status.st_mode))
+      throw std::runtime_error("'" + path_ + "' is a directory; give -o the name of a file");
+    if (S_ISFIFO(status.st_mode) || S_ISCHR(status.st_mode)) {
+      const int descriptor = open(path_.c_str(), O_WRONLY | O_CLOEXEC | O_NOCTTY);
+      if (descriptor < 0) fail("open", path_);
+      return files_.emplace_back(descriptor, path_);
+    }
+    if (!S_ISREG(status.st_mode))
+      throw std::runtime_error("'" + path_ + "' is not a file; choose another name");
+  }
+  choose_names();
+  if (!force_ && exists(target_)) refuse_to_replace();
+  const int descriptor = create(staging_, path_);
+  // A private file stays private.
+  if (S_ISREG(status.st_mode)) fchmod(descriptor, status.st_mode & ACCESSPERMS);
+  return files_.emplace_back(descriptor, path_);
+}
+
+void Destination::as_directory(const std::function<bool(const std::string&)>& is_export) {
+  if (is_standard())
+    throw std::invalid_argument("this format is a directory, so it cannot go to standard output; name one");
+  is_directory_ = true;
+  choose_names();
+  struct stat status {};
+  if (lstat(target_.c_str(), &status) == 0 &&
+      (!S_ISDIR(status.st_mode) || !collector::list_directory(target_).empty())) {
+    if (!is_export(target_)) {
+      throw std::runtime_error("'" + path_ +
+                               "' already exists and is not an earlier export, so even --force " +
+                               "does not replace it; choose another name");
+    }
+    if (!force_) refuse_to_replace();
+  }
+  if (mkdir(unfinished_path(staging_), 0777) != 0) fail("create", path_);
+}
+
+void Destination::add_folder(const std::string& name) {
+  members_.push_front(name);
+  if (mkdir(unfinished_path(join_path(staging_, name)), 0777) != 0) fail("create", join_path(path_, name));
+}
+
+OutputFile& Destination::add_file(const std::string& name) {
+  members_.push_front(name);
+  return files_.emplace_back(create(join_path(staging_, name), join_path(path_, name)),
+                             join_path(path_, name));
+}
+
+void Destination::remove_earlier_export() const {
+  const auto check = [&](const std::string& folder) {
+    for (const std::string& name : collector::list_directory(join_path(target_, folder))) {
+      if (std::find(members_.begin(), members_.end(), folder + name) != members_.end()) continue;
+      throw std::runtime_error("'" + join_path(path_, folder + name) +
+                               "' is no part of an export; move it away, or choose another name");
+    }
+  };
+  check("");
+  for (const std::string& name : members_) {
+    if (exists(join_path(target_, name + "/."))) check(name + "/");
+  }
+  for (const std::string& name : members_) collector::remove_path(join_path(target_, name));
+}
+
+uint64_t Destination::commit() {
+  uint64_t size = 0;
+  for (OutputFile& file : files_) size += file.close();
+  if (staging_.empty()) return size;
+  if (is_directory_ && force_ && exists(target_)) remove_earlier_export();
+  // A directory replaces only an empty one anyway.
+  const unsigned flags = force_ || is_directory_ ? 0 : RENAME_NOREPLACE;
+  int result = renameat2(AT_FDCWD, staging_.c_str(), AT_FDCWD, target_.c_str(), flags);
+  if (result != 0 && errno == EINVAL && flags != 0) {  // Network file systems lack the flag.
+    if (exists(target_)) refuse_to_replace();
+    result = rename(staging_.c_str(), target_.c_str());
+  }
+  if (result != 0 && (errno == EEXIST || errno == ENOTEMPTY)) refuse_to_replace();
+  if (result != 0) fail("create", path_);
+  unfinished_count = 0;
+  return size;
+}
+
+}  // namespace shmtrace::ctl

@@ -1,0 +1,81 @@
+#include "ctl/export/event_json.h"
+
+#include <cstring>
+
+#include "ctl/print/field_format.h"
+#include "ctl/print/printf_message.h"
+
+namespace shmtrace::ctl {
+namespace {
+
+using shm::FieldType;
+
+void append_for_javascript(std::string& out, FieldType type, uint64_t bits) {
+  constexpr uint64_t kMaxExact = (uint64_t{1} << 53) - 1;
+  if (type == FieldType::kPointer) {
+    append_number(out += "\"0x", bits, 16);
+    out += '"';
+    return;
+  }
+  const bool is_exact = (type == FieldType::kI64 && int64_t(bits) < 0 ? -bits : bits) <= kMaxExact;
+  if (!is_exact) out += '"';
+  type == FieldType::kI64 ? append_number(out, int64_t(bits)) : append_number(out, bits);
+  if (!is_exact) out += '"';
+}
+
+void append_value(std::string& out, FieldType type, const shm::FieldValue& value, JsonReader reader) {
+  const FieldType element = shm::element_of(type);
+  const bool is_wide =
+      element == FieldType::kI64 || element == FieldType::kU64 || element == FieldType::kPointer;
+  if (reader == JsonReader::kExact || !is_wide || (shm::is_array(type) && value.data == nullptr)) {
+    append_field_json(out, type, value);
+  } else if (shm::is_array(type)) {
+    out += '[';
+    for (size_t at = 0; at + sizeof(uint64_t) <= value.size; at += sizeof(uint64_t)) {
+      uint64_t bits = 0;
+      std::memcpy(&bits, value.data + at, sizeof bits);
+      append_for_javascript(at == 0 ? out : out += ',', element, bits);
+    }
+    out += ']';
+  } else {
+    append_for_javascript(out, type, value.bits);
+  }
+}
+
+}  // namespace
+
+std::string_view message_key(const collector::EventClass& type) {
+  for (const collector::FieldClass& field : type.fields) {
+    if (field.name == "message") return "shmtrace_message";
+  }
+  return "message";
+}
+
+std::string frame_text(const collector::FunctionInfo& frame) {
+  if (frame.file.empty()) return frame.name;
+  return frame.name + " (" + frame.file + ":" + std::to_string(frame.line) + ")";
+}
+
+void add_fields(JsonLine& line, const collector::Event& event, JsonReader reader) {
+  const collector::EventClass& type = *event.type;
+  for (size_t i = 0; i < event.values.size(); ++i) {
+    const collector::FieldClass& field = type.fields[i];
+    std::string& out = line.key(field.name);
+    if (event.stack != nullptr && i + 1 == event.values.size()) {
+      out += '[';
+      for (const collector::FunctionInfo* frame : *event.stack)
+        append_json_string(out.back() == '[' ? out : out += ',', frame_text(*frame));
+      out += ']';
+    } else {
+      append_value(out, field.type, event.values[i], reader);
+    }
+    if (event.values[i].cut_from != 0) line.add(field.name + "_cut_from", event.values[i].cut_from);
+  }
+  if (type.kind == shm::MarkerKind::kPrintf) {
+    std::string message;
+    append_printf_message(message, event);
+    line.add(message_key(type), message);
+  }
+}
+
+}  // namespace shmtrace::ctl

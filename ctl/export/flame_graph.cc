@@ -1,0 +1,149 @@
+// A flame graph in SVG, alone or in an HTML page. It is drawn here, so it shows without its script too.
+
+#include <algorithm>
+#include <charconv>
+
+#include "collector/cli/printable.h"
+#include "collector/cli/units.h"
+#include "ctl/export/flame_page.h"
+#include "ctl/export/profile.h"
+#include "shm/text.h"
+
+namespace shmtrace::ctl {
+namespace {
+
+constexpr size_t kMaxFrames = 50'000;   // More would make a browser slow.
+constexpr double kLeastDrawn = 0.0002;  // Narrower frames appear on zooming in. The script has the same.
+constexpr size_t kLongestName = 1024;
+constexpr size_t kHeaderHeight = 64;
+constexpr size_t kRowHeight = 20;
+constexpr size_t kTooltipRoom = 110;
+
+std::string xml_text(std::string_view text) {
+  std::string shown = collector::printable(text.substr(0, kLongestName));
+  if (text.size() > kLongestName) shown += "...";
+  std::string out;
+  for (const char c : shown) {
+    const size_t special = std::string_view("&<>\"").find(c);
+    constexpr const char* kEntities[] = {"&amp;", "&lt;", "&gt;", "&quot;"};
+    special != std::string_view::npos ? out += kEntities[special] : out += c;
+    // Valid UTF-8, but XML forbids them.
+    if (out.ends_with("\xef\xbf\xbe")) out.replace(out.size() - 3, 3, "\\ufffe");
+    if (out.ends_with("\xef\xbf\xbf")) out.replace(out.size() - 3, 3, "\\uffff");
+  }
+  return out;
+}
+
+std::string percent(double share) {
+  std::array<char, 32> text{};
+  char* end = std::to_chars(text.begin(), text.end(), 100 * share, std::chars_format::fixed, 4).ptr;
+  return std::string(text.data(), end) + "%";
+}
+
+class FlameGraph final : public Profile {
+ public:
+  FlameGraph(OutputFile& file, Weight weight, bool is_html)
+      : Profile(weight), file_(file), is_html_(is_html) {}
+
+ private:
+  void write(const std::vector<Path>& paths, const std::vector<uint32_t>& order) override {
+    const uint64_t least = least_total(paths, order);
+    size_t rows = 0;
+    size_t left_out = 0;
+    for (const uint32_t index : order) {
+      if (paths[index].total >= least) rows = std::max<size_t>(rows, paths[index].depth + 1);
+      left_out += paths[index].total < least ? 1 : 0;
+    }
+    write_head(paths[0].total, rows, left_out);
+    std::vector<uint64_t> next_start(kMaxDepth + 2);  // By depth.
+    for (const uint32_t index : order) {
+      const Path& path = paths[index];
+      const uint64_t start = next_start[path.depth + 1] = next_start[path.depth];
+      next_start[path.depth] += path.total;
+      if (path.total >= least) write_frame(path, start, paths[0].total);
+    }
+    file_.text().append("</svg>\n").append(kFlameControls).append("<script>//<![CDATA[");
+    file_.text().append(kFlameScript).append("//]]></script>\n</svg>\n");
+    if (is_html_) file_.text() += "</body>\n</html>\n";
+  }
+
+  /// No path outweighs its parent, so those that reach this still make a tree.
+  static uint64_t least_total(const std::vector<Path>& paths, const std::vector<uint32_t>& order) {
+    if (order.size() <= kMaxFrames) return 1;
+    std::vector<uint64_t> totals;
+    totals.reserve(order.size());
+    for (const uint32_t index : order) totals.push_back(paths[index].total);
+    std::nth_element(totals.begin(), totals.begin() + kMaxFrames, totals.end(), std::greater<>());
+    return totals[kMaxFrames] + 1;
+  }
+
+  std::string amount(uint64_t value) const {
+    return weight() == Weight::kBytes ? collector::format_size(value) : collector::format_duration(value);
+  }
+
+  std::string colour(const Name& name) const {
+    if (name.kind == FrameKind::kProcess) return "#dfe3e8";
+    constexpr std::array<uint64_t, 3> kHueByWeight = {8, 85, 255};
+    const uint64_t hash = shm::hash_bytes(name.text);
+    const uint64_t hue = (name.kind == FrameKind::kSpan ? 180 : kHueByWeight[size_t(weight())]) + hash % 40;
+    return "hsl(" + std::to_string(hue) + (weight() == Weight::kTime ? ",88%," : ",55%,") +
+           std::to_string(66 + (hash >> 16) % 10) + "%)";
+  }
+
+  void write_head(uint64_t total, size_t rows, size_t left_out) {
+    constexpr const char* kTitles[] = {"Time", "Allocated bytes", "Lock wait"};
+    const std::string title = kTitles[size_t(weight())] + (": " + amount(total));
+    std::string& out = file_.text();
+    if (is_html_) {
+      out += "<!DOCTYPE html>\n<html lang=\"en\">\n<head><meta charset=\"utf-8\"><title>" + title +
+             "</title></head>\n<body style=\"margin:0\">\n";
+    } else {
+      out += "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n";
+    }
+    out += R"(<svg xmlns="http://www.w3.org/2000/svg" id="graph" width="100%" height=")" +
+           std::to_string(kHeaderHeight + rows * kRowHeight + kTooltipRoom) + "\">\n<style>";
+    out.append(kFlameStyle).append("</style>\n<rect width=\"100%\" height=\"100%\" fill=\"#fff\"/>\n");
+    out += R"(<text id="title" x="1%" y="28">)" + title + "</text>\n";
+    out += R"(<text id="hint" x="1%" y="48">Callers are above. Click to zoom, / to search, Esc to reset.)";
+    if (left_out != 0) out += " The " + collector::format_count(left_out) + " narrowest frames are left out.";
+    out +=
+        "</text>\n<svg id=\"frames\" x=\"1%\" width=\"98%\" y=\"" + std::to_string(kHeaderHeight) + "\">\n";
+  }
+
+  // Each frame is an inner <svg>, which clips its name at any width.
+  void write_frame(const Path& path, uint64_t start, uint64_t whole) {
+    const Name& name = name_of(path);
+    const double share = double(path.total) / double(whole);
+    std::string& out = file_.text();
+    const auto attribute = [&](const char* key, const std::string& value) {
+      out.append(" ").append(key).append("=\"").append(value) += '"';
+    };
+    out += "<svg";
+    attribute("x", percent(double(start) / double(whole)));
+    attribute("y", std::to_string(path.depth * kRowHeight));
+    attribute("width", percent(share));
+    attribute("height", std::to_string(kRowHeight - 1));
+    if (share < kLeastDrawn) attribute("display", "none");
+    attribute("data-range", std::to_string(start) + " " + std::to_string(path.total));
+    attribute("data-total", amount(path.total));
+    attribute("data-self", amount(path.self));
+    out += R"(><rect width="100%" height="100%" rx="2")";
+    attribute("fill", colour(name));
+    out += R"(/><text x="4" y="14")";
+    if (share < 0.02) attribute("display", "none");
+    out.append(">").append(xml_text(name.text)).append("</text></svg>\n");
+    file_.spill();
+  }
+
+  OutputFile& file_;
+  bool is_html_;
+};
+
+}  // namespace
+
+std::unique_ptr<Exporter> make_flame_graph(Destination& output, Weight weight) {
+  const bool is_html = output.path().ends_with(".html") || output.path().ends_with(".htm");
+  return std::make_unique<FlameGraph>(output.as_file(), weight, is_html);
+}
+
+}  // namespace shmtrace::ctl

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "ctl/export/exporter.h"
+#include "ctl/select/selected_reader.h"
+
+namespace shmtrace::ctl {
+
+struct ReplayTotals {
+  uint64_t events = 0;
+  uint64_t lost = 0;
+};
+
+/// Tells the exporter all that the reader has. Its finish() is left to the caller.
+ReplayTotals replay(SelectedReader& reader, Exporter& exporter);
+
+}  // namespace shmtrace::ctl

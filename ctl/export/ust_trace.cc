@@ -1,0 +1,173 @@
+#include "ctl/export/ust_trace.h"
+
+#include <algorithm>
+
+#include "collector/cli/printable.h"
+#include "collector/trace/file.h"
+#include "collector/trace/layout.h"
+#include "collector/trace/tsdl.h"
+#include "ctl/print/number.h"
+
+namespace shmtrace::ctl {
+namespace {
+
+using shm::put;
+
+constexpr std::string_view kExportEntry = "exported_by = \"shmtrace\";";
+constexpr size_t kPacketBytes = size_t{256} * 1024;
+constexpr size_t kMaxNameBytes = 64;
+constexpr size_t kMaxEventBytes = 64 + kMaxNameBytes + collector::kMaxPayloadBytes;
+constexpr size_t kMaxVariants = 256;
+constexpr uint16_t kExtendedId = 65535;
+
+struct PacketStart {
+  uint32_t magic = collector::kPacketMagic;
+  uint32_t stream_id = 0;
+  uint64_t stream_instance_id = 0;
+  uint64_t begin = 0;
+  uint64_t end = 0;
+  uint64_t content_bits = 0;
+  uint64_t packet_bits = 0;
+  uint64_t discarded = 0;
+};
+
+// The event header is the larger of LTTng's two, which Trace Compass knows by sight.
+constexpr std::string_view kStream = R"(
+trace {
+  major = 1;
+  minor = 8;
+  byte_order = le;
+  packet.header := struct { u32_t magic; u32_t stream_id; u64_t stream_instance_id; };
+};
+
+typealias integer { size = 32; align = 8; signed = false; map = clock.monotonic.value; } := time32_t;
+typealias integer { size = 64; align = 8; signed = false; map = clock.monotonic.value; } := time64_t;
+
+stream {
+  id = 0;
+  packet.context := struct {
+    time64_t timestamp_begin; time64_t timestamp_end; u64_t content_size; u64_t packet_size;
+    u64_t events_discarded;
+  };
+  event.header := struct {
+    enum : u16_t { compact = 0 ... 65534, extended = 65535 } id;
+    variant <id> {
+      struct { time32_t timestamp; } compact;
+      struct { u32_t id; time64_t timestamp; } extended;
+    } v;
+  } align(8);
+  event.context := struct { i32_t _vpid; i32_t _vtid; string _procname; x64_t _ip; };
+};
+)";
+
+std::string preamble(const collector::TraceInfo& info) {
+  std::string text = "/* CTF 1.8 */\n\nenv {\n  ";
+  text.append(kExportEntry).append("\n  domain = \"ust\";\n  tracer_name = \"lttng-ust\";\n");
+  text += "  tracer_major = 2;\n  tracer_minor = 13;\n  hostname = " + collector::tsdl_quoted(info.host) +
+          ";\n};\n";
+  // As LTTng does, all of the offset goes in `offset`, which cannot be negative.
+  constexpr int64_t kSecond = 1'000'000'000;
+  const int64_t seconds = info.clock_offset_ns < 0 ? info.clock_offset_ns / kSecond - 1 : 0;
+  text += "\nclock {\n  name = monotonic;\n  freq = 1000000000;\n  absolute = true;\n";
+  if (seconds != 0) text += "  offset_s = " + std::to_string(seconds) + ";\n";
+  text += "  offset = " + std::to_string(uint64_t(info.clock_offset_ns) - uint64_t(seconds) * kSecond) +
+          ";\n};\n";
+  return text.append(collector::tsdl_types()).append(kStream);
+}
+
+bool is_export(const std::string& directory) {
+  const std::string start = collector::read_file_start(collector::join_path(directory, "metadata"), 256);
+  return start.find(kExportEntry) != std::string::npos;
+}
+
+void add_packet(OutputFile& file, PacketStart start, std::string_view events) {
+  start.content_bits = start.packet_bits = 8 * (sizeof start + events.size());
+  file.text().append(reinterpret_cast<const char*>(&start), sizeof start).append(events);
+  file.spill();
+}
+
+}  // namespace
+
+UstTrace::UstTrace(Destination& output, const collector::TraceInfo& info) : metadata_(preamble(info)) {
+  output.as_directory(is_export);
+  events_ = &output.add_file("events");
+  lost_ = &output.add_file("lost");
+  output.add_folder("symbols");
+  symbols_ = &output.add_file("symbols/names.txt");
+  metadata_file_ = &output.add_file("metadata");
+  packet_.reserve(kPacketBytes + kMaxEventBytes, 0);
+}
+
+uint32_t UstTrace::add_class(const collector::EventClass& type, collector::Variant variant) {
+  metadata_ += "\nevent { stream_id = 0; " + collector::tsdl_event_body({classes_, variant, type}) + " };\n";
+  return classes_++;
+}
+
+UstTrace::Type UstTrace::declare(collector::EventClass type) {
+  const uint32_t id = add_class(type, 0);
+  return {std::move(type), id};
+}
+
+uint32_t UstTrace::id_for(Type& type, collector::Variant variant) {
+  if (type.variant_ids.size() >= kMaxVariants && !type.variant_ids.contains(variant))
+    variant &= collector::kLayoutBits;
+  if (variant == 0) return type.id;
+  const auto [entry, is_new] = type.variant_ids.try_emplace(variant);
+  if (is_new) entry->second = add_class(type.type, variant);
+  return entry->second;
+}
+
+void UstTrace::add(Type& type, const Context& context, std::span<const shm::FieldValue> values) {
+  const collector::Variant variant = collector::variant_for(type.type, values);
+  const uint32_t id = id_for(type, variant);
+  if (packet_size_ == 0) packet_begin_ = last_time_ = context.time;
+  char* out = packet_.data() + packet_size_;
+  if (id < kExtendedId && context.time - last_time_ <= UINT32_MAX) {
+    out = put(put(out, uint16_t(id)), uint32_t(context.time));
+  } else {
+    out = put(put(put(out, kExtendedId), id), context.time);
+  }
+  last_time_ = context.time;
+  out = put(put(out, context.thread.process->shown_pid), context.thread.shown_tid);
+  // Never empty, because babeltrace2 would then show an earlier event's.
+  const char* name = context.thread.name()[0] == '\0' ? "unknown" : context.thread.name().c_str();
+  out = put(put(std::copy_n(name, strnlen(name, kMaxNameBytes), out), '\0'), context.ip);
+  packet_size_ = size_t(collector::put_payload(out, type.type, variant, values) - packet_.data());
+  if (packet_size_ >= kPacketBytes) end_packet();
+}
+
+void UstTrace::end_packet() {
+  add_packet(*events_, {.begin = packet_begin_, .end = last_time_}, {packet_.data(), packet_size_});
+  packet_size_ = 0;
+}
+
+// Readers date a loss from the end of the packet before the one that counts it.
+void UstTrace::add_gap(const collector::Gap& gap) {
+  const uint64_t begin = std::max(gap.begin, lost_until_);
+  lost_until_ = std::max(gap.end, begin);
+  add_packet(*lost_, {.stream_instance_id = 1, .begin = begin, .end = begin, .discarded = lost_count_}, {});
+  lost_count_ += gap.count;
+  add_packet(*lost_, {.stream_instance_id = 1, .begin = begin, .end = lost_until_, .discarded = lost_count_},
+             {});
+}
+
+// As nm prints it.
+void UstTrace::add_symbol(uint64_t address, std::string_view name) {
+  std::string hex;
+  append_number(hex, address, 16);
+  symbols_->text()
+      .append(16 - hex.size(), '0')
+      .append(hex)
+      .append(" T ")
+      .append(collector::printable(name)) += '\n';
+  symbols_->spill();
+}
+
+// `metadata` stays empty until now, so no reader takes what a killed export leaves for a trace.
+void UstTrace::finish() {
+  if (packet_size_ != 0) end_packet();
+  for (OutputFile* file : {events_, lost_, symbols_}) file->flush();
+  metadata_file_->text() = std::move(metadata_);
+}
+
+}  // namespace shmtrace::ctl

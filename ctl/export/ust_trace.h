@@ -1,0 +1,57 @@
+// Writes a CTF directory that passes for one of LTTng-UST 2.13's. Events come in time order, so one stream
+// holds them all; a second holds the counts of lost ones.
+#pragma once
+
+#include <map>
+#include <span>
+
+#include "collector/trace/byte_buffer.h"
+#include "collector/trace/payload.h"
+#include "ctl/export/exporter.h"
+
+namespace shmtrace::ctl {
+
+class UstTrace {
+ public:
+  /// A declared class.
+  struct Type {
+    collector::EventClass type;
+    uint32_t id = 0;
+    std::map<collector::Variant, uint32_t> variant_ids{};
+  };
+  /// Who emits an event, when, and from which address.
+  struct Context {
+    const ExportedThread& thread;
+    uint64_t time;
+    uint64_t ip = 0;
+  };
+
+  UstTrace(Destination& output, const collector::TraceInfo& info);
+
+  Type declare(collector::EventClass type);
+  void add(Type& type, const Context& context, std::span<const shm::FieldValue> values);
+  void add_gap(const collector::Gap& gap);
+  /// Names an address in the map that goes with the trace.
+  void add_symbol(uint64_t address, std::string_view name);
+  void finish();
+
+ private:
+  uint32_t add_class(const collector::EventClass& type, collector::Variant variant);
+  uint32_t id_for(Type& type, collector::Variant variant);
+  void end_packet();
+
+  OutputFile* events_ = nullptr;
+  OutputFile* lost_ = nullptr;
+  OutputFile* symbols_ = nullptr;
+  OutputFile* metadata_file_ = nullptr;
+  std::string metadata_;
+  uint32_t classes_ = 0;
+  collector::ByteBuffer packet_;
+  size_t packet_size_ = 0;
+  uint64_t packet_begin_ = 0;
+  uint64_t last_time_ = 0;
+  uint64_t lost_count_ = 0;
+  uint64_t lost_until_ = 0;
+};
+
+}  // namespace shmtrace::ctl
