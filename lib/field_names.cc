@@ -59,24 +59,28 @@ std::string_view typed_fields(const shmtrace_site& site) {
 
 }  // namespace
 
-void name_fields(const shmtrace_site& site, FieldName (&names)[shm::kMaxFields]) {
+void name_fields(const shmtrace_site& site, FieldName (&names)[shm::kMaxSiteFields]) {
   std::string_view typed = typed_fields(site);
   const char* label = text_at(site, site.labels);
   for (size_t field = 0; field < site.field_count; ++field) {
     const std::string_view expanded = label;
     label += expanded.size() + 1;
     const std::string_view argument = take_argument(typed);
-    FieldName& name = names[field];
-    name.clear();
-    add_words(argument.empty() || expanded.starts_with('=') ? expanded : argument, name);
-    if (name.size() == 0) name.add("arg").add_number(field + 1);
+    name_field(argument.empty() || expanded.starts_with('=') ? expanded : argument, names, field);
+  }
+}
 
-    const size_t stem = name.size();
-    const auto same = [&](const FieldName& other) { return other.view() == name.view(); };
-    for (unsigned number = 2; std::any_of(names, names + field, same); ++number) {
-      name.shorten(stem);
-      name.add('_').add_number(number);
-    }
+void name_field(std::string_view expression, FieldName* names, size_t field) {
+  FieldName& name = names[field];
+  name.clear();
+  add_words(expression, name);
+  if (name.size() == 0) name.add("arg").add_number(field + 1);
+
+  const size_t stem = name.size();
+  const auto same = [&](const FieldName& other) { return other.view() == name.view(); };
+  for (unsigned number = 2; std::any_of(names, names + field, same); ++number) {
+    name.shorten(stem);
+    name.add('_').add_number(number);
   }
 }
 

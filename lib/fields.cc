@@ -16,15 +16,20 @@ size_t character_boundary(const char* text, size_t cut) {
 }  // namespace
 
 shm::FieldValue ListedFields::bytes_of(size_t field, size_t limit) const {
-  const auto* data = reinterpret_cast<const char*>(values_[field].bits);
-  uint64_t size = values_[field].size;
-  const bool c_string = site_.types[field] == SHMTRACE_I_TYPE_CSTRING;
+  shmtrace_value value = values_[field];
+  if ((site_.traits & kHasPrecision) != 0 && site_.types[field] == SHMTRACE_I_TYPE_CSTRING && value.bits != 0)
+    value.size = std::min(value.size, precision_of(site_, field, values_));
+  return kept_bytes(site_.types[field], value, limit);
+}
+
+shm::FieldValue kept_bytes(uint8_t site_type, shmtrace_value value, size_t limit) {
+  const auto* data = reinterpret_cast<const char*>(value.bits);
+  uint64_t size = value.size;
   // An empty view or vector may have a null pointer, and is empty all the same.
   if (data == nullptr) return {.data = size == 0 ? "" : nullptr};
 
-  const shm::FieldType type = type_of(site_, field);
-  if (c_string) {
-    if ((site_.traits & kHasPrecision) != 0) size = std::min(size, precision_of(site_, field, values_));
+  const shm::FieldType type = recorded_type(site_type);
+  if (site_type == SHMTRACE_I_TYPE_CSTRING) {
     size = size > PTRDIFF_MAX ? strlen(data) : strnlen(data, size);
   } else if (__builtin_mul_overflow(size, shm::unit_size(type), &size)) {
     size = UINT64_MAX;

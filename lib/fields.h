@@ -39,7 +39,7 @@ struct NoFields {
 };
 
 /// Enough for every field to be a scalar, written as a whole word.
-inline constexpr size_t kRoomForScalars = shm::kMaxFields * sizeof(uint64_t);
+inline constexpr size_t kRoomForScalars = shm::kMaxSiteFields * sizeof(uint64_t);
 
 /// Writes the payload in one pass, given at least kRoomForScalars. Returns its end; or null, for ListedFields
 /// to take over, if it might not fit or a field is null or needs cutting.
@@ -103,7 +103,7 @@ class ListedFields {
   const shmtrace_site& site_;
   const shmtrace_value* values_;
   union {
-    shm::FieldValue measured_[shm::kMaxFields];
+    shm::FieldValue measured_[shm::kMaxSiteFields];
   };
 };
 

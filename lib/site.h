@@ -45,9 +45,16 @@ inline shm::MarkerEntry& entry_of(const shmtrace_site& site) {
                                               offsetof(shm::MarkerEntry, route));
 }
 
-inline shm::FieldType type_of(const shmtrace_site& site, size_t field) {
-  return site.types[field] == SHMTRACE_I_TYPE_CSTRING ? shm::FieldType::kString
-                                                      : shm::FieldType(site.types[field]);
+/// What a site's type is in a ring.
+inline shm::FieldType recorded_type(uint8_t type) {
+  return type == SHMTRACE_I_TYPE_CSTRING ? shm::FieldType::kString : shm::FieldType(type);
 }
+
+inline shm::FieldType type_of(const shmtrace_site& site, size_t field) {
+  return recorded_type(site.types[field]);
+}
+
+/// The part of a string, bytes or an array that is recorded: at most `limit` bytes.
+shm::FieldValue kept_bytes(uint8_t site_type, shmtrace_value value, size_t limit);
 
 }  // namespace shmtrace::lib

@@ -16,6 +16,8 @@ namespace shmtrace::shm {
 inline constexpr size_t kMaxMarkerName = 1024;
 inline constexpr size_t kMaxFieldName = 64;
 inline constexpr size_t kMaxFormat = 16384;
+/// All of a marker's text. Only the labels of enumerations come near it.
+inline constexpr size_t kMaxMarkerText = size_t{256} * 1024;
 
 /// Readers skip the entries whose type they do not know.
 enum class EntryType : uint32_t { kText = 1, kMarker = 2, kModuleFile = 3, kModuleLoad = 4 };
@@ -58,10 +60,15 @@ struct MarkerShape {
   uint8_t field_count;
   uint8_t level;
   uint8_t unused;
-  FieldType types[kMaxFields];
+  FieldType types[kMaxSiteFields];
 };
 
 /// Equal markers share an entry. Its text is the name, the format and each field's name, each ended by a NUL.
+///
+/// For an LTTng-UST tracepoint, those fields and the shape are just what a filter sees. The text goes on with
+/// the fields that its events have, again in items that a NUL ends, and with numbers in decimal:
+///
+///   count, and for each field:  name, type, style, length, count, and for each label:  first, last, text
 struct MarkerEntry {
   static constexpr EntryType kType = EntryType::kMarker;
   Entry entry;

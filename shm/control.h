@@ -82,7 +82,8 @@ struct Rule {
   uint16_t pattern_size;
   uint16_t selector;  ///< Counts from 1; 0 takes every event.
   uint8_t enable;
-  uint8_t unused[7];
+  uint8_t least_level;  ///< It switches less severe markers off. 0: there is no such limit.
+  uint8_t unused[6];
 };
 static_assert(sizeof(Rule) == 48);
 

@@ -6,7 +6,10 @@
 
 namespace shmtrace::shm {
 
-inline constexpr size_t kMaxFields = 16;
+/// Of an event. Only an LTTng-UST tracepoint has more than kMaxSiteFields.
+inline constexpr size_t kMaxFields = 56;
+/// Of a marker macro, and those that a filter can see.
+inline constexpr size_t kMaxSiteFields = 16;
 /// A longer string, blob or array is cut to this many bytes and marked as cut.
 inline constexpr size_t kMaxFieldBytes = size_t{64} * 1024;
 
@@ -30,6 +33,27 @@ constexpr const char* name_of(MarkerKind kind) {
                                     "state_clear", "scope", "query", "entry",   "exit"};
   return kNames[kind <= MarkerKind::kExit ? uint8_t(kind) : 0];
 }
+
+/// A marker's level is 0 for none, or else one more than LTTng's number for it. A lower one is more severe.
+inline constexpr uint8_t kMaxLevel = 15;
+/// That of a tracepoint which is given none. Rules take a marker without a level for one at this.
+inline constexpr uint8_t kDefaultLevel = 14;
+
+inline constexpr char kLevelNames[kMaxLevel + 1][16] = {
+    "none",       "emerg",          "alert",        "crit",          "err",           "warning",
+    "notice",     "info",           "debug_system", "debug_program", "debug_process", "debug_module",
+    "debug_unit", "debug_function", "debug_line",   "debug"};
+constexpr const char* name_of_level(uint8_t level) { return kLevelNames[level <= kMaxLevel ? level : 0]; }
+
+/// Whether a marker at `level` is at least as severe as `least`, which may be 0 for any.
+constexpr bool reaches_level(uint8_t level, uint8_t least) {
+  return least == 0 || (level == 0 ? kDefaultLevel : level) <= least;
+}
+
+// The bits of a field's style, which says how it is shown.
+inline constexpr uint8_t kHexStyle = 1;
+inline constexpr uint8_t kFixedStyle = 2;    ///< An array of a set length, which its events need not repeat.
+inline constexpr uint8_t kCountedStyle = 4;  ///< An array whose length is named as LTTng would name it.
 
 /// A scalar, a string, bytes, or array_of() a scalar.
 enum class FieldType : uint8_t {
@@ -56,6 +80,8 @@ constexpr FieldType element_of(FieldType type) { return FieldType(uint8_t(type) 
 constexpr bool is_array(FieldType type) { return (uint8_t(type) & kArrayBit) != 0; }
 constexpr bool is_scalar(FieldType type) { return type >= FieldType::kI8 && type <= FieldType::kPointer; }
 constexpr bool is_signed(FieldType type) { return type >= FieldType::kI8 && type <= FieldType::kI64; }
+/// Not a bool or a pointer.
+constexpr bool is_plain_integer(FieldType type) { return type >= FieldType::kI8 && type <= FieldType::kU64; }
 constexpr bool is_float(FieldType type) { return type == FieldType::kF32 || type == FieldType::kF64; }
 constexpr bool is_valid(FieldType type) {
   return is_scalar(element_of(type)) || type == FieldType::kString || type == FieldType::kBytes;

@@ -66,7 +66,7 @@ class Pass {
     uint64_t selective = 0;
     for (unsigned ring = 0; ring < kMaxRings; ++ring) {
       const std::optional<uint16_t> selector =
-          sessions_[ring] != 0 ? decide(sessions_[ring], text.name) : std::nullopt;
+          sessions_[ring] != 0 ? decide(sessions_[ring], text.name, marker.shape.level) : std::nullopt;
       if (!selector) continue;
       if (*selector != 0 && !follows_another(marker.shape.kind) && !select(marker, text, ring, *selector))
         continue;
@@ -108,14 +108,15 @@ class Pass {
   bool enables_a_marker(uint64_t session) const {
     bool found = false;
     segment_.for_each_entry(kCatalogueStart, segment_.catalogue_end(), [&](const EntryRef& entry, uint32_t) {
-      found = found || (entry.as<MarkerEntry>() != nullptr &&
-                        decide(session, MarkerText(entry.text<MarkerEntry>()).name));
+      const auto* marker = entry.as<MarkerEntry>();
+      found = found || (marker != nullptr &&
+                        decide(session, MarkerText(entry.text<MarkerEntry>()).name, marker->shape.level));
     });
     return found;
   }
 
   // Empty if the marker is off; else its selector.
-  std::optional<uint16_t> decide(uint64_t session, std::string_view name) const {
+  std::optional<uint16_t> decide(uint64_t session, std::string_view name, uint8_t level) const {
     const Rule* last = nullptr;
     for (size_t i = rules_.rules.size(); i-- > 0 && last == nullptr;) {
       const Rule& rule = rules_.rules[i];
@@ -132,7 +133,7 @@ class Pass {
         if (glob_match(pattern, name)) return 0;
       }
     }
-    if (last == nullptr || last->enable == 0) return std::nullopt;
+    if (last == nullptr || last->enable == 0 || !reaches_level(level, last->least_level)) return std::nullopt;
     return last->selector;
   }
 
@@ -181,7 +182,7 @@ bool session_wants(const RuleSet& rules, const Session& session, const ProcessIn
 
 std::optional<Selection> select_fields(const Filter& filter, const MarkerShape& shape,
                                        std::string_view field_names) {
-  const size_t count = std::min<size_t>(shape.field_count, kMaxFields);
+  const size_t count = std::min<size_t>(shape.field_count, kMaxSiteFields);
   Selection selection;
   for (size_t wanted = 0; wanted < std::min<size_t>(filter.field_count, kMaxFilterFields); ++wanted) {
     std::string_view names = field_names;

@@ -6,9 +6,20 @@ namespace shmtrace::collector {
 
 using shm::MarkerKind;
 
+namespace {
+
+FieldClass class_of(const shm::WrittenField& field) {
+  FieldClass made{field.name, field.type, {field.style, field.length}};
+  for (const auto& [first, last, text] : field.labels) made.style.labels.push_back({first, last, text});
+  return made;
+}
+
+}  // namespace
+
 void RecordType::bypass() {
   std::vector<Step> steps;
   for (const FieldClass& field : type->fields) {
+    if (field.is_fixed()) return;  // A plan would copy its length.
     if (steps.empty() || steps.back().then != shm::FieldType{}) steps.emplace_back();
     const auto unit = static_cast<uint8_t>(shm::unit_size(field.type));
     Step& step = steps.back();
@@ -37,8 +48,8 @@ RecordType* RecordTypes::find(uint32_t id) {
   type.kind = scope_end ? MarkerKind::kEnd : scope ? MarkerKind::kBegin : marker->shape.kind;
   type.format = marker->format;
   type.level = marker->shape.level;
-  for (size_t field = 0; !scope_end && field < marker->field_names.size(); ++field) {
-    type.fields.push_back({marker->field_names[field], marker->shape.types[field]});
+  for (size_t field = 0; !scope_end && field < marker->written.size(); ++field) {
+    type.fields.push_back(class_of(marker->written[field]));
   }
   if (call) {
     type.kind = scope_end ? MarkerKind::kExit : MarkerKind::kEntry;

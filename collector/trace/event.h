@@ -11,10 +11,37 @@
 
 namespace shmtrace::collector {
 
+/// Names the values from `first` to `last`, which are like FieldValue::bits.
+struct Label {
+  uint64_t first = 0;
+  uint64_t last = 0;
+  std::string text;  ///< Any bytes but NUL.
+  auto operator<=>(const Label&) const = default;
+};
+
+/// How a field is shown. What does not suit its type has no effect.
+struct FieldStyle {
+  uint8_t bits = 0;     ///< shm::kHexStyle and the like.
+  uint32_t length = 0;  ///< With shm::kFixedStyle.
+  std::vector<Label> labels{};
+  auto operator<=>(const FieldStyle&) const = default;
+};
+
 struct FieldClass {
   std::string name;  ///< Letters, digits and underscores; unique within its event class.
   shm::FieldType type{};
+  FieldStyle style{};
   auto operator<=>(const FieldClass&) const = default;
+
+  bool is_hex() const {
+    return (style.bits & shm::kHexStyle) != 0 && shm::is_plain_integer(shm::element_of(type));
+  }
+  /// Whether a trace leaves out its length, as long as that is `style.length`.
+  bool is_fixed() const {
+    return (style.bits & shm::kFixedStyle) != 0 && shm::is_array(type) &&
+           fixed_bytes() <= shm::kMaxFieldBytes;
+  }
+  size_t fixed_bytes() const { return style.length * shm::unit_size(type); }
 };
 
 /// What all events of one marker have in common. Markers in different processes may share a class.
@@ -22,8 +49,8 @@ struct EventClass {
   std::string name;  ///< Any bytes but NUL.
   shm::MarkerKind kind = shm::MarkerKind::kEvent;
   std::vector<FieldClass> fields;
-  std::string format;     ///< Of a kPrintf.
-  uint8_t level = 0;      ///< 0: none.
+  std::string format;     ///< Of a kPrintf; or a tracepoint's model URI.
+  uint8_t level = 0;      ///< See shm::kMaxLevel.
   bool restated = false;  ///< A kState that was set earlier, and is repeated here from the state table.
   auto operator<=>(const EventClass&) const = default;
 };

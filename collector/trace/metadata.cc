@@ -76,7 +76,20 @@ bool parse_entries(std::string_view entries, Use use) {
   return true;
 }
 
-// Unknown keys, and whatever follows a field's type, are left for later versions to fill.
+// Unknown keys, and further items in a value, are left for later versions to fill.
+
+bool parse_field(std::string_view items, FieldClass& field) {
+  return percent_decode(take_until(items, ','), field.name) &&
+         parse_enum(take_until(items, ','), field.type) &&
+         (items.empty() || (parse_number(take_until(items, ','), field.style.bits) &&
+                            parse_number(take_until(items, ','), field.style.length)));
+}
+
+bool parse_label(std::string_view items, Label& label) {
+  return parse_number(take_until(items, ','), label.first) &&
+         parse_number(take_until(items, ','), label.last) &&
+         percent_decode(take_until(items, ','), label.text);
+}
 
 bool parse_trace(std::string_view entries, TraceInfo& info) {
   return parse_entries(entries, [&](std::string_view key, std::string_view value) {
@@ -97,11 +110,10 @@ bool parse_class(std::string_view entries, DeclaredClass& declared) {
     if (key == "level") return parse_number(value, type.level);
     if (key == "restated") return parse_enum(value, type.restated);
     if (key == "format") return percent_decode(value, type.format);
+    if (key == "label")
+      return !type.fields.empty() && parse_label(value, type.fields.back().style.labels.emplace_back());
     if (key != "field") return true;
-    if (type.fields.size() == shm::kMaxFields) return false;
-    FieldClass& field = type.fields.emplace_back();
-    return percent_decode(take_until(value, ','), field.name) &&
-           parse_enum(take_until(value, ','), field.type);
+    return type.fields.size() < shm::kMaxFields && parse_field(value, type.fields.emplace_back());
   });
   return parsed && declared.id < kMaxClasses && (declared.variant & ~kKnownVariantBits) == 0 &&
          is_well_formed(type);
@@ -184,6 +196,10 @@ std::string class_comment(const DeclaredClass& declared) {
   if (!type.format.empty()) line += " format=" + percent_encode(type.format);
   for (const FieldClass& field : type.fields) {
     line += " field=" + percent_encode(field.name) + "," + std::to_string(unsigned(field.type));
+    if (field.style.bits != 0 || field.style.length != 0)
+      line += "," + std::to_string(field.style.bits) + "," + std::to_string(field.style.length);
+    for (const auto& [first, last, text] : field.style.labels)
+      line += " label=" + std::to_string(first) + "," + std::to_string(last) + "," + percent_encode(text);
   }
   return line.append(kCommentEnd).append("\n");
 }

@@ -74,8 +74,9 @@ class Scanner {
     }
   }
 
-  void sequence(size_t unit, FieldValue& value) {
-    const size_t size = number<uint32_t>() * unit;
+  void sequence(size_t unit, FieldValue& value) { bytes(number<uint32_t>() * unit, value); }
+
+  void bytes(size_t size, FieldValue& value) {
     if (size > shm::kMaxFieldBytes) in_ = nullptr;
     value.data = take(size);
     value.size = uint32_t(size);
@@ -103,7 +104,9 @@ const char* scan(Scanner in, const EventClass& type, Variant variant, FieldValue
       value.bits = in.scalar(field);
       continue;
     }
-    if (field != FieldType::kString) {
+    if (omits_length(type.fields[i], variant)) {
+      in.bytes(type.fields[i].fixed_bytes(), value);
+    } else if (field != FieldType::kString) {
       in.sequence(shm::unit_size(field), value);
     } else {
       in.string(value);
@@ -130,7 +133,8 @@ Variant variant_for(const EventClass& type, std::span<const FieldValue> values) 
     const FieldType field = type.fields[i].type;
     if (shm::is_scalar(field)) continue;
     const FieldValue& value = values[i];
-    if (cut_from(value) != 0) variant |= kHasCuts;
+    const bool misfits = type.fields[i].is_fixed() && value.size != type.fields[i].fixed_bytes();
+    if (cut_from(value) != 0 || (misfits && value.data != nullptr)) variant |= kHasCuts;
     if (value.data == nullptr) {
       variant |= kHasNulls;
     } else if (field == FieldType::kString) {
@@ -151,8 +155,9 @@ char* put_payload(char* out, const EventClass& type, Variant variant, std::span<
       out += shm::unit_size(field);
       continue;
     }
-    out = field == FieldType::kString
-              ? put_string(out, value, variant)
+    out = field == FieldType::kString ? put_string(out, value, variant)
+          : omits_length(type.fields[i], variant)
+              ? put_bytes(out, value.data, value.size)
               : put_sequence(out, value.data, kept_size(value), shm::unit_size(field));
     if ((variant & kHasCuts) != 0) out = put(out, cut_from(value));
     if ((variant & kHasNulls) != 0) out = put(out, uint8_t(value.data == nullptr));

@@ -116,6 +116,40 @@ bool contains(const std::vector<std::string>& names, const std::string& name) {
   return std::find(names.begin(), names.end(), name) != names.end();
 }
 
+/// The part of each label's range that the field can hold. babeltrace2 refuses a trace for any other.
+std::string enumerators(const FieldClass& field) {
+  const bool is_signed = shm::is_signed(field.type);
+  const uint64_t all = UINT64_MAX >> (64 - 8 * shm::unit_size(field.type));
+  const uint64_t most = is_signed ? all >> 1 : all;
+  std::string text;
+  for (const Label& label : field.style.labels) {
+    const auto add = [&](auto first, auto last) {
+      if (first > last) return;
+      text.append(text.empty() ? " " : ", ").append(quoted(label.text)).append(" = ");
+      text.append(std::to_string(first));
+      if (first != last) text.append(" ... ").append(std::to_string(last));
+    };
+    if (is_signed) {
+      add(std::max(int64_t(label.first), int64_t(~most)), std::min(int64_t(label.last), int64_t(most)));
+    } else {
+      add(label.first, std::min(label.last, most));
+    }
+  }
+  return text;
+}
+
+/// Of a scalar, or of the elements of anything else.
+std::string type_text(const FieldClass& field) {
+  const FieldType element = shm::element_of(field.type);
+  std::string text(kTypeNames[size_t(element)]);
+  if (field.is_hex()) {
+    text = "integer { size = " + std::to_string(8 * shm::unit_size(element)) +
+           "; align = 8; signed = " + (shm::is_signed(element) ? "true" : "false") + "; base = 16; }";
+  }
+  const std::string labels = shm::is_plain_integer(field.type) ? enumerators(field) : "";
+  return labels.empty() ? text : "enum : " + text + " {" + labels + " }";
+}
+
 /// The members of a payload. Readers strip one underscore from an identifier, which makes keywords usable,
 /// but babeltrace2 also refuses an identifier that equals an earlier member's stripped name.
 class Members {
@@ -127,8 +161,12 @@ class Members {
   const std::string& text() const { return text_; }
 
   void add_field(const FieldClass& field, Variant variant) {
-    const std::string_view element = kTypeNames[size_t(shm::element_of(field.type))];
-    if (shm::is_array(field.type) || field.type == FieldType::kBytes) {
+    const std::string element = type_text(field);
+    if (omits_length(field, variant)) {
+      add(element, field.name, true, std::string("[").append(std::to_string(field.style.length)).append("]"));
+    } else if (shm::is_array(field.type) && (field.style.bits & shm::kCountedStyle) != 0) {
+      add(element, field.name, true, "[" + add("u32_t", "_" + field.name + "_length", false) + "]");
+    } else if (shm::is_array(field.type) || field.type == FieldType::kBytes) {
       add_sequence(element, field.name, true);
     } else {
       add(element, field.name, true);
@@ -218,6 +256,8 @@ std::string tsdl_event_body(const DeclaredClass& declared) {
   for (const FieldClass& field : type.fields) members.add_field(field, declared.variant);
 
   std::string body = "id = " + std::to_string(declared.id) + "; name = " + quoted(type.name) + ";";
+  if (type.level != 0 && type.level <= shm::kMaxLevel)
+    body += " loglevel = " + std::to_string(type.level - 1) + ";";
   if (!type.format.empty()) body += " model.emf.uri = " + quoted(type.format) + ";";
   return body + kind_context(type) + " fields := struct {" + members.text() + " };";
 }

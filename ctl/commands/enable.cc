@@ -11,7 +11,9 @@ struct Arguments : CommonArguments {
     define_pid(command, "Only this process, and the children that it gets from now on.");
     define_session(command);
   }
-  RuleRequest request() const { return {rule.patterns, static_cast<int32_t>(pid), rule.filter, rule.sample}; }
+  RuleRequest request() const {
+    return {rule.patterns, static_cast<int32_t>(pid), rule.filter, rule.sample, rule.level};
+  }
 };
 
 }  // namespace
@@ -22,6 +24,8 @@ void define_enable_and_disable(Command& tool) {
       [](Command& command, Arguments& arguments) {
         arguments.define(command);
         define_selector(command, arguments.rule);
+        command.option("--level", "L", arguments.rule.level,
+                       "Only markers at least this severe, such as warning or 4; the others go off.");
         command.example("shmtrace enable 'net:*' --pid 4242 --filter 'bytes > 1000'");
       },
       [](const Arguments& arguments) {

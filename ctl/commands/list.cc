@@ -21,7 +21,12 @@ int list(const CommonArguments& arguments) {
   Sessions sessions = arguments.open();
   const std::vector<MarkerRow> rows = sessions.list(static_cast<int32_t>(arguments.pid));
   std::string out;
-  collector::Table table({{"PID", collector::Table::kRight}, {"PROCESS"}, {"MARKER"}, {"STATE"}, {"FIELDS"}});
+  const bool has_levels =
+      std::any_of(rows.begin(), rows.end(), [](const MarkerRow& row) { return row.level != 0; });
+  std::vector<collector::Table::Column> columns = {
+      {"PID", collector::Table::kRight}, {"PROCESS"}, {"MARKER"}, {"STATE"}, {"FIELDS"}};
+  if (has_levels) columns.insert(columns.end() - 1, {"LEVEL"});
+  collector::Table table(columns);
   for (const MarkerRow& row : rows) {
     if (arguments.json) {
       JsonLine line(out);
@@ -31,10 +36,14 @@ int list(const CommonArguments& arguments) {
           .add("enabled", !row.sessions.empty());
       add_list(line, "sessions", row.sessions);
       add_list(line, "fields", row.fields);
+      if (row.level != 0) line.add("level", std::string(shm::name_of_level(row.level)));
       line.end();
     } else {
       const std::string state = row.sessions.empty() ? "off" : "on (" + joined(row.sessions) + ")";
-      table.add_row({std::to_string(row.pid), row.process, row.name, state, joined(row.fields)});
+      std::vector<std::string> cells = {std::to_string(row.pid), row.process, row.name, state,
+                                        joined(row.fields)};
+      if (has_levels) cells.insert(cells.end() - 1, row.level != 0 ? shm::name_of_level(row.level) : "-");
+      table.add_row(cells);
     }
   }
   write_output(table.empty() ? out : table.text());

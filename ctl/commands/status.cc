@@ -62,6 +62,7 @@ void add_json(std::string& out, const std::string& directory, const DirectorySta
         .add("selective", rule.selective)
         .add("pid", rule.pid)
         .add("matches", rule.matches);
+    if (rule.least_level != 0) object.add("level", std::string(shm::name_of_level(rule.least_level)));
   });
   add_objects(line, "processes", status.processes, [](JsonLine& object, const ProcessRow& process) {
     object.add("pid", process.pid)
@@ -127,6 +128,9 @@ void add_session(std::string& out, const SessionStatus& status) {
         out, &rule == status.rules.data() ? "  rules" : "",
         (rule.enable ? "enable '" : "disable '") + escape_text(rule.pattern) + "'" +
             (rule.pid != 0 ? " in process " + std::to_string(rule.pid) : "") +
+            (rule.least_level != 0
+                 ? std::string(", ") + shm::name_of_level(rule.least_level) + " or more severe"
+                 : "") +
             (rule.selective ? ", filtered or sampled" : "") + ": matches " +
             (rule.matches == 0 ? "nothing that is running" : count_of(rule.matches, "marker", "markers")));
   }

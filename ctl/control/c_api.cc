@@ -140,8 +140,11 @@ shmtrace_code shmtrace_marker_enable(shmtrace_control* control, const char* sess
                                      const shmtrace_rule_options* options) {
   return call(control, [&](ctl::Sessions& sessions) {
     const shmtrace_rule_options given = options != nullptr ? *options : shmtrace_rule_options{};
-    sessions.enable(name_of(session),
-                    {{text_or(pattern, "")}, given.pid, text_or(given.filter, ""), given.sample});
+    sessions.enable(name_of(session), {{text_or(pattern, "")},
+                                       given.pid,
+                                       text_or(given.filter, ""),
+                                       given.sample,
+                                       text_or(given.level, "")});
   });
 }
 

@@ -5,9 +5,11 @@
 
 namespace shmtrace::ctl {
 
-PatternCheck::PatternCheck(std::vector<std::string> patterns, const shm::Filter& filter)
+PatternCheck::PatternCheck(std::vector<std::string> patterns, const shm::Filter& filter, uint8_t least_level)
     : patterns_(std::move(patterns)),
       matched_(patterns_.size()),
+      too_mild_(patterns_.size()),
+      least_level_(least_level),
       filter_(filter),
       filter_suits_one_(filter.field_count == 0) {}
 
@@ -23,6 +25,10 @@ void PatternCheck::observe(const shm::SegmentFile& file) {
     names_.insert(marker->name);
     for (size_t i = 0; i < patterns_.size(); ++i) {
       if (!shm::glob_match(patterns_[i], marker->name)) continue;
+      if (!shm::reaches_level(marker->shape.level, least_level_)) {
+        too_mild_[i] = true;
+        continue;
+      }
       matched_[i] = true;
       if (!filter_suits_one_ && !shm::follows_another(marker->shape.kind)) check_filter(*marker);
     }
@@ -31,6 +37,7 @@ void PatternCheck::observe(const shm::SegmentFile& file) {
 
 void PatternCheck::check_filter(const shm::Marker& marker) {
   filter_tried_ = true;
+  for (const shm::WrittenField& field : marker.written) written_fields_.insert(field.name);
   filter_suits_one_ = shm::select_fields(filter_, marker.shape, marker.joined_field_names()).has_value();
   for (size_t field = 0; field < marker.field_names.size(); ++field) {
     fields_.insert(marker.field_names[field]);
@@ -48,6 +55,9 @@ std::vector<std::string> PatternCheck::unmatched(const std::string& where, const
   for (size_t i = 0; i < patterns_.size(); ++i) {
     if (matched_[i]) continue;
     std::string hint = suggest ? suggest(patterns_[i], {names_.begin(), names_.end()}) : "";
+    if (too_mild_[i])
+      hint = " at level " + std::string(shm::name_of_level(least_level_)) +
+             " or more severe; one without a level counts as " + shm::name_of_level(shm::kDefaultLevel);
     if (processes_ == 0) hint = "; no program linked with libshmtrace was found";
     warnings.push_back("no marker matches '" + patterns_[i] + "'" + where + hint);
   }
@@ -61,6 +71,8 @@ std::string PatternCheck::filter_problem() const {
     if (comparable_fields_.contains(name)) continue;
     if (fields_.contains(name))
       return "the filter compares field '" + name + "' with a value of another type";
+    if (written_fields_.contains(name))
+      return "the filter cannot see field '" + name + "': it sees only a tracepoint's first 16; move it up";
     std::string known;
     for (const std::string& field : fields_) {
       if (known.size() < 300) known += (known.empty() ? "; they have: " : ", ") + field;

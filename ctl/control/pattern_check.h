@@ -17,7 +17,7 @@ using Suggest = std::function<std::string(const std::string&, const std::vector<
 
 class PatternCheck {
  public:
-  PatternCheck(std::vector<std::string> patterns, const shm::Filter& filter);
+  PatternCheck(std::vector<std::string> patterns, const shm::Filter& filter, uint8_t least_level = 0);
 
   /// Quick once there is nothing left to find out.
   void observe(const shm::SegmentFile& file);
@@ -32,12 +32,15 @@ class PatternCheck {
 
   std::vector<std::string> patterns_;
   std::vector<bool> matched_;
+  std::vector<bool> too_mild_;  // It matched a marker, but for its level.
+  uint8_t least_level_;
   shm::Filter filter_;
   bool filter_suits_one_;
   bool filter_tried_ = false;
   size_t processes_ = 0;
   std::set<std::string> names_;
   std::set<std::string> fields_;
+  std::set<std::string> written_fields_;
   std::set<std::string> comparable_fields_;
 };
 

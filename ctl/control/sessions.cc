@@ -22,6 +22,23 @@ std::string quoted_name(const Session& session) {
   return "session '" + std::string(shm::text_of(session.name)) + "'";
 }
 
+// What a process's markers with one name add up to.
+struct SameName {
+  std::vector<std::string> fields;
+  unsigned rings = 0;
+  uint8_t level = 0;
+
+  void add(const shm::Marker& marker) {
+    const auto add_field = [&](const std::string& field) {
+      if (std::find(fields.begin(), fields.end(), field) == fields.end()) fields.push_back(field);
+    };
+    for (const std::string& field : marker.field_names) add_field(field);
+    for (const shm::WrittenField& field : marker.written) add_field(field.name);
+    rings |= shm::Route{marker.entry->route.load()}.rings();
+    if (marker.shape.level != 0 && shm::reaches_level(marker.shape.level, level)) level = marker.shape.level;
+  }
+};
+
 // Empty unless the session's last collector died of an error.
 std::string collector_failure(shm::SharedDirectory& directory, const Session& session) {
   const std::string error(shm::text_of(directory.control().live_of(session.id).error));
@@ -79,6 +96,23 @@ shm::RingSettings RingRequest::settings(shm::OnFull default_on_full) const {
   return settings;
 }
 
+uint8_t RuleRequest::least_level() const {
+  if (level.empty()) return 0;
+  std::string lowered = level;
+  for (char& c : lowered) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c == '-' ? '_' : c;
+  std::string_view name = lowered;
+  if (!shm::take_prefix(name, "trace_")) shm::take_prefix(name, "lttng_ust_tracepoint_loglevel_");
+  if (name == "error") name = "err";
+  if (name == "warn") name = "warning";
+  std::string known;
+  for (uint8_t found = 1; found <= shm::kMaxLevel; ++found) {
+    const std::string its = shm::name_of_level(found);
+    if (name == its || "debug_" + std::string(name) == its || name == std::to_string(found - 1)) return found;
+    known += (found == 1 ? "" : ", ") + its;
+  }
+  throw std::invalid_argument("there is no level '" + level + "'; give 0 to 14, or one of " + known);
+}
+
 std::unique_ptr<shm::Selector> RuleRequest::selector() const {
   auto selector = std::make_unique<shm::Selector>();
   selector->sample = sample;
@@ -88,7 +122,8 @@ std::unique_ptr<shm::Selector> RuleRequest::selector() const {
 
 void RuleRequest::add_to(Transaction& transaction, uint64_t session, shm::Scope scope, bool enable) const {
   const uint16_t number = !filter.empty() || sample > 1 ? transaction.add_selector(*selector()) : 0;
-  for (const std::string& pattern : patterns) transaction.add_rule(session, scope, pattern, enable, number);
+  for (const std::string& pattern : patterns)
+    transaction.add_rule(session, scope, pattern, enable, number, least_level());
 }
 
 shm::Scope scope_of(int32_t pid) {
@@ -210,7 +245,7 @@ void Sessions::disable(const std::string& session, const RuleRequest& request) {
 
 void Sessions::change_rules(const std::string& name, const RuleRequest& request, bool enable) {
   const shm::Scope scope = scope_of(request.pid);
-  PatternCheck check(request.patterns, request.selector()->filter);
+  PatternCheck check(request.patterns, request.selector()->filter, request.least_level());
   for (const auto& file : running(scope)) check.observe(*file);
   if (const std::string problem = check.filter_problem(); !problem.empty())
     throw std::invalid_argument(problem);
@@ -258,20 +293,15 @@ std::vector<MarkerRow> Sessions::list(int32_t pid) {
   for (const auto& file : shm::open_segments(directory_.fd(), false, warn_)) {
     const shm::ProcessInfo& process = file->process();
     if (!file->alive_when_opened() || (pid != 0 && process.identity.tag() != scope.tag)) continue;
-    std::map<std::string, std::pair<std::vector<std::string>, unsigned>> by_name;
-    for (const shm::Marker& marker : shm::Catalogue(file->segment()).markers()) {
-      auto& [fields, rings] = by_name[marker.name];
-      rings |= shm::Route{marker.entry->route.load()}.rings();
-      for (const std::string& field : marker.field_names) {
-        if (std::find(fields.begin(), fields.end(), field) == fields.end()) fields.push_back(field);
-      }
-    }
+    std::map<std::string, SameName> by_name;
+    for (const shm::Marker& marker : shm::Catalogue(file->segment()).markers())
+      by_name[marker.name].add(marker);
     const int32_t seen_pid = file->visible_pid();
     for (const auto& [name, marker] : by_name) {
-      MarkerRow& row = rows.emplace_back(
-          MarkerRow{seen_pid, std::string(shm::text_of(process.name)), name, marker.first, {}});
+      MarkerRow& row = rows.emplace_back(MarkerRow{
+          seen_pid, std::string(shm::text_of(process.name)), name, marker.fields, {}, marker.level});
       for (unsigned ring = 0; ring < shm::kMaxRings; ++ring) {
-        if ((marker.second >> ring & 1) != 0)
+        if ((marker.rings >> ring & 1) != 0)
           row.sessions.emplace_back(shm::text_of(file->header().rings[ring].session_name));
       }
     }

@@ -30,7 +30,10 @@ struct RuleRequest {
   int32_t pid = 0;  ///< 0: every process.
   std::string filter;
   uint64_t sample = 0;
+  std::string level{};  ///< Only markers at least this severe: LTTng's name or number. Empty: all.
 
+  /// As a rule has it. Throws std::invalid_argument if there is no such level.
+  uint8_t least_level() const;
   /// Throws std::invalid_argument if the filter is wrong.
   std::unique_ptr<shm::Selector> selector() const;
   void add_to(shm::Transaction& transaction, uint64_t session, shm::Scope scope, bool enable) const;
@@ -45,6 +48,7 @@ struct MarkerRow {
   std::string name;
   std::vector<std::string> fields;  ///< Of all the process's markers with this name.
   std::vector<std::string> sessions;
+  uint8_t level = 0;  ///< The most severe of theirs.
 };
 
 /// Methods throw std::invalid_argument for a bad request, and std::runtime_error for a failure.

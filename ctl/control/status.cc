@@ -28,8 +28,8 @@ SessionStatus describe(const shm::SharedDirectory& directory, const shm::RuleSet
   for (size_t cause = 0; cause < shm::kLossCauses; ++cause) status.lost[cause] = live.lost[cause].load();
   for (const shm::Rule& rule : rules.rules) {
     if (rule.session == session.id)
-      status.rules.push_back(
-          {std::string(rules.pattern(rule)), rule.enable != 0, rule.selector != 0, rule.scope.pid});
+      status.rules.push_back({std::string(rules.pattern(rule)), rule.enable != 0, rule.selector != 0,
+                              rule.scope.pid, 0, rule.least_level});
   }
   return status;
 }
@@ -43,6 +43,7 @@ void count_matches(const shm::Control& control, const shm::RuleSet& rules, const
     if (!shm::in_scope(status.session.scope, process) || !shm::in_scope(rule.scope, process)) continue;
     row.matches += std::count_if(markers.begin(), markers.end(), [&](const shm::Marker& marker) {
       return shm::glob_match(row.pattern, marker.name) &&
+             shm::reaches_level(marker.shape.level, rule.least_level) &&
              (rule.selector == 0 || shm::select_fields(control.selector(rule.selector).filter, marker.shape,
                                                        marker.joined_field_names()));
     });

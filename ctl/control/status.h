@@ -15,7 +15,9 @@ struct RuleStatus {
   bool enable = false;
   bool selective = false;  ///< It has a filter, or samples.
   int32_t pid = 0;
-  uint64_t matches = 0;  ///< Markers in running processes that it matches, and whose fields suit its filter.
+  uint64_t matches =
+      0;  ///< Markers in running processes that it matches, and that suit its filter and level.
+  uint8_t least_level = 0;
 };
 
 struct ProcessRow {

@@ -82,9 +82,10 @@ class Watcher::Watched final : collector::EventSink {
     if (record.class_id != collector::RecordType::kNone) return interests_[record.class_id];
     const Condition& condition = watcher_.condition_;
     const collector::EventClass& type = *record.type;
-    shm::MarkerShape shape{type.kind, static_cast<uint8_t>(type.fields.size()), 0, 0, {}};
+    const size_t seen = std::min(type.fields.size(), shm::kMaxSiteFields);
+    shm::MarkerShape shape{type.kind, static_cast<uint8_t>(seen), 0, 0, {}};
     std::string names;
-    for (size_t i = 0; i < type.fields.size(); ++i) {
+    for (size_t i = 0; i < seen; ++i) {
       shape.types[i] = type.fields[i].type;
       names += type.fields[i].name + '\0';
     }

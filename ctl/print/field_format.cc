@@ -40,6 +40,21 @@ void append_scalar_text(std::string& out, FieldType type, uint64_t bits) {
   }
 }
 
+void append_scalar_hex(std::string& out, FieldType type, uint64_t bits) {
+  append_number(out += "0x", bits & (UINT64_MAX >> (64 - 8 * shm::unit_size(type))), 16);
+}
+
+// Returns whether there were any.
+bool append_labels(std::string& out, const collector::FieldClass& field, uint64_t bits) {
+  const uint64_t sign = shm::is_signed(field.type) ? uint64_t{1} << 63 : 0;
+  const size_t start = out.size();
+  for (const collector::Label& label : field.style.labels) {
+    if ((bits ^ sign) < (label.first ^ sign) || (bits ^ sign) > (label.last ^ sign)) continue;
+    append_quoted_text(out.size() == start ? out : out += '|', label.text);
+  }
+  return out.size() != start;
+}
+
 template <typename AppendScalar>
 void append_array(std::string& out, FieldType element, const FieldValue& value, std::string_view separator,
                   AppendScalar append_scalar) {
@@ -78,6 +93,19 @@ void append_field_text(std::string& out, FieldType type, const FieldValue& value
   } else {
     append_array(out, shm::element_of(type), value, ", ", append_scalar_text);
   }
+}
+
+void append_field_text(std::string& out, const collector::FieldClass& field, const FieldValue& value) {
+  const bool labelled = shm::is_plain_integer(field.type) && append_labels(out, field, value.bits);
+  if (labelled) out += '(';
+  if (field.is_hex() && shm::is_scalar(field.type)) {
+    append_scalar_hex(out, field.type, value.bits);
+  } else if (field.is_hex() && value.data != nullptr) {
+    append_array(out, shm::element_of(field.type), value, ", ", append_scalar_hex);
+  } else {
+    append_field_text(out, field.type, value);
+  }
+  if (labelled) out += ')';
 }
 
 void append_field_json(std::string& out, FieldType type, const FieldValue& value) {

@@ -3,12 +3,15 @@
 
 #include <string>
 
-#include "shm/field.h"
+#include "collector/trace/event.h"
 
 namespace shmtrace::ctl {
 
 /// Strings are quoted, pointers and bytes are in hexadecimal. Says nothing of a cut.
 void append_field_text(std::string& out, shm::FieldType type, const shm::FieldValue& value);
+
+/// The same in the field's style: in hexadecimal, or with the labels that its value has, as in `"busy"(2)`.
+void append_field_text(std::string& out, const collector::FieldClass& field, const shm::FieldValue& value);
 
 /// Pointers are numbers, and bytes are an array of numbers.
 void append_field_json(std::string& out, shm::FieldType type, const shm::FieldValue& value);

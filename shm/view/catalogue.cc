@@ -14,6 +14,28 @@ bool is_identifier(std::string_view name) {
   return !name.empty() && name.size() <= 2 * kMaxFieldName && std::all_of(name.begin(), name.end(), fits);
 }
 
+uint64_t take_number(std::string_view& text) { return leading_number(take_until(text, '\0')); }
+
+// The part of an entry's text that only a tracepoint has.
+bool parse_written(std::string_view text, std::vector<WrittenField>& fields) {
+  const uint64_t count = take_number(text);
+  if (count > kMaxFields) return false;
+  while (fields.size() < count) {
+    WrittenField field{std::string(take_until(text, '\0')), FieldType(take_number(text)),
+                       static_cast<uint8_t>(take_number(text)), static_cast<uint32_t>(take_number(text))};
+    for (uint64_t labels = take_number(text); labels != 0; --labels) {
+      if (text.empty()) return false;
+      field.labels.push_back({take_number(text), take_number(text), std::string(take_until(text, '\0'))});
+    }
+    const auto same = [&](const WrittenField& other) { return other.name == field.name; };
+    if (!is_valid(field.type) || !is_identifier(field.name) ||
+        std::any_of(fields.begin(), fields.end(), same))
+      return false;
+    fields.push_back(std::move(field));
+  }
+  return true;
+}
+
 }  // namespace
 
 std::string Marker::joined_field_names() const {
@@ -35,7 +57,7 @@ void Catalogue::read_new_entries() {
 Marker Catalogue::parse_marker(uint32_t index) {
   const EntryRef found = segment_.entry(marker_offsets_[index], end_);
   const auto* entry = found.as<MarkerEntry>();
-  const std::string text(found.text<MarkerEntry>().substr(0, 2 * kMaxFormat));
+  const std::string text(found.text<MarkerEntry>().substr(0, kMaxMarkerText));
   MarkerText parts(text);
   Marker marker{std::string(parts.name),
                 std::string(parts.format),
@@ -44,12 +66,17 @@ Marker Catalogue::parse_marker(uint32_t index) {
                 entry};
   // An entry that was damaged into another type would shift every later marker's index.
   bool sound = entry != nullptr && entry->index == index && !text.empty() &&
-               marker.shape.kind <= MarkerKind::kEntry && marker.shape.field_count <= kMaxFields;
+               marker.shape.kind <= MarkerKind::kEntry && marker.shape.field_count <= kMaxSiteFields;
   for (size_t field = 0; sound && field < marker.shape.field_count; ++field) {
     const std::string name(take_until(parts.field_names, '\0'));
     sound = is_valid(marker.shape.types[field]) && is_identifier(name) &&
             std::find(marker.field_names.begin(), marker.field_names.end(), name) == marker.field_names.end();
     marker.field_names.push_back(name);
+    marker.written.push_back({name, marker.shape.types[field]});
+  }
+  if (sound && !parts.field_names.empty()) {
+    marker.written.clear();
+    sound = marker.shape.kind == MarkerKind::kEvent && parse_written(parts.field_names, marker.written);
   }
   damaged_ |= !sound;
   return sound ? marker : Marker{};

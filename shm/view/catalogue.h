@@ -8,12 +8,28 @@
 
 namespace shmtrace::shm {
 
+/// A field as a marker's events have it.
+struct WrittenField {
+  struct Label {
+    uint64_t first = 0;
+    uint64_t last = 0;
+    std::string text;
+  };
+
+  std::string name;
+  FieldType type{};
+  uint8_t style = 0;
+  uint32_t length = 0;
+  std::vector<Label> labels{};
+};
+
 struct Marker {
   std::string name;
   std::string format;
-  std::vector<std::string> field_names;
+  std::vector<std::string> field_names;  ///< Those that a filter can see, with their types in `shape`.
   MarkerShape shape{};
   const MarkerEntry* entry = nullptr;  ///< For its flag.
+  std::vector<WrittenField> written{};
 
   /// As select_fields() takes them.
   std::string joined_field_names() const;

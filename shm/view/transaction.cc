@@ -138,7 +138,7 @@ uint16_t Transaction::add_selector(const Selector& selector) {
 }
 
 void Transaction::add_rule(uint64_t session, Scope scope, std::string_view pattern, bool enable,
-                           uint16_t selector) {
+                           uint16_t selector, uint8_t least_level) {
   if (pattern.empty() || pattern.size() > 4 * kMaxMarkerName) {
     throw std::invalid_argument("a pattern is a marker's name or a glob such as 'net:*', of 1 to 4096 bytes");
   }
@@ -155,6 +155,7 @@ void Transaction::add_rule(uint64_t session, Scope scope, std::string_view patte
                            static_cast<uint16_t>(pattern.size()),
                            selector,
                            static_cast<uint8_t>(enable),
+                           least_level,
                            {}});
   tables_.text += pattern;
 }

@@ -33,7 +33,8 @@ class Transaction {
 
   /// Returns the number by which rules refer to it.
   uint16_t add_selector(const Selector& selector);
-  void add_rule(uint64_t session, Scope scope, std::string_view pattern, bool enable, uint16_t selector);
+  void add_rule(uint64_t session, Scope scope, std::string_view pattern, bool enable, uint16_t selector,
+                uint8_t least_level = 0);
 
   /// Publishes the changes. When it returns, they are in force in every process.
   void commit();

@@ -137,7 +137,7 @@ TEST_F(RingTest, OversizedFieldIsCutAt64KibAndMarkedWithItsSize) {
     for (const TraceEvent& event : trace.named("cut:*"))
       EXPECT_EQ(event.integer("s_cut_from"), event.name == "cut:array" ? (size + 7) / 8 * 8 : size);
     const Value widest = trace.only("cut:widest").fields();
-    ASSERT_EQ(widest.size(), 2 * shm::kMaxFields);
+    ASSERT_EQ(widest.size(), 2 * shm::kMaxSiteFields);
     for (const Value& field : widest.items())
       EXPECT_TRUE(field.kind() == Value::Kind::kString ? field.string().size() == 65536
                                                        : field.integer() == size);

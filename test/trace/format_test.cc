@@ -383,7 +383,7 @@ TEST_F(FormatTest, AnyFieldNamesSurviveInAnyOrder) {
     std::shuffle(pool.begin(), pool.end(), random);
     EventClass& type = classes.emplace_back(event_class("f:f"));
     std::vector<FieldValue> values;
-    for (size_t f = 0; f < shm::kMaxFields; ++f) {
+    for (size_t f = 0; f < shm::kMaxSiteFields; ++f) {
       const auto field = std::array{FieldType::kU8, FieldType::kString, FieldType::kBytes}[random() % 3];
       type.fields.push_back({pool[f], field});
       values.push_back(field == FieldType::kU8 ? number_value(int64_t(f))
@@ -400,8 +400,8 @@ TEST_F(FormatTest, AnyFieldNamesSurviveInAnyOrder) {
   ASSERT_EQ(trace.events.size(), 2 * kExact);
   for (size_t i = 0; i < kExact; ++i) {
     const Value fields = trace.events[i].fields();
-    for (size_t f = 0; f < shm::kMaxFields; ++f) {
-      const auto& [name, type] = classes[i].fields[f];
+    for (size_t f = 0; f < shm::kMaxSiteFields; ++f) {
+      const auto& [name, type, style] = classes[i].fields[f];
       if (type == FieldType::kU8) {
         EXPECT_EQ(fields[name].integer(), int64_t(f)) << name;
       } else {

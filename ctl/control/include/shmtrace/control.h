@@ -45,7 +45,8 @@ typedef struct shmtrace_rule_options {
   int32_t pid; /* 0: every process. */
   const char* filter;
   uint64_t sample;
-  uint64_t reserved[8];
+  const char* level; /* Only markers at least this severe, such as "warning". */
+  uint64_t reserved[7];
 } shmtrace_rule_options;
 
 typedef struct shmtrace_session_info {

@@ -98,6 +98,88 @@ SHMTRACE_I_API void shmtrace_end(struct shmtrace_site* site, const struct shmtra
 /* STATE and STATE_CLEAR. Called whether or not the site is on or registered. */
 SHMTRACE_I_API void shmtrace_state(struct shmtrace_site* site, const struct shmtrace_value* values);
 
+/* The rest serves the headers in shmtrace-lttng/. Their sites are plain data, which the runtime fills in. */
+
+enum { SHMTRACE_I_LTTNG_MAX_FIELDS = 56, SHMTRACE_I_LTTNG_LEVELS = 15 };
+
+/* The bits of a field's style. */
+enum {
+  SHMTRACE_I_LTTNG_HEX = 1,
+  SHMTRACE_I_LTTNG_FIXED = 2,     /* An array that always has `length` elements. */
+  SHMTRACE_I_LTTNG_COUNTED = 4,   /* A sequence. */
+  SHMTRACE_I_LTTNG_NETWORK = 8,   /* Its elements are big-endian. */
+  SHMTRACE_I_LTTNG_UNWRITTEN = 16 /* Only filters see it. */
+};
+
+/* Names the values from `first` to `last`. A list of them ends with a null `text`. */
+struct shmtrace_lttng_label {
+  const char* text;
+  uint64_t first;
+  uint64_t last;
+  uint8_t follows; /* Instead, the one value after the previous label's. */
+};
+
+/* A list of them ends with a null `name`. */
+struct shmtrace_lttng_field {
+  const char* name;
+  const struct shmtrace_lttng_label* labels;
+  uint32_t length;
+  uint8_t type;
+  uint8_t style;
+};
+
+struct shmtrace_lttng_class {
+  void (*probe)(void); /* Really takes a shmtrace_lttng_event*, and then the tracepoint's arguments. */
+  const struct shmtrace_lttng_field* fields;
+};
+
+/* A tracepoint in its provider. */
+struct shmtrace_lttng_event {
+  struct shmtrace_site site;
+  void (*probe)(void); /* Runtime: the class's. */
+  const struct shmtrace_lttng_class* type;
+  const char* name;
+  const char* signature; /* The text of its TP_ARGS. */
+  const uint8_t* level;  /* LTTng's number. This and `uri` may be null. */
+  const char* uri;
+};
+
+/* A tracepoint as its callers see it, who may be there before its provider, or without it. */
+struct shmtrace_lttng_point {
+  int64_t flag;                        /* Runtime: the offset to its flag byte. 0 leads to a zero. */
+  struct shmtrace_lttng_event* bound;  /* Runtime. */
+  struct shmtrace_lttng_event* linked; /* If null, any loaded event with this name and signature serves. */
+  const char* name;
+  const char* signature;
+};
+
+/* An executable's or a shared object's events and points. */
+struct shmtrace_lttng_module {
+  struct shmtrace_lttng_event** events;
+  struct shmtrace_lttng_event** events_end;
+  struct shmtrace_lttng_point** points;
+  struct shmtrace_lttng_point** points_end;
+  struct shmtrace_lttng_module* next;            /* Runtime. */
+  void (*remove)(struct shmtrace_lttng_module*); /* Runtime. If set, to be called before unloading. */
+};
+
+/* Lists the events and binds the points. A repeated call is cheap, here and in the next. */
+SHMTRACE_I_API void shmtrace_lttng_add_module(struct shmtrace_lttng_module* module);
+/* Binds one point to tracef's event, or one for each level to tracelog's. */
+SHMTRACE_I_API void shmtrace_lttng_add_messages(struct shmtrace_lttng_point* points, int with_levels);
+
+/* Like shmtrace_emit(), for an event with more than 16 fields, or with one that is NETWORK or UNWRITTEN. */
+SHMTRACE_I_API void shmtrace_lttng_emit(struct shmtrace_lttng_event* event,
+                                        const struct shmtrace_value* values);
+
+SHMTRACE_I_API void shmtrace_lttng_print(const struct shmtrace_lttng_point* point, int line, const char* file,
+                                         const char* function, const char* format, ...)
+    __attribute__((__format__(__printf__, 5, 6)));
+SHMTRACE_I_API void shmtrace_lttng_vprint(const struct shmtrace_lttng_point* point, int line,
+                                          const char* file, const char* function, const char* format,
+                                          __builtin_va_list arguments)
+    __attribute__((__format__(__printf__, 5, 0)));
+
 #ifdef __cplusplus
 }
 #endif

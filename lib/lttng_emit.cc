@@ -1,0 +1,74 @@
+// The entry point of the tracepoints whose fields a site alone cannot describe.
+
+#include "lib/event_path.h"
+
+namespace shmtrace::lib {
+namespace {
+
+class DescribedFields {
+ public:
+  // NOLINTNEXTLINE(modernize-use-equals-default): as in ListedFields, `measured_` is left alone.
+  DescribedFields(const shmtrace_lttng_field* fields, const shmtrace_value* values)
+      : fields_(fields), values_(values) {}
+
+  shm::FieldValue value(size_t field) const {
+    if (shm::is_scalar(type(field))) return {.bits = values_[field].bits};
+    return kept_bytes(fields_[field].type, values_[field], shm::kMaxFieldBytes);
+  }
+
+  size_t measure() {
+    size_t size = 0;
+    for (size_t field = 0; fields_[field].name != nullptr; ++field) {
+      if (has_style(field, SHMTRACE_I_LTTNG_UNWRITTEN)) continue;
+      size += shm::is_scalar(type(field))
+                  ? shm::unit_size(type(field))
+                  : shm::encoded_size(shm::FieldType::kBytes, measured_[field] = value(field));
+    }
+    return size;
+  }
+
+  void write(char* out) const {
+    for (size_t field = 0; fields_[field].name != nullptr; ++field) {
+      if (has_style(field, SHMTRACE_I_LTTNG_UNWRITTEN)) continue;
+      if (shm::is_scalar(type(field))) {
+        out = shm::encode_field(out, type(field), {.bits = values_[field].bits});
+        continue;
+      }
+      out = shm::encode_field(out, shm::FieldType::kBytes, measured_[field]);
+      if (!has_style(field, SHMTRACE_I_LTTNG_NETWORK)) continue;
+      // Every reader then gets numbers in the one order that it knows.
+      const size_t unit = shm::unit_size(type(field));
+      for (char* item = out - measured_[field].size; item != out; item += unit)
+        std::reverse(item, item + unit);
+    }
+  }
+
+ private:
+  shm::FieldType type(size_t field) const { return shm::FieldType(fields_[field].type); }
+  bool has_style(size_t field, uint8_t style) const { return (fields_[field].style & style) != 0; }
+
+  const shmtrace_lttng_field* fields_;
+  const shmtrace_value* values_;
+  union {
+    shm::FieldValue measured_[shm::kMaxFields];
+  };
+};
+
+}  // namespace
+
+extern "C" SHMTRACE_I_API void shmtrace_lttng_emit(shmtrace_lttng_event* event,
+                                                   const shmtrace_value* values) {
+  const shmtrace_site& site = event->site;
+  DescribedFields fields(event->type->fields, values);
+  const auto fill = [&](Writer&, char* out, size_t room) -> uint64_t {
+    const size_t size = fields.measure();
+    if (size > room) return 0;
+    fields.write(out);
+    return step_for(size);
+  };
+  if (try_record(site, site.record, 0, fill, [](Writer&, uint8_t, uint64_t) {}) || !tracing()) return;
+  if (const unsigned rings = select_rings(site, fields))
+    Recording(stack_mark()).write(site, site.record, rings, fields);
+}
+
+}  // namespace shmtrace::lib

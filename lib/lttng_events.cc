@@ -1,0 +1,98 @@
+#include "lib/lttng_events.h"
+
+#include <sys/mman.h>
+
+#include "lib/field_names.h"
+#include "lib/markers.h"
+
+namespace shmtrace::lib {
+namespace {
+
+static_assert(SHMTRACE_I_LTTNG_MAX_FIELDS == shm::kMaxFields && SHMTRACE_I_LTTNG_LEVELS == shm::kMaxLevel);
+static_assert(SHMTRACE_I_LTTNG_HEX == shm::kHexStyle && SHMTRACE_I_LTTNG_FIXED == shm::kFixedStyle &&
+              SHMTRACE_I_LTTNG_COUNTED == shm::kCountedStyle);
+constexpr uint8_t kShownStyles = shm::kHexStyle | shm::kFixedStyle | shm::kCountedStyle;
+
+bool is_written(const shmtrace_lttng_field& field) { return (field.style & SHMTRACE_I_LTTNG_UNWRITTEN) == 0; }
+
+// Builds an entry's text, as shm/catalogue.h lays it out. It is valid as zeroed memory.
+class Describer {
+ public:
+  uint32_t add_to_catalogue(shmtrace_lttng_event& event) {
+    const std::string_view name = event.name;
+    const std::string_view uri = event.uri != nullptr ? event.uri : "";
+    const shmtrace_lttng_field* fields = event.type->fields;
+    size_t count = 0;
+    for (; fields[count].name != nullptr && count < shm::kMaxFields; ++count)
+      name_field(fields[count].name, names_, count);
+    if (name.size() > shm::kMaxMarkerName || uri.size() > shm::kMaxFormat || fields[count].name != nullptr)
+      return 0;
+
+    shmtrace_site& site = event.site;
+    event.probe = event.type->probe;
+    site.level = event.level != nullptr ? *event.level + 1 : shm::kDefaultLevel;
+    site.field_count = std::min(count, shm::kMaxSiteFields);
+    text_.clear();
+    add_item(name);
+    add_item(uri);
+    for (size_t field = 0; field < site.field_count; ++field) {
+      site.types[field] = fields[field].type;
+      add_item(names_[field].view());
+    }
+    add_number(std::count_if(fields, fields + count, is_written));
+    for (size_t field = 0; field < count; ++field) {
+      if (is_written(fields[field])) add_field(names_[field].view(), fields[field]);
+    }
+    return text_.overflowed() ? 0 : add_site(site, name, text_.view());
+  }
+
+ private:
+  void add_item(std::string_view item) { text_.add(item).add('\0'); }
+  void add_number(uint64_t number) { text_.add_number(number).add('\0'); }
+
+  void add_field(std::string_view name, const shmtrace_lttng_field& field) {
+    add_item(name);
+    add_number(uint8_t(recorded_type(field.type)));
+    add_number(field.style & kShownStyles);
+    add_number(field.length);
+    size_t count = 0;
+    while (field.labels != nullptr && field.labels[count].text != nullptr) ++count;
+    add_number(count);
+    uint64_t next = 0;
+    for (const shmtrace_lttng_label& label : std::span(field.labels, count)) {
+      const uint64_t last = label.follows != 0 ? next : label.last;
+      add_number(label.follows != 0 ? next : label.first);
+      add_number(last);
+      add_item(label.text);
+      next = last + 1;
+    }
+  }
+
+  FieldName names_[shm::kMaxFields];
+  shm::FixedText<shm::kMaxMarkerText> text_;
+};
+
+}  // namespace
+
+void register_events(std::span<shmtrace_lttng_event* const> events) {
+  if (events.empty()) return;
+  // Mapped, so that a program without tracepoints has no trace of it.
+  auto* describer = reinterpret_cast<Describer*>(
+      shm::map_memory(nullptr, sizeof(Describer), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS));
+  register_sites(
+      events, [](shmtrace_lttng_event* event) -> shmtrace_site& { return event->site; },
+      [&](shmtrace_lttng_event* event) {
+        return describer != nullptr ? describer->add_to_catalogue(*event) : 0;
+      });
+  if (describer != nullptr) shm::sys(SYS_munmap, describer, sizeof(Describer));
+}
+
+void bind(shmtrace_lttng_point& point, shmtrace_lttng_event* event) {
+  const intptr_t flag = event != nullptr ? reinterpret_cast<intptr_t>(&route_word(event->site)) -
+                                               reinterpret_cast<intptr_t>(&point)
+                                         : 0;
+  __atomic_store_n(&point.bound, event, __ATOMIC_RELEASE);
+  __atomic_store_n(&point.flag, flag, __ATOMIC_RELEASE);
+}
+
+}  // namespace shmtrace::lib
