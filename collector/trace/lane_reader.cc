@@ -13,53 +13,111 @@
 namespace shmtrace::collector {
 namespace {
 
-constexpr size_t kWindowBytes = size_t{128} * 1024;
+constexpr size_t kWindowBytes = size_t{64} * 1024;
 constexpr size_t kMaxEventBytes = kExtendedHeaderBytes + sizeof(Origin) + kMaxPayloadBytes;
 
 /// The least that a packet of each kind holds.
 constexpr std::array<size_t, kLaneKinds> kMinPacketBytes = {kThreadPacketHeaderBytes, sizeof(PacketHeader),
                                                             sizeof(PacketHeader) + kLossContextBytes + 1};
 
+bool is_packet_of(LaneId id, const PacketHeader& header) {
+  return header.magic == kPacketMagic && header.kind == id.kind && header.lane == id.index &&
+         header.packet_bits == header.content_bits && header.packet_bits % 8 == 0 &&
+         header.packet_bits / 8 >= kMinPacketBytes[size_t(id.kind)] && header.begin <= header.end;
+}
+
+PacketHeader packet_header_at(const File& file, uint64_t offset) {
+  std::array<char, sizeof(PacketHeader)> bytes{};
+  file.read_at(offset, bytes.data(), bytes.size());
+  return get<PacketHeader>(bytes.data());
+}
+
+TraceClasses::Entry entry_for(const EventClass& type, Variant variant) {
+  TraceClasses::Entry entry{&type, variant, has_stack(type)};
+  size_t size = 0;
+  for (const FieldClass& field : type.fields) {
+    if (!shm::is_scalar(field.type)) return entry;
+    size += shm::unit_size(field.type);
+  }
+  if (entry.has_stack || (is_call(type.kind) && type.fields.size() != 1)) return entry;
+  entry.form = is_call(type.kind) ? TraceClasses::Form::kPlainCall : TraceClasses::Form::kScalars;
+  entry.size = uint16_t(size);
+  return entry;
+}
+
 }  // namespace
 
+// A file that cannot be read is reported by its LaneReader.
+uint64_t begin_of_lane(const std::string& path, LaneId id) try {
+  const PacketHeader header = packet_header_at(File(path, O_RDONLY), 0);
+  return is_packet_of(id, header) ? header.begin : 0;
+} catch (const std::runtime_error&) {
+  return 0;
+}
+
+LaneExtent measure_lane(const std::string& path, LaneId id, LaneExtent known, uint64_t file_size) try {
+  const File file(path, O_RDONLY);
+  while (known.size + sizeof(PacketHeader) <= file_size) {
+    const PacketHeader header = packet_header_at(file, known.size);
+    if (!is_packet_of(id, header)) return {file_size, known.end_time};
+    if (header.packet_bits / 8 > file_size - known.size) break;
+    known = {known.size + header.packet_bits / 8, header.end};
+  }
+  return known;
+} catch (const std::runtime_error&) {
+  return {file_size, known.end_time};
+}
+
+void TraceClasses::load(Metadata metadata) {
+  for (size_t i = functions.size(); i < metadata.functions.size(); ++i)
+    functions.push_back({&*all->functions.insert(std::move(metadata.functions[i])).first});
+  for (size_t i = stacks.size(); i < metadata.stacks.size(); ++i) {
+    Stack stack;
+    for (const uint32_t frame : metadata.stacks[i]) stack.push_back(functions[frame].info);
+    stacks.push_back(&*all->stacks.insert(std::move(stack)).first);
+  }
+  for (DeclaredClass& declared : metadata.classes) {
+    if (declared.id >= by_id.size()) by_id.resize(size_t{declared.id} + 1);
+    by_id[declared.id] = entry_for(*all->classes.insert(std::move(declared.type)).first, declared.variant);
+  }
+}
+
 const EventClass* TraceClasses::name_call(const EventClass& type, uint64_t function) const {
-  if (functions[function].info.name.empty()) return nullptr;
+  if (functions[function].info->name.empty()) return nullptr;
   EventClass named = type;
-  named.name = functions[function].info.name;
+  named.name = functions[function].info->name;
   named.fields.erase(named.fields.begin());
-  const EventClass* result = &*all->insert(std::move(named)).first;
+  const EventClass* result = &*all->classes.insert(std::move(named)).first;
   functions[function].named[type.kind == shm::MarkerKind::kExit ? 1 : 0] = {&type, result};
   return result;
 }
 
 LaneReader::LaneReader(std::string path, LaneId id, uint64_t size, const TraceClasses& classes,
-                       std::vector<std::string>& warnings)
-    : path_(std::move(path)), id_(id), size_(size), classes_(classes), warnings_(warnings) {
+                       const TraceSource& recording, std::vector<std::string>& warnings)
+    : path_(std::move(path)),
+      id_(id),
+      size_(size),
+      classes_(classes),
+      shift_(recording.shift),
+      image_mask_(recording.image_mask),
+      warnings_(warnings),
+      time_(std::min(begin_of_lane(path_, id), ~shift_)) {
   if (id.kind == LaneKind::kLost) record_ = Gap{};
-  try {
-    std::array<char, sizeof(PacketHeader)> bytes{};
-    File(path_, O_RDONLY).read_at(0, bytes.data(), bytes.size());
-    if (const auto header = get<PacketHeader>(bytes.data()); is_sound(header)) time_ = header.begin;
-  } catch (const std::runtime_error& error) {
-    warn(error.what());
-    size_ = 0;
-  }
 }
 
-bool LaneReader::advance() {
+bool LaneReader::advance_carefully() {
+  quick_end_ = 0;
   while (position_ < packet_end_ || open_packet()) {
     if (id_.kind == LaneKind::kLost ? read_gap() : read_event()) return true;
     position_ = packet_end_;
   }
   window_ = std::vector<char>();
+  window_begin_ = window_end_ = position_;
   return false;
 }
 
 bool LaneReader::is_sound(const PacketHeader& header) const {
-  return header.magic == kPacketMagic && header.kind == id_.kind && header.lane == id_.index &&
-         header.packet_bits == header.content_bits && header.packet_bits % 8 == 0 &&
-         header.packet_bits / 8 >= kMinPacketBytes[size_t(id_.kind)] && time_ <= header.begin &&
-         header.begin <= header.end;
+  return is_packet_of(id_, header) && time_ <= header.begin && header.end <= ~shift_;
 }
 
 bool LaneReader::open_packet() {
@@ -79,7 +137,7 @@ bool LaneReader::open_packet() {
   packet_end_ = position_ + std::min(packet_.packet_bits / 8, size_ - position_);
   position_ += sizeof(PacketHeader);
   if (id_.kind == LaneKind::kThread) {
-    packet_origin_ = get<Origin>(cursor());
+    packet_origin_ = origin_at(cursor());
     position_ += sizeof(Origin);
   }
   at_first_event_ = true;
@@ -126,11 +184,12 @@ bool LaneReader::decode_event(size_t available) {
   Origin origin = packet_origin_;
   if (id_.kind == LaneKind::kMerged) {
     if (size_t(end - payload) < sizeof origin) return false;
-    origin = get<Origin>(payload);
+    origin = origin_at(payload);
     payload += sizeof origin;
   }
-  auto [type, variant, has_stack] = classes_.by_id[id];
-  const char* event_end = get_payload(payload, end, *type, variant, values_.data());
+  const TraceClasses::Entry& entry = classes_.by_id[id];
+  const EventClass* type = entry.type;
+  const char* event_end = get_payload(payload, end, *type, entry.variant, values_.data());
   if (event_end == nullptr) return false;
   const shm::FieldValue* values = values_.data();
   const FunctionInfo* function = nullptr;
@@ -138,18 +197,19 @@ bool LaneReader::decode_event(size_t available) {
   if (is_call(type->kind)) {
     type = classes_.named_call(*type, values->bits);
     if (type == nullptr) return false;
-    function = &classes_.functions[values++->bits].info;
-  } else if (has_stack) {
+    function = classes_.functions[values++->bits].info;
+  } else if (entry.has_stack) {
     const uint64_t number = values[type->fields.size() - 1].bits;
     if (number >= classes_.stacks.size()) return false;
-    stack = &classes_.stacks[number];
+    stack = classes_.stacks[number];
   }
 
   position_ += size_t(event_end - start);
   if (position_ == packet_end_ && time != packet_.end) warn_damaged();
   time_ = time;
   at_first_event_ = false;
-  std::get<Event>(record_) = {origin, time, type, {values, type->fields.size()}, function, stack};
+  std::get<Event>(record_) = {origin, time + shift_, type, {values, type->fields.size()}, function, stack};
+  quick_end_ = std::min(packet_end_, window_end_);
   return true;
 }
 
@@ -167,7 +227,7 @@ bool LaneReader::read_gap() {
   if (count == 0) return false;
   discarded_ += count;
   time_ = packet_.begin;
-  record_ = Gap{get<Origin>(context + sizeof(uint64_t)), packet_.begin, packet_.end, count,
+  record_ = Gap{origin_at(context + sizeof(uint64_t)), packet_.begin + shift_, packet_.end + shift_, count,
                 context + kLossContextBytes};
   return true;
 }
@@ -178,7 +238,8 @@ size_t LaneReader::fill(size_t wanted) {
     return window_end_ - position_;
   }
   const size_t size = std::min<uint64_t>(std::max(wanted, kWindowBytes), size_ - std::min(size_, position_));
-  if (window_.size() < size) window_.resize(size);
+  // A scalar is read as eight bytes.
+  window_.resize(std::max(window_.size(), size + sizeof(uint64_t)));
   window_begin_ = window_end_ = position_;
   if (size == 0) return 0;
   try {
