@@ -35,12 +35,14 @@ cc_library(
         "printable.cc",
         "suggest.cc",
         "table.cc",
+        "terminal.cc",
         "units.cc",
     ],
     hdrs = [
         "printable.h",
         "suggest.h",
         "table.h",
+        "terminal.h",
         "units.h",
     ],
     copts = CXX_OPTS,
@@ -49,4 +51,14 @@ cc_library(
         "//ctl:__subpackages__",
         "//test:__subpackages__",
     ],
+)
+
+# For the fuzzers, which are built by another compiler.
+filegroup(
+    name = "printing_sources",
+    srcs = glob([
+        "printable.*",
+        "terminal.*",
+    ]),
+    visibility = ["//test/fuzz:__pkg__"],
 )

@@ -2,6 +2,7 @@
 
 #include <spdlog/logger.h>
 #include <spdlog/sinks/stdout_sinks.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <cstdio>
@@ -9,6 +10,7 @@
 #include <system_error>
 
 #include "collector/cli/printable.h"
+#include "collector/cli/terminal.h"
 
 namespace shmtrace::collector {
 namespace {
@@ -35,7 +37,9 @@ Log& the_log() {
 }
 
 void write(spdlog::level::level_enum level, const char* label, std::string_view message) {
-  std::string text = the_log().name + ": " + label;
+  ProgressLine::erase();
+  std::string text =
+      the_log().name + ": " + (the_log().file ? label : paint(STDERR_FILENO, colour::kYellow, label));
   for (size_t end = message.find('\n'); end != std::string_view::npos; end = message.find('\n')) {
     text += printable(message.substr(0, end)) + '\n';
     message.remove_prefix(end + 1);

@@ -22,7 +22,9 @@ class Table {
   void add_row(std::vector<std::string> cells);
   bool empty() const { return rows_.size() == 1; }
 
-  /// The titles and then the rows, each line ending in a newline. Every character counts as one column wide.
+  /// The titles and then the rows, each line ending in a newline.
+  std::string plain_text() const;
+  /// The same for standard output: with bold titles, if that wants colour.
   std::string text() const;
 
  private:
