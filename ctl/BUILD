@@ -33,6 +33,10 @@ cc_library(
     srcs = glob(["report/*.cc"]),
     hdrs = glob(["report/*.h"]),
     copts = CXX_OPTS,
+    visibility = [
+        "//ctl:__subpackages__",
+        "//test:__subpackages__",
+    ],
     deps = [
         "//ctl/print",
         "//ctl/select",
@@ -54,6 +58,7 @@ cc_library(
         "//ctl/export",
         "//ctl/print",
         "//ctl/select",
+        "//ctl/top",
     ],
     alwayslink = True,
 )

@@ -12,6 +12,7 @@ int main(int argc, char** argv) {
         ctl::define_print(tool);
         ctl::define_report(tool);
         ctl::define_export(tool);
+        ctl::define_top(tool);
         ctl::define_list(tool);
         ctl::define_enable_and_disable(tool);
         ctl::define_session_commands(tool);

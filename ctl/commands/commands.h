@@ -20,6 +20,7 @@ void define_report(Command& tool);
 void define_session_commands(Command& tool);
 void define_snapshot(Command& tool);
 void define_status(Command& tool);
+void define_top(Command& tool);
 void define_trigger(Command& tool);
 
 }  // namespace shmtrace::ctl

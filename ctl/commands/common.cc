@@ -1,6 +1,10 @@
 #include "ctl/commands/common.h"
 
+#include <stdio_ext.h>
+
+#include <csignal>
 #include <cstdio>
+#include <system_error>
 
 #include "collector/cli/suggest.h"
 #include "collector/cli/units.h"
@@ -46,9 +50,20 @@ std::string suggest_names(const std::string& pattern, const std::vector<std::str
   return collector::did_you_mean(collector::nearest_names(pattern, names));
 }
 
+int run_quietly_on_closed_pipe(const std::function<int()>& action) {
+  try {
+    return action();
+  } catch (const std::system_error& error) {
+    if (error.code() != std::errc::broken_pipe) throw;
+    __fpurge(stdout);
+    clearerr(stdout);
+    return 128 + SIGPIPE;
+  }
+}
+
 void write_output(const std::string& text) {
   if (fwrite(text.data(), 1, text.size(), stdout) != text.size() || fflush(stdout) != 0) {
-    throw std::runtime_error(std::string("cannot write the output: ") + strerror(errno));
+    throw std::system_error(errno, std::generic_category(), "cannot write the output");
   }
 }
 

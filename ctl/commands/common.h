@@ -26,6 +26,9 @@ struct CommonArguments {
   Sessions open() const;
 };
 
+/// Where SIGPIPE is ignored, a std::system_error for EPIPE ends a command as that signal would have.
+int run_quietly_on_closed_pipe(const std::function<int()>& action);
+
 /// Adds a subcommand, with --user, whose action is `run(arguments)`. `define(command, arguments)` adds the
 /// rest.
 template <class Arguments, class Define, class Run>
@@ -35,7 +38,7 @@ void add_command(Command& tool, const std::string& name, const std::string& desc
   Command& command = tool.subcommand(name, description);
   define(command, *arguments);
   command.option("--user", "NAME", arguments->user, "As root: act on this user's processes.");
-  command.action([arguments, run] { return run(*arguments); });
+  command.action([arguments, run] { return run_quietly_on_closed_pipe([&] { return run(*arguments); }); });
 }
 
 struct RingArguments {

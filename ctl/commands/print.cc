@@ -1,4 +1,12 @@
+#include <poll.h>
+#include <sys/stat.h>
+
+#include <csignal>
+#include <system_error>
+
+#include "collector/cli/terminal.h"
 #include "ctl/commands/common.h"
+#include "ctl/print/escape.h"
 #include "ctl/print/event_printer.h"
 #include "ctl/select/selected_reader.h"
 
@@ -7,16 +15,56 @@ namespace {
 
 struct Arguments : CommonArguments {
   Selection selection;
+  bool follow = false;
 };
 
+/// Otherwise the events, or a pager, have the terminal.
+bool output_is_a_file() {
+  struct stat status {};
+  return fstat(STDOUT_FILENO, &status) == 0 &&
+         (S_ISREG(status.st_mode) || (S_ISCHR(status.st_mode) && isatty(STDOUT_FILENO) == 0));
+}
+
+/// A quiet trace would otherwise keep `print --follow | head` waiting.
+void check_output_is_read() {
+  pollfd output{STDOUT_FILENO, 0, 0};
+  if (poll(&output, 1, 0) == 1 && (output.revents & (POLLERR | POLLHUP)) != 0)
+    throw std::system_error(EPIPE, std::generic_category());
+}
+
+/// 0 if all are from one host.
+size_t host_width(const SelectedReader& reader) {
+  const std::set<std::string> hosts = reader.hosts();
+  size_t width = 0;
+  for (const std::string& host : hosts) width = std::max(width, collector::display_width(escape_text(host)));
+  return hosts.size() > 1 ? width : 0;
+}
+
 int print(const Arguments& arguments) {
-  SelectedReader reader(arguments.selection);
+  // The printer borrows the reader's classes, and the reader flushes the printer.
+  std::optional<SelectedReader> reader;
   EventPrinter printer(stdout, arguments.json);
-  while (const collector::Record* record = reader.next())
-    if (!reader.is_context()) std::visit([&](const auto& item) { printer.print(item); }, *record);
+  ReadOptions options{.clip = false, .progress = output_is_a_file()};
+  if (arguments.follow) {
+    options.while_following = [&] {
+      printer.flush();
+      check_output_is_read();
+    };
+  }
+  reader.emplace(arguments.selection, options);
+  const size_t width = host_width(*reader);
+  printer.name_hosts([&](collector::Origin origin) { return reader->info_of(origin).host; }, width,
+                     reader->info().clock_offset_ns);
+  while (const collector::Record* record = reader->next()) {
+    if (const auto* event = std::get_if<collector::Event>(record)) {
+      reader->is_context() ? printer.pass_over(*event) : printer.print(*event);
+    } else {
+      printer.print(std::get<collector::Gap>(*record));
+    }
+  }
   printer.end_calls();
   printer.flush();
-  return reader.finish();
+  return reader->finish();
 }
 
 }  // namespace
@@ -24,8 +72,11 @@ int print(const Arguments& arguments) {
 void define_print(Command& tool) {
   const auto define = [](Command& command, Arguments& arguments) {
     arguments.selection.define(command);
+    command.flag("-f,--follow", arguments.follow,
+                 "Go on showing events for as long as the trace is written.");
     arguments.define_json(command);
     command.example("shmtrace print trace | less");
+    command.example("shmtrace print -e 'db:*' --min-duration 10ms --from 2s --to 3s trace");
   };
   add_command<Arguments>(tool, "print", "Show a trace's events.", define, print);
 }

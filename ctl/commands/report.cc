@@ -3,6 +3,7 @@
 #include "collector/symbols/function_patterns.h"
 #include "ctl/commands/common.h"
 #include "ctl/print/json_line.h"
+#include "ctl/report/diff.h"
 #include "ctl/report/time_report.h"
 
 namespace shmtrace::ctl {
@@ -16,20 +17,13 @@ struct Arguments : CommonArguments {
   Selection selection;
   std::string sort = "total";
   uint64_t top = UINT64_MAX;
+  bool diff = false;
 };
-
-uint64_t figure_of(const TimeRow& row, const std::string& name) {
-  if (name == "total") return row.total_ns;
-  if (name == "self") return row.self_ns;
-  if (name == "calls") return row.calls;
-  if (name == "max") return row.durations.max();
-  return name == "name" ? 0 : row.durations.percentile(name == "p50" ? 50 : 99);
-}
 
 std::vector<const TimeRow*> sorted_rows(const TimeReport& report, const Arguments& arguments) {
   std::vector<std::pair<uint64_t, const TimeRow*>> keyed;
   keyed.reserve(report.rows.size());
-  for (const TimeRow& row : report.rows) keyed.emplace_back(figure_of(row, arguments.sort), &row);
+  for (const TimeRow& row : report.rows) keyed.emplace_back(row.figure(arguments.sort), &row);
   std::sort(keyed.begin(), keyed.end(), [](const auto& a, const auto& b) {
     return std::tie(b.first, a.second->subject) < std::tie(a.first, b.second->subject);
   });
@@ -95,15 +89,44 @@ void suggest_hiding(const TimeReport& report) {
            "% of the events; to drop them, record with:" + options);
 }
 
+void warn_of_shortfalls(const TimeReport& report, const Selection& selection, const std::string& trace) {
+  if (report.rows.empty()) {
+    log_info(selection.takes_everything()
+                 ? trace + " has no spans or functions; see SHMTRACE_SCOPE and 'shmtrace record --functions'"
+                 : "no span or function of " + trace + " is selected");
+  }
+  if (report.lost != 0) {
+    log_warning(count_of(report.lost, "event was", "events were") +
+                " lost, so calls and times are too low in " + trace);
+  }
+}
+
+int report_difference(const Arguments& arguments) {
+  const std::vector<std::string>& directories = arguments.selection.directories;
+  if (directories.size() != 2)
+    throw std::invalid_argument("--diff compares two traces: shmtrace report --diff BEFORE AFTER");
+  Selection selection = arguments.selection;
+  selection.directories = {directories[0]};
+  SelectedReader first(selection);
+  selection.directories = {directories[1]};
+  SelectedReader second(selection);
+  const TimeReport before = report_time(first);
+  const TimeReport after = report_time(second);
+  const TimeDiff diff(before, after, arguments.sort, arguments.top);
+  write_output(arguments.json ? diff.json() : diff.table());
+  warn_of_shortfalls(before, selection, "'" + directories[0] + "'");
+  const int status = first.finish();
+  warn_of_shortfalls(after, selection, "'" + directories[1] + "'");
+  return std::max(status, second.finish());
+}
+
 int report(const Arguments& arguments) {
+  if (arguments.diff) return report_difference(arguments);
   SelectedReader reader(arguments.selection);
   const TimeReport report = report_time(reader);
   const std::vector<const TimeRow*> rows = sorted_rows(report, arguments);
   write_output(arguments.json ? as_json(rows) : as_table(rows));
-  if (report.rows.empty())
-    log_info("the trace has no spans or functions; see SHMTRACE_SCOPE and 'shmtrace record --functions'");
-  if (report.lost != 0)
-    log_warning(count_of(report.lost, "event was", "events were") + " lost, so calls and times are too low");
+  warn_of_shortfalls(report, arguments.selection, "the trace");
   suggest_hiding(report);
   return reader.finish();
 }
@@ -116,8 +139,11 @@ void define_report(Command& tool) {
     command.choice("--sort", {"total", "self", "calls", "p50", "p99", "max", "name"}, arguments.sort,
                    "The order of the rows. Default: total.");
     command.number_option("--top", "N", arguments.top, "Only the first N rows.", {1});
+    command.flag("--diff", arguments.diff,
+                 "Compare two traces by the figure that --sort names, largest change first.");
     arguments.define_json(command);
     command.example("shmtrace report --sort self --top 20 trace");
+    command.example("shmtrace report --diff before after");
   };
   add_command<Arguments>(tool, "report", "Show the calls and the time of each span and function.", define,
                          report);

@@ -12,6 +12,7 @@ cc_library(
         "escape.h",
         "json_line.h",
         "number.h",
+        "wall_time.h",
     ],
     deps = ["//collector/cli:text"],
 )
@@ -23,12 +24,14 @@ cc_library(
         "event_printer.cc",
         "field_format.cc",
         "printf_message.cc",
+        "stack_format.cc",
     ],
     hdrs = [
         "call_tree.h",
         "event_printer.h",
         "field_format.h",
         "printf_message.h",
+        "stack_format.h",
     ],
     copts = CXX_OPTS,
     deps = [
@@ -36,4 +39,13 @@ cc_library(
         "//collector/trace:event",
         "//shm:field",
     ],
+)
+
+# For the fuzzers, which are built by another compiler.
+filegroup(
+    name = "sources",
+    srcs = glob([
+        "*.cc",
+        "*.h",
+    ]),
 )

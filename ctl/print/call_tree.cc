@@ -18,63 +18,84 @@ constexpr size_t kKeptThreads = 256;
 }  // namespace
 
 CallTree::Thread* CallTree::find_thread(collector::Origin origin, bool create) {
-  if (const auto found = threads_.find(origin); found != threads_.end()) return current_ = &found->second;
+  Thread*& recent = recent_threads_[uint8_t(origin.tid)];
+  if (const auto found = threads_.find(origin); found != threads_.end()) return recent = &found->second;
   if (!create) return nullptr;
   if (threads_.size() >= sweep_at_) {
     std::erase_if(threads_, [](const auto& entry) { return entry.second.stack.empty(); });
     sweep_at_ = 2 * threads_.size() + kKeptThreads;
+    recent_threads_ = {};
   }
-  current_ = &threads_[origin];
-  current_->origin = origin;
-  return current_;
+  recent = &threads_[origin];
+  recent->origin = origin;
+  return recent;
 }
 
-inline uint32_t CallTree::subject_of(const collector::EventClass& type) {
-  Recent& recent = recent_[shm::hash_index(reinterpret_cast<uintptr_t>(&type), 10)];
-  if (recent.type == &type) [[likely]]
-    return recent.subject;
+[[gnu::noinline]] uint32_t CallTree::find_subject(const Event& event) {
+  const collector::EventClass& type = *event.type;
   const auto [known, is_new_class] = by_class_.try_emplace(&type);
-  if (is_new_class) {
-    const auto [entry, is_new] = numbers_.try_emplace({type.name, collector::is_call(type.kind)},
-                                                      static_cast<uint32_t>(numbers_.size()));
-    if (is_new) subjects_.push_back(&entry->first);
-    known->second = entry->second;
+  if (!is_new_class) return known->second;
+  const auto [entry, is_new] = numbers_.try_emplace({type.name, collector::is_call(type.kind)},
+                                                    static_cast<uint32_t>(numbers_.size()));
+  if (is_new) {
+    subjects_.push_back(&entry->first);
+    functions_.push_back(event.function);
   }
-  recent = {&type, known->second};
+  return known->second = entry->second;
+}
+
+[[gnu::always_inline]] inline uint32_t CallTree::subject_of(const Event& event) {
+  Recent& recent = recent_[shm::hash_index(reinterpret_cast<uintptr_t>(event.type), 10)];
+  if (recent.type != event.type) [[unlikely]]
+    recent = {event.type, find_subject(event)};
   return recent.subject;
 }
 
-const CallTree::Stay* CallTree::add(const Event& event) {
+bool CallTree::ends_image(const collector::EventClass& type) {
+  return type.name == "shmtrace:process_end" || type.name == "shmtrace:process_exec";
+}
+
+const CallTree::Stay* CallTree::add(const Event& event, uint64_t tag) {
   const MarkerKind kind = event.type->kind;
   const bool begins = kind == MarkerKind::kBegin || kind == MarkerKind::kEntry;
-  Thread* thread =
-      current_ != nullptr && current_->origin == event.origin ? current_ : find_thread(event.origin, begins);
-  depth_ = thread != nullptr ? thread->stack.size() : 0;
   // Our own notes are dated by other things than what the thread was doing.
-  if (thread == nullptr || (kind == MarkerKind::kEvent && event.type->name.starts_with("shmtrace:")))
-    return nullptr;
+  const bool is_note = kind == MarkerKind::kEvent && event.type->name.starts_with("shmtrace:");
+  if (is_note && ends_image(*event.type)) end_all({event.origin.pid, 0, event.origin.image});
+  Thread* thread = recent_threads_[uint8_t(event.origin.tid)];
+  if (thread == nullptr || thread->origin != event.origin) [[unlikely]]
+    thread = find_thread(event.origin, begins);
+  depth_ = thread != nullptr ? thread->stack.size() : 0;
+  if (thread == nullptr || is_note) return nullptr;
   const uint64_t time = std::max(event.time, thread->last_time);
   if (depth_ != 0) thread->stack.back().self_ns += time - thread->last_time;
   thread->last_time = time;
-  if (begins) begin(*thread, event);
+  if (begins) begin(*thread, event, tag);
   return kind == MarkerKind::kEnd || kind == MarkerKind::kExit ? end(*thread, event) : nullptr;
 }
 
-inline void CallTree::begin(Thread& thread, const Event& event) {
-  const uint32_t subject = subject_of(*event.type);
+[[gnu::noinline]] void CallTree::drop_old_spans(Thread& thread) {
+  for (size_t at = 0; thread.spans > kMaxOpenSpans / 2;)
+    thread.stack[at].is_function ? static_cast<void>(++at) : on_unseen_end_(close(thread, at, true));
+}
+
+[[gnu::always_inline]] inline void CallTree::begin(Thread& thread, const Event& event, uint64_t tag) {
+  const uint32_t subject = subject_of(event);
   const bool is_function = event.type->kind == MarkerKind::kEntry;
-  if (!is_function && thread.spans++ == kMaxOpenSpans) {
-    for (size_t at = 0; thread.spans > kMaxOpenSpans / 2;)
-      thread.stack[at].is_function ? static_cast<void>(++at) : on_unseen_end_(close(thread, at, true));
-  }
+  if (!is_function && thread.spans++ == kMaxOpenSpans) drop_old_spans(thread);
   if (subject >= thread.open_by_subject.size()) thread.open_by_subject.resize(subjects_.size());
   ++thread.open_by_subject[subject];
   depth_ = thread.stack.size();
-  thread.stack.push_back({subject, is_function, is_function && !event.values.empty(), thread.last_time, 0});
+  // Member by member: a copy of one that was just built would wait for its stores.
+  Open& open = thread.stack.emplace_back();
+  open.subject = subject;
+  open.is_function = is_function;
+  open.inherited = is_function && !event.values.empty();
+  open.begin = event.time;
+  open.tag = tag;
 }
 
-inline const CallTree::Stay* CallTree::end(Thread& thread, const Event& event) {
-  const uint32_t subject = subject_of(*event.type);
+[[gnu::always_inline]] inline const CallTree::Stay* CallTree::end(Thread& thread, const Event& event) {
+  const uint32_t subject = subject_of(event);
   if (subject >= thread.open_by_subject.size() || thread.open_by_subject[subject] == 0) return nullptr;
   const bool is_function = event.type->kind == MarkerKind::kExit;
   const bool guessed = is_function && !event.values.empty();
@@ -89,15 +110,17 @@ inline const CallTree::Stay* CallTree::end(Thread& thread, const Event& event) {
   return &close(thread, index, guessed);
 }
 
-inline const CallTree::Stay& CallTree::close(Thread& thread, size_t index, bool guessed) {
-  const Open open = thread.stack[index];
+[[gnu::always_inline]] inline const CallTree::Stay& CallTree::close(Thread& thread, size_t index,
+                                                                    bool guessed) {
+  const Open& open = thread.stack[index];
+  thread.spans -= open.is_function ? 0 : 1;
+  const bool outermost = --thread.open_by_subject[open.subject] == 0;
+  stay_ = {thread.origin, open.subject, index,   open.begin,     thread.last_time,
+           open.self_ns,  outermost,    guessed, open.inherited, open.tag};
   index + 1 == thread.stack.size()
       ? thread.stack.pop_back()
       : static_cast<void>(thread.stack.erase(thread.stack.begin() + static_cast<ptrdiff_t>(index)));
-  thread.spans -= open.is_function ? 0 : 1;
-  const bool outermost = --thread.open_by_subject[open.subject] == 0;
-  return stay_ = {thread.origin, open.subject, index,   open.begin,    thread.last_time,
-                  open.self_ns,  outermost,    guessed, open.inherited};
+  return stay_;
 }
 
 void CallTree::close_all(Thread& thread) {
@@ -106,9 +129,12 @@ void CallTree::close_all(Thread& thread) {
 
 void CallTree::cut(const collector::Gap& gap) {
   // These take nothing from the middle of a thread's own events.
-  if (gap.cause == "vfork" || gap.cause == "nesting" || gap.cause == "module_history") return;
-  // With tid 0, it may be any of the image's threads.
-  const collector::Origin origin = gap.origin;
+  if (gap.cause == "vfork" || gap.cause == "nesting" || gap.cause == "module_history" || gap.cause == "sched")
+    return;
+  end_all(gap.origin);
+}
+
+void CallTree::end_all(collector::Origin origin) {
   for (auto at = threads_.lower_bound({origin.pid, origin.tid, 0});
        at != threads_.end() && at->first.pid == origin.pid; ++at) {
     if (origin.tid != 0 && at->first.tid != origin.tid) break;

@@ -34,6 +34,7 @@ class CallTree {
     bool outermost = false;  ///< No other stay of its subject was open around it.
     bool guessed = false;    ///< Its own end was not seen.
     bool inherited = false;  ///< It began in the parent, before a fork.
+    uint64_t tag = 0;        ///< What add() was given with its beginning.
   };
   using OnUnseenEnd = std::function<void(const Stay&)>;
 
@@ -41,18 +42,24 @@ class CallTree {
   explicit CallTree(OnUnseenEnd on_unseen_end) : on_unseen_end_(std::move(on_unseen_end)) {}
 
   /// Give it each event, in time order; their classes must outlive it. Returns the stay that the event ends,
-  /// if its beginning was seen, which is good until the next call.
-  const Stay* add(const collector::Event& event);
+  /// if its beginning was seen, which is good until the next call. The note of a process's end or exec ends
+  /// all that it has open.
+  const Stay* add(const collector::Event& event, uint64_t tag = 0);
+  static bool ends_image(const collector::EventClass& type);
   /// How many stays were open around the last event.
   size_t depth() const { return depth_; }
 
   /// After a gap, an end might be paired with another beginning, so what is open ends at its thread's last
   /// event.
   void cut(const collector::Gap& gap);
+  /// The same for one thread or, with tid 0, one process image.
+  void end_all(collector::Origin origin);
   /// The same for all threads, at the end of the trace.
   void finish();
 
   const Subject& subject(uint32_t number) const { return *subjects_[number]; }
+  /// The first function that was seen with a subject's name; null for a span.
+  const collector::FunctionInfo* function(uint32_t number) const { return functions_[number]; }
 
  private:
   struct Open {
@@ -61,6 +68,7 @@ class CallTree {
     bool inherited;
     uint64_t begin;
     uint64_t self_ns;
+    uint64_t tag;
   };
   struct Thread {
     collector::Origin origin;
@@ -75,18 +83,21 @@ class CallTree {
   };
 
   Thread* find_thread(collector::Origin origin, bool create);
-  uint32_t subject_of(const collector::EventClass& type);
-  void begin(Thread& thread, const collector::Event& event);
+  uint32_t subject_of(const collector::Event& event);
+  uint32_t find_subject(const collector::Event& event);
+  void begin(Thread& thread, const collector::Event& event, uint64_t tag);
+  void drop_old_spans(Thread& thread);
   const Stay* end(Thread& thread, const collector::Event& event);
   const Stay& close(Thread& thread, size_t index, bool guessed);
   void close_all(Thread& thread);
 
   OnUnseenEnd on_unseen_end_;
   std::map<collector::Origin, Thread> threads_;
-  Thread* current_ = nullptr;
+  std::array<Thread*, 256> recent_threads_{};  ///< By the low bits of the tid.
   size_t sweep_at_ = 0;
   std::map<Subject, uint32_t> numbers_;
   std::vector<const Subject*> subjects_;
+  std::vector<const collector::FunctionInfo*> functions_;
   std::unordered_map<const collector::EventClass*, uint32_t> by_class_;
   std::array<Recent, 1024> recent_{};
   Stay stay_;

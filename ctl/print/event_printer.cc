@@ -3,14 +3,18 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <cstring>
 #include <string_view>
 #include <system_error>
 
+#include "collector/cli/terminal.h"
 #include "ctl/print/escape.h"
 #include "ctl/print/field_format.h"
 #include "ctl/print/json_line.h"
 #include "ctl/print/number.h"
 #include "ctl/print/printf_message.h"
+#include "ctl/print/stack_format.h"
+#include "shm/text.h"
 
 namespace shmtrace::ctl {
 namespace {
@@ -18,6 +22,7 @@ namespace {
 using collector::Event;
 using collector::Gap;
 using shm::MarkerKind;
+namespace colour = collector::colour;
 
 constexpr size_t kBufferBytes = size_t{64} * 1024;
 constexpr std::string_view kGapName = "shmtrace:lost";
@@ -30,92 +35,62 @@ constexpr size_t kDurationWidth = 10;
 constexpr size_t kNameWidth = 28;
 constexpr size_t kMaxIndentDepth = 32;
 
-/// Calls can be told apart deeper than the indent goes. Spans that deep are ones that never end.
-void indent(std::string& out, size_t depth, bool is_call) {
-  if (depth != 0) out.append(2 * std::min(depth, kMaxIndentDepth), ' ');
-  if (is_call && depth > kMaxIndentDepth) {
-    append_number(out += '[', depth);
-    out += "] ";
-  }
+void append_right(std::string& out, const std::string& text, size_t width) {
+  out.append(width - std::min(width, text.size()), ' ').append(text);
 }
 
-/// Pads what was appended since `start` on its right.
-void pad(std::string& out, size_t start, size_t width) {
-  out.append(width - std::min(width, out.size() - start), ' ');
+/// Pads a name that has taken `used` columns.
+void pad_name(std::string& out, size_t used) {
+  if (used < kNameWidth) out.append(kNameWidth - used, ' ');
 }
 
-constexpr auto kDigitPairs = [] {
-  std::array<std::array<char, 2>, 100> pairs{};
-  for (size_t i = 0; i < pairs.size(); ++i) pairs[i] = {char('0' + i / 10), char('0' + i % 10)};
-  return pairs;
-}();
-
-/// The members that every row has, up to the opening of `fields`. Their keys skip the escaping, for speed.
-JsonLine start_json_line(std::string& out, uint64_t time, collector::Origin origin, std::string_view kind,
-                         std::string_view name) {
-  JsonLine line(out);
-  append_number(out += R"("time":)", time);
-  append_number(out += R"(,"pid":)", origin.pid);
-  append_number(out += R"(,"tid":)", origin.tid);
-  append_json_string(out.append(R"(,"kind":")").append(kind).append(R"(","name":)"), name);
-  out += R"(,"fields":{)";
-  return line;
+/// Writes leftwards from `end`, which aligns it without measuring it, and returns its start.
+char* put_duration(char* end, uint64_t ns) {
+  constexpr std::array<std::string_view, 4> kUnits = {" ns", " us", " ms", " s "};
+  size_t unit = ns < 1000 ? 0 : 1;
+  for (; ns >= 1'000'000 && unit + 1 < kUnits.size(); ++unit) ns /= 1000;
+  char* at = end - 3;
+  std::memcpy(at, kUnits[unit].data(), 3);
+  if (unit != 0) {
+    put_three_digits(at -= 3, uint32_t(ns % 1000));
+    *--at = '.';
+    ns /= 1000;
+  }
+  do {
+    *--at = char('0' + ns % 10);
+    ns /= 10;
+  } while (ns != 0);
+  return at;
 }
-
-/// Builds the start of a line from right to left, which aligns numbers without measuring them.
-class Columns {
- public:
-  Columns() { text_.fill(' '); }
-
-  std::string_view text() const { return {text_.data() + start_, text_.size() - start_}; }
-
-  void put(std::string_view text) { std::copy(text.begin(), text.end(), &text_[start_ -= text.size()]); }
-
-  void put(uint64_t number, size_t least_digits = 1) {
-    char* at = &text_[start_];
-    const char* stop = at - least_digits;
-    for (; number >= 10; number /= 100) at = std::copy_n(kDigitPairs[number % 100].data(), 2, at - 2) - 2;
-    if (number != 0) *--at = char('0' + number);
-    while (at > stop) *--at = '0';
-    start_ = size_t(at - text_.data());
-  }
-
-  void put_id(int32_t id) {
-    put(uint64_t(std::abs(int64_t{id})));
-    if (id < 0) put("-");
-  }
-
-  void put_duration(uint64_t ns) {
-    if (ns < 1000) {
-      put(" ns");
-      put(ns);
-      return;
-    }
-    constexpr std::array<std::string_view, 3> kUnits = {" us", " ms", " s "};
-    size_t unit = 0;
-    for (; ns >= 1'000'000 && unit + 1 < kUnits.size(); ++unit) ns /= 1000;
-    put(kUnits[unit]);
-    put(ns % 1000, 3);
-    put(".");
-    put(ns / 1000);
-  }
-
-  /// Pads what was put since the last call to `width`, and leaves a space before it.
-  void end_column(size_t width) { column_end_ = start_ = std::min(start_, column_end_ - width) - 1; }
-
- private:
-  static constexpr size_t kSize = 96;
-  std::array<char, kSize> text_{};
-  size_t start_ = kSize - 2;
-  size_t column_end_ = start_;
-};
 
 void append_cut(std::string& out, uint64_t cut_from) {
   append_number(out += "...(cut from ", cut_from);
   out += " bytes)";
 }
 
+std::string json_head(std::string_view kind, std::string_view name) {
+  std::string head = R"(,"kind":")";
+  append_json_string(head.append(kind).append(R"(","name":)"), name);
+  return head + R"(,"fields":{)";
+}
+
 }  // namespace
+
+EventPrinter::EventPrinter(FILE* file, bool json)
+    : file_(file),
+      json_(json),
+      colour_(!json && collector::wants_colour(fileno(file))),
+      tree_([this](const CallTree::Stay& stay) { print_unseen_end(stay); }) {}
+
+void EventPrinter::name_hosts(HostOf host_of, size_t width, int64_t clock_offset_ns) {
+  host_of_ = std::move(host_of);
+  host_width_ = width;
+  wall_time_.emplace(clock_offset_ns);
+}
+
+void EventPrinter::pass_over(const Event& event) {
+  if (!json_) tree_.add(event);
+}
 
 void EventPrinter::print(const Event& event) {
   if (json_) {
@@ -128,13 +103,16 @@ void EventPrinter::print(const Event& event) {
 
 void EventPrinter::print(const Gap& gap) {
   if (json_) {
-    JsonLine line = start_json_line(out_, gap.begin, gap.origin, "lost", kGapName);
-    line.close().add("count", gap.count).add("cause", gap.cause).add("end_time", gap.end).end();
+    start_json_line(gap.begin, gap.origin);
+    append_number(out_ += json_head("lost", kGapName) + R"(},"count":)", gap.count);
+    append_json_string(out_ += R"(,"cause":)", gap.cause);
+    append_number(out_ += R"(,"end_time":)", gap.end);
+    end_json_line(gap.begin);
   } else {
     tree_.cut(gap);
-    start_text_line(gap.begin, gap.origin, gap.end - std::min(gap.begin, gap.end));
-    out_ += kGapName;
-    pad(out_, out_.size() - kGapName.size(), kNameWidth);
+    const uint64_t duration = gap.end - std::min(gap.begin, gap.end);
+    start_text_line(gap.begin, gap.origin, &duration, 0, false);
+    pad_name(out_ += painted(colour::kRed, std::string(kGapName)), kGapName.size());
     append_number(out_ += " count=", gap.count);
     append_text(out_ += " cause=", gap.cause);
     out_ += '\n';
@@ -142,94 +120,178 @@ void EventPrinter::print(const Gap& gap) {
   if (out_.size() >= kBufferBytes) flush();
 }
 
+std::string EventPrinter::painted(std::string_view colour, const std::string& text) const {
+  return colour_ ? std::string(colour).append(text).append(colour::kPlain) : text;
+}
+
+EventPrinter::Style EventPrinter::text_style(const collector::EventClass& type) const {
+  const bool is_call = collector::is_call(type.kind);
+  std::string head = type.kind == MarkerKind::kEnd || type.kind == MarkerKind::kExit ? "} " : "";
+  append_text(head, type.name);
+  if (type.kind == MarkerKind::kBegin || type.kind == MarkerKind::kEntry) head += " {";
+  if (type.kind == MarkerKind::kState) head += type.restated ? " (restated)" : " (state)";
+  if (type.kind == MarkerKind::kStateClear) head += " (cleared)";
+  Style style;
+  for (const collector::FieldClass& field : type.fields) {
+    if (is_call) head.append(" (").append(escape_text(field.name)).append(")");
+    style.labels.push_back(" " + painted(colour::kFaint, escape_text(field.name) + "="));
+  }
+  style.width = collector::display_width(head);
+  const std::string_view marker_colour = type.name.starts_with("shmtrace:") ? colour::kFaint : colour::kCyan;
+  style.head = painted(is_call ? colour::kGreen : marker_colour, head);
+  style.ends_image = CallTree::ends_image(type);
+  return style;
+}
+
+inline const EventPrinter::Style& EventPrinter::style_of(const collector::EventClass& type) {
+  RecentStyle& recent = recent_styles_[shm::hash_index(reinterpret_cast<uintptr_t>(&type), 10)];
+  if (recent.type == &type) [[likely]]
+    return *recent.style;
+  const auto [entry, is_new] = styles_.try_emplace(&type);
+  Style& style = entry->second;
+  if (is_new && json_) {
+    style.head = json_head(shm::name_of(type.kind), type.name);
+    for (const collector::FieldClass& field : type.fields) {
+      std::string& label = style.labels.emplace_back(style.labels.empty() ? "" : ",");
+      append_json_string(label, field.name);
+      label += ':';
+    }
+  } else if (is_new) {
+    style = text_style(type);
+  }
+  recent = {&type, &style};
+  return style;
+}
+
 void EventPrinter::print_text(const Event& event) {
   const collector::EventClass& type = *event.type;
-  const CallTree::Stay* stay = tree_.add(event);
-  start_text_line(event.time, event.origin,
-                  stay != nullptr ? std::optional(stay->end - stay->begin) : std::nullopt);
-
-  const size_t name_start = out_.size();
-  indent(out_, tree_.depth(), collector::is_call(type.kind));
-  if (type.kind == MarkerKind::kEnd || type.kind == MarkerKind::kExit) out_ += "} ";
-  append_text(out_, type.name);
-  if (type.kind == MarkerKind::kBegin || type.kind == MarkerKind::kEntry) out_ += " {";
-  if (type.kind == MarkerKind::kState) out_ += type.restated ? " (restated)" : " (state)";
-  if (type.kind == MarkerKind::kStateClear) out_ += " (cleared)";
-
+  const Style& style = style_of(type);
+  // The calls that a process died in come after its end, where `tail` finds them.
+  const CallTree::Stay* stay = style.ends_image ? nullptr : tree_.add(event);
+  const uint64_t duration = stay != nullptr ? stay->end - stay->begin : 0;
+  const bool is_call = collector::is_call(type.kind);
+  const size_t indent = start_text_line(event.time, event.origin, stay != nullptr ? &duration : nullptr,
+                                        style.ends_image ? 0 : tree_.depth(), is_call);
+  out_ += style.head;
   if (type.kind == MarkerKind::kPrintf) {
-    pad(out_, name_start, kNameWidth);
+    pad_name(out_, indent + style.width);
     append_text(out_ += ' ', message(event));
     for (const shm::FieldValue& value : event.values) {
       if (value.cut_from != 0) append_cut(out_ += ' ', value.cut_from);
     }
-  } else if (collector::is_call(type.kind)) {
-    for (const collector::FieldClass& mark : type.fields) {
-      append_text(out_ += " (", mark.name);
-      out_ += ')';
-    }
-  } else if (!event.values.empty()) {
-    pad(out_, name_start, kNameWidth);
-    append_fields(event);
+  } else if (!is_call && !event.values.empty()) {
+    pad_name(out_, indent + style.width);
+    append_fields(event, style);
   }
   out_ += '\n';
+  if (style.ends_image) tree_.add(event);
 }
 
 // A span may well end on another thread, so nothing is claimed of it.
 void EventPrinter::print_unseen_end(const CallTree::Stay& stay) {
   const CallTree::Subject& subject = tree_.subject(stay.subject);
   if (!subject.is_function) return;
-  start_text_line(stay.end, stay.origin, stay.end - stay.begin);
-  indent(out_, stay.depth, true);
-  append_text(out_ += "} ", subject.name);
-  out_ += " (guessed)\n";
+  const uint64_t duration = stay.end - stay.begin;
+  start_text_line(stay.end, stay.origin, &duration, stay.depth, true);
+  out_ += painted(colour::kGreen, "} " + escape_text(subject.name) + " (guessed)");
+  out_ += '\n';
   if (out_.size() >= kBufferBytes) flush();
 }
 
-void EventPrinter::start_text_line(uint64_t time, collector::Origin origin,
-                                   std::optional<uint64_t> duration) {
-  Columns columns;
-  if (duration) columns.put_duration(*duration);
-  columns.end_column(kDurationWidth);
-  columns.put_id(origin.tid);
-  columns.end_column(kIdWidth);
-  columns.put_id(origin.pid);
-  columns.end_column(kIdWidth);
-  columns.put(time % kSecond, 9);
-  columns.put(".");
-  columns.put(time / kSecond);
-  columns.end_column(kSecondsWidth + 10);
-  out_ += columns.text().substr(1);
+void EventPrinter::renew_columns(uint64_t second, collector::Origin origin) {
+  columns_second_ = second;
+  columns_origin_ = origin;
+  columns_.clear();
+  if (json_) {
+    append_number(columns_ += R"(,"pid":)", origin.pid);
+    append_number(columns_ += R"(,"tid":)", origin.tid);
+    if (host_of_) append_json_string(json_host_ = R"(,"host":)", host_of_(origin));
+    json_host_ += host_of_ ? R"(,"wall_time":")" : "";
+    return;
+  }
+  if (colour_) columns_ += colour::kFaint;
+  if (host_width_ != 0) {
+    const std::string host = escape_text(host_of_(origin));
+    columns_.append(host).append(host_width_ - std::min(host_width_, collector::display_width(host)) + 1,
+                                 ' ');
+  }
+  append_right(columns_, std::to_string(second), kSecondsWidth);
+  nanoseconds_at_ = columns_.size() + 1;
+  append_right(columns_ += ".000000000 ", std::to_string(origin.pid), kIdWidth);
+  append_right(columns_ += ' ', std::to_string(origin.tid), kIdWidth);
+  if (colour_) columns_ += colour::kPlain;
 }
 
-void EventPrinter::append_fields(const Event& event) {
-  for (size_t i = 0; i < event.values.size(); ++i) {
-    const collector::FieldClass& field = event.type->fields[i];
-    append_text(out_ += ' ', field.name);
-    append_field_text(out_ += '=', field.type, event.values[i]);
-    if (event.values[i].cut_from != 0) append_cut(out_, event.values[i].cut_from);
+/// Up to the name. Returns the width of the indent.
+size_t EventPrinter::start_text_line(uint64_t time, collector::Origin origin, const uint64_t* duration,
+                                     size_t depth, bool is_call) {
+  if (time / kSecond != columns_second_ || origin != columns_origin_) renew_columns(time / kSecond, origin);
+  const size_t start = out_.size();
+  out_ += columns_;
+  put_nine_digits(&out_[start + nanoseconds_at_], uint32_t(time % kSecond));
+
+  constexpr size_t kDurationEnd = 30;
+  std::array<char, kDurationEnd + 2 + 2 * kMaxIndentDepth>
+      rest;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+  rest.fill(' ');
+  char* first = &rest[kDurationEnd - kDurationWidth];
+  if (duration != nullptr) first = std::min(first, put_duration(&rest[kDurationEnd], *duration));
+  const size_t indent = 2 * std::min(depth, kMaxIndentDepth);
+  out_.append(first - 1, size_t(rest.data() + kDurationEnd + 2 + indent - (first - 1)));
+  // Calls can be told apart deeper than the indent goes. Spans that deep are ones that never end.
+  if (is_call && depth > kMaxIndentDepth) {
+    append_number(out_ += '[', depth);
+    out_ += "] ";
   }
+  return indent;
+}
+
+void EventPrinter::append_fields(const Event& event, const Style& style) {
+  const size_t plain = event.values.size() - (event.stack != nullptr ? 1 : 0);
+  for (size_t i = 0; i < plain; ++i) {
+    const collector::FieldClass& field = event.type->fields[i];
+    out_ += style.labels[i];
+    json_ ? append_field_json(out_, field.type, event.values[i])
+          : append_field_text(out_, field.type, event.values[i]);
+    if (event.values[i].cut_from != 0 && !json_) append_cut(out_, event.values[i].cut_from);
+  }
+  if (event.stack == nullptr) return;
+  out_ += style.labels.back();
+  json_ ? append_stack_json(out_, *event.stack) : append_stack_text(out_, *event.stack);
+}
+
+void EventPrinter::start_json_line(uint64_t time, collector::Origin origin) {
+  if (columns_second_ != 0 || origin != columns_origin_) renew_columns(0, origin);
+  append_number(out_ += R"({"time":)", time);
+  out_ += columns_;
+}
+
+void EventPrinter::end_json_line(uint64_t time) {
+  if (wall_time_) {
+    wall_time_->append(out_ += json_host_, time);
+    out_ += '"';
+  }
+  out_ += "}\n";
 }
 
 void EventPrinter::print_json(const Event& event) {
   const collector::EventClass& type = *event.type;
-  JsonLine line = start_json_line(out_, event.time, event.origin, shm::name_of(type.kind), type.name);
-  bool has_cuts = false;
-  for (size_t i = 0; i < event.values.size(); ++i) {
-    append_field_json(line.key(type.fields[i].name), type.fields[i].type, event.values[i]);
-    has_cuts = has_cuts || event.values[i].cut_from != 0;
-  }
-  line.close();
-  if (has_cuts) {
-    line.open("cut");
+  const Style& style = style_of(type);
+  start_json_line(event.time, event.origin);
+  out_ += style.head;
+  append_fields(event, style);
+  out_ += '}';
+  if (std::ranges::any_of(event.values, [](const shm::FieldValue& value) { return value.cut_from != 0; })) {
+    JsonLine cuts(out_ += R"(,"cut":)");
     for (size_t i = 0; i < event.values.size(); ++i) {
-      if (event.values[i].cut_from != 0) line.add(type.fields[i].name, event.values[i].cut_from);
+      if (event.values[i].cut_from != 0) cuts.add(type.fields[i].name, event.values[i].cut_from);
     }
-    line.close();
+    cuts.close();
   }
-  if (type.kind == MarkerKind::kPrintf) line.add("message", message(event));
-  if (type.level != 0) line.add("level", unsigned{type.level});
-  if (type.restated) line.add("restated", true);
-  line.end();
+  if (type.kind == MarkerKind::kPrintf) append_json_string(out_ += R"(,"message":)", message(event));
+  if (type.level != 0) append_number(out_ += R"(,"level":)", unsigned{type.level});
+  if (type.restated) out_ += R"(,"restated":true)";
+  end_json_line(event.time);
 }
 
 const std::string& EventPrinter::message(const Event& event) {

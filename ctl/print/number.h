@@ -2,6 +2,8 @@
 
 #include <array>
 #include <charconv>
+#include <cstdint>
+#include <cstring>
 #include <string>
 
 namespace shmtrace::ctl {
@@ -12,6 +14,23 @@ void append_number(std::string& out, Number number, Base... base) {
   std::array<char, 32> text;  // NOLINT(cppcoreguidelines-pro-type-member-init): written before it is read.
   const char* end = std::to_chars(text.data(), text.data() + text.size(), number, base...).ptr;
   out.append(text.data(), size_t(end - text.data()));
+}
+
+/// With leading zeroes.
+inline void put_three_digits(char* out, uint32_t number) {
+  static constexpr auto kDigits = [] {
+    std::array<std::array<char, 3>, 1000> digits{};
+    for (size_t i = 0; i < digits.size(); ++i)
+      digits[i] = {char('0' + i / 100), char('0' + i / 10 % 10), char('0' + i % 10)};
+    return digits;
+  }();
+  std::memcpy(out, kDigits[number].data(), 3);
+}
+
+inline void put_nine_digits(char* out, uint32_t number) {
+  put_three_digits(out, number / 1'000'000);
+  put_three_digits(out + 3, number / 1000 % 1000);
+  put_three_digits(out + 6, number % 1000);
 }
 
 }  // namespace shmtrace::ctl

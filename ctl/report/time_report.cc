@@ -2,6 +2,14 @@
 
 namespace shmtrace::ctl {
 
+uint64_t TimeRow::figure(const std::string& name) const {
+  if (name == "total") return total_ns;
+  if (name == "self") return self_ns;
+  if (name == "calls") return calls;
+  if (name == "max") return durations.max();
+  return name == "name" ? 0 : durations.percentile(name == "p50" ? 50 : 99);
+}
+
 TimeReport report_time(SelectedReader& reader) {
   TimeReport report;
   const auto add = [&rows = report.rows](const CallTree::Stay& stay) {

@@ -14,6 +14,9 @@ struct TimeRow {
   uint64_t total_ns = 0;  ///< A call inside another of the same name adds nothing.
   uint64_t self_ns = 0;
   Histogram durations;
+
+  /// By the name that --sort gives it; 0 for "name".
+  uint64_t figure(const std::string& name) const;
 };
 
 struct TimeReport {

@@ -12,6 +12,7 @@ cc_library(
     ],
     deps = [
         "//collector/cli",
+        "//collector/symbols",
         "//collector/trace:reader",
         "//ctl/print",
         "//shm/filter:parser",

@@ -5,6 +5,7 @@
 #include <stdexcept>
 
 #include "collector/cli/suggest.h"
+#include "collector/symbols/function_patterns.h"
 #include "shm/filter/glob.h"
 #include "shm/filter/parser.h"
 
@@ -30,6 +31,12 @@ struct FilterSource {
     return found != thread_names.end() ? std::string_view(found->second) : "";
   }
 };
+
+/// With or without its parameters, or as one of the group `function:*`.
+bool names_function(const std::string& pattern, const std::string& name) {
+  return shm::glob_match(pattern, collector::bare_name(name)) ||
+         (pattern.starts_with("function:") && shm::glob_match(pattern, "function:call"));
+}
 
 }  // namespace
 
@@ -83,8 +90,7 @@ bool Criteria::match(const EventClass& type) {
   bool matched = pattern_was_met_.empty();
   for (auto& [pattern, was_met] : pattern_was_met_) {
     if (shm::glob_match(pattern, type.name) ||
-        (collector::is_call(type.kind) && pattern.starts_with("function:") &&
-         shm::glob_match(pattern, "function:call")))
+        (collector::is_call(type.kind) && names_function(pattern, type.name)))
       matched = was_met = true;
   }
   return matched;
@@ -92,6 +98,8 @@ bool Criteria::match(const EventClass& type) {
 
 bool Criteria::bind_filter(const EventClass& type, Verdict& verdict) {
   if (!filter_) return true;
+  // An end is judged by its beginning.
+  if (type.kind == shm::MarkerKind::kEnd || type.kind == shm::MarkerKind::kExit) return false;
   for (const collector::FieldClass& field : type.fields) field_names_.insert(field.name);
   for (size_t i = 0; i < filter_->field_count; ++i) {
     const auto field = std::ranges::find(type.fields, filter_->field_name(i), &collector::FieldClass::name);
@@ -127,7 +135,8 @@ std::vector<std::string> Criteria::misses() const {
 
   std::vector<std::string> names;
   names.reserve(verdicts_.size());
-  for (const auto& [type, verdict] : verdicts_) names.push_back(type->name);
+  for (const auto& [type, verdict] : verdicts_)
+    names.emplace_back(collector::is_call(type->kind) ? collector::bare_name(type->name) : type->name);
   for (const auto& [pattern, was_met] : pattern_was_met_) {
     if (!was_met)
       misses.push_back("no event matches '" + pattern + "'" + did_you_mean(nearest_names(pattern, names)));

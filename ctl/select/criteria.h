@@ -31,7 +31,6 @@ class Criteria {
 
   bool has_process(collector::Origin origin) { return pids_.has(origin.pid); }
   bool has_thread(collector::Origin origin) { return tids_.has(origin.tid); }
-  bool has_filter() const { return filter_.has_value(); }
   bool passes_filter(const collector::Event& event, const Verdict& verdict) const;
   /// Give it every note, for the names of threads.
   void learn(const collector::Event& note);

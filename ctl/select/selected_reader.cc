@@ -5,24 +5,25 @@
 
 namespace shmtrace::ctl {
 
-SelectedReader::SelectedReader(const Selection& selection) : reader_(selection.directories) {
-  if (!selection.takes_everything()) selector_ = std::make_unique<Selector>(selection, reader_);
+SelectedReader::SelectedReader(const Selection& selection, const ReadOptions& options)
+    : feed_(selection.directories, options) {
+  if (!selection.takes_everything()) selector_ = std::make_unique<Selector>(selection, feed_, options.clip);
 }
 
 SelectedReader::~SelectedReader() = default;
 
 const collector::Record* SelectedReader::next_selected() { return selector_->next(); }
 
-bool SelectedReader::is_context() const { return selector_ != nullptr && selector_->is_context(); }
-
-const collector::TraceInfo& SelectedReader::info() const {
-  return selector_ != nullptr ? selector_->info() : reader_.info();
-}
+bool SelectedReader::is_selected_as_context() const { return selector_->is_context(); }
 
 uint32_t SelectedReader::source() const {
-  const collector::TraceInfo& trace = info();
-  return sources_.try_emplace({trace.host, trace.session, trace.clock_offset_ns}, sources_.size())
-      .first->second;
+  return selector_ != nullptr ? selector_->recording() : feed_.reader().recording();
+}
+
+std::set<std::string> SelectedReader::hosts() const {
+  std::set<std::string> hosts;
+  for (uint32_t i = 0; i < feed_.reader().recording_count(); ++i) hosts.insert(feed_.reader().info(i).host);
+  return hosts;
 }
 
 int SelectedReader::finish() {

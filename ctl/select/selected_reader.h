@@ -1,10 +1,10 @@
 // Reads what a Selection asks for, and what is needed to understand it.
 #pragma once
 
-#include <map>
 #include <memory>
+#include <set>
 
-#include "collector/trace/trace_reader.h"
+#include "ctl/select/feed.h"
 #include "ctl/select/selection.h"
 
 namespace shmtrace::ctl {
@@ -20,24 +20,28 @@ class Selector;
 class SelectedReader {
  public:
   /// Throws std::invalid_argument for a bad selection.
-  explicit SelectedReader(const Selection& selection);
+  explicit SelectedReader(const Selection& selection, const ReadOptions& options = {});
   ~SelectedReader();
 
   /// Null at the end. The record and its values last until the next call; its class, as long as the reader.
-  const collector::Record* next() { return selector_ == nullptr ? reader_.next() : next_selected(); }
+  const collector::Record* next() { return selector_ == nullptr ? feed_.next() : next_selected(); }
 
   /// Whether the current record is only context.
-  bool is_context() const;
+  bool is_context() const { return selector_ != nullptr && is_selected_as_context(); }
 
   /// Of the trace that the current record came from.
-  const collector::TraceInfo& info() const;
+  const collector::TraceInfo& info() const { return feed_.reader().info(source()); }
+  const collector::TraceInfo& info_of(collector::Origin origin) const {
+    return feed_.reader().info(feed_.reader().recording_of(origin));
+  }
+  std::set<std::string> hosts() const;
 
   /// Numbers the recordings from 0; the chunks of one share a number. Origins already differ between
   /// recordings, in their `image`. This is for matching by pid and tid alone.
   uint32_t source() const;
 
   /// What was skipped because it is damaged. Complete once next() has returned null.
-  const std::vector<std::string>& warnings() const { return reader_.warnings(); }
+  const std::vector<std::string>& warnings() const { return feed_.reader().warnings(); }
 
   /// Call it after the output. Logs warnings(), and what the selection named but the traces lack. Returns
   /// the exit status, which is 1 if a trace is damaged.
@@ -45,10 +49,10 @@ class SelectedReader {
 
  private:
   const collector::Record* next_selected();
+  bool is_selected_as_context() const;
 
-  collector::TraceReader reader_;
+  Feed feed_;
   std::unique_ptr<Selector> selector_;
-  mutable std::map<std::tuple<std::string, std::string, int64_t>, uint32_t> sources_;
 };
 
 }  // namespace shmtrace::ctl

@@ -1,37 +1,71 @@
-// Applies a Selection to a reader's records.
+// Applies a Selection to a feed's records.
 #pragma once
 
-#include "collector/trace/trace_reader.h"
+#include <list>
+#include <map>
+
 #include "ctl/select/criteria.h"
+#include "ctl/select/lookahead.h"
 
 namespace shmtrace::ctl {
 
 class Selector {
  public:
-  Selector(const Selection& selection, collector::TraceReader& reader)
-      : criteria_(selection), reader_(reader) {}
+  Selector(const Selection& selection, Feed& feed, bool clip);
 
-  const collector::Record* next() {
-    while (const collector::Record* record = reader_.next()) {
-      is_context_ = false;
-      const auto* event = std::get_if<collector::Event>(record);
-      if (event == nullptr) return record;
-      if (!criteria_.has_process(event->origin)) continue;
-      const Criteria::Verdict& verdict = criteria_.verdict(*event->type);
-      if (verdict.is_note) criteria_.learn(*event);
-      is_context_ = !criteria_.has_thread(event->origin) || !criteria_.passes_filter(*event, verdict);
-      if (!is_context_ || verdict.is_note) return record;
-    }
-    return nullptr;
-  }
+  const collector::Record* next();
   bool is_context() const { return is_context_; }
-  const collector::TraceInfo& info() const { return reader_.info(); }
-  std::vector<std::string> misses() const { return criteria_.misses(); }
+  /// Of the current record.
+  uint32_t recording() const { return recording_; }
+  /// What was asked for and not met, as messages.
+  std::vector<std::string> misses() const;
 
  private:
+  /// An event that owns its values.
+  struct Copy {
+    Copy(const collector::Event& original, bool is_context, uint32_t recording);
+    Copy(Copy&&) = default;
+
+    collector::Event event;
+    std::vector<shm::FieldValue> values;
+    std::vector<char> bytes;
+    bool is_context;
+    uint32_t recording;
+  };
+  enum class Phase : uint8_t { kBefore, kWithin, kAfter };
+
+  bool takes(const collector::Record& record);
+  bool takes(const collector::Gap& gap);
+  bool takes(const collector::Event& event);
+  bool takes_begin(const collector::Event& begin, uint64_t number, bool passes);
+  bool takes_end(const collector::Event& end, const CallTree::Stay& stay);
+  void note_end(const CallTree::Stay& stay);
+  void advance_to(uint64_t time);
+  void end_at_edge(const CallTree::Stay& stay);
+
   Criteria criteria_;
-  collector::TraceReader& reader_;
+  Feed& feed_;
+  bool clip_;
+  uint64_t from_;
+  uint64_t to_;
+  uint64_t min_duration_;
+  bool waits_for_ends_;  ///< To learn durations, since a live trace cannot be read ahead.
+  Lookahead lookahead_;
+  CallTree tree_;  ///< A tag is twice the beginning's number, plus one if it is kept.
+  uint64_t beginnings_ = 0;
+  uint64_t open_ = 0;  ///< Kept, and not yet ended.
+  Phase phase_ = Phase::kBefore;
+  bool reached_window_ = false;
+  bool ending_at_edge_ = false;
+
+  std::map<uint64_t, Copy> held_;  ///< By tag: beginnings that are kept, but not yet given out.
+  std::list<Copy> queue_;          ///< Comes before `waiting_`.
+  const collector::Record* waiting_ = nullptr;
+  bool waiting_is_context_ = false;
+  std::list<Copy> given_;
+  collector::Record record_;
   bool is_context_ = false;
+  uint32_t recording_ = 0;
 };
 
 }  // namespace shmtrace::ctl

@@ -1,0 +1,101 @@
+#include "collector/cli/terminal.h"
+#include "collector/signals.h"
+#include "ctl/commands/common.h"
+#include "ctl/top/guardian.h"
+#include "ctl/top/monitor.h"
+#include "ctl/top/screen.h"
+
+namespace shmtrace::ctl {
+namespace {
+
+using collector::Signals;
+
+struct Arguments : CommonArguments {
+  std::vector<std::string> patterns;
+  uint64_t interval_ns = shm::kSecond;
+  uint64_t count = 0;
+};
+
+bool has_ended(shm::Scope scope) {
+  const shm::ProcessStatus status = shm::process_status(scope.pid);
+  return status.identity.tag() != scope.tag || status.zombie;
+}
+
+/// Returns whether it saw any process.
+bool show_frames(const Arguments& arguments, shm::Scope scope, Monitor& monitor, Screen* screen) {
+  const uint64_t count = screen != nullptr ? UINT64_MAX : std::max<uint64_t>(arguments.count, 1);
+  bool saw_any = false;
+  bool going_on = true;
+  for (uint64_t shown = 0; going_on && shown < count; ++shown) {
+    // A screen should not stay empty for long.
+    const uint64_t interval = screen != nullptr && shown == 0
+                                  ? std::min(arguments.interval_ns, shm::kSecond / 4)
+                                  : arguments.interval_ns;
+    const uint64_t deadline = shm::monotonic_ns() + collector::sane_ns(interval);
+    while (going_on && shm::monotonic_ns() < deadline)
+      going_on = monitor.step(deadline) && !Signals::stop_asked() && (screen == nullptr || screen->attend());
+    const bool ended = scope.tag != 0 && has_ended(scope);
+    Frame frame = monitor.take_frame();
+    saw_any = saw_any || !frame.processes.empty();
+    if (screen == nullptr) {
+      write_output(arguments.json ? frame.json() : (shown != 0 ? "\n" : "") + frame.text());
+    } else if (going_on) {
+      screen->show(std::move(frame));
+    }
+    if (ended && !monitor.has_processes()) {
+      if (screen != nullptr) screen->leave();
+      log_info("process " + std::to_string(scope.pid) + " has ended");
+      break;
+    }
+  }
+  return saw_any;
+}
+
+int top(const Arguments& arguments) {
+  const shm::Scope scope = scope_of(static_cast<int32_t>(arguments.pid));
+  std::optional<Screen> screen;
+  if (collector::is_terminal(STDOUT_FILENO) && !arguments.json && arguments.count == 0) screen.emplace();
+  const Guardian guardian(
+      [&] {
+        if (screen) screen->rescue();
+      },
+      [&](uint64_t session) { Monitor::clear_up(arguments.open().directory(), session); });
+  const Signals signals;
+  Sessions sessions = arguments.open();
+  PatternCheck check(arguments.patterns, {});
+  Monitor monitor(
+      sessions, scope, arguments.patterns, [&](uint64_t session) { guardian.tell(session); },
+      [&](const shm::SegmentFile& file) { check.observe(file); });
+  const bool saw_any = show_frames(arguments, scope, monitor, screen ? &*screen : nullptr);
+  screen.reset();
+  if (saw_any) {
+    for (const std::string& warning : check.unmatched(" in the running processes", suggest_names))
+      log_warning(warning);
+  } else if (scope.tag != 0) {
+    log_warning("process " + std::to_string(scope.pid) + " has no markers in " + sessions.directory().path() +
+                "; 'shmtrace list' shows the processes that do");
+  } else {
+    log_info("no program with markers was running in " + sessions.directory().path());
+  }
+  return 0;
+}
+
+}  // namespace
+
+void define_top(Command& tool) {
+  const auto define = [](Command& command, Arguments& arguments) {
+    arguments.define_pid(command, "Only this process, and the children that it starts.");
+    command.option("-e,--enable", "GLOB", arguments.patterns,
+                   "Markers to watch. Default: all but function:*, malloc:* and lock:*.");
+    command.duration_option("--interval", "T", arguments.interval_ns, "Between tables. Default: 1s.",
+                            {10 * shm::kMillisecond});
+    command.number_option("-n,--count", "N", arguments.count,
+                          "Print N tables, one after another. Default: 1, unless on a terminal.", {1});
+    arguments.define_json(command);
+    command.example("shmtrace top --pid 4242");
+  };
+  add_command<Arguments>(tool, "top", "Watch event rates, span latencies and losses as they happen.", define,
+                         top);
+}
+
+}  // namespace shmtrace::ctl

@@ -1,0 +1,16 @@
+// A call stack, innermost first, as text or as JSON.
+#pragma once
+
+#include <string>
+
+#include "collector/trace/event.h"
+
+namespace shmtrace::ctl {
+
+/// Like `[grow (table.c:12) <- main (main.c:40)]`.
+void append_stack_text(std::string& out, const collector::Stack& stack);
+
+/// An array of objects: function, module, address and, where they are known, file and line.
+void append_stack_json(std::string& out, const collector::Stack& stack);
+
+}  // namespace shmtrace::ctl

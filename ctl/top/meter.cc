@@ -1,0 +1,75 @@
+#include "ctl/top/meter.h"
+
+namespace shmtrace::ctl {
+
+using collector::Event;
+using shm::MarkerKind;
+
+Meter::Meter(std::unique_ptr<shm::SegmentFile> file, unsigned ring, Metering& shared)
+    : file_(std::move(file)),
+      shared_(shared),
+      decoder_(*file_, ring, shared.timeline, collector::Start::kProgress),
+      symbols_(*file_, decoder_.catalogue()) {}
+
+Meter::~Meter() { shared_.tree.end_all(decoder_.origin(0)); }
+
+bool Meter::drain(bool whole) {
+  const shm::Scan scan = decoder_.reader().scan({whole});
+  if (!by_call_.empty() && symbols_.refresh()) by_call_.clear();
+  decoder_.decode(scan, *this);
+  for (const auto& [word, value] : decoder_.take_advances()) word->store(value);
+  decoder_.reader().release();
+  return std::ranges::any_of(scan.pieces, &shm::Piece::full);
+}
+
+Meter::Counted Meter::counted_as(const std::string& name, MarkerKind kind) {
+  collector::EventClass type;
+  type.name = name;
+  type.kind = kind;
+  return {&*shared_.classes.insert(std::move(type)).first, &rows_[name]};
+}
+
+Meter::Counted Meter::counted_call(const Event& event) {
+  if (by_call_.empty()) symbols_.refresh();
+  const uint64_t address = shm::CallWord{event.values[0].bits}.address();
+  Counted& counted = by_call_[2 * address + (event.type->kind == MarkerKind::kExit ? 1 : 0)];
+  if (counted.type == nullptr)
+    counted = counted_as(symbols_.describe(symbols_.place_of(address, event.time)).name, event.type->kind);
+  return counted;
+}
+
+void Meter::on_event(const Event& event, collector::RecordType& record, uint64_t /*ticks*/) {
+  const MarkerKind kind = event.type->kind;
+  const bool is_call = collector::is_call(kind);
+  if (!is_call && record.class_id == collector::RecordType::kNone) {
+    record.class_id = static_cast<uint32_t>(by_record_.size());
+    by_record_.push_back(counted_as(event.type->name, kind));
+  }
+  const auto [type, row] = is_call ? counted_call(event) : by_record_[record.class_id];
+  const bool ends = kind == MarkerKind::kEnd || kind == MarkerKind::kExit;
+  if (!ends) ++row->total;
+  if (!ends && !is_call && kind != MarkerKind::kBegin) return;
+  if (const CallTree::Stay* stay = shared_.tree.add({event.origin, event.time, type, {}})) {
+    ++row->ended;
+    row->durations.add(stay->end - stay->begin);
+  }
+}
+
+void Meter::on_loss(const collector::Loss& loss) {
+  missed_ += loss.count;
+  shared_.tree.cut(loss.gap());
+}
+
+void Meter::report(Frame::Process process, Frame& frame) {
+  for (auto& [name, row] : rows_) {
+    const auto count = double(row.total - row.reported);
+    frame.markers.push_back({process.pid, name, count, row.total, row.ended, row.durations.percentile(50),
+                             row.durations.percentile(99), row.durations.max()});
+    process.rate += count;
+    row = {row.total, row.total, 0, {}};
+  }
+  process.missed = missed_;
+  frame.processes.push_back(std::move(process));
+}
+
+}  // namespace shmtrace::ctl

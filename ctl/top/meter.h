@@ -1,0 +1,65 @@
+// Drains one process's ring of top's session, and counts what was in it.
+#pragma once
+
+#include <map>
+#include <set>
+#include <unordered_map>
+
+#include "collector/drain/ring_decoder.h"
+#include "collector/symbols/process_symbols.h"
+#include "ctl/print/call_tree.h"
+#include "ctl/report/histogram.h"
+#include "ctl/top/frame.h"
+
+namespace shmtrace::ctl {
+
+/// What all meters share.
+struct Metering {
+  collector::Timeline timeline;
+  std::set<collector::EventClass> classes;  ///< With only a name and a kind.
+  CallTree tree{[](const CallTree::Stay& /*unfinished*/) {}};
+};
+
+class Meter final : collector::EventSink {
+ public:
+  Meter(std::unique_ptr<shm::SegmentFile> file, unsigned ring, Metering& shared);
+  ~Meter() override;
+  Meter(const Meter&) = delete;
+  Meter& operator=(const Meter&) = delete;
+
+  const shm::SegmentFile& file() const { return *file_; }
+
+  /// Takes the full sub-buffers or, if `whole`, all that there is. Returns whether one was full.
+  bool drain(bool whole);
+  /// Adds what it has counted since the last call, with counts for rates. `process` has what is known from
+  /// elsewhere.
+  void report(Frame::Process process, Frame& frame);
+
+ private:
+  struct Row {
+    uint64_t total = 0;
+    uint64_t reported = 0;
+    uint64_t ended = 0;
+    Histogram durations;
+  };
+  struct Counted {
+    const collector::EventClass* type = nullptr;
+    Row* row = nullptr;
+  };
+
+  Counted counted_as(const std::string& name, shm::MarkerKind kind);
+  Counted counted_call(const collector::Event& event);
+  void on_event(const collector::Event& event, collector::RecordType& record, uint64_t ticks) override;
+  void on_loss(const collector::Loss& loss) override;
+
+  std::unique_ptr<shm::SegmentFile> file_;
+  Metering& shared_;
+  collector::RingDecoder decoder_;
+  collector::ProcessSymbols symbols_;
+  std::map<std::string, Row> rows_;
+  std::vector<Counted> by_record_;
+  std::unordered_map<uint64_t, Counted> by_call_;  ///< Twice the address, plus one for an exit.
+  uint64_t missed_ = 0;
+};
+
+}  // namespace shmtrace::ctl
