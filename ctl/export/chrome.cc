@@ -92,8 +92,7 @@ class Chrome final : public Exporter {
   }
 
   void finish_event(const Event* event, std::string_view remark_key, std::string_view remark) {
-    const bool has_fields =
-        event != nullptr && (!event->values.empty() || event->type->kind == shm::MarkerKind::kPrintf);
+    const bool has_fields = event != nullptr && (!event->values.empty() || has_extras(*event->type));
     if (has_fields || !remark.empty()) {
       JsonLine args(out_ += R"(,"args":)");
       if (has_fields) add_fields(args, *event, JsonReader::kJavaScript);

@@ -1,15 +1,13 @@
 // One row to a line, quoted as RFC 4180 has it.
 
 #include <algorithm>
-#include <ctime>
 
 #include "ctl/export/event_json.h"
 #include "ctl/export/exporter.h"
+#include "ctl/print/wall_time.h"
 
 namespace shmtrace::ctl {
 namespace {
-
-constexpr int64_t kSecond = 1'000'000'000;
 
 void append_cell(std::string& out, std::string_view text) {
   out += ',';
@@ -46,7 +44,7 @@ class Csv final : public Exporter {
   void start_row(const Thread& thread, const collector::TraceInfo& trace, uint64_t time, const char* kind,
                  std::string_view name, std::optional<uint64_t> duration) {
     const auto wall = int64_t(time + uint64_t(trace.clock_offset_ns));
-    append_date(wall);
+    dates_.append(out_, uint64_t(wall));
     append_number(out_ += ',', wall);
     append_number(out_ += ',', time);
     append_traced(trace.host);
@@ -78,26 +76,10 @@ class Csv final : public Exporter {
     append_cell(out_, scratch_);
   }
 
-  void append_date(int64_t ns) {
-    const int64_t fraction = (ns % kSecond + kSecond) % kSecond;
-    const time_t second = ns / kSecond - (ns % kSecond < 0 ? 1 : 0);
-    if (second != second_) {
-      second_ = second;
-      tm parts{};
-      std::array<char, 32> text{};
-      date_.assign(text.data(), strftime(text.data(), text.size(), "%FT%T", gmtime_r(&second, &parts)));
-    }
-    // The leading 1 keeps the zeros, and its place goes to the point.
-    append_number(out_ += date_, kSecond + fraction);
-    out_[out_.size() - 10] = '.';
-    out_ += 'Z';
-  }
-
   OutputFile& file_;
   std::string& out_;
   std::string scratch_;
-  std::optional<time_t> second_;
-  std::string date_;
+  WallTime dates_{0};
 };
 
 }  // namespace

@@ -14,6 +14,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <stdexcept>
+#include <system_error>
 #include <utility>
 
 #include "collector/trace/file.h"
@@ -27,6 +28,7 @@ using collector::join_path;
 
 [[noreturn]] void fail(const std::string& action, const std::string& name) {
   const int error = errno;
+  if (error == EPIPE) throw std::system_error(error, std::generic_category());
   std::string message = "cannot " + action + " '" + name + "': " + std::strerror(error);
   if (error == ENOSPC || error == EDQUOT || error == EFBIG)
     message += "; write elsewhere, or export less with -e, --pid, --from or --to";

@@ -1,5 +1,6 @@
 #include "ctl/export/event_json.h"
 
+#include <algorithm>
 #include <cstring>
 
 #include "ctl/print/field_format.h"
@@ -44,11 +45,20 @@ void append_value(std::string& out, FieldType type, const shm::FieldValue& value
 
 }  // namespace
 
-std::string_view message_key(const collector::EventClass& type) {
-  for (const collector::FieldClass& field : type.fields) {
-    if (field.name == "message") return "shmtrace_message";
+void for_each_extra(const collector::Event& event,
+                    const std::function<void(const std::string&, std::string_view)>& visit) {
+  const collector::EventClass& type = *event.type;
+  const auto add = [&](const std::string& key, std::string_view text) {
+    const bool is_taken = std::any_of(type.fields.begin(), type.fields.end(),
+                                      [&](const auto& field) { return field.name == key; });
+    visit(is_taken ? "shmtrace_" + key : key, text);
+  };
+  if (type.kind == shm::MarkerKind::kPrintf) {
+    std::string message;
+    append_printf_message(message, event);
+    add("message", message);
   }
-  return "message";
+  if (type.level != 0) add("level", shm::name_of_level(type.level));
 }
 
 std::string frame_text(const collector::FunctionInfo& frame) {
@@ -66,16 +76,17 @@ void add_fields(JsonLine& line, const collector::Event& event, JsonReader reader
       for (const collector::FunctionInfo* frame : *event.stack)
         append_json_string(out.back() == '[' ? out : out += ',', frame_text(*frame));
       out += ']';
+    } else if (reader == JsonReader::kJavaScript && is_styled(field)) {
+      std::string text;
+      append_field_text(text, field, event.values[i]);
+      append_json_string(out, text);
     } else {
       append_value(out, field.type, event.values[i], reader);
     }
     if (event.values[i].cut_from != 0) line.add(field.name + "_cut_from", event.values[i].cut_from);
   }
-  if (type.kind == shm::MarkerKind::kPrintf) {
-    std::string message;
-    append_printf_message(message, event);
-    line.add(message_key(type), message);
-  }
+  if (has_extras(type))
+    for_each_extra(event, [&](const std::string& key, std::string_view text) { line.add(key, text); });
 }
 
 }  // namespace shmtrace::ctl

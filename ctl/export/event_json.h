@@ -1,6 +1,8 @@
 // An event's values as JSON, and its call stack as text.
 #pragma once
 
+#include <functional>
+
 #include "collector/trace/event.h"
 #include "ctl/print/json_line.h"
 
@@ -8,15 +10,25 @@ namespace shmtrace::ctl {
 
 enum class JsonReader : uint8_t {
   kExact,       ///< It keeps 64-bit integers, as SQL engines do.
-  kJavaScript,  ///< It would round them, so those beyond 2^53 become strings, as do pointers.
+  kJavaScript,  ///< A viewer. Integers that it would round become strings, as do pointers and styled fields.
 };
 
-/// Adds each field, `NAME_cut_from` after one that was cut, and a printf's `message`. A call stack is a list
+/// Adds each field, `NAME_cut_from` after one that was cut, and the extras. A call stack is a list
 /// of frames, innermost first.
 void add_fields(JsonLine& line, const collector::Event& event, JsonReader reader);
 
-/// What a printf's message is called among its fields.
-std::string_view message_key(const collector::EventClass& type);
+/// What an event has besides its fields: a printf's `message`, and the name of its log `level`. A key that a
+/// field has taken gets `shmtrace_` before it.
+void for_each_extra(const collector::Event& event,
+                    const std::function<void(const std::string& key, std::string_view text)>& visit);
+inline bool has_extras(const collector::EventClass& type) {
+  return type.kind == shm::MarkerKind::kPrintf || type.level != 0;
+}
+
+/// Whether a viewer should have it as text: it is hexadecimal, or has labels.
+inline bool is_styled(const collector::FieldClass& field) {
+  return field.is_hex() || !field.style.labels.empty();
+}
 
 /// Like "parse (lexer.c:12)".
 std::string frame_text(const collector::FunctionInfo& frame);

@@ -33,7 +33,8 @@ struct ExportedThread {
   std::vector<Slice> slices;  ///< The open ones, outermost first.
   size_t depth = 0;           ///< How many of those the format has been told are open.
   uint64_t last_time = 0;     ///< Of its last own event.
-  uint64_t memo = 0;          ///< The format's to use.
+  uint64_t memo = 0;          ///< These two are the format's to use.
+  std::string text_memo;
 
   const std::string& name() const;
 

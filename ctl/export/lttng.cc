@@ -68,6 +68,8 @@ class Lttng final : public Exporter {
   }
 
   void begin(Thread& thread, Slice& slice, const Edge& edge) override {
+    // Trace Compass keeps a stack for each pair of name and tid.
+    if (thread.depth == 0) thread.text_memo = thread.name();
     const Place place = slice.function != nullptr ? place_of(*thread.process, *slice.function)
                                                   : Place{0, made_up_address(slice.type->name)};
     slice.memo = place.ip;
@@ -143,9 +145,9 @@ class Lttng final : public Exporter {
     if (type.kind == MarkerKind::kStateClear) type.name += "_clear";
     if (type.kind == MarkerKind::kPrintf) type.fields = {{"msg", kString}};
     if (collector::has_stack(original) && type.kind != MarkerKind::kPrintf) type.fields.pop_back();
+    if (type.kind == MarkerKind::kPrintf) type.format.clear();
     type.kind = MarkerKind::kEvent;
     type.restated = false;
-    type.format.clear();
     return types_.emplace(&original, trace_.declare(std::move(type))).first->second;
   }
 

@@ -10,7 +10,6 @@
 #include "ctl/export/event_json.h"
 #include "ctl/export/exporter.h"
 #include "ctl/print/field_format.h"
-#include "ctl/print/printf_message.h"
 
 namespace shmtrace::ctl {
 namespace {
@@ -229,9 +228,9 @@ class Perfetto final : public Exporter {
     const FieldType type = field.type;
     if (type == FieldType::kString && value.data != nullptr) {
       add_text(std::move(message), {value.data, value.size});
-    } else if (!shm::is_scalar(type)) {
+    } else if (!shm::is_scalar(type) || is_styled(field)) {
       text_.clear();
-      append_field_text(text_, type, value);
+      append_field_text(text_, field, value);
       message.add_string(annotation::kString, text_);
     } else if (shm::is_float(type)) {
       message.add_double(annotation::kDouble, double_of(type, value.bits));
@@ -260,11 +259,10 @@ class Perfetto final : public Exporter {
       if (value.cut_from != 0)
         start_annotation(message, field.name + "_cut_from").add_uint64(annotation::kUnsigned, value.cut_from);
     }
-    if (event->type->kind == shm::MarkerKind::kPrintf) {
-      std::string text;
-      append_printf_message(text, *event);
-      add_text(start_annotation(message, message_key(*event->type)), text);
-    }
+    if (!has_extras(*event->type)) return;
+    for_each_extra(*event, [&](const std::string& key, std::string_view text) {
+      add_text(start_annotation(message, key), text);
+    });
   }
 
   OutputFile& file_;

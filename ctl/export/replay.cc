@@ -46,7 +46,7 @@ class Replay {
   ReplayTotals run() {
     while (const collector::Record* record = reader_.next()) {
       if (const auto* event = std::get_if<Event>(record)) [[likely]] {
-        add(*event);
+        event->time >= now_ ? add(*event) : add_late(*event);
       } else {
         add(std::get<Gap>(*record));
       }
@@ -59,23 +59,30 @@ class Replay {
   // The tree gets the shown pid, which is unique and outlasts an exec.
   static collector::Origin key_of(const Process& process, int32_t tid) { return {process.shown_pid, tid, 1}; }
 
-  void add(Event event) {
-    event.time = now_ = std::max(now_, event.time);
+  // Only a damaged trace goes back in time, but a CTF stream may not.
+  void add_late(Event event) {
+    event.time = now_;
+    add(event);
+  }
+
+  void add(const Event& event) {
+    now_ = event.time;
     const bool is_context = reader_.is_context();
     const std::optional<std::string_view> state = state_after(event);
     Thread& thread =
         state ? table_.thread_of(event.origin.pid, event.origin.tid) : table_.thread_of(event.origin);
     std::optional<uint64_t> duration;
+    const bool is_note = event.type->kind == MarkerKind::kEvent && event.type->name.starts_with("shmtrace:");
     if (state) {
       enter_state(thread, *state, now_);
       if (state->empty()) end_thread(thread);
-    } else if (event.type->kind == MarkerKind::kEvent && event.type->name.starts_with("shmtrace:")) {
+    } else if (is_note) {
       add_note(thread, event, is_context);
     } else {
       duration = add_own(thread, event, is_context);
     }
     if (is_context) return;
-    ++totals_.events;
+    totals_.events += is_note ? 0 : 1;
     exporter_.record(thread, event, reader_.info(), duration);
   }
 
@@ -83,9 +90,8 @@ class Replay {
     show(thread);
     thread.last_time = now_;
     cutting_ = thread.process;
-    Event keyed = event;
-    keyed.origin = key_of(*thread.process, thread.tid);
-    const CallTree::Stay* stay = tree_.add(keyed);
+    const CallTree::Stay* stay =
+        tree_.add({key_of(*thread.process, thread.tid), now_, event.type, event.values});
     const MarkerKind kind = event.type->kind;
     const Edge edge{now_, &event, is_context ? kClipped : ""};
     if (stay != nullptr) close(thread, stay->depth, edge);

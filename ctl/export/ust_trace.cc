@@ -130,7 +130,9 @@ void UstTrace::add(Type& type, const Context& context, std::span<const shm::Fiel
   last_time_ = context.time;
   out = put(put(out, context.thread.process->shown_pid), context.thread.shown_tid);
   // Never empty, because babeltrace2 would then show an earlier event's.
-  const char* name = context.thread.name()[0] == '\0' ? "unknown" : context.thread.name().c_str();
+  const char* name =
+      (context.thread.slices.empty() ? context.thread.name() : context.thread.text_memo).c_str();
+  if (name[0] == '\0') name = "unknown";
   out = put(put(std::copy_n(name, strnlen(name, kMaxNameBytes), out), '\0'), context.ip);
   packet_size_ = size_t(collector::put_payload(out, type.type, variant, values) - packet_.data());
   if (packet_size_ >= kPacketBytes) end_packet();

@@ -19,7 +19,8 @@ class UstTrace {
     uint32_t id = 0;
     std::map<collector::Variant, uint32_t> variant_ids{};
   };
-  /// Who emits an event, when, and from which address.
+  /// Who emits an event, when, and from which address. While the thread has slices, its `text_memo` is its
+  /// name.
   struct Context {
     const ExportedThread& thread;
     uint64_t time;
