@@ -1,0 +1,40 @@
+load("//test/support:defs.bzl", "traced_program", "tracing_suite")
+
+traced_program(
+    name = "workshop",
+    copts = [
+        "-finstrument-functions",
+        "-O0",
+        "-U_FORTIFY_SOURCE",
+        "-g",
+    ],
+)
+
+tracing_suite(
+    name = "exports_test",
+    srcs = [
+        "export_fixture.h",
+        "profiles_test.cc",
+        "timelines_test.cc",
+    ],
+    data = ["perfetto.proto"],
+    programs = [":workshop"],
+    deps = ["//collector/trace:writer"],
+)
+
+# It installs from npm, runs a browser, and exports 100 million events in each format.
+tracing_suite(
+    name = "release_test",
+    size = "large",
+    srcs = [
+        "export_fixture.h",
+        "release_test.cc",
+    ],
+    data = ["viewers.js"],
+    programs = [":workshop"],
+    tags = [
+        "manual",
+        "release",
+    ],
+    deps = ["//collector/trace:writer"],
+)
