@@ -75,6 +75,7 @@ auto Collector::reporting_errors(Work work) {
 }
 
 bool Collector::step(uint64_t max_sleep_ns) {
+  if (options_.sched != nullptr) max_sleep_ns = std::min(max_sleep_ns, SchedFeed::kInterval);
   return reporting_errors([&] { return work(max_sleep_ns); });
 }
 
@@ -180,13 +181,13 @@ uint64_t Collector::time_before_unread(ProcessFeed& feed) const {
 }
 
 void Collector::commit(Round round) {
+  Tally added = options_.sched != nullptr ? options_.sched->drain(writer_, round == Round::kLast) : Tally();
   SHMTRACE_KILL_POINT("collector.decoded");
   // A poll may have found a thread's new name, which moves no Progress word.
   if (!progress_.empty() || round != Round::kDeliveries) writer_.commit(progress_.bytes(evicted_));
   if (round != Round::kDeliveries) writer_.check_not_deleted();
   SHMTRACE_KILL_POINT("collector.committed");
   progress_.apply();
-  Tally added;
   for (auto& [image, process] : processes_.all()) {
     process.feed->decoder().reader().release();
     const Tally tally = process.feed->sink().take_tally();

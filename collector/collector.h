@@ -3,6 +3,7 @@
 
 #include "collector/process_set.h"
 #include "collector/progress_log.h"
+#include "collector/sched_feed.h"
 
 namespace shmtrace::collector {
 
@@ -15,6 +16,7 @@ struct CollectorOptions {
   /// Is shown each process before the collector lets it go.
   std::function<void(ProcessFeed&)> on_process = [](ProcessFeed&) {};
   FunctionPatterns* patterns = nullptr;  ///< If the session has any.
+  SchedFeed* sched = nullptr;
 };
 
 /// Single-threaded. Its methods throw if the trace cannot be written, which leaves it readable up to the last

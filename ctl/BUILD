@@ -38,6 +38,7 @@ cc_library(
         "//test:__subpackages__",
     ],
     deps = [
+        "//collector/symbols",
         "//ctl/print",
         "//ctl/select",
     ],

@@ -30,30 +30,36 @@ inline constexpr uint64_t kLongestPrologue = 512;
          *reinterpret_cast<const uint64_t*>(slot) == call.call_site;
 }
 
-/// True if the entering call is plainly a copy inlined in the innermost frame, of which there must be one.
-[[gnu::always_inline]] inline bool is_plainly_inlined(CallFrames frames, const Call& call) {
-  if (frames.back().stack != call.stack || frames.back().call_site != static_cast<uint32_t>(call.call_site) ||
+/// True if the entering call is plainly a copy inlined in the innermost frame, `top`.
+[[gnu::always_inline]] inline bool is_plainly_inlined(const shm::CallFrame* outermost,
+                                                      const shm::CallFrame* top, const Call& call) {
+  if (top->stack != call.stack || top->call_site != static_cast<uint32_t>(call.call_site) ||
       call.hook_site - call.function < kLongestPrologue) {
     return false;
   }
   // One place in the code cannot be running twice in one frame.
-  for (size_t at = frames.size(); at-- > 0 && frames[at].stack == call.stack;) {
-    if (frames[at].hook_site == static_cast<uint32_t>(call.hook_site)) return false;
+  for (; top->hook_site != static_cast<uint32_t>(call.hook_site); --top) {
+    if (top == outermost || top[-1].stack != call.stack) return true;
   }
-  return true;
+  return false;
 }
 
 /// The usual cases: true if the entering call is plainly inside the innermost frame.
 inline bool plainly_nests(CallFrames frames, const Call& call) {
-  return frames.empty() || was_called_by(frames.back(), call) || is_plainly_inlined(frames, call);
+  return frames.empty() || was_called_by(frames.back(), call) ||
+         is_plainly_inlined(frames.data(), &frames.back(), call);
 }
 
-/// True if the exiting call is plainly the innermost frame. The hook may have been jumped to, after the
-/// function's frame was given up.
-[[gnu::always_inline]] inline bool plainly_ends(CallFrames frames, const Call& call) {
-  if (frames.empty() || frames.back().function != call.function) return false;
-  if (call.hook_site != call.call_site) return frames.back().stack >= call.stack;
-  return frames.size() == 1 || frames[frames.size() - 2].stack >= call.stack;
+/// True if the exiting call is plainly the innermost frame, `top`, which has `outer` frames around it. The
+/// hook may have been jumped to, after the function's frame was given up.
+[[gnu::always_inline]] inline bool plainly_ends(const shm::CallFrame* top, size_t outer, const Call& call) {
+  if (top->function != call.function) return false;
+  if (call.hook_site != call.call_site) return top->stack >= call.stack;
+  return outer == 0 || top[-1].stack >= call.stack;
+}
+
+inline bool plainly_ends(CallFrames frames, const Call& call) {
+  return !frames.empty() && plainly_ends(&frames.back(), frames.size() - 1, call);
 }
 
 /// How many of the frames are still running around an entering call. An inlined call's `stack` becomes its

@@ -64,11 +64,16 @@ void set_rings(CallFrame& frame, uint64_t rings) { shm::put(reinterpret_cast<cha
   writer.call_top = window.top;
 }
 
-// Returns the time, or 0 if the window is due to move or the general path is needed.
-[[gnu::always_inline]] inline uint64_t append_call(Writer& writer, uint32_t end, uint64_t function) {
-  if (const uint64_t distance = writer.call_top - function; distance < shm::ShortCall::kReach) [[likely]]
-    return try_append(writer, shm::ShortCall::id(distance, end), 0,
-                      [](Writer&, char*, size_t) { return step_for(0); });
+// These two return the time, or 0 if there is more to it.
+[[gnu::always_inline]] inline uint64_t append_near(Writer& writer, uint32_t end, uint64_t function) {
+  const uint64_t distance = writer.call_top - function;
+  if (distance >= shm::ShortCall::kReach) [[unlikely]]
+    return 0;
+  return try_append(writer, shm::ShortCall::id(distance, end), 0,
+                    [](Writer&, char*, size_t) { return step_for(0); });
+}
+
+[[gnu::always_inline]] inline uint64_t append_far(Writer& writer, uint32_t end, uint64_t function) {
   if (writer.calls.far_calls == 0) return 0;
   ++writer.calls.far_calls;
   return try_append(writer, function_site.record | end, sizeof function, [&](Writer&, char* out, size_t) {
@@ -77,21 +82,26 @@ void set_rings(CallFrame& frame, uint64_t rings) { shm::put(reinterpret_cast<cha
   });
 }
 
+[[gnu::always_inline]] inline void move_depth(Writer& writer, int by) {
+  std::atomic<uint32_t>& depth = writer.slot->call_depth;
+  depth.store(depth.load(std::memory_order_relaxed) + by, std::memory_order_release);
+  writer.leave();
+}
+
 // The careful path. Each of its functions is given a writer that is entered, and leaves it.
 
 bool append_carefully(Writer& writer, uint32_t end, uint64_t function, uint64_t& ticks) {
   if (writer.route_key != writer.calls.route + 1) return false;
   if (writer.calls.far_calls == 0 && writer.call_top - function >= shm::ShortCall::kReach)
     move_window(writer, function);
-  ticks = append_call(writer, end, function);
+  ticks = append_near(writer, end, function);
+  if (ticks == 0) ticks = append_far(writer, end, function);
   return ticks != 0;
 }
 
 void step(Writer& writer, int by) {
   if (writer.calls.selected != 0) set_level(writer, *writer.calls.level + by);
-  writer.slot->call_depth.store(writer.slot->call_depth.load(std::memory_order_relaxed) + by,
-                                std::memory_order_release);
-  writer.leave();
+  move_depth(writer, by);
 }
 
 uint64_t hand_back(Writer& writer) {
@@ -150,30 +160,37 @@ CallFrames own_frames(const Writer& writer) {
   pop(writer, frames.back());
 }
 
-// The quick path. With kRecorded, the writer's cursor serves the route.
+// The quick path. With kRecorded, the writer's cursor serves the route; without, the call is too deep to
+// record.
+
+[[gnu::noinline]] void push_far(Writer& writer, CallFrame& frame) {
+  frame.ticks = append_far(writer, 0, frame.function);
+  frame.ticks != 0 ? move_depth(writer, 1) : push(writer, frame);
+}
+
+[[gnu::noinline]] void pop_far(Writer& writer, const CallFrame& frame) {
+  append_far(writer, shm::kScopeEnd, frame.function) != 0 ? move_depth(writer, -1) : pop(writer, frame);
+}
 
 template <bool kRecorded>
-[[gnu::always_inline]] inline void push_quickly(Writer& writer, shm::ThreadSlot& slot, uint32_t depth,
-                                                CallFrame& frame, const Call& call) {
+[[gnu::always_inline]] inline void push_quickly(Writer& writer, CallFrame& frame, const Call& call) {
   describe(frame, call);
   set_rings(frame, kRecorded ? writer.calls.shown : writer.calls.selected);
-  const uint64_t ticks = kRecorded ? append_call(writer, 0, call.function) : 0;
+  const uint64_t ticks = kRecorded ? append_near(writer, 0, call.function) : 0;
   if (kRecorded && ticks == 0) [[unlikely]]
-    return push(writer, frame);
+    return push_far(writer, frame);
   frame.ticks = ticks;
   if (!kRecorded) ++*writer.calls.level;
-  slot.call_depth.store(depth + 1, std::memory_order_release);
-  writer.leave();
+  move_depth(writer, 1);
 }
 
 template <bool kRecorded>
 [[gnu::noinline]] void enter_inlined(uint64_t function, uint64_t call_site, uint64_t hook_site,
                                      uint64_t stack, Writer& writer, CallFrame& frame) {
   const Call call{function, call_site, hook_site, stack};
-  if (!is_plainly_inlined({writer.calls.frames, &frame}, call)) [[unlikely]]
+  if (!is_plainly_inlined(writer.calls.frames, &frame - 1, call)) [[unlikely]]
     return enter_carefully(function, call_site, hook_site, stack, writer);
-  push_quickly<kRecorded>(writer, *writer.slot, writer.slot->call_depth.load(std::memory_order_relaxed),
-                          frame, call);
+  push_quickly<kRecorded>(writer, frame, call);
 }
 
 struct Entry {
@@ -181,16 +198,16 @@ struct Entry {
   static constexpr auto kGenerally = enter_call;
 
   template <bool kRecorded>
-  [[gnu::always_inline]] static void quickly(Writer& writer, const Call& call) {
-    shm::ThreadSlot& slot = *writer.slot;
-    const uint32_t depth = slot.call_depth.load(std::memory_order_relaxed);
+  [[gnu::always_inline]] static void quickly(uint64_t function, uint64_t call_site, uint64_t hook_site,
+                                             uint64_t stack, Writer& writer) {
+    const Call call{function, call_site, hook_site, stack};
+    const uint32_t depth = writer.slot->call_depth.load(std::memory_order_relaxed);
     if (depth == 0 || depth >= writer.calls.capacity) [[unlikely]]
-      return enter_carefully(call.function, call.call_site, call.hook_site, call.stack, writer);
+      return enter_carefully(function, call_site, hook_site, stack, writer);
     CallFrame* frame = writer.calls.frames + depth;
     if (!was_called_by(frame[-1], call)) [[unlikely]]
-      return enter_inlined<kRecorded>(call.function, call.call_site, call.hook_site, call.stack, writer,
-                                      *frame);
-    push_quickly<kRecorded>(writer, slot, depth, *frame, call);
+      return enter_inlined<kRecorded>(function, call_site, hook_site, stack, writer, *frame);
+    push_quickly<kRecorded>(writer, *frame, call);
   }
 };
 
@@ -199,21 +216,28 @@ struct Exit {
   static constexpr auto kGenerally = exit_call;
 
   template <bool kRecorded>
-  [[gnu::always_inline]] static void quickly(Writer& writer, const Call& call) {
-    shm::ThreadSlot& slot = *writer.slot;
-    const uint32_t top = slot.call_depth.load(std::memory_order_relaxed) - 1;
-    if (top >= writer.calls.capacity || !plainly_ends({writer.calls.frames, size_t{top} + 1}, call))
-        [[unlikely]]
-      return exit_carefully(call.function, call.call_site, call.hook_site, call.stack, writer);
+  [[gnu::always_inline]] static void quickly(uint64_t function, uint64_t call_site, uint64_t hook_site,
+                                             uint64_t stack, Writer& writer) {
+    const uint32_t top = writer.slot->call_depth.load(std::memory_order_relaxed) - 1;
+    if (top >= writer.calls.capacity) [[unlikely]]
+      return exit_carefully(function, call_site, hook_site, stack, writer);
     const CallFrame& frame = writer.calls.frames[top];
-    if (rings_of(frame) != (kRecorded ? writer.calls.shown : writer.calls.selected) ||
-        (kRecorded && append_call(writer, shm::kScopeEnd, call.function) == 0)) [[unlikely]]
+    if (!plainly_ends(&frame, top, {function, call_site, hook_site, stack})) [[unlikely]]
+      return exit_carefully(function, call_site, hook_site, stack, writer);
+    if (rings_of(frame) != (kRecorded ? writer.calls.shown : writer.calls.selected)) [[unlikely]]
       return pop(writer, frame);
+    if (kRecorded && append_near(writer, shm::kScopeEnd, function) == 0) [[unlikely]]
+      return pop_far(writer, frame);
     if (!kRecorded) --*writer.calls.level;
-    slot.call_depth.store(top, std::memory_order_release);
-    writer.leave();
+    move_depth(writer, -1);
   }
 };
+
+template <class Hook>
+[[gnu::noinline]] void record_quickly(uint64_t function, uint64_t call_site, uint64_t hook_site,
+                                      uint64_t stack, Writer& writer) {
+  Hook::template quickly<true>(function, call_site, hook_site, stack, writer);
+}
 
 template <class Hook>
 [[gnu::noinline]] void carefully(uint64_t function, uint64_t call_site, uint64_t hook_site, uint64_t stack) {
@@ -230,17 +254,17 @@ template <class Hook>
   };
   const shm::Route route{route_word(function_site).load(std::memory_order_relaxed)};
   const uint64_t mode = this_thread.calls_key - route.bits;
-  if (mode == kUnfiltered) [[likely]] {
+  if (mode == kTooDeep) [[likely]] {
+    if (Writer* writer = idle_writer(); writer != nullptr && writer->enter_if_ours(stack_mark())) [[likely]]
+      return Hook::template quickly<false>(function, call_site, hook_site(), stack_mark(), *writer);
+  } else if (mode == kUnfiltered) [[likely]] {
     if (Writer* writer = idle_writer()) [[likely]] {
       writer->enter(stack_mark());
       // This also shows that there has been no fork.
       if (writer->route_key == route.bits + 1) [[likely]]
-        return Hook::template quickly<true>(*writer, {function, call_site, hook_site(), stack_mark()});
+        return record_quickly<Hook>(function, call_site, hook_site(), stack_mark(), *writer);
       writer->leave();
     }
-  } else if (mode == kTooDeep) {
-    if (Writer* writer = idle_writer(); writer != nullptr && writer->enter_if_ours(stack_mark())) [[likely]]
-      return Hook::template quickly<false>(*writer, {function, call_site, hook_site(), stack_mark()});
   } else if (mode == kByTable) {
     const uint64_t verdict = verdict_cache.peek(function, this_thread.verdict_key);
     if ((verdict | this_thread.outside_roots) == uint64_t(shm::Verdict::kHidden)) [[likely]]

@@ -51,6 +51,7 @@ enum class LossCause : uint8_t {
   kNesting = 6,        ///< Signal handlers, or function calls, were nested too deeply.
   kDamaged = 7,        ///< The bytes in the segment made no sense.
   kModuleHistory = 8,  ///< Modules were loaded and unloaded faster than they were collected.
+  kSched = 9,          ///< The kernel's buffer of context switches was full. No ring has this cause.
 };
 inline constexpr unsigned kLossCauses = 12;  // With room for more.
 
@@ -59,9 +60,9 @@ constexpr const char* name_of(OnFull mode) {
 }
 
 constexpr const char* name_of(LossCause cause) {
-  constexpr const char* kNames[] = {"damaged", "ring_full", "overwritten", "no_memory",     "no_collector",
-                                    "vfork",   "nesting",   "damaged",     "module_history"};
-  return kNames[cause <= LossCause::kModuleHistory ? unsigned(cause) : 0];
+  constexpr const char* kNames[] = {"damaged", "ring_full", "overwritten", "no_memory",      "no_collector",
+                                    "vfork",   "nesting",   "damaged",     "module_history", "sched"};
+  return kNames[cause <= LossCause::kSched ? unsigned(cause) : 0];
 }
 
 /// A word that says how far the session's collector has come. Only tools write it, and only after the trace

@@ -32,7 +32,7 @@ struct Cursor {
     return static_cast<uint32_t>(state) + size <= limit && ticks - base < window;
   }
   /// Writes a record's header, and returns where its payload goes.
-  char* start(uint64_t state, uint32_t record, uint64_t ticks) const {
+  [[gnu::always_inline]] char* start(uint64_t state, uint32_t record, uint64_t ticks) const {
     const auto delta = static_cast<uint32_t>(ticks - base);
     return put(put(data + static_cast<uint32_t>(state), record), delta);
   }

@@ -75,6 +75,8 @@ void Notes::module(uint64_t time, ModuleNote note, const shm::Module& module) {
          {"mtime", kI64, number(module.file.mtime_ns / static_cast<int64_t>(shm::kSecond))}});
 }
 
+void Notes::frees_missed(uint64_t time) { write(time, "shmtrace:frees_missed", {}); }
+
 void Notes::state_overflow(uint64_t time, uint64_t count) {
   write(time, "shmtrace:state_overflow", {{"count", kU64, number(count)}});
 }

@@ -149,6 +149,27 @@ shm::Scan ProcessFeed::scan(const shm::ScanOptions& options) {
   return scan;
 }
 
+// A block that is freed while the marker is off would pass for a leak, with no gap to warn of it.
+void ProcessFeed::check_frees() {
+  for (uint32_t index = 0; free_marker_ == nullptr; ++index) {
+    const shm::Marker* marker = decoder_.catalogue().marker(index);
+    if (marker == nullptr) break;
+    if (marker->name == "malloc:free" && marker->shape.kind == shm::MarkerKind::kEvent)
+      free_marker_ = marker->entry;
+  }
+  // Two clocks are compared here.
+  constexpr uint64_t kSlackNs = 10'000;
+  const shm::Route route{free_marker_ != nullptr ? free_marker_->route.load() : 0};
+  frees_missed_ = ((route.rings() & ~route.selective()) >> ring_ & 1) == 0 ||
+                  free_marker_->enabled_ns.load() > stacks_.first_allocation_ns() + kSlackNs;
+  if (!frees_missed_) return;
+  write_notes(file_->process().identity.pid, [&](Notes& notes) {
+    notes.frees_missed(std::clamp(decoder_.last_ns(), window_.from, window_.until));
+  });
+  // A round with no progress is not committed.
+  advance(decoder_.reader().ring().progress.described, described_);
+}
+
 void ProcessFeed::write_events(const shm::Scan& scan) {
   const uint64_t lost = sink_.tally().total_lost();
   if (symbols_.started() && symbols_.refresh()) {
@@ -158,6 +179,7 @@ void ProcessFeed::write_events(const shm::Scan& scan) {
   decoder_.decode(scan, sink_);
   lost_since_restated_ |= sink_.tally().total_lost() != lost;
   scan_was_cut_ = scan.cut;
+  if (stacks_.first_allocation_ns() != 0 && !frees_missed_) check_frees();
   if (std::exchange(all_names_wanted_, false) && described_ == writer_.chunk() && file_->alive()) {
     write_all_names_from_proc(shm::monotonic_ns());
     // A round with no progress is not committed.

@@ -54,6 +54,7 @@ class ProcessFeed {
   void write_notes(int32_t tid, Write write);
   void write_state_dump(uint64_t time);
   void write_module_changes();
+  void check_frees();
   void write_name_from_proc(int32_t tid, uint64_t time);
   void write_all_names_from_proc(uint64_t time);
   void restate_entry(shm::StateEntry& entry, bool first_pass, bool events_missing);
@@ -79,6 +80,8 @@ class ProcessFeed {
   uint64_t scanned_ns_ = 0;
   uint64_t restated_chunk_ = 0;
   uint64_t restated_generation_ = 0;
+  const shm::MarkerEntry* free_marker_ = nullptr;
+  bool frees_missed_ = false;
   bool lost_since_restated_ = false;
   bool redescribed_ = false;  // Earlier events went to another chunk or trace.
   bool scan_was_cut_ = false;

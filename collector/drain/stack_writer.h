@@ -46,6 +46,8 @@ class StackWriter {
   /// The modules have changed.
   void forget();
   const StackIds& ids() const { return ids_; }
+  /// 0 until there has been one.
+  uint64_t first_allocation_ns() const { return first_allocation_ns_; }
 
   /// Writes to the current run.
   void write(const Event& event, TraceWriter::ClassId id);
@@ -56,6 +58,7 @@ class StackWriter {
   ProcessSymbols& symbols_;
   TraceWriter& writer_;
   StackIds ids_;
+  uint64_t first_allocation_ns_ = 0;
   std::unordered_map<uint64_t, std::vector<uint32_t>> frames_;  // By return address.
 };
 

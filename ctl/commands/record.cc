@@ -7,7 +7,9 @@
 #include "ctl/commands/common.h"
 #include "ctl/record/child_tree.h"
 #include "ctl/record/function_options.h"
+#include "ctl/record/preloads.h"
 #include "ctl/record/recording.h"
+#include "ctl/record/resource_options.h"
 
 namespace shmtrace::ctl {
 namespace {
@@ -19,6 +21,7 @@ struct Arguments : CommonArguments {
   RingArguments ring;
   RuleRequest rule;
   FunctionOptions functions;
+  ResourceOptions resources;
   uint64_t duration_ns = UINT64_MAX;
   bool no_follow = false;
   std::vector<std::string> command;
@@ -49,12 +52,23 @@ RecordingRequest request_of(const Arguments& arguments) {
   request.rule.selector();
   request.ring =
       arguments.ring.request().settings(arguments.pid != 0 ? shm::OnFull::kDiscard : shm::OnFull::kWait);
-  request.functions = arguments.functions.wanted();
+  request.groups = arguments.resources.patterns();
+  if (arguments.functions.wanted()) request.groups.emplace_back(shm::kFunctionMarker);
   request.function_settings = arguments.functions.settings();
+  request.function_settings.stack_depth = static_cast<uint16_t>(arguments.resources.stack_depth);
   request.rotation = arguments.stream.rotation();
   request.scope = scope_of(arguments.pid != 0 ? static_cast<int32_t>(arguments.pid) : getpid());
   request.reaps = arguments.pid == 0;
   return request;
+}
+
+void require_preloads(const Arguments& arguments, Sessions& sessions, shm::Scope scope) {
+  for (const std::string& pattern : arguments.resources.patterns()) {
+    PatternCheck check({pattern}, {});
+    for (const auto& file : sessions.running(scope)) check.observe(*file);
+    if (!check.unmatched("", {}).empty())
+      throw std::runtime_error(ResourceOptions::explain_no_preload(pattern, scope.pid));
+  }
 }
 
 uint64_t deadline_of(const Arguments& arguments) {
@@ -96,19 +110,26 @@ int follow_command(const Arguments& arguments, Recording& recording, ChildTree& 
 int record(const Arguments& arguments) {
   RecordingRequest request = request_of(arguments);
   const std::string program = arguments.pid == 0 ? find_program(arguments.command[0]) : "";
-  const auto environment =
-      request.functions && arguments.pid == 0 ? preload_environment(program) : std::vector<std::string>();
+  const ResourceOptions& resources = arguments.resources;
+  const bool functions = arguments.functions.wanted();
+  // With --sched, the runtime is there to name the processes.
+  const Preloads preloads{functions || resources.sched, resources.malloc, resources.locks};
+  const auto environment = arguments.pid == 0 ? preloads.environment(program) : std::vector<std::string>();
+  for (const std::string& obstacle : resources.obstacles_in(program)) log_warning(obstacle);
   collector::FunctionPatterns patterns(arguments.functions.only, arguments.functions.hide);
   if (request.function_settings.has_tables != 0) request.patterns = &patterns;
   PatternCheck hooks({std::string(shm::kFunctionMarker)}, {});
   const Signals signals;
   Sessions sessions = arguments.open();
-  PatternCheck check(request.rule.patterns, request.rule.selector()->filter);
+  PatternCheck check(request.rule.patterns, request.rule.selector()->filter, request.rule.least_level());
   if (arguments.pid != 0) {
     for (const auto& file : sessions.running(request.scope)) check.observe(*file);
     if (const std::string problem = check.filter_problem(); !problem.empty())
       throw std::invalid_argument(problem);
+    require_preloads(arguments, sessions, request.scope);
   }
+  const auto sched = resources.open_sched(static_cast<int32_t>(arguments.pid));
+  request.sched = sched.get();
   request.output = arguments.stream.output.empty() ? fresh_directory() : arguments.stream.output;
   if (arguments.stream.force) collector::remove_trace(request.output);
 
@@ -116,7 +137,7 @@ int record(const Arguments& arguments) {
   const uint32_t untraced_before = untraced.load();
   Recording recording(sessions, request, [&](const shm::SegmentFile& file) {
     check.observe(file);
-    if (request.functions) hooks.observe(file);
+    if (functions) hooks.observe(file);
   });
   int status = 0;
   if (arguments.pid != 0) {
@@ -139,11 +160,11 @@ int record(const Arguments& arguments) {
   // A recording that failed has not shown its processes to the checks.
   const bool checked = !recording.failed();
   const bool has_hooks = hooks.unmatched("", {}).empty();
-  if (checked && request.functions && !has_hooks) log_warning(explain_no_hooks(program));
+  if (checked && functions && !has_hooks) log_warning(explain_no_hooks(program));
   if (checked && has_hooks) {
     for (const std::string& warning : unmatched_warnings(patterns, suggest_names)) log_warning(warning);
   }
-  if (checked && (!request.functions || !arguments.rule.patterns.empty())) {
+  if (checked && ((!functions && !resources.wanted()) || !arguments.rule.patterns.empty())) {
     for (const std::string& warning : check.unmatched(" in the recorded processes", suggest_names))
       log_warning(warning);
   }
@@ -154,7 +175,11 @@ int record(const Arguments& arguments) {
                 " (no access after chroot or setuid, no space, a ulimit, or a fork inside an event)");
   }
   log_info(recording.summary());
-  log_info("to see it: shmtrace print " + request.output + ", or shmtrace report " + request.output);
+  ResourceOptions recorded = resources;
+  recorded.sched = sched != nullptr;
+  log_info("to see it: " + (recorded.wanted() ? recorded.next_commands(request.output)
+                                              : "shmtrace print " + request.output + ", or shmtrace report " +
+                                                    request.output));
   return recording.failed() ? 1 : status;
 }
 
@@ -165,7 +190,10 @@ void define_record(Command& tool) {
     arguments.stream.define(command, "The trace directory. Default: trace-DATE-TIME.");
     command.option("-e,--enable", "GLOB", arguments.rule.patterns, "Markers to record. Default: all.");
     define_selector(command, arguments.rule);
+    command.option("--level", "L", arguments.rule.level,
+                   "Only markers at least this severe, such as warning or 4.");
     arguments.functions.define(command);
+    arguments.resources.define(command);
     arguments.define_pid(command, "Record this running process instead of a command.");
     command.duration_option("--duration", "T", arguments.duration_ns, "Stop recording after this long.", {1});
     command.flag("--no-follow", arguments.no_follow, "Do not wait for descendants that outlive the command.");
@@ -173,6 +201,7 @@ void define_record(Command& tool) {
     command.trailing_command("COMMAND", arguments.command, "What to run, with its arguments.");
     command.example("shmtrace record -o trace -e 'net:*' -- ./server --port 80");
     command.example("shmtrace record --functions --hide 'std::*' -- ./app");
+    command.example("shmtrace record --malloc --locks --sched -- git status");
     command.example("shmtrace record --pid 4242 --duration 10s");
   };
   add_command<Arguments>(tool, "record", "Trace a command and its descendants, or a running process.", define,

@@ -2,6 +2,7 @@
 #include "collector/cli/units.h"
 #include "collector/symbols/function_patterns.h"
 #include "ctl/commands/common.h"
+#include "ctl/commands/resource_reports.h"
 #include "ctl/print/json_line.h"
 #include "ctl/report/diff.h"
 #include "ctl/report/time_report.h"
@@ -18,6 +19,10 @@ struct Arguments : CommonArguments {
   std::string sort = "total";
   uint64_t top = UINT64_MAX;
   bool diff = false;
+  bool malloc = false;
+  bool locks = false;
+  bool sched = false;
+  std::optional<collector::Argument> sort_option;
 };
 
 std::vector<const TimeRow*> sorted_rows(const TimeReport& report, const Arguments& arguments) {
@@ -121,6 +126,15 @@ int report_difference(const Arguments& arguments) {
 }
 
 int report(const Arguments& arguments) {
+  const int resources = int{arguments.malloc} + int{arguments.locks} + int{arguments.sched};
+  if (resources + int{arguments.diff} > 1)
+    throw std::invalid_argument("give only one of --malloc, --locks, --sched and --diff");
+  if (resources != 0 && arguments.sort_option->given())
+    throw std::invalid_argument("--sort is for the report of spans and functions");
+  const ResourceRequest request{arguments.selection, arguments.json, arguments.top};
+  if (arguments.malloc) return report_malloc(request);
+  if (arguments.locks) return report_locks(request);
+  if (arguments.sched) return report_sched(request);
   if (arguments.diff) return report_difference(arguments);
   SelectedReader reader(arguments.selection);
   const TimeReport report = report_time(reader);
@@ -136,17 +150,22 @@ int report(const Arguments& arguments) {
 void define_report(Command& tool) {
   const auto define = [](Command& command, Arguments& arguments) {
     arguments.selection.define(command);
-    command.choice("--sort", {"total", "self", "calls", "p50", "p99", "max", "name"}, arguments.sort,
-                   "The order of the rows. Default: total.");
+    command.flag("--malloc", arguments.malloc, "Leaks, the peak heap and the busiest sites of each process.");
+    command.flag("--locks", arguments.locks, "Locks by the time waited, with who waited and who held.");
+    command.flag("--sched", arguments.sched,
+                 "Time on and off a processor, for spans, functions and threads.");
+    arguments.sort_option = command.choice("--sort", {"total", "self", "calls", "p50", "p99", "max", "name"},
+                                           arguments.sort, "The order of the rows. Default: total.");
     command.number_option("--top", "N", arguments.top, "Only the first N rows.", {1});
     command.flag("--diff", arguments.diff,
                  "Compare two traces by the figure that --sort names, largest change first.");
     arguments.define_json(command);
     command.example("shmtrace report --sort self --top 20 trace");
+    command.example("shmtrace report --malloc trace");
     command.example("shmtrace report --diff before after");
   };
-  add_command<Arguments>(tool, "report", "Show the calls and the time of each span and function.", define,
-                         report);
+  add_command<Arguments>(tool, "report", "Show where the time went, or the memory, or who waited for locks.",
+                         define, report);
 }
 
 }  // namespace shmtrace::ctl

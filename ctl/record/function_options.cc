@@ -1,18 +1,12 @@
 #include "ctl/record/function_options.h"
 
 #include "collector/drain/timeline.h"
-#include "ctl/control/collector_launch.h"
+#include "ctl/record/preloads.h"
 
 namespace shmtrace::ctl {
 namespace {
 
 constexpr char kEntryHook[] = "__cyg_profile_func_enter";
-
-std::string with_value(const char* variable, const std::string& ours, bool ours_first) {
-  const char* value = getenv(variable);
-  const std::string theirs = value != nullptr ? value : "";
-  return variable + ("=" + (theirs.empty() ? ours : ours_first ? ours + ":" + theirs : theirs + ":" + ours));
-}
 
 }  // namespace
 
@@ -35,34 +29,15 @@ shm::FunctionSettings FunctionOptions::settings() const {
           min_duration_ns != 0 ? collector::Timeline().ticks_in(min_duration_ns) : 0};
 }
 
-std::vector<std::string> preload_environment(const std::string& program) {
-  // With the static library in it, a preload would give it a second runtime.
-  if (const auto elf = collector::ElfFile::open(program);
-      elf != nullptr && elf->defines("shmtrace_register_module"))
-    return {};
-  std::string library = "libshmtrace.so.1";
-  const std::string beside = folder_of("/proc/self/exe") + "../lib/" + library;
-  if (access(beside.c_str(), R_OK) == 0) library = folder_of(beside.c_str()) + library;
-  if (library.find_first_of(" :") != std::string::npos) {
-    throw std::runtime_error("the loader cannot preload " + library +
-                             ", whose path has a space or a colon; install shmtrace elsewhere");
-  }
-  // AddressSanitizer would refuse to run behind a preload, though ours replaces nothing of its own.
-  return {with_value("LD_PRELOAD", library, false),
-          with_value("ASAN_OPTIONS", "verify_asan_link_order=0", true)};
-}
-
 std::string explain_no_hooks(const std::string& program) {
   std::string flag = "no function was traced: build the program with -finstrument-functions";
   if (program.empty())
     return flag + ", and link it with libshmtrace or run it with LD_PRELOAD=libshmtrace.so.1";
   const auto elf = collector::ElfFile::open(program);
-  struct stat status {};
-  if (elf == nullptr || !shm::stat_of(elf->fd(), status) || elf->defines("shmtrace_register_module"))
-    return flag;
-  if (!elf->has_interpreter()) return flag + "; it is static, so link it with libshmtrace.a too";
-  if ((status.st_mode & (S_ISUID | S_ISGID)) != 0)
-    return flag + "; it is setuid or setgid, so it takes no preload";
+  if (elf == nullptr || elf->defines("shmtrace_register_module")) return flag;
+  if (const std::string why = why_no_preload(program); !why.empty())
+    return flag + "; " + why +
+           (elf->has_interpreter() ? ", so it takes no preload" : ", so link it with libshmtrace.a too");
   return elf->defines(kEntryHook)
              ? "no function was traced: the program has its own " + std::string(kEntryHook)
              : flag;

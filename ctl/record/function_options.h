@@ -24,9 +24,6 @@ struct FunctionOptions {
   shm::FunctionSettings settings() const;
 };
 
-/// The variables, each "NAME=value", that give `program` and its descendants the hooks with no relinking.
-std::vector<std::string> preload_environment(const std::string& program);
-
 /// Says what is missing when no process has called a hook. `program` is empty for a running process.
 std::string explain_no_hooks(const std::string& program);
 

@@ -16,13 +16,13 @@ Recording::Recording(Sessions& sessions, const RecordingRequest& request,
   session.ends_with_collector = 1;
   session.functions = request.function_settings;
   request.rule.add_to(transaction, session.id, {}, true);
-  if (request.functions) transaction.add_rule(session.id, {}, shm::kFunctionMarker, true, 0);
+  for (const std::string& group : request.groups) transaction.add_rule(session.id, {}, group, true, 0);
   collector_.emplace(
       sessions.directory(), session,
       collector::CollectorOptions{
           request.output, request.rotation, false, request.reaps, collector::log_warning,
           [observe = std::move(observe)](collector::ProcessFeed& feed) { observe(feed.file()); },
-          request.patterns});
+          request.patterns, request.sched});
   waking_.emplace(sessions.directory().control().live_of(session.id));
   transaction.commit();
   sessions.warn_of_refusals(collector_->session());

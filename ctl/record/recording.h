@@ -12,9 +12,10 @@ struct RecordingRequest {
   collector::Rotation rotation;
   shm::RingSettings ring;
   RuleRequest rule;
-  bool functions = false;  ///< Whatever `rule` says.
+  std::vector<std::string> groups;  ///< Markers that are on whatever `rule` says.
   shm::FunctionSettings function_settings{};
   collector::FunctionPatterns* patterns = nullptr;
+  collector::SchedFeed* sched = nullptr;
   shm::Scope scope{};
   bool reaps = false;
 };

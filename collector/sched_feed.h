@@ -1,0 +1,36 @@
+// When traced threads ran, were preempted and slept, from the kernel's perf events. It needs no privilege for
+// one's own processes while kernel.perf_event_paranoid is at most 2.
+#pragma once
+
+#include <sys/types.h>
+
+#include <memory>
+#include <vector>
+
+#include "collector/drain/trace_sink.h"
+#include "shm/system.h"
+
+namespace shmtrace::collector {
+
+class SchedFeed {
+ public:
+  /// The kernel's buffers are small, so they want emptying this often.
+  static constexpr uint64_t kInterval = 10 * shm::kMillisecond;
+
+  /// Follows a running process or, for 0, the programs that this one goes on to run; and their descendants.
+  /// Throws std::runtime_error, with the way out, if the kernel refuses.
+  explicit SchedFeed(pid_t pid);
+  ~SchedFeed();
+  SchedFeed(const SchedFeed&) = delete;
+  SchedFeed& operator=(const SchedFeed&) = delete;
+
+  Tally drain(TraceWriter& writer, bool last);
+
+ private:
+  class Buffer;
+
+  std::vector<shm::Fd> events_;
+  std::vector<std::unique_ptr<Buffer>> buffers_;
+};
+
+}  // namespace shmtrace::collector

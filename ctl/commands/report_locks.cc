@@ -1,0 +1,121 @@
+#include <algorithm>
+
+#include "collector/cli/table.h"
+#include "collector/cli/units.h"
+#include "collector/symbols/module_symbols.h"
+#include "ctl/commands/common.h"
+#include "ctl/commands/resource_reports.h"
+#include "ctl/report/lock_report.h"
+
+namespace shmtrace::ctl {
+namespace {
+
+using collector::format_duration;
+using collector::Table;
+using LockEntry = std::pair<const LockReport::Key, LockFigures>;
+
+constexpr size_t kUsualLocks = 10;
+constexpr size_t kUsualParties = 3;
+
+std::vector<std::pair<Party, uint64_t>> longest_first(const std::map<Party, uint64_t>& parties) {
+  std::vector<std::pair<Party, uint64_t>> sorted(parties.begin(), parties.end());
+  std::sort(sorted.begin(), sorted.end(), [](const auto& a, const auto& b) {
+    return std::tie(b.second, a.first.first, *a.first.second) <
+           std::tie(a.second, b.first.first, *b.first.second);
+  });
+  return sorted;
+}
+
+int32_t pid_of(const LockEntry& lock) { return lock.first.first.first; }
+std::string lock_name(const LockEntry& lock) {
+  return lock.second.name.empty() ? collector::hex_number(lock.first.second) : lock.second.name;
+}
+
+void add_json(std::string& out, const Roster& roster, const LockEntry& lock) {
+  const LockFigures& figures = lock.second;
+  JsonLine line(out);
+  line.add("name", lock_name(lock))
+      .add("kind", figures.is_condition ? "condition" : "lock")
+      .add("pid", pid_of(lock))
+      .add("address", lock.first.second);
+  line.add("waits", figures.waits)
+      .add("unfinished", figures.unfinished)
+      .add("wait_ns", figures.wait_ns)
+      .add("max_ns", figures.max_ns);
+  for (const auto& [key, parties] :
+       {std::pair("waiters", &figures.waiters), std::pair("holders", &figures.holders)}) {
+    line.key(key) += '[';
+    for (const auto& [party, ns] : longest_first(*parties)) {
+      JsonLine item(out.ends_with('[') ? out : out += ',');
+      party.second->add_to(item);
+      item.add("tid", party.first)
+          .add("thread", roster.thread_name(pid_of(lock), party.first))
+          .add("wait_ns", ns)
+          .close();
+    }
+    out += ']';
+  }
+  line.end();
+}
+
+void add_rows(Table& table, const Roster& roster, const LockEntry& lock) {
+  const LockFigures& figures = lock.second;
+  const std::string stuck =
+      figures.unfinished != 0
+          ? "  (" + count_of(figures.unfinished, "thread", "threads") + " still waiting at the end)"
+          : "";
+  table.add_row({format_duration(figures.wait_ns), collector::format_count(figures.waits),
+                 format_duration(figures.max_ns), std::to_string(pid_of(lock)), lock_name(lock) + stuck});
+  for (const auto& [label, parties] :
+       {std::pair("  waiter ", &figures.waiters), std::pair("  holder ", &figures.holders)}) {
+    auto sorted = longest_first(*parties);
+    sorted.resize(std::min(sorted.size(), kUsualParties));
+    for (const auto& [party, ns] : sorted) {
+      table.add_row({format_duration(ns), "", "", "",
+                     label + std::to_string(party.first) + " " +
+                         roster.thread_name(pid_of(lock), party.first) + ": " + party.second->text()});
+    }
+  }
+}
+
+}  // namespace
+
+int report_locks(const ResourceRequest& request) {
+  SelectedReader reader(request.selection);
+  const LockReport report(reader);
+  std::string out;
+  // An idle thread waits on a condition for as long as it likes, which says nothing against a lock.
+  for (const bool conditions : {false, true}) {
+    std::vector<const LockEntry*> locks;
+    for (const LockEntry& lock : report.locks) {
+      if (lock.second.is_condition == conditions) locks.push_back(&lock);
+    }
+    std::stable_sort(locks.begin(), locks.end(), [](const LockEntry* a, const LockEntry* b) {
+      return a->second.wait_ns > b->second.wait_ns;
+    });
+    const size_t shown = std::min(locks.size(), request.rows(kUsualLocks));
+    Table table({{"WAITED", Table::kRight},
+                 {"WAITS", Table::kRight},
+                 {"MAX", Table::kRight},
+                 {"PID", Table::kRight},
+                 {conditions ? "CONDITION" : "LOCK"}});
+    for (const LockEntry* lock : std::span(locks).first(shown))
+      request.json ? add_json(out, report.roster, *lock) : add_rows(table, report.roster, *lock);
+    if (!request.json && shown < locks.size())
+      table.add_row({"", "", "", "", "(" + collector::format_count(locks.size() - shown) + " more)"});
+    if (!table.empty()) out += (out.empty() ? "" : "\n") + table.text();
+  }
+  write_output(out);
+  if (report.locks.empty()) {
+    log_info(report.acquisitions == 0
+                 ? "there are no locks to report; record them with 'shmtrace record --locks'"
+                 : "no thread had to wait, in " +
+                       count_of(report.acquisitions, "acquisition", "acquisitions"));
+  }
+  if (report.lost != 0)
+    log_warning(count_of(report.lost, "event was", "events were") +
+                " lost, so waits and holders are missing");
+  return reader.finish();
+}
+
+}  // namespace shmtrace::ctl

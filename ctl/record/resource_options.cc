@@ -1,0 +1,76 @@
+#include "ctl/record/resource_options.h"
+
+#include <stdexcept>
+
+#include "collector/cli/log.h"
+#include "collector/symbols/elf_file.h"
+#include "ctl/record/preloads.h"
+#include "shm/functions.h"
+
+namespace shmtrace::ctl {
+
+void ResourceOptions::define(collector::Command& command) {
+  command.flag("--malloc", malloc, "Record allocations and their call stacks.");
+  command.flag("--locks", locks, "Record pthread locks and condition waits.");
+  command.flag("--sched", sched, "Record when threads run, are preempted and sleep.");
+  command.number_option(
+      "--stack-depth", "N", stack_depth,
+      "Frames in the call stacks of --malloc and --locks; 1 is the caller alone. Default: " +
+          std::to_string(shm::kDefaultStackDepth) + ".",
+      {1, shm::kMaxStackDepth});
+}
+
+std::vector<std::string> ResourceOptions::patterns() const {
+  if (stack_depth != 0 && !malloc && !locks)
+    throw std::invalid_argument("--stack-depth needs --malloc or --locks");
+  std::vector<std::string> groups;
+  if (malloc) groups.emplace_back("malloc:*");
+  if (locks) groups.emplace_back("lock:*");
+  return groups;
+}
+
+std::vector<std::string> ResourceOptions::obstacles_in(const std::string& program) const {
+  if (!malloc && !locks) return {};
+  if (const std::string why = why_no_preload(program); !why.empty()) {
+    const char* what = !locks ? "allocations" : malloc ? "allocations and locks" : "locks";
+    return {
+        std::string("cannot record the ") + what + " of " + program + ": " + why +
+        ", so it takes no preload; " +
+        (why == "it is static" ? "link it dynamically" : "run a plain copy of it, or record as its owner")};
+  }
+  const auto elf = collector::ElfFile::open(program);
+  if (!malloc || elf == nullptr || !elf->defines("malloc")) return {};
+  return {program +
+          " has a malloc of its own, which no preload can stand in front of; link its allocator as a shared "
+          "library"};
+}
+
+std::string ResourceOptions::explain_no_preload(const std::string& pattern, int32_t pid) {
+  return "process " + std::to_string(pid) + " has no markers '" + pattern + "'; start it with LD_PRELOAD=" +
+         (pattern == "malloc:*" ? "libshmtrace-malloc.so" : "libshmtrace-locks.so") +
+         ", or record it as a command";
+}
+
+std::unique_ptr<collector::SchedFeed> ResourceOptions::open_sched(int32_t pid) const {
+  try {
+    return sched ? std::make_unique<collector::SchedFeed>(pid) : nullptr;
+  } catch (const std::runtime_error& error) {
+    collector::log_warning(std::string("recording without --sched: ") + error.what());
+    return nullptr;
+  }
+}
+
+std::string ResourceOptions::next_commands(const std::string& directory) const {
+  std::string commands;
+  for (const auto& [asked, flag] :
+       {std::pair(malloc, "--malloc "), std::pair(locks, "--locks "), std::pair(sched, "--sched ")}) {
+    if (asked)
+      commands.append(commands.empty() ? "" : ", or ")
+          .append("shmtrace report ")
+          .append(flag)
+          .append(directory);
+  }
+  return commands;
+}
+
+}  // namespace shmtrace::ctl

@@ -1,0 +1,79 @@
+#include "ctl/report/blame.h"
+
+#include <algorithm>
+
+#include "collector/symbols/function_patterns.h"
+#include "shm/filter/glob.h"
+#include "shm/runtime_libraries.h"
+
+namespace shmtrace::ctl {
+namespace {
+
+using collector::FunctionInfo;
+
+bool is_in_runtime(const FunctionInfo* frame) { return shm::is_runtime_library(frame->module); }
+
+bool matches_any(std::string_view name, std::initializer_list<std::string_view> globs) {
+  return std::any_of(globs.begin(), globs.end(),
+                     [&](std::string_view glob) { return shm::glob_match(glob, name); });
+}
+
+bool is_plumbing(const FunctionInfo* frame) {
+  return is_in_runtime(frame) || frame->file.find("/include/c++/") != std::string::npos ||
+         matches_any(collector::bare_name(frame->name),
+                     {"std::*", "__gnu_cxx::*", "__gthread_*", "operator new*", "__cxa_*"});
+}
+
+// The caller gets no pointer to these blocks, or one that it must not free.
+bool keeps_what_it_allocates(const FunctionInfo* frame) {
+  return frame->module.find("/ld-linux") != std::string::npos ||
+         matches_any(frame->name, {"_IO_*doalloc*",
+                                   "*setlocale",
+                                   "*tzset",
+                                   "*localtime*",
+                                   "*mktime",
+                                   "*gmtime*",
+                                   "*strftime*",
+                                   "*gettext",
+                                   "*textdomain*",
+                                   "getpw*",
+                                   "getgr*",
+                                   "__nss_*",
+                                   "*setenv",
+                                   "putenv",
+                                   "*atexit*",
+                                   "dlerror",
+                                   "dlopen",
+                                   "dlsym",
+                                   "pthread_setspecific",
+                                   "__register_atfork",
+                                   "*strerror*"});
+}
+
+Site find_site(const collector::Stack& stack) {
+  if (stack.empty()) return {"(no call stack)", "", 0, false};
+  const auto outside = std::find_if_not(stack.begin(), stack.end(), is_in_runtime);
+  auto blamed = std::find_if_not(outside, stack.end(), is_plumbing);
+  if (blamed == stack.end()) blamed = outside != stack.end() ? outside : stack.begin();
+  // Whatever the loader runs, such as libstdc++'s constructors, has the loader among these frames.
+  const bool kept = std::any_of(stack.begin(), outside, keeps_what_it_allocates);
+  return {(*blamed)->name, (*blamed)->file, (*blamed)->line, kept};
+}
+
+}  // namespace
+
+std::string Site::text() const {
+  return file.empty() ? function
+                      : function + "  " + file.substr(file.rfind('/') + 1) + ":" + std::to_string(line);
+}
+
+void Site::add_to(JsonLine& json) const { json.add("name", function).add("file", file).add("line", line); }
+
+const Site& Blame::site_of(const collector::Stack* stack) {
+  const Site*& site = by_stack_[stack];
+  if (site == nullptr)
+    site = &*sites_.insert(find_site(stack != nullptr ? *stack : collector::Stack())).first;
+  return *site;
+}
+
+}  // namespace shmtrace::ctl

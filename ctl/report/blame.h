@@ -1,0 +1,40 @@
+// Finds the frame of a call stack that a report should name.
+#pragma once
+
+#include <cstdint>
+#include <set>
+#include <string>
+#include <unordered_map>
+
+#include "collector/trace/event.h"
+#include "ctl/print/json_line.h"
+
+namespace shmtrace::ctl {
+
+/// A place in the program.
+struct Site {
+  std::string function;
+  std::string file;
+  uint32_t line = 0;
+  /// libc or libstdc++ keeps what was allocated there until the process ends: a stdio buffer, say.
+  bool kept_by_runtime = false;
+  auto operator<=>(const Site&) const = default;
+
+  /// Like "parse  lexer.c:12".
+  std::string text() const;
+  /// The members `name`, `file` and `line`.
+  void add_to(JsonLine& json) const;
+};
+
+class Blame {
+ public:
+  /// The first caller outside the runtime libraries and the C++ library's templates. Equal sites have one
+  /// address, which lasts as long as this does. `stack` may be null.
+  const Site& site_of(const collector::Stack* stack);
+
+ private:
+  std::set<Site> sites_;
+  std::unordered_map<const collector::Stack*, const Site*> by_stack_;
+};
+
+}  // namespace shmtrace::ctl

@@ -1,0 +1,110 @@
+#include "ctl/report/heap_report.h"
+
+#include <utility>
+
+namespace shmtrace::ctl {
+namespace {
+
+// Two processors' readings of the counter may be this far out of order.
+constexpr uint64_t kDisorderNs = 2000;
+
+enum class Step : uint8_t { kNone, kAllocate, kRelease, kStartMoving, kMove };
+
+// A program may have markers of its own with these names.
+Step step_of(const collector::EventClass& type) {
+  if (!type.name.starts_with("malloc:") || type.fields.empty() || type.fields[0].name != "ptr")
+    return Step::kNone;
+  if (type.name == "malloc:free") return Step::kRelease;
+  if (type.name == "malloc:realloc_start") return Step::kStartMoving;
+  if (!collector::has_stack(type) || type.fields[1].name != "size") return Step::kNone;
+  return type.name == "malloc:realloc" ? Step::kMove : Step::kAllocate;
+}
+
+}  // namespace
+
+// A site that has not changed since the latest peak still has the bytes that it had then.
+void Heap::note_peak(SiteFigures& site) const {
+  if (std::exchange(site.peaks_seen, peaks_) != peaks_) site.peak_bytes = site.live_bytes;
+}
+
+void Heap::count(const Block& block, int64_t by) {
+  note_peak(*block.site);
+  for (HeapFigures* figures : {static_cast<HeapFigures*>(block.site), &total_}) {
+    figures->live_blocks += by;
+    figures->live_bytes += by * block.size;
+  }
+  if (total_.live_bytes <= total_.peak_bytes) return;
+  total_.peak_bytes = total_.live_bytes;
+  ++peaks_;
+}
+
+void Heap::allocate(uint64_t address, uint64_t size, const Site& site, uint64_t time) {
+  const Block block{size, &sites_[&site]};
+  for (HeapFigures* figures : {static_cast<HeapFigures*>(block.site), &total_}) {
+    ++figures->calls;
+    figures->bytes += size;
+  }
+  if (const auto [place, is_new] = blocks_.try_emplace(address, block); !is_new) {
+    count(std::exchange(place->second, block), -1);
+    std::erase_if(reused_at_, [&](const auto& entry) { return time - entry.second > kDisorderNs; });
+    reused_at_[address] = time;
+  }
+  count(block, 1);
+}
+
+void Heap::release(uint64_t address, uint64_t time) {
+  if (const auto reused = reused_at_.extract(address); reused && time - reused.mapped() <= kDisorderNs)
+    return;
+  // One that is unknown is from before the trace, or from a parent.
+  if (const auto block = blocks_.extract(address)) count(block.mapped(), -1);
+}
+
+void Heap::start_moving(int32_t tid, uint64_t address, uint64_t time) {
+  moving_.erase(tid);
+  if (const auto block = blocks_.find(address); block != blocks_.end()) moving_.emplace(tid, *block);
+  release(address, time);
+}
+
+void Heap::end_moving(int32_t tid, bool failed) {
+  const auto moved = moving_.extract(tid);
+  if (moved && failed && blocks_.insert(moved.mapped()).second) count(moved.mapped().second, 1);
+}
+
+void Heap::finish() {
+  for (auto& [site, figures] : sites_) note_peak(figures);
+  blocks_ = decltype(blocks_)();
+}
+
+HeapReport::HeapReport(SelectedReader& reader) {
+  std::unordered_map<const collector::EventClass*, Step> steps;
+  while (const collector::Record* record = reader.next()) {
+    const auto* event = std::get_if<collector::Event>(record);
+    if (event == nullptr) {
+      const auto& gap = std::get<collector::Gap>(*record);
+      if (gap.cause != "sched" && gap.cause != "module_history") lost[process_of(gap.origin)] += gap.count;
+      continue;
+    }
+    const ProcessKey process = process_of(event->origin);
+    const auto [known, is_new] = steps.try_emplace(event->type);
+    if (is_new) known->second = step_of(*event->type);
+    const Step step = known->second;
+    if (step == Step::kNone) {
+      if (roster.add(*event) && roster.process(process).fate != Roster::Fate::kRunning &&
+          heaps.contains(process))
+        heaps[process].finish();
+      continue;
+    }
+    Heap& heap = heaps[process];
+    const uint64_t address = event->values[0].bits;
+    if (step == Step::kRelease) heap.release(address, event->time);
+    if (step == Step::kStartMoving) heap.start_moving(event->origin.tid, address, event->time);
+    // A realloc to size 0 frees, and returns null.
+    if (step == Step::kMove) heap.end_moving(event->origin.tid, address == 0 && event->values[1].bits != 0);
+    if ((step == Step::kMove || step == Step::kAllocate) && address != 0)
+      heap.allocate(address, event->values[1].bits, blame.site_of(event->stack), event->time);
+  }
+  std::erase_if(heaps, [](const auto& entry) { return entry.second.total().calls == 0; });
+  for (auto& [process, heap] : heaps) heap.finish();
+}
+
+}  // namespace shmtrace::ctl

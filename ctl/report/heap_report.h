@@ -1,0 +1,66 @@
+// Replays a trace's allocations and releases.
+#pragma once
+
+#include <map>
+#include <unordered_map>
+
+#include "ctl/report/blame.h"
+#include "ctl/report/roster.h"
+#include "ctl/select/selected_reader.h"
+
+namespace shmtrace::ctl {
+
+struct HeapFigures {
+  uint64_t calls = 0;
+  uint64_t bytes = 0;
+  uint64_t live_blocks = 0;
+  uint64_t live_bytes = 0;
+  uint64_t peak_bytes = 0;  ///< Live when its process's heap was largest.
+};
+
+/// The blocks that one process image allocated while it was traced.
+class Heap {
+ public:
+  void allocate(uint64_t address, uint64_t size, const Site& site, uint64_t time);
+  void release(uint64_t address, uint64_t time);
+  /// A realloc gives its block up when it starts, and has it back if it fails.
+  void start_moving(int32_t tid, uint64_t address, uint64_t time);
+  void end_moving(int32_t tid, bool failed);
+  /// Settles the sites' figures, and forgets the blocks.
+  void finish();
+
+  struct SiteFigures : HeapFigures {
+    uint64_t peaks_seen = 0;
+  };
+  const HeapFigures& total() const { return total_; }
+  const std::unordered_map<const Site*, SiteFigures>& sites() const { return sites_; }
+
+ private:
+  struct Block {
+    uint64_t size;
+    SiteFigures* site;
+  };
+
+  void count(const Block& block, int64_t by);
+  void note_peak(SiteFigures& site) const;
+
+  std::unordered_map<uint64_t, Block> blocks_;
+  std::unordered_map<const Site*, SiteFigures> sites_;
+  std::map<int32_t, std::pair<uint64_t, Block>> moving_;
+  std::map<uint64_t, uint64_t>
+      reused_at_;  // Addresses that were handed out again before their release was seen.
+  HeapFigures total_;
+  uint64_t peaks_ = 0;
+};
+
+/// Its memory grows with the blocks that are live at once.
+struct HeapReport {
+  explicit HeapReport(SelectedReader& reader);
+
+  Blame blame;
+  Roster roster;
+  std::map<ProcessKey, Heap> heaps;
+  std::map<ProcessKey, uint64_t> lost;
+};
+
+}  // namespace shmtrace::ctl

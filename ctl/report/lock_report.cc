@@ -1,0 +1,100 @@
+#include "ctl/report/lock_report.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace shmtrace::ctl {
+
+template <class Change>
+void LockReport::update(const Key& lock, uint64_t time, Change change) {
+  InUse& use = in_use_[lock];
+  const uint64_t waited = use.waiting * (time - std::exchange(use.counted_until, time));
+  for (size_t i = 0; waited != 0 && i < use.holders.size(); ++i)
+    locks[lock].holders[use.holders[i]] += waited / use.holders.size();
+  change(use);
+  if (use.holders.empty() && use.waiting == 0) in_use_.erase(lock);
+}
+
+void LockReport::end_wait(collector::Origin origin, uint64_t time, bool finished) {
+  const auto ended = waits_.extract(origin);
+  if (!ended) return;
+  const Wait& wait = ended.mapped();
+  update(wait.lock, time, [](InUse& use) { --use.waiting; });
+  LockFigures& lock = locks[wait.lock];
+  ++lock.waits;
+  lock.unfinished += finished ? 0 : 1;
+  lock.wait_ns += time - wait.since;
+  lock.max_ns = std::max(lock.max_ns, time - wait.since);
+  lock.waiters[{origin.tid, wait.site}] += time - wait.since;
+}
+
+void LockReport::forget(collector::Origin origin, uint64_t time, bool finished) {
+  const ProcessKey process = process_of(origin);
+  std::vector<collector::Origin> waiting;
+  for (auto at = waits_.lower_bound({origin.pid, 0, 0}); at != waits_.end() && at->first.pid == origin.pid;
+       ++at) {
+    if (at->first.image == origin.image && (origin.tid == 0 || at->first.tid == origin.tid))
+      waiting.push_back(at->first);
+  }
+  for (const collector::Origin thread : waiting) end_wait(thread, time, finished);
+  for (auto at = in_use_.lower_bound({process, 0}); at != in_use_.end() && at->first.first == process;) {
+    update(Key(at++->first), time, [&](InUse& use) {
+      std::erase_if(use.holders,
+                    [&](const Party& holder) { return origin.tid == 0 || holder.first == origin.tid; });
+    });
+  }
+}
+
+void LockReport::add(const collector::Event& event) {
+  const collector::EventClass& type = *event.type;
+  const bool is_condition = type.name == "lock:cond_wait";
+  const bool is_wait = is_condition || type.name == "lock:wait";
+  // A wait whose end is missing was cancelled, or left by a jump.
+  end_wait(event.origin, event.time, true);
+  if (type.fields.empty() || type.fields[0].name != "lock") return;
+  const Key lock{process_of(event.origin), event.values[0].bits};
+  const int32_t tid = event.origin.tid;
+  if (is_wait && type.kind == shm::MarkerKind::kBegin) {
+    const shm::FieldValue name = field_of(event, "name");
+    locks[lock].name = std::string_view(name.data, name.size);
+    locks[lock].is_condition = is_condition;
+    update(lock, event.time, [](InUse& use) { ++use.waiting; });
+    waits_[event.origin] = {lock, &blame_.site_of(event.stack), event.time};
+  } else if (type.name == "lock:acquire") {
+    ++acquisitions;
+    const bool shared = field_of(event, "shared").bits != 0;
+    update(lock, event.time, [&](InUse& use) {
+      // Whoever else seems to hold it has died, or gave it up unseen.
+      if (!shared) std::erase_if(use.holders, [&](const Party& holder) { return holder.first != tid; });
+      use.holders.emplace_back(tid, &blame_.site_of(event.stack));
+    });
+  } else if (type.name == "lock:release") {
+    update(lock, event.time, [&](InUse& use) {
+      const auto own = std::find_if(use.holders.rbegin(), use.holders.rend(),
+                                    [&](const Party& holder) { return holder.first == tid; });
+      if (own != use.holders.rend()) use.holders.erase(own.base() - 1);
+    });
+  }
+}
+
+LockReport::LockReport(SelectedReader& reader) {
+  uint64_t time = 0;
+  while (const collector::Record* record = reader.next()) {
+    if (const auto* gap = std::get_if<collector::Gap>(record)) {
+      if (gap->cause == "sched" || gap->cause == "module_history") continue;
+      lost += gap->count;
+      forget(gap->origin, time = std::max(time, gap->begin), true);
+      continue;
+    }
+    const auto& event = std::get<collector::Event>(*record);
+    time = std::max(time, event.time);
+    if (event.type->name.starts_with("lock:")) {
+      add(event);
+    } else if (roster.add(event) && roster.process(process_of(event.origin)).fate != Roster::Fate::kRunning) {
+      forget({event.origin.pid, 0, event.origin.image}, time, false);
+    }
+  }
+  while (!waits_.empty()) end_wait(waits_.begin()->first, time, false);
+}
+
+}  // namespace shmtrace::ctl

@@ -1,0 +1,41 @@
+#include "ctl/report/roster.h"
+
+namespace shmtrace::ctl {
+
+shm::FieldValue field_of(const collector::Event& event, std::string_view name) {
+  for (size_t i = 0; i < event.values.size(); ++i) {
+    if (event.type->fields[i].name == name) return event.values[i];
+  }
+  return {};
+}
+
+bool Roster::add(const collector::Event& event) {
+  const std::string& name = event.type->name;
+  if (!name.starts_with("shmtrace:")) return false;
+  const auto text = [&](std::string_view field) {
+    const shm::FieldValue value = field_of(event, field);
+    return std::string(std::string_view(value.data, value.size));
+  };
+  Process& process = processes_[process_of(event.origin)];
+  if (name == "shmtrace:process_start") {
+    threads_[{event.origin.pid, event.origin.pid}] = process.name = text("name");
+    process.command_line = text("cmdline");
+  } else if (name == "shmtrace:process_end") {
+    process.fate = field_of(event, "signal").bits != 0 ? Fate::kKilled : Fate::kExited;
+  } else if (name == "shmtrace:process_exec") {
+    process.fate = Fate::kReplaced;
+  } else if (name == "shmtrace:frees_missed") {
+    process.frees_missed = true;
+  } else if (name == "shmtrace:thread_name") {
+    threads_[{event.origin.pid, event.origin.tid}] = text("name");
+  }
+  return true;
+}
+
+std::string Roster::thread_name(int32_t pid, int32_t tid) const {
+  auto found = threads_.find({pid, tid});
+  if (found == threads_.end()) found = threads_.find({pid, pid});
+  return found != threads_.end() ? found->second : "";
+}
+
+}  // namespace shmtrace::ctl

@@ -1,0 +1,40 @@
+// What a trace's notes say of its processes and threads.
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "collector/trace/event.h"
+
+namespace shmtrace::ctl {
+
+/// A process image: its pid, and Origin::image.
+using ProcessKey = std::pair<int32_t, uint32_t>;
+inline ProcessKey process_of(collector::Origin origin) { return {origin.pid, origin.image}; }
+
+/// The value of a field; zero or empty if the event has none of that name.
+shm::FieldValue field_of(const collector::Event& event, std::string_view name);
+
+class Roster {
+ public:
+  enum class Fate : uint8_t { kRunning, kExited, kKilled, kReplaced };
+  struct Process {
+    std::string name;
+    std::string command_line;
+    Fate fate = Fate::kRunning;
+    bool frees_missed = false;
+  };
+
+  /// Give it each event. Returns whether it was a note.
+  bool add(const collector::Event& event);
+
+  const Process& process(ProcessKey key) { return processes_[key]; }
+  /// By its own name, or else its process's. The image may be unknown.
+  std::string thread_name(int32_t pid, int32_t tid) const;
+
+ private:
+  std::map<ProcessKey, Process> processes_;
+  std::map<std::pair<int32_t, int32_t>, std::string> threads_;
+};
+
+}  // namespace shmtrace::ctl

@@ -1,0 +1,91 @@
+#include "ctl/report/sched_report.h"
+
+namespace shmtrace::ctl {
+
+void SchedReport::Thread::advance(uint64_t time) {
+  if (first == 0) first = since = time;
+  if (state != nullptr) off.*state += time - since;
+  since = time;
+}
+
+void SchedReport::add_thread(const ThreadKey& key, const Thread& thread) {
+  const auto [source, pid, tid] = key;
+  if (thread.followed)
+    threads.push_back({roster_.thread_name(pid, tid), "thread", pid, tid, thread.switches,
+                       thread.since - thread.first, 0, thread.off});
+}
+
+void SchedReport::add_switch(const collector::Event& event, const ThreadKey& key) {
+  const std::string& name = event.type->name;
+  Thread& thread = threads_[key];
+  thread.advance(event.time);
+  thread.followed = true;
+  thread.state = name == "sched:preempt" ? &OffCpu::preempted_ns
+                 : name == "sched:sleep" ? &OffCpu::asleep_ns
+                                         : nullptr;
+  thread.switches += thread.state != nullptr ? 1 : 0;
+  if (name != "sched:exit") return;
+  add_thread(key, thread);
+  // Its open stays are still to end, and its id may be used again.
+  thread = {.off = {}, .off_at_last_event = thread.off_at_last_event};
+}
+
+// A stay ends at an event of its thread's, seen or guessed.
+void SchedReport::add_stay(const CallTree::Stay& stay) {
+  const Begun& begun = begun_[stay.tag];
+  spare_tags_.push_back(stay.tag);
+  if (stay.subject >= subjects.size()) subjects.resize(stay.subject + 1);
+  SchedRow& row = subjects[stay.subject];
+  row.calls += stay.inherited ? 0 : 1;
+  row.self_ns += stay.self_ns;
+  if (!stay.outermost) return;
+  row.total_ns += stay.end - stay.begin;
+  const OffCpu& now = threads_[begun.thread].off_at_last_event;
+  for (const auto part : {&OffCpu::preempted_ns, &OffCpu::asleep_ns})
+    row.off.*part += now.*part - std::min(now.*part, begun.off.*part);
+}
+
+SchedReport::SchedReport(SelectedReader& reader) {
+  CallTree tree([this](const CallTree::Stay& stay) { add_stay(stay); });
+  uint64_t time = 0;
+  while (const collector::Record* record = reader.next()) {
+    if (const auto* gap = std::get_if<collector::Gap>(record)) {
+      lost += gap->count;
+      tree.cut(*gap);
+      continue;
+    }
+    const auto& event = std::get<collector::Event>(*record);
+    const ThreadKey key{reader.source(), event.origin.pid, event.origin.tid};
+    time = event.time;
+    uint64_t tag = 0;
+    if (event.type->name.starts_with("sched:") && event.values.empty() &&
+        event.type->kind == shm::MarkerKind::kEvent) {
+      add_switch(event, key);
+      continue;
+    }
+    if (!roster_.add(event)) {
+      Thread& thread = threads_[key];
+      thread.advance(event.time);
+      thread.off_at_last_event = thread.off;
+      if (event.type->kind == shm::MarkerKind::kBegin || event.type->kind == shm::MarkerKind::kEntry) {
+        if (spare_tags_.empty()) spare_tags_.push_back(begun_.size()), begun_.emplace_back();
+        tag = spare_tags_.back();
+        spare_tags_.pop_back();
+        begun_[tag] = {key, thread.off};
+      }
+    }
+    if (const CallTree::Stay* stay = tree.add(event, tag)) add_stay(*stay);
+  }
+  tree.finish();
+  for (auto& [key, thread] : threads_) {
+    thread.advance(time);
+    add_thread(key, thread);
+  }
+  for (uint32_t number = 0; number < subjects.size(); ++number) {
+    subjects[number].name = tree.subject(number).name;
+    subjects[number].kind = tree.subject(number).is_function ? "function" : "span";
+  }
+  std::erase_if(subjects, [](const SchedRow& row) { return row.calls == 0 && row.total_ns == 0; });
+}
+
+}  // namespace shmtrace::ctl

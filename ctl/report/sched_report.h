@@ -1,0 +1,69 @@
+// Splits the time of threads, spans and functions by whether they were on a processor.
+#pragma once
+
+#include <map>
+#include <tuple>
+#include <vector>
+
+#include "ctl/print/call_tree.h"
+#include "ctl/report/roster.h"
+#include "ctl/select/selected_reader.h"
+
+namespace shmtrace::ctl {
+
+struct OffCpu {
+  uint64_t preempted_ns = 0;
+  uint64_t asleep_ns = 0;  ///< Until it runs again, so with the wait for a processor after it is woken.
+};
+
+struct SchedRow {
+  std::string name;
+  const char* kind = "thread";
+  int32_t pid = 0;  ///< These two are a thread's.
+  int32_t tid = 0;
+  uint64_t calls = 0;  ///< For a thread, how often it left its processor.
+  uint64_t total_ns = 0;
+  uint64_t self_ns = 0;
+  OffCpu off;
+
+  uint64_t off_cpu_ns() const { return std::min(off.preempted_ns + off.asleep_ns, total_ns); }
+  uint64_t on_cpu_ns() const { return total_ns - off_cpu_ns(); }
+};
+
+class SchedReport {
+ public:
+  explicit SchedReport(SelectedReader& reader);
+
+  std::vector<SchedRow> threads;
+  std::vector<SchedRow> subjects;  ///< Spans and functions.
+  uint64_t lost = 0;
+
+ private:
+  struct Thread {
+    uint64_t first = 0;
+    uint64_t since = 0;
+    uint64_t OffCpu::*state = nullptr;  // Null while it runs.
+    uint64_t switches = 0;
+    bool followed = false;
+    OffCpu off;
+    OffCpu off_at_last_event;
+
+    void advance(uint64_t time);
+  };
+  using ThreadKey = std::tuple<uint32_t, int32_t, int32_t>;  // The source, the pid and the tid.
+  struct Begun {
+    ThreadKey thread;
+    OffCpu off;
+  };
+
+  void add_switch(const collector::Event& event, const ThreadKey& key);
+  void add_stay(const CallTree::Stay& stay);
+  void add_thread(const ThreadKey& key, const Thread& thread);
+
+  Roster roster_;
+  std::map<ThreadKey, Thread> threads_;
+  std::vector<Begun> begun_;  // By a stay's tag.
+  std::vector<uint64_t> spare_tags_;
+};
+
+}  // namespace shmtrace::ctl

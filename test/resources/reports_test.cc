@@ -1,0 +1,255 @@
+// record and report with --malloc, --locks and --sched, on programs whose answers are known.
+
+#include <algorithm>
+#include <csignal>
+
+#include "test/resources/resource_fixture.h"
+
+namespace shmtrace::test {
+namespace {
+
+using Malloc = ResourceTest;
+using Locks = ResourceTest;
+
+constexpr int64_t kMs = 1'000'000;
+
+Leaks only_planted(Leaks leaks) {
+  // A sanitizer's own runtime allocates too.
+  std::erase_if(leaks, [](const auto& leak) { return !kPlanted.contains(leak.first); });
+  return leaks;
+}
+
+TEST_F(Malloc, BabeltraceSeesEachKindOfCallAndAReleaseForEachBlockFreed) {
+  const Trace trace = read_trace(trace_of({"--malloc"}, {program("leaks")}));
+  const auto has = [&](const char* name, int64_t size) {
+    const auto sizes = trace.values(name, "size");
+    return std::count(sizes.begin(), sizes.end(), size);
+  };
+  EXPECT_EQ(has("malloc:malloc", 64), 1000);
+  EXPECT_EQ(has("malloc:calloc", 1002), 1);
+  EXPECT_EQ(has("malloc:realloc", 100003), 1);
+  EXPECT_EQ(has("malloc:aligned", 1009), 1);
+  EXPECT_GE(trace.count("malloc:free"), 1005U);
+  EXPECT_EQ(trace.count("lock:*"), 0U);
+}
+
+TEST_F(Malloc, TheReportGivesThePeakAndTheBusiestSiteWithItsLine) {
+  const std::string trace = trace_of({"--malloc"}, {program("leaks")});
+  const auto rows = shmtrace_json({"report", "--malloc", trace});
+  const Value churn = row_named(rows, "churn");
+  EXPECT_EQ(churn["calls"].integer(), 1000);
+  EXPECT_EQ(churn["bytes"].integer(), 64000);
+  EXPECT_EQ(churn["peak_bytes"].integer(), 0);
+  EXPECT_FALSE(churn["incomplete"].boolean());
+  EXPECT_TRUE(churn["file"].string().ends_with("leaks.cc")) << churn;
+  EXPECT_TRUE(
+      contains(split_lines(read_file(runfile("test/resources/leaks.cc"))).at(churn["line"].integer() - 1),
+               "malloc(64)"));
+
+  EXPECT_EQ(row_named(rows, "peak")["peak_bytes"].integer(), 5'000'000);
+  int64_t at_peak = 0;
+  for (const Value& row : rows)
+    at_peak += row["pid"].integer() == churn["pid"].integer() ? row["peak_bytes"].integer() : 0;
+  EXPECT_EQ(at_peak, churn["process_peak_bytes"].integer());
+  EXPECT_NE(row_named(rows, "leak_in_child")["pid"].integer(), churn["pid"].integer());
+
+  const Result text = shmtrace_ok({"report", "--malloc", "--top", "1", trace});
+  const auto after = [&](const std::string& title) {
+    return split_lines(text.out.substr(text.out.find(title))).at(1);
+  };
+  EXPECT_TRUE(contains(after("LEAKS"), "leak_realloc  leaks.cc:"));
+  EXPECT_TRUE(contains(after("LARGEST AT THE PEAK"), "peak  leaks.cc:"));
+  EXPECT_TRUE(contains(after("BUSIEST"), "churn  leaks.cc:"));
+  EXPECT_EQ(text.err, "");
+}
+
+TEST_F(Malloc, ATraceWithGapsSaysThatItsLeaksMayBeFalse) {
+  const Args flight = {"SHMTRACE_ENABLE=malloc:*", "LD_PRELOAD=" + installed("lib/libshmtrace-malloc.so"),
+                       "ASAN_OPTIONS=verify_asan_link_order=0"};
+  shmtrace_ok({"create", "default", "--subbuf-size", "4K", "--num-subbuf", "2"});
+  shmtrace_ok({"start"});
+  run_ok({program("leaks")}, {.env = flight});
+  shmtrace_ok({"snapshot", "-o", scratch("trace")});
+  ASSERT_GT(read_trace(scratch("trace")).lost, 0U);
+  EXPECT_TRUE(contains(shmtrace_ok({"report", "--malloc", scratch("trace")}).err, "leaks may be false"));
+  EXPECT_TRUE(
+      row_named(shmtrace_json({"report", "--malloc", scratch("trace")}), "churn")["incomplete"].boolean());
+}
+
+TEST_F(Malloc, ASelectionThatMayDropReleasesSaysSoToo) {
+  const std::string trace = trace_of({"--malloc"}, {program("leaks")});
+  EXPECT_TRUE(
+      contains(shmtrace_ok({"report", "--malloc", "-e", "malloc:malloc", trace}).err, "leaks may be false"));
+}
+
+class Preloaded : public ResourceTest {
+ protected:
+  static Process start_preloaded() {
+    const std::string both =
+        installed("lib/libshmtrace-malloc.so") + ":" + installed("lib/libshmtrace-locks.so");
+    Process app =
+        start("threads", {"obey"}, {.env = {"LD_PRELOAD=" + both, "ASAN_OPTIONS=verify_asan_link_order=0"}});
+    app.expect_line("ready");
+    return app;
+  }
+
+  static void order(Process& app, const std::string& line) {
+    app.write_line(line);
+    app.expect_line("ready");
+  }
+};
+
+TEST_F(Preloaded, EnableAndDisableSwitchEachGroupByPid) {
+  Process app = start_preloaded();
+  Process other = start_preloaded();
+  Process collector = start_collector(scratch("trace"));
+  order(app, "101");
+  shmtrace_ok({"enable", "malloc:*", "--pid", app.pid_text()});
+  order(app, "102");
+  order(other, "103");
+  shmtrace_ok({"disable", "malloc:*", "--pid", app.pid_text()});
+  shmtrace_ok({"enable", "lock:*", "--pid", app.pid_text()});
+  order(app, "free");
+  shmtrace_ok({"destroy"});
+  collector.wait();
+
+  const Trace trace = read_trace(scratch("trace"));
+  EXPECT_EQ(trace.names(), (Args{"malloc:malloc", "lock:acquire", "lock:release"}));
+  EXPECT_EQ(trace.only("malloc:malloc").integer("size"), 102);
+  EXPECT_EQ(leaks_in(scratch("trace")), (Leaks{{"take", {1, 102}}}));
+  EXPECT_TRUE(contains(shmtrace_ok({"report", "--malloc", scratch("trace")}).err, "malloc:free was off"));
+}
+
+TEST_F(Preloaded, RecordAttachesToAProcessThatHasThePreloadAndNamesOneThatLacksIt) {
+  Process plain = start("threads", {"obey"});
+  plain.expect_line("ready");
+  const Result refused = shmtrace({"record", "--locks", "--pid", plain.pid_text(), "-o", scratch("none")});
+  EXPECT_EQ(refused.status, 1);
+  EXPECT_TRUE(contains(refused.err, "LD_PRELOAD=libshmtrace-locks.so"));
+
+  Process app = start_preloaded();
+  Process recorder = start_shmtrace({"record", "--malloc", "--pid", app.pid_text(), "-o", scratch("trace")});
+  recorder.wait_for_stderr("recording process");
+  order(app, "200");
+  EXPECT_EQ(recorder.stop(SIGINT).status, 0);
+  EXPECT_EQ(leaks_in(scratch("trace")), (Leaks{{"take", {1, 200}}}));
+  EXPECT_TRUE(contains(shmtrace_ok({"report", "--malloc", scratch("trace")}).out, "still running"));
+}
+
+TEST_F(Malloc, EachReportSaysHowToRecordWhatItLacks) {
+  const std::string trace = trace_of({}, {program("threads"), "none"});
+  for (const std::string option : {"--malloc", "--locks", "--sched"})
+    EXPECT_TRUE(contains(shmtrace({"report", option, trace}).err, "shmtrace record " + option));
+  EXPECT_EQ(shmtrace({"report", "--malloc", "--locks", trace}).status, 2);
+  EXPECT_EQ(shmtrace({"report", "--malloc", "--sort", "self", trace}).status, 2);
+  EXPECT_EQ(shmtrace({"record", "--stack-depth", "3", "--", "true"}).status, 2);
+}
+
+TEST_F(Locks, TheHotLockRanksFirstByNameWithWhoWaitedAndWhoHeld) {
+  const std::string trace = trace_of({"--locks"}, {program("threads"), "locks"});
+  const auto rows = shmtrace_json({"report", "--locks", trace});
+  ASSERT_EQ(rows.size(), 5U);
+  const Value& hot = rows[0];
+  EXPECT_EQ(hot["name"].string(), "hot_lock");
+  EXPECT_EQ(hot["waits"].integer(), 3);
+  EXPECT_GE(hot["wait_ns"].integer(), 15 * kMs);
+  ASSERT_EQ(hot["waiters"].size(), 3U);
+  EXPECT_EQ(hot["waiters"].at(0)["name"].string(), "want_mutex");
+  EXPECT_EQ(hot["waiters"].at(0)["thread"].string(), "waiter");
+  ASSERT_EQ(hot["holders"].size(), 1U);
+  const Value& holder = hot["holders"].at(0);
+  EXPECT_EQ(holder["name"].string(), "hog");
+  EXPECT_EQ(holder["tid"].integer(), hot["pid"].integer());
+  EXPECT_GE(holder["wait_ns"].integer(), 15 * kMs);
+  EXPECT_LE(holder["wait_ns"].integer(), hot["wait_ns"].integer());
+
+  EXPECT_EQ(row_named(rows, "table_lock")["waiters"].at(0)["name"].string(), "want_to_read");
+  EXPECT_EQ(row_named(rows, "queue+0x40")["kind"].string(), "lock");
+  EXPECT_EQ(std::count_if(rows.begin(), rows.end(),
+                          [](const Value& row) { return row["name"].string().starts_with("0x"); }),
+            1);
+  // It waited longest of all, and is no lock.
+  EXPECT_EQ(rows[4]["kind"].string(), "condition");
+  EXPECT_GT(rows[4]["wait_ns"].integer(), hot["wait_ns"].integer());
+
+  const auto lines = split_lines(shmtrace_ok({"report", "--locks", trace}).out);
+  EXPECT_TRUE(lines.at(1).ends_with("hot_lock")) << lines.at(1);
+  EXPECT_TRUE(contains(lines.at(5), "holder"));
+  EXPECT_TRUE(contains(lines.at(5), "hog  threads.c:"));
+  const Trace events = read_trace(trace);
+  EXPECT_EQ(events.count("lock:acquire"), events.count("lock:release"));
+}
+
+TEST_F(Locks, AThreadThatNeverGotItsLockIsShownAsStillWaiting) {
+  const std::string trace = trace_of({"--locks"}, {program("threads"), "deadlock"});
+  const Value lock = row_named(shmtrace_json({"report", "--locks", trace}), "hot_lock");
+  EXPECT_EQ(lock["unfinished"].integer(), 1);
+  EXPECT_EQ(lock["holders"].at(0)["name"].string(), "main");
+  EXPECT_TRUE(contains(shmtrace_ok({"report", "--locks", trace}).out, "1 thread still waiting"));
+}
+
+TEST_F(Locks, ErrorsTimeOutsDeadOwnersAndCancellationComeOutAsUntraced) {
+  const Recording traced = record_command({"--locks"}, {program("threads"), "kinds"});
+  EXPECT_EQ(traced.status, 0) << traced;
+  EXPECT_EQ(traced.out, run_ok({program("threads"), "kinds"}).out);
+  EXPECT_GT(traced.trace().count("lock:wait"), 0U);
+}
+
+class Sched : public ResourceTest {
+ protected:
+  void SetUp() override {
+    const Recording probe = record_command({"--sched"}, {"true"});
+    if (contains(probe.err, "perf_event_open")) GTEST_SKIP() << probe.err;
+  }
+};
+
+TEST_F(Sched, SpansAreSplitIntoRunningSleepingAndPreempted) {
+  const std::string trace = trace_of({"--sched"}, {program("threads"), "sched"});
+  const auto rows = shmtrace_json({"report", "--sched", trace});
+  const Value spin = row_named(rows, "t:spin");
+  EXPECT_GE(spin["on_cpu_ns"].integer(), 15 * kMs);
+  EXPECT_EQ(spin["on_cpu_ns"].integer() + spin["off_cpu_ns"].integer(), spin["total_ns"].integer());
+  const Value nap = row_named(rows, "t:nap");
+  EXPECT_EQ(nap["calls"].integer(), 4);
+  EXPECT_GE(nap["asleep_ns"].integer(), 10 * kMs);
+  EXPECT_GT(row_named(rows, "t:compete")["preempted_ns"].integer(), 0);
+  EXPECT_EQ(std::count_if(rows.begin(), rows.end(),
+                          [](const Value& row) { return row["kind"].string() == "thread"; }),
+            2);
+  EXPECT_TRUE(contains(shmtrace_ok({"report", "--sched", "-e", "t:nap", trace}).out, "ASLEEP"));
+}
+
+TEST_F(Sched, AThreadEmitsOnlyWhileTheKernelSaysThatItRuns) {
+  const Trace trace = read_trace(trace_of({"--sched"}, {program("threads"), "sched"}));
+  std::map<int32_t, TraceEvent> last_switch;
+  for (const TraceEvent& event : trace.events) {
+    if (event.name.starts_with("sched:")) last_switch[event.tid] = event;
+    if (!event.name.starts_with("t:")) continue;
+    const TraceEvent& before = last_switch.at(event.tid);
+    // Markers' times are good to 5 us.
+    EXPECT_TRUE(before.name == "sched:run" || event.time - before.time < 5000) << before << " then " << event;
+  }
+  EXPECT_EQ(trace.count("sched:exit"), 2U);
+}
+
+TEST_F(Sched, ItFollowsARunningProcessAndDescendantsWithNoMarkers) {
+  const auto rows =
+      shmtrace_json({"report", "--sched", trace_of({"--sched"}, {"sh", "-c", "sleep 0.02; true"})});
+  EXPECT_GE(row_named(rows, "sleep")["asleep_ns"].integer(), 10 * kMs);
+
+  Process cat({"cat"});
+  Process recorder = start_shmtrace({"record", "--sched", "--pid", cat.pid_text(), "-o", scratch("trace")});
+  recorder.wait_for_stderr("recording process");
+  cat.write_line("awake");
+  cat.expect_line("awake");
+  cat.finish();
+  EXPECT_EQ(recorder.wait().status, 0);
+  EXPECT_EQ(read_trace(scratch("trace")).only("sched:exit").pid, cat.pid());
+}
+
+TEST_F(Malloc, EveryPlantedLeakIsFoundAndBlamedOnItsFunction) {
+  EXPECT_EQ(only_planted(leaks_in(trace_of({"--malloc", "--locks"}, {program("leaks")}))), kPlanted);
+}
+
+}  // namespace
+}  // namespace shmtrace::test
