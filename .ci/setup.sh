@@ -1,17 +1,40 @@
 # shellcheck shell=bash disable=SC2034
 # What ./dev and its pieces share: the Debian packages, and how to get them.
 
-BUILD_PACKAGES=(bazel-bootstrap g++ jq libboost-dev libcli11-dev libdw-dev libelf-dev libspdlog-dev
-  nlohmann-json3-dev zlib1g-dev)
-TEST_PACKAGES=(babeltrace2 clang g++-aarch64-linux-gnu googletest libclang-rt-14-dev libgmock-dev libgtest-dev
-  libstb-dev lld pkg-config qemu-user spin strace valgrind)
-LINT_PACKAGES=(clang-format clang-tidy git libgmock-dev libgtest-dev liblttng-ust-dev shellcheck)
-BENCH_PACKAGES=(babeltrace2 googletest libgtest-dev liblttng-ust-dev libstb-dev lttng-tools uftrace)
+BUILD_PACKAGES=(bazel-bootstrap g++ jq libboost-dev libcli11-dev libdw-dev libelf-dev libprotozero-dev
+  libspdlog-dev nlohmann-json3-dev zlib1g-dev)
+PACKAGING_PACKAGES=(dpkg-dev)
+TEST_PACKAGES=("${PACKAGING_PACKAGES[@]}" babeltrace2 clang cmake g++-aarch64-linux-gnu git googletest groff-base
+  libclang-rt-14-dev libgmock-dev libgtest-dev libjemalloc2 liblttng-ust-dev libstb-dev linux-perf lld lttng-tools
+  make nginx-light pkg-config protobuf-compiler python3 qemu-user spin sqlite3 strace valgrind)
+RELEASE_PACKAGES=(chromium nodejs)
+LINT_PACKAGES=(clang-format clang-tidy-22 git libgmock-dev libgtest-dev liblttng-ust-dev libstb-dev shellcheck)
+BENCH_PACKAGES=(babeltrace2 googletest heaptrack libgtest-dev liblttng-ust-dev libstb-dev lttng-tools uftrace)
+
+# These come with the packages above. Tests start copies of their own.
+SERVICES=(lttng-sessiond nginx)
 
 die() {
   echo "dev: $1" >&2
   exit 1
 }
+
+# install_quietly COMMAND...: runs an installation, as root, so that none of SERVICES starts, now or at the next
+# boot. A service that was there before is left as it is.
+install_quietly() (
+  local service new=() policy=/usr/sbin/policy-rc.d status=0
+  for service in "${SERVICES[@]}"; do [[ -e /etc/init.d/$service ]] || new+=("$service"); done
+  if [[ ! -e $policy ]]; then
+    trap 'rm -f /usr/sbin/policy-rc.d' EXIT
+    printf '#!/bin/sh\nexit 101\n' >"$policy"
+    chmod 755 "$policy"
+  fi
+  "$@" || status=$?
+  for service in "${new[@]}"; do
+    [[ ! -e /etc/init.d/$service ]] || /usr/sbin/update-rc.d "$service" disable
+  done
+  return "$status"
+)
 
 # need PACKAGE...: installs those that are missing. Writes nothing to standard output.
 need() {
@@ -19,7 +42,7 @@ need() {
     echo "dev: this is not Debian; assuming that you have the equivalents of: $*" >&2
     return
   fi
-  local package missing=() apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=120)
+  local package missing=() sudo=() apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=120)
   for package; do
     dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null | grep -qx installed || missing+=("$package")
   done
@@ -27,13 +50,21 @@ need() {
 
   if ((EUID != 0)); then
     command -v sudo >/dev/null || die "packages are missing; as root, run: apt-get install ${missing[*]}"
-    apt=(sudo "${apt[@]}")
+    sudo=(sudo)
   fi
   echo "dev: installing ${missing[*]}" >&2
   # One unreachable source fails the update, yet the others may have all that we need.
-  "${apt[@]}" update >&2 || true
-  "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >/dev/null ||
+  "${sudo[@]}" "${apt[@]}" update >&2 || true
+  "${sudo[@]}" bash -c "$(declare -p SERVICES; declare -f install_quietly); install_quietly \"\$@\"" - \
+    "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >/dev/null ||
     die "could not install packages; as root, run: apt-get install ${missing[*]}"
+}
+
+# bazel COMMAND ARGUMENT...: runs $BAZEL, or the one on the PATH, with the options that its version needs.
+bazel() {
+  local program=${BAZEL:-bazel} options=()
+  [[ $(command "$program" --version) != 'bazel 7'* ]] || options=(--config=bazel7)
+  command "$program" "$1" "${options[@]}" "${@:2}"
 }
 
 # build TARGET...: builds, showing only problems and, on a terminal, progress.

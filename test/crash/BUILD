@@ -1,4 +1,5 @@
 load("//test/support:defs.bzl", "traced_program", "tracing_suite")
+load("//third_party:combine.bzl", "tool_library")
 load("//third_party:defs.bzl", "TEST_OPTS")
 
 package(default_testonly = True)
@@ -65,7 +66,7 @@ cc_binary(
 
 KILL_OPTS = TEST_OPTS + ["-DSHMTRACE_KILL_POINTS"]
 
-cc_library(
+tool_library(
     name = "killable_runtime",
     srcs = ["//lib:sources"],
     copts = KILL_OPTS,

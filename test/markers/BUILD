@@ -1,15 +1,19 @@
 load("//test/support:defs.bzl", "tracing_suite")
+load("//third_party:combine.bzl", "combined")
 load("//third_party:defs.bzl", "RUNTIME_OPTS")
 
-# The runtime as one object, unoptimised to build quickly. Only the tools parse filters.
+# The runtime as one object, unoptimised to build quickly.
 genrule(
     name = "aarch64_runtime",
     testonly = True,
-    srcs = ["//lib:sources"],
+    srcs = combined(
+        "aarch64_runtime",
+        ["//lib:sources"],
+        exclude = ["shm/filter/lexer.cc", "shm/filter/parser.cc"],  # Only the tools parse filters.
+    ),
     outs = ["aarch64_runtime.o"],
     cmd = "aarch64-linux-gnu-g++ " + " ".join(RUNTIME_OPTS) +
-          " -O0 -I. -Ilib/include -r -o $@" +
-          " $$(printf '%s\\n' $(SRCS) | grep '[.]cc$$' | grep -vE 'filter/(lexer|parser)')",
+          " -O0 -I. -Ilib/include -r -o $@ $$(find -L $(SRCS) -name '*.cc' -size +0)",
     visibility = ["//test:__subpackages__"],
 )
 

@@ -1,3 +1,4 @@
+load("//third_party:combine.bzl", "tool_library")
 load("//third_party:defs.bzl", "CXX_OPTS", "TEST_OPTS")
 
 package(
@@ -12,7 +13,7 @@ cc_library(
     deps = [":base"],
 )
 
-cc_library(
+tool_library(
     name = "base",
     srcs = [
         "files.cc",
@@ -40,7 +41,7 @@ cc_library(
 )
 
 # Optimised, unlike the rest and under sanitizers too: it parses millions of events.
-cc_library(
+tool_library(
     name = "parsing",
     srcs = [
         "pretty.cc",

@@ -7,6 +7,7 @@
 The suite includes "test/support/support.h" and finds the program as program("count_to").
 """
 
+load("//third_party:combine.bzl", "combined")
 load("//third_party:defs.bzl", "CXX_OPTS", "TEST_OPTS")
 
 def library_suite(name, srcs, programs = [], data = [], deps = [], copts = [], size = "medium", **kwargs):
@@ -14,7 +15,7 @@ def library_suite(name, srcs, programs = [], data = [], deps = [], copts = [], s
     native.cc_test(
         name = name,
         size = size,
-        srcs = srcs,
+        srcs = combined(name, srcs, testonly = True, tags = ["manual"]),
         copts = TEST_OPTS + copts,
         data = programs + data,
         deps = ["//test/support:base"] + deps,
