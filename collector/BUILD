@@ -1,3 +1,4 @@
+load("//third_party:combine.bzl", "tool_library")
 load("//third_party:defs.bzl", "CXX_OPTS")
 
 package(default_visibility = [
@@ -6,14 +7,13 @@ package(default_visibility = [
     "//test:__subpackages__",
 ])
 
-cc_library(
+tool_library(
     name = "collector",
     srcs = glob(
         ["*.cc"],
         exclude = ["main.cc"],
     ),
     hdrs = glob(["*.h"]),
-    copts = CXX_OPTS,
     deps = [
         "//collector/cli",
         "//collector/drain",

@@ -1,3 +1,4 @@
+load("//third_party:combine.bzl", "tool_library")
 load("//third_party:defs.bzl", "CXX_OPTS")
 
 package(default_visibility = [
@@ -6,33 +7,30 @@ package(default_visibility = [
 ])
 
 # Reading rings that no collector drains: inspect, recover, snapshot and trigger.
-cc_library(
+tool_library(
     name = "forensics",
     srcs = glob(["forensics/*.cc"]),
     hdrs = glob(["forensics/*.h"]),
-    copts = CXX_OPTS,
     deps = [
         "//collector/cli",
         "//collector/drain",
     ],
 )
 
-cc_library(
+tool_library(
     name = "record",
     srcs = glob(["record/*.cc"]),
     hdrs = glob(["record/*.h"]),
-    copts = CXX_OPTS,
     deps = [
         "//collector",
         "//ctl/control",
     ],
 )
 
-cc_library(
+tool_library(
     name = "report",
     srcs = glob(["report/*.cc"]),
     hdrs = glob(["report/*.h"]),
-    copts = CXX_OPTS,
     visibility = [
         "//ctl:__subpackages__",
         "//test:__subpackages__",
@@ -44,7 +42,7 @@ cc_library(
     ],
 )
 
-cc_library(
+tool_library(
     name = "main",
     srcs = glob([
         "commands/*.cc",

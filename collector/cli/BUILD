@@ -1,7 +1,8 @@
+load("//third_party:combine.bzl", "tool_library")
 load("//third_party:defs.bzl", "CXX_OPTS")
 
 # What the command-line tools share.
-cc_library(
+tool_library(
     name = "cli",
     srcs = [
         "command_line.cc",
@@ -29,7 +30,7 @@ cc_library(
 )
 
 # The part that needs no other library.
-cc_library(
+tool_library(
     name = "text",
     srcs = [
         "printable.cc",
@@ -45,7 +46,6 @@ cc_library(
         "terminal.h",
         "units.h",
     ],
-    copts = CXX_OPTS,
     visibility = [
         "//collector:__subpackages__",
         "//ctl:__subpackages__",

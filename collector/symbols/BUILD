@@ -1,4 +1,4 @@
-load("//third_party:defs.bzl", "CXX_OPTS")
+load("//third_party:combine.bzl", "tool_library")
 
 package(default_visibility = [
     "//collector:__subpackages__",
@@ -7,11 +7,10 @@ package(default_visibility = [
 ])
 
 # From addresses to functions' names, and from patterns to addresses.
-cc_library(
+tool_library(
     name = "symbols",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
-    copts = CXX_OPTS,
     deps = [
         "//collector/trace:event",
         "//shm/view",

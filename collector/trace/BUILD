@@ -1,6 +1,6 @@
 # The trace format: docs/trace-format.md.
 
-load("//third_party:defs.bzl", "CXX_OPTS")
+load("//third_party:combine.bzl", "tool_library")
 
 package(default_visibility = [
     "//collector:__subpackages__",
@@ -15,7 +15,7 @@ cc_library(
 )
 
 # What the writer and the reader share.
-cc_library(
+tool_library(
     name = "format",
     srcs = [
         "file.cc",
@@ -31,7 +31,6 @@ cc_library(
         "metadata.h",
         "payload.h",
     ],
-    copts = CXX_OPTS,
     visibility = ["//visibility:private"],
     deps = [":event"],
 )
@@ -43,7 +42,7 @@ filegroup(
     srcs = ["trace_store.cc"],
 )
 
-cc_library(
+tool_library(
     name = "writer",
     srcs = [
         "checkpoint.cc",
@@ -64,7 +63,6 @@ cc_library(
         "trace_writer.h",
         "tsdl.h",
     ],
-    copts = CXX_OPTS,
     linkstatic = True,
     deps = [
         ":event",
@@ -73,7 +71,7 @@ cc_library(
     ],
 )
 
-cc_library(
+tool_library(
     name = "reader",
     srcs = [
         "lane_reader.cc",
@@ -81,7 +79,6 @@ cc_library(
         "trace_reader.cc",
     ],
     hdrs = ["trace_reader.h"],
-    copts = CXX_OPTS,
     deps = [
         ":event",
         ":format",

@@ -1,3 +1,4 @@
+load("//third_party:combine.bzl", "tool_library")
 load("//third_party:defs.bzl", "CXX_OPTS")
 
 package(default_visibility = [
@@ -9,14 +10,13 @@ package(default_visibility = [
 
 exports_files(["include/shmtrace/control.h"])
 
-cc_library(
+tool_library(
     name = "control",
     srcs = glob(
         ["*.cc"],
         exclude = ["c_api.cc"],
     ),
     hdrs = glob(["*.h"]),
-    copts = CXX_OPTS,
     deps = [
         "//shm/filter:parser",
         "//shm/view",

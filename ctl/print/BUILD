@@ -1,4 +1,4 @@
-load("//third_party:defs.bzl", "CXX_OPTS")
+load("//third_party:combine.bzl", "tool_library")
 
 package(default_visibility = [
     "//ctl:__subpackages__",
@@ -17,7 +17,7 @@ cc_library(
     deps = ["//collector/cli:text"],
 )
 
-cc_library(
+tool_library(
     name = "print",
     srcs = [
         "call_tree.cc",
@@ -33,7 +33,6 @@ cc_library(
         "printf_message.h",
         "stack_format.h",
     ],
-    copts = CXX_OPTS,
     deps = [
         ":text",
         "//collector/trace:event",

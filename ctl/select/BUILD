@@ -1,11 +1,10 @@
-load("//third_party:defs.bzl", "CXX_OPTS")
+load("//third_party:combine.bzl", "tool_library")
 
 # The part of some traces that print, report and export work on.
-cc_library(
+tool_library(
     name = "select",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
-    copts = CXX_OPTS,
     visibility = [
         "//ctl:__subpackages__",
         "//test:__subpackages__",

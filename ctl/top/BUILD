@@ -1,11 +1,10 @@
-load("//third_party:defs.bzl", "CXX_OPTS")
+load("//third_party:combine.bzl", "tool_library")
 
 # The live table of `shmtrace top`.
-cc_library(
+tool_library(
     name = "top",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
-    copts = CXX_OPTS,
     visibility = ["//ctl:__subpackages__"],
     deps = [
         "//collector/cli",

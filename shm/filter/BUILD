@@ -1,4 +1,5 @@
-load("//third_party:defs.bzl", "CXX_OPTS", "RUNTIME_OPTS")
+load("//third_party:combine.bzl", "tool_library")
+load("//third_party:defs.bzl", "RUNTIME_OPTS")
 
 package(default_visibility = [
     "//collector:__subpackages__",
@@ -23,7 +24,7 @@ cc_library(
     deps = ["//shm:field"],
 )
 
-cc_library(
+tool_library(
     name = "parser",
     srcs = [
         "lexer.cc",
@@ -31,7 +32,6 @@ cc_library(
         "parser.cc",
     ],
     hdrs = ["parser.h"],
-    copts = CXX_OPTS,
     deps = [":filter"],
 )
 

@@ -1,4 +1,4 @@
-load("//third_party:defs.bzl", "CXX_OPTS")
+load("//third_party:combine.bzl", "tool_library")
 
 package(default_visibility = [
     "//collector:__subpackages__",
@@ -7,11 +7,10 @@ package(default_visibility = [
 ])
 
 # The tools' view of the shared memory: it maps, checks and copies.
-cc_library(
+tool_library(
     name = "view",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
-    copts = CXX_OPTS,
     deps = [
         "//shm",
         "//third_party:boost_interprocess",
