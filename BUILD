@@ -14,10 +14,40 @@ installed_tree(
         "//lib:libshmtrace.so.1",
         "//lib/preload:libraries",
     ],
-    pkgconfig = ["//packaging:pkgconfig"],
+    manual = [
+        "LICENSE",
+        "README.md",
+    ] + glob([
+        "docs/*.md",
+        "docs/images/*",
+    ]),
+    others = {
+        "//packaging:cmake": "lib/cmake/shmtrace",
+        "//packaging:installed.BUILD": "share/shmtrace",
+        "//packaging:man/shmtrace.3": "share/man/man3",
+        "//packaging:pkgconfig": "lib/pkgconfig",
+        "//packaging:shmtrace-collector@.service": "lib/systemd/system",
+    },
     programs = [
         "//collector:shmtrace-collector",
         "//ctl:shmtrace",
     ],
     visibility = ["//test:__subpackages__"],
+)
+
+# For other workspaces, as @shmtrace//:NAME.
+[alias(
+    name = name,
+    actual = actual,
+    visibility = ["//visibility:public"],
+) for name, actual in [
+    ("control", "//ctl/control:shmtrace_control"),
+    ("lttng", "//lib/lttng"),
+    ("shmtrace", "//lib:shmtrace"),
+    ("static", "//lib:shmtrace_static"),
+]]
+
+exports_files(
+    ["dev"],
+    visibility = ["//test/docs:__pkg__"],
 )

@@ -1,5 +1,26 @@
+package(default_visibility = ["//:__pkg__"])
+
+exports_files([
+    "completion.bash",
+    "installed.BUILD",
+    "man/commands.awk",
+    "man/common.roff",
+    "man/shmtrace.3",
+    "shmtrace-collector@.service",
+])
+
 filegroup(
     name = "pkgconfig",
     srcs = glob(["*.pc"]),
-    visibility = ["//:__pkg__"],
+)
+
+filegroup(
+    name = "cmake",
+    srcs = glob(["cmake/*"]),
+)
+
+filegroup(
+    name = "scripts",
+    srcs = glob(["*.sh"]),
+    visibility = ["//test:__subpackages__"],
 )

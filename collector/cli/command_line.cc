@@ -20,6 +20,7 @@ namespace {
 
 constexpr int kFailure = 1;
 constexpr int kUsageError = 2;
+constexpr std::string_view kExampleStart = "\n  ";
 
 /// CLI11 splits "[a,b]" into a list and takes "++" as the end of a subcommand. A NUL after them, which no
 /// real argument can have, stops both.
@@ -46,6 +47,41 @@ auto assign_quantity(uint64_t& target, Range range, uint64_t (*parse)(std::strin
       throw std::invalid_argument("'" + text + "' is too large; the most is " + format(range.max));
     target = value;
   };
+}
+
+void print_row(const std::vector<std::string>& columns) {
+  std::string row = join(columns, "\t");
+  std::replace(row.begin(), row.end(), '\n', ' ');
+  std::puts(row.c_str());
+}
+
+/// `PROGRAM --describe`, from which the man pages and the completion are made. Its rows, in columns parted by
+/// tabs:
+///   command   PATH  DESCRIPTION
+///   option    PATH  NAMES  VALUE, or - for a flag  HELP
+///   argument  PATH  NAME   USAGE                   HELP
+///   example   PATH  TEXT
+void describe(const CLI::App& app, const std::string& path) {
+  print_row({"command", path, app.get_description()});
+  for (const CLI::Option* option : app.get_options()) {
+    const std::string names = option->get_name(option->get_positional(), !option->get_positional());
+    const std::string help = option->get_description();
+    if (option->get_positional()) {
+      const std::string usage = option->get_required() ? names : "[" + names + "]";
+      print_row({"argument", path, names, usage + (option->get_expected_max() > 1 ? "..." : ""), help});
+    } else {
+      print_row({"option", path, names, option->get_expected_max() == 0 ? "-" : option->get_type_name(),
+                 help + (option->get_required() ? " Required." : "")});
+    }
+  }
+  const std::string footer = app.get_footer();
+  for (size_t end = footer.find(kExampleStart); end != std::string::npos;) {
+    const size_t begin = end + kExampleStart.size();
+    end = footer.find(kExampleStart, begin);
+    print_row({"example", path, footer.substr(begin, end - begin)});
+  }
+  for (const CLI::App* subcommand : app.get_subcommands({}))
+    describe(*subcommand, path + " " + subcommand->get_name());
 }
 
 void flush_output() {
@@ -82,7 +118,7 @@ Command& Command::subcommand(const std::string& name, const std::string& descrip
 }
 
 Command& Command::example(const std::string& text) {
-  examples_ += "\n  " + text;
+  examples_.append(kExampleStart).append(text);
   app_->footer("Examples:" + examples_);
   return *this;
 }
@@ -212,6 +248,10 @@ void Command::assign_targets() const {
 }
 
 int Command::run(int argc, const char* const* argv) {
+  if (argc == 2 && std::string_view(argv[1]) == "--describe") {
+    describe(*app_, path_);
+    return 0;
+  }
   std::vector<std::string> reversed;
   for (int i = argc - 1; i > 0; --i) reversed.push_back(shield(argv[i]));
   std::string problem;

@@ -1,0 +1,6 @@
+#include <lttng/tracef.h>
+
+int main(void) {
+  lttng_ust_tracef("consumer:%s", "ran");
+  return 0;
+}
