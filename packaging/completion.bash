@@ -11,7 +11,7 @@ _shmtrace_split() {
     if [[ $char == "$quote" ]]; then
       quote=''
     elif [[ $char == \\ && $quote != \' ]]; then
-      word+=${text:++i:1} started=1
+      i=$((i + 1)) word+=${text:i:1} started=1
     elif [[ -z $quote && $char == [\'\"] ]]; then
       quote=$char started=1
     elif [[ -z $quote && $char == [[:space:]] ]]; then

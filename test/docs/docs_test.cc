@@ -45,7 +45,7 @@ class DocsTest : public TracingTest {
     const std::string compiler =
         std::string(block.language == "c" ? "gcc -xc -std=gnu11" : "g++ -xc++ -std=c++17") +
         " -fsyntax-only -Wall -Wextra -Werror -Wno-unused -Wno-unused-parameter -I. -I" +
-        installed("include") + " -I" + installed("include/shmtrace-lttng") + " ";
+        installed("include") + " -I" + installed("include") + "/shmtrace-lttng" + " ";
     save(block);
     if (!block.file_name().empty()) return shell(compiler + "/dev/null -include " + block.file_name());
     std::string directives = "#include \"" + runfile("test/docs/given.h") + "\"\n";

@@ -151,9 +151,9 @@ TEST_F(ServiceTest, SystemdAcceptsIt) {
   // systemd looks for the program only where a system's commands are.
   std::string text = unit();
   text.insert(text.find("ExecStart=") + 10, installed("bin/"));
-  write_file(scratch("shmtrace-collector@nobody.service"), text);
+  write_file(scratch("shmtrace-collector@www-data.service"), text);
   const Result result =
-      run({"systemd-analyze", "verify", "--man=no", scratch("shmtrace-collector@nobody.service")});
+      run({"systemd-analyze", "verify", "--man=no", scratch("shmtrace-collector@www-data.service")});
   EXPECT_EQ(result.status, 0) << result;
   EXPECT_FALSE(contains(result.err, "shmtrace"));
 }

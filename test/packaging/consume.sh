@@ -44,7 +44,7 @@ case $way in
         echo "                     build_file = '$prefix/share/shmtrace/installed.BUILD')"
       fi
     } >WORKSPACE
-    bazel --batch --output_base="$work/bazel" --ignore_all_rc_files build --spawn_strategy=local //:all
+    bazel --batch --output_base="$work/bazel" --nohome_rc build --spawn_strategy=local //:all
     programs=bazel-bin
     ;;
   *) echo "unknown way '$way'" >&2 && exit 2 ;;

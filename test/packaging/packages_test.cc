@@ -69,9 +69,9 @@ class PackageTest : public TracingTest {
     return script(R"(objdump -p "$1" | awk -v tag="$2" '$1 ~ tag {print $2}')", {file, tag});
   }
   static Names exported(const std::string& library, const std::string& which) {
-    return set_of_lines(
-        script(R"(nm "$2" --defined-only "$1" | awk 'NF == 3 && $2 != "A" {print $3}' | cut -d@ -f1)",
-               {installed("lib/" + library), which}));
+    return set_of_lines(script(
+        R"(nm $2 --extern-only --defined-only "$1" | awk 'NF == 3 && $2 != "A" {print $3}' | cut -d@ -f1)",
+        {installed("lib/" + library), which}));
   }
   static Names export_list(const std::string& library) {
     const std::string stem = library.substr(0, library.find('.'));
@@ -148,7 +148,7 @@ TEST_F(PackageTest, EveryLibraryHasItsSonameAndExportsExactlyItsList) {
     EXPECT_EQ(dynamic_entries(installed("lib/" + library), "SONAME"), library + "\n");
     EXPECT_EQ(exported(library, "--dynamic"), export_list(library)) << library;
   }
-  EXPECT_EQ(exported("libshmtrace.a", "--extern-only"), export_list("libshmtrace.a"));
+  EXPECT_EQ(exported("libshmtrace.a", ""), export_list("libshmtrace.a"));
 }
 
 TEST_F(PackageTest, NothingLooksForLibrariesOutsideItsOwnFolder) {
@@ -180,7 +180,7 @@ TEST_F(PackageTest, EachPublicHeaderCompilesAloneWithoutAWarning) {
                           "-Werror",
                           "-DSHMTRACE_I_SHOW_WARNINGS",
                           "-I" + installed("include"),
-                          "-I" + installed("include/shmtrace-lttng")};
+                          "-I" + installed("include") + "/shmtrace-lttng"};
     const Result result = run(concat(concat(compiler, options), sources));
     EXPECT_EQ(result.status, 0) << result;
   }

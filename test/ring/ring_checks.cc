@@ -87,6 +87,7 @@ void RingTest::check_sizes(const Args& command, const SizeCase& size_case) {
   std::mt19937 random(size_case.seed);
   std::vector<Lines> lines;
   Args files;
+  lines.reserve(kThreads);
   for (size_t thread = 0; thread < kThreads; ++thread)
     lines.push_back(write_lines(files.emplace_back(scratch("lines-" + std::to_string(thread))), random));
 
