@@ -82,6 +82,7 @@ genrule(
     cmd = " && ".join([
         "ld -r --force-group-allocation -o $(@D)/shmtrace.o --whole-archive $(location :runtime)" +
         " --no-whole-archive $(location //shm) $(location //shm/filter)",
+        "objcopy --wildcard --weaken-symbol='_Z*' $(@D)/shmtrace.o",  # A unique symbol cannot be made local.
         "objcopy --keep-global-symbols=$(location exports.txt) $(@D)/shmtrace.o",
         "rm -f $@",
         "ar rcsD $@ $(@D)/shmtrace.o",
