@@ -252,7 +252,7 @@ void EventPrinter::append_fields(const Event& event, const Style& style) {
     const collector::FieldClass& field = event.type->fields[i];
     out_ += style.labels[i];
     json_ ? append_field_json(out_, field.type, event.values[i])
-          : append_field_text(out_, field.type, event.values[i]);
+          : append_field_text(out_, field, event.values[i]);
     if (event.values[i].cut_from != 0 && !json_) append_cut(out_, event.values[i].cut_from);
   }
   if (event.stack == nullptr) return;
@@ -289,7 +289,7 @@ void EventPrinter::print_json(const Event& event) {
     cuts.close();
   }
   if (type.kind == MarkerKind::kPrintf) append_json_string(out_ += R"(,"message":)", message(event));
-  if (type.level != 0) append_number(out_ += R"(,"level":)", unsigned{type.level});
+  if (type.level != 0) append_json_string(out_ += R"(,"level":)", shm::name_of_level(type.level));
   if (type.restated) out_ += R"(,"restated":true)";
   end_json_line(event.time);
 }
