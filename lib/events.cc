@@ -32,6 +32,10 @@ template <class Fields>
   record(*site, fields);
 }
 
+[[gnu::noinline]] void record_long(const shmtrace_site* site, const shmtrace_value* values) {
+  if (!try_record_listed(*site, values, kNothingMore)) record_listed(site, values);
+}
+
 }  // namespace
 
 void count_unnumbered(unsigned ring, shm::LossCause cause) {
@@ -56,7 +60,16 @@ extern "C" SHMTRACE_I_API void shmtrace_emit4(shmtrace_site* site, uint64_t w0, 
 }
 
 extern "C" SHMTRACE_I_API void shmtrace_emit(shmtrace_site* site, const shmtrace_value* values) {
-  if (!try_record_listed(*site, values, kNothingMore)) record_listed(site, values);
+  const auto fill = [&](Writer&, char* out, size_t) __attribute__((always_inline)) {
+    if (const char* end = write_short_fields(*site, values, out)) [[likely]]
+      return step_for(end - out);
+    __atomic_or_fetch(&site->traits, kHasLongFields, __ATOMIC_RELAXED);
+    return uint64_t{0};
+  };
+  const bool may_be_short =
+      (__atomic_load_n(&site->traits, __ATOMIC_RELAXED) & (kHasLongFields | kHasPrecision)) == 0;
+  if (!may_be_short || !try_record(*site, site->record, room_for_short_fields(*site), fill, kNothingMore))
+    record_long(site, values);
 }
 
 }  // namespace shmtrace::lib

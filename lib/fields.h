@@ -56,11 +56,36 @@ inline constexpr size_t kRoomForScalars = shm::kMaxSiteFields * sizeof(uint64_t)
     const auto* data = reinterpret_cast<const char*>(values[field].bits);
     if (data == nullptr || (site.traits & kHasPrecision) != 0) return nullptr;
     size_t size = std::min<uint64_t>(values[field].size, left);
-    size = site.types[field] != SHMTRACE_I_TYPE_CSTRING ? size * shm::unit_size(type) : text_size(data, size);
+    size = site.types[field] != SHMTRACE_I_TYPE_CSTRING ? size * shm::unit_size(type) : strnlen(data, size);
     if (size >= left) return nullptr;
     left -= size;
     out = shm::put(out, static_cast<uint32_t>(size));
-    out = copy_bytes(out, data, size);
+    out = static_cast<char*>(memcpy(out, data, size)) + size;
+  }
+  return out;
+}
+
+inline size_t room_for_short_fields(const shmtrace_site& site) {
+  return site.field_count * (sizeof(uint64_t) + kShortText);
+}
+
+/// The same with no call, and so no registers to save, given room_for_short_fields(). Null unless every field
+/// is short.
+[[gnu::always_inline]] inline char* write_short_fields(const shmtrace_site& site,
+                                                       const shmtrace_value* values, char* out) {
+  for (const uint8_t *type = site.types, *end = type + site.field_count; type != end; ++type, ++values) {
+    if (*type <= SHMTRACE_I_TYPE_POINTER) {
+      shm::put(out, values->bits);
+      out += shm::unit_size(shm::FieldType(*type));
+      continue;
+    }
+    const auto* data = reinterpret_cast<const char*>(values->bits);
+    if (data == nullptr) return nullptr;
+    const size_t size = *type == SHMTRACE_I_TYPE_CSTRING
+                            ? short_text_size(data, values->size)
+                            : std::min(values->size, kShortText + 1) * shm::unit_size(shm::FieldType(*type));
+    if (size > kShortText) return nullptr;
+    out = copy_short(shm::put(out, static_cast<uint32_t>(size)), data, size);
   }
   return out;
 }

@@ -35,8 +35,12 @@ void after_fork_in_parent() {
 void after_fork_in_child() {
   keep_saved_calls_in_child();
   if (std::exchange(this_thread.forking_in_event, false)) return detach_child();
+
+  // As the first touch of its page, a store takes one fault where a load would lead to two.
+  fork_local().had_one_thread.store(true);
   // An earlier handler may have emitted, and so attached, already.
-  if (!attached()) forget_writers();
+  if (attached()) return;
+  forget_writers();
   tracing();
 }
 

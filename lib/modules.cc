@@ -37,6 +37,16 @@ ModuleLoadEntry& entry_at(uint32_t offset) {
   return *reinterpret_cast<ModuleLoadEntry*>(process.segment.base() + offset);
 }
 
+void fill_entry(const Loaded& module, uint64_t ns) {
+  ModuleLoadEntry& entry = entry_at(module.load);
+  entry.loaded.store(0);
+  entry.loaded_ns.store(ns);
+  entry.unloaded.store(0);
+  entry.base.store(module.base);
+  entry.file.store(module.file);
+  entry.loaded.store(changes);
+}
+
 void publish_load(Loaded& module, uint64_t ns) {
   module.load = entry_count < shm::kMaxModuleLoads && (ns != 0 || unloaded_head == unloaded_tail)
                     ? add_module_load()
@@ -48,14 +58,7 @@ void publish_load(Loaded& module, uint64_t ns) {
   }
   // A change that has a number and no entry shows as a loss.
   ++changes;
-  if (module.load == 0) return;
-  ModuleLoadEntry& entry = entry_at(module.load);
-  entry.loaded.store(0);
-  entry.loaded_ns.store(ns);
-  entry.unloaded.store(0);
-  entry.base.store(module.base);
-  entry.file.store(module.file);
-  entry.loaded.store(changes);
+  if (module.load != 0) fill_entry(module, ns);
 }
 
 void publish_unload(const Loaded& module, uint64_t ns) {
@@ -204,7 +207,15 @@ ModulePlace find_module(uint64_t address) {
 }
 
 void inherit_modules() {
-  moves.store(0);
+  // With nothing ever unloaded, each module keeps its entry, and the child need not copy the pages of the
+  // lists.
+  const bool is_plain =
+      moves.exchange(0) == 0 && unloaded_tail == 0 && entry_count == loaded_count && changes == loaded_count;
+  if (is_plain) {
+    changes = 0;
+    for (const Loaded& module : std::span(loaded, loaded_count)) ++changes, fill_entry(module, 0);
+    return process.segment.header().module_changes.store(changes);
+  }
   changes = unloaded_head = unloaded_tail = entry_count = 0;
   process.segment.for_each_entry(shm::kCatalogueStart, catalogue_end(),
                                  [](const shm::EntryRef& found, uint32_t offset) {

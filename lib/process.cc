@@ -29,9 +29,9 @@ constexpr int kAnonymous = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
 constexpr int kReadWrite = PROT_READ | PROT_WRITE;
 
 // All guarded by the attach lock. A fork child inherits them.
-constinit ForkLocal never_traced{Attachment::kUntraced, {}, {}, {}, {}, {}, {}, {}, {}, {}};
+constinit ForkLocal never_traced{Attachment::kUntraced, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}};
 constinit bool attempted = false;
-constinit shm::Path directory;
+SHMTRACE_LARGE constinit shm::Path directory;
 constinit shm::ProcessInfo info{};
 constinit ino_t control_inode = 0;
 
@@ -87,16 +87,19 @@ bool map_first_segment(int fd) {
   return process.segment.back(0, shm::kCatalogueStart + 1);
 }
 
-// The flags stay readable throughout: after a raw fork, other threads may be testing them.
+// After a raw fork, other threads may be testing the flags, which must then stay readable throughout.
 bool map_child_segment(int fd) {
   char* base = process.segment.base();
   const uint64_t size = process.segment.layout().size;
   const uint64_t used = shm::round_up(catalogue_end(), shm::page_size());
+  const uint64_t readable = fork_local().had_one_thread.load() ? 0 : used;
   return size <= shm::file_size_limit() && sys(SYS_ftruncate, fd, size) == 0 &&
          shm::write_at(fd, base + shm::kCatalogueStart, catalogue_end() - shm::kCatalogueStart,
                        shm::kCatalogueStart) == 0 &&
-         shm::map_memory(base, used, kReadWrite, MAP_SHARED | MAP_FIXED, fd) != nullptr &&
-         shm::map_memory(base + used, size - used, PROT_NONE, MAP_SHARED | MAP_FIXED, fd, used) != nullptr &&
+         (readable == 0 ||
+          shm::map_memory(base, readable, kReadWrite, MAP_SHARED | MAP_FIXED, fd) != nullptr) &&
+         shm::map_memory(base + readable, size - readable, PROT_NONE, MAP_SHARED | MAP_FIXED, fd, readable) !=
+             nullptr &&
          process.segment.back(0, used);
 }
 

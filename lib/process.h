@@ -25,6 +25,7 @@ struct ForkLocal {
   std::atomic<uint64_t> given_up_on_tables[shm::kMaxRings];  ///< The session that was waited for in vain.
   std::atomic<uint32_t> rescans;                             ///< Of modules, in progress.
   std::atomic<uint32_t> forks;                               ///< In progress.
+  std::atomic<bool> had_one_thread;  ///< It is a fork child that has run the handlers.
   LockWord attach_lock;
   LockWord catalogue_lock;
   LockWord state_lock;

@@ -14,8 +14,9 @@ static_assert(SHMTRACE_I_KIND_QUERY == int(shm::MarkerKind::kQuery) &&
               SHMTRACE_I_TYPE_BYTES == int(shm::FieldType::kBytes));
 
 // Bits of shmtrace_site::traits.
-inline constexpr uint32_t kModuleListed = 1;  ///< On a module's first site.
-inline constexpr uint32_t kHasPrecision = 2;  ///< Its format bounds a string, as in "%.*s".
+inline constexpr uint32_t kModuleListed = 1;   ///< On a module's first site.
+inline constexpr uint32_t kHasPrecision = 2;   ///< Its format bounds a string, as in "%.*s".
+inline constexpr uint32_t kHasLongFields = 4;  ///< One of its events was not for write_short_fields().
 
 inline bool is_unregistered(const shmtrace_site& site) {
   return __atomic_load_n(&site.unregistered, __ATOMIC_ACQUIRE) == 1;

@@ -10,7 +10,7 @@
 
 namespace shmtrace::lib {
 
-constinit thread_local ThisThread this_thread{};
+constinit thread_local ThisThread this_thread [[gnu::tls_model("initial-exec")]] = {};
 
 /// Private memory, reserved for as many writers as the segment has slots, and opened as they are made.
 struct alignas(64) WriterTable {
@@ -51,6 +51,12 @@ Writer*& own_writer() {
 WriterTable* table() {
   WriterTable* known = fork_local().writers.load();
   if (known != nullptr) return known;
+  // A fork child uses its parent's again, unless another thread, forking inside an event, kept it from being
+  // wiped.
+  if (WriterTable* old = fork_local().had_one_thread.load() ? inherited_table.load() : nullptr;
+      old != nullptr && old->at(0).slot == nullptr)
+    return fork_local().writers.compare_exchange_strong(known, old) ? old : known;
+  if ((known = fork_local().writers.load()) != nullptr) return known;
   auto* made = reinterpret_cast<WriterTable*>(
       shm::map_memory(nullptr, reserved_size(), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS));
   if (made == nullptr) return nullptr;
@@ -234,11 +240,6 @@ void wipe_writers_on_fork(bool wipe) {
 }
 
 // The table stays mapped: the fork may be a signal handler's, above code that has just read `this_thread`.
-// It is used again unless another thread, forking inside an event, kept it from being wiped.
-void forget_writers() {
-  this_thread = {};
-  WriterTable* old = inherited_table.load();
-  if (old != nullptr && old->at(0).slot == nullptr) fork_local().writers.store(old);
-}
+void forget_writers() { this_thread = {}; }
 
 }  // namespace shmtrace::lib

@@ -28,11 +28,23 @@ long to_register(T value) {
 /// Returns the call's result, or minus its error number.
 template <class... Args>
 long sys(long number, Args... args) {
+  const long words[6] = {to_register(args)...};
+#if defined(__x86_64__)
+  // A fork child would take two page faults to reach libc's code.
+  const auto [first, second, third, fourth, fifth, sixth] = words;
+  register long r10 asm("r10") = fourth;
+  register long r8 asm("r8") = fifth;
+  register long r9 asm("r9") = sixth;
+  asm volatile("syscall"
+               : "+a"(number)
+               : "D"(first), "S"(second), "d"(third), "r"(r10), "r"(r8), "r"(r9)
+               : "rcx", "r11", "memory");
+  return number;
+#else
   const int saved = errno;
-  long result = ::syscall(number, to_register(args)...);
-  if (result == -1) result = -errno;
-  errno = saved;
-  return result;
+  const long result = ::syscall(number, words[0], words[1], words[2], words[3], words[4], words[5]);
+  return result == -1 ? -std::exchange(errno, saved) : result;
+#endif
 }
 
 /// Owns a descriptor, or holds the error that kept it from being opened.

@@ -109,7 +109,7 @@ int report_locks(const ResourceRequest& request) {
   if (report.locks.empty()) {
     log_info(report.acquisitions == 0
                  ? "there are no locks to report; record them with 'shmtrace record --locks'"
-                 : "no thread had to wait, in " +
+                 : "no thread had to wait for a pthread lock, in " +
                        count_of(report.acquisitions, "acquisition", "acquisitions"));
   }
   if (report.lost != 0)

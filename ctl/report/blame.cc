@@ -18,8 +18,15 @@ bool matches_any(std::string_view name, std::initializer_list<std::string_view> 
                      [&](std::string_view glob) { return shm::glob_match(glob, name); });
 }
 
+// In a GTK program, all else would be blamed on g_malloc. Its slice allocator has no symbols.
+bool is_glibs_allocator(const FunctionInfo* frame) {
+  return frame->module.find("/libglib-2.0.so") != std::string::npos &&
+         matches_any(frame->name, {"g_*alloc*", "g_str*dup*", "g_memdup*", "libglib-2.0.so*"});
+}
+
 bool is_plumbing(const FunctionInfo* frame) {
-  return is_in_runtime(frame) || frame->file.find("/include/c++/") != std::string::npos ||
+  return is_in_runtime(frame) || is_glibs_allocator(frame) ||
+         frame->file.find("/include/c++/") != std::string::npos ||
          matches_any(collector::bare_name(frame->name),
                      {"std::*", "__gnu_cxx::*", "__gthread_*", "operator new*", "__cxa_*"});
 }

@@ -28,8 +28,8 @@ struct Site {
 
 class Blame {
  public:
-  /// The first caller outside the runtime libraries and the C++ library's templates. Equal sites have one
-  /// address, which lasts as long as this does. `stack` may be null.
+  /// The first caller outside the runtime libraries, the C++ library's templates and GLib's allocator. Equal
+  /// sites have one address, which lasts as long as this does. `stack` may be null.
   const Site& site_of(const collector::Stack* stack);
 
  private:

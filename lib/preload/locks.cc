@@ -4,6 +4,7 @@
 // A lock is tried first, so that only one that is contended makes a span. An acquisition is recorded after
 // the call and a release before it, so two holders never seem to overlap.
 
+#include <linux/futex.h>
 #include <pthread.h>
 
 #include "lib/preload/next.h"
@@ -105,14 +106,27 @@ bool can_try(clockid_t clock, Time* until) {
   return (clock == CLOCK_REALTIME || clock == CLOCK_MONOTONIC) && can_try(until);
 }
 
+// glibc's trylock leaves a robust mutex locked when it finds it beyond recovery. So that kind is only looked
+// at.
+bool is_robust(const Mutex* mutex) {
+  return (__atomic_load_n(&mutex->__data.__kind, __ATOMIC_RELAXED) & 16) != 0;
+}
+bool is_robust(const RwLock* /*lock*/) { return false; }
+bool has_owner(const Mutex* mutex) {
+  return (__atomic_load_n(&mutex->__data.__lock, __ATOMIC_RELAXED) & FUTEX_TID_MASK) != 0;
+}
+bool has_owner(const RwLock* /*lock*/) { return true; }
+
 template <auto& kNext, auto& kTry, bool kShared, class Lock, class... Limit>
 [[gnu::noinline]] int traced_acquire(Lock* lock, Limit... limit) {
   const Caller from = caller();
-  int result = can_try(limit...) ? kTry(lock) : EBUSY;
-  if (!is_held(result) && result != ENOTRECOVERABLE) {
-    begin_wait(lock, from);
+  const bool tries = can_try(limit...) && !is_robust(lock);
+  int result = tries ? kTry(lock) : EBUSY;
+  if (!is_held(result)) {
+    const bool waits = tries || has_owner(lock);
+    if (waits) begin_wait(lock, from);
     result = kNext(lock, limit...);
-    SHMTRACE_END("lock:wait");
+    if (waits) SHMTRACE_END("lock:wait");
   }
   if (is_held(result)) record_acquire(lock, kShared, from);
   return result;

@@ -14,7 +14,7 @@
 
 namespace shmtrace::lib {
 
-constinit thread_local AllocatingThread allocating{};
+constinit thread_local AllocatingThread allocating [[gnu::tls_model("initial-exec")]] = {};
 
 namespace {
 

@@ -10,18 +10,23 @@ cc_binary(
         "function_rows.cc",
         "function_rows.h",
         "main.cc",
+        "malloc_rows.cc",
+        "malloc_rows.h",
         "process.cc",
         "process.h",
         "rows.cc",
         "rows.h",
         "tracers.cc",
         "tracers.h",
+        "volume_rows.cc",
+        "volume_rows.h",
     ],
     copts = CXX_OPTS + ["-O1"],
     data = [
         ":calls_empty",
         ":calls_gtest",
         ":calls_stb",
+        ":probe_compatible",
         ":probe_lttng",
         ":probe_shmtrace",
         ":probe_start_up",
@@ -55,16 +60,32 @@ cc_binary(
     tags = ["manual"],
 )
 
+cc_binary(
+    name = "probe_compatible",
+    srcs = [
+        "lttng_provider.cc",
+        "lttng_provider.h",
+        "probe.h",
+        "probe_lttng.cc",
+    ],
+    copts = PROBE_OPTS,
+    linkopts = PROBE_LINKOPTS,
+    tags = ["manual"],
+    deps = ["//lib/lttng"],
+)
+
 [cc_binary(
     name = name,
     srcs = [
         "probe.h",
         "probe_shmtrace.cc",
     ],
+    additional_linker_inputs = ["//lib:libshmtrace.so.1"],
     copts = PROBE_OPTS + defines,
-    linkopts = PROBE_LINKOPTS,
+    # By its path: as a dependency, it would bring Bazel's RUNPATH, which users' programs do not search.
+    linkopts = PROBE_LINKOPTS + ["$(location //lib:libshmtrace.so.1)"],
     tags = ["manual"],
-    deps = ["//lib:shmtrace"],
+    deps = ["//lib:api"],
 ) for name, defines in [
     ("probe_shmtrace", []),
     ("probe_start_up", ["-DBENCH_FEW_MARKERS"]),

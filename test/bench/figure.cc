@@ -38,6 +38,12 @@ Verdict judge(const Figure& figure) {
       met = figure.value <= figure.peer_value * bound;
       std::snprintf(text, sizeof text, "<= %gx", bound);
       break;
+    case Target::kTimesMore:
+      met = figure.value >= figure.peer_value * bound;
+      std::snprintf(text, sizeof text, ">= %gx", bound);
+      break;
+    case Target::kNone:
+      return {true, ""};
     case Target::kAbovePeer:
       met = figure.value <= figure.peer_value + bound;
       std::snprintf(text, sizeof text, "<= peer + %g %s", bound, figure.unit);
@@ -87,12 +93,14 @@ void print_line(const char* row, const Figure& figure) {
   const bool has_peer = figure.peer != nullptr;
   print_cells({row, figure.what, quantity(figure.value), has_peer ? figure.peer : "",
                has_peer ? quantity(figure.peer_value) : "", ratio(figure), verdict.target,
-               verdict.met ? "met" : "MISSED"});
+               verdict.target.empty() ? ""
+               : verdict.met          ? "met"
+                                      : "MISSED"});
 }
 
 void print_json(const char* row, const Figure& figure) {
   const Verdict verdict = judge(figure);
-  std::printf(R"({"row":"%s","figure":"%s","value":%g,"unit":"%s")", row, figure.what, figure.value,
+  std::printf(R"({"row":"%s","figure":"%s","value":%g,"unit":"%s")", row, figure.what.c_str(), figure.value,
               figure.unit);
   if (figure.peer != nullptr) std::printf(R"(,"peer":"%s","peer_value":%g)", figure.peer, figure.peer_value);
   if (has_ratio(figure)) std::printf(R"(,"ratio":%g)", figure.value / figure.peer_value);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <string>
 #include <vector>
 
 namespace shmtrace::test {
@@ -11,14 +12,16 @@ struct Target {
     kTimesCheaper,  ///< peer / value >= bound
     kTimesPeer,     ///< value / peer <= bound
     kAbovePeer,     ///< value - peer <= bound
+    kTimesMore,     ///< value / peer >= bound
+    kNone,          ///< It is only reported.
   };
   Kind kind;
   double bound;
 };
 
-/// One line of the table. Its texts are literals that need no escaping in JSON.
+/// One line of the table. Its texts need no escaping in JSON.
 struct Figure {
-  const char* what;
+  std::string what;
   double value;
   const char* unit;
   Target target;

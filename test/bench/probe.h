@@ -9,11 +9,20 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <ctime>
+#include <utility>
+
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming): the linker's names.
+extern "C" const char __start_bench_site[], __stop_bench_site[];
+
+// A function with one marker in it, alone in its section.
+#define BENCH_SITE(Markers) \
+  [[gnu::used, gnu::section("bench_site")]] void bench_site(int32_t a, int32_t b) { Markers::event(a, b); }
 
 namespace shmtrace::test {
 
@@ -29,11 +38,13 @@ inline void require(bool ok, const char* what) {
   _exit(1);
 }
 
-inline void read_counter() {
+inline uint64_t read_counter() {
 #if defined(__x86_64__)
-  asm volatile("rdtsc" : : : "rax", "rdx");
+  return __builtin_ia32_rdtsc();
 #else
-  asm volatile("mrs x9, cntvct_el0" : : : "x9");
+  uint64_t ticks = 0;
+  asm volatile("mrs %0, cntvct_el0" : "=r"(ticks));
+  return ticks;
 #endif
 }
 
@@ -73,6 +84,79 @@ double first_event_ns(int32_t count) {
   return total / count;
 }
 
+// The times between readings of the counter that have one event between them, sorted.
+struct Latencies {
+  static constexpr int32_t kMost = 1'000'000;
+  static inline uint32_t ticks[kMost];
+  static inline int32_t count;
+  static inline double ns_per_tick;
+
+  template <typename Markers>
+  static double measure(int32_t wanted) {
+    count = std::min(wanted, kMost);
+    std::fill_n(ticks, count, 0);
+    const double start = now_ns(CLOCK_MONOTONIC);
+    const uint64_t first = read_counter();
+    uint64_t last = first;
+    for (int32_t i = 0; i < count; ++i) {
+      Markers::event(i, i + 1);
+      const uint64_t now = read_counter();
+      ticks[i] = static_cast<uint32_t>(now - std::exchange(last, now));
+    }
+    ns_per_tick = (now_ns(CLOCK_MONOTONIC) - start) / static_cast<double>(last - first);
+    std::sort(ticks, ticks + count);
+    return at(500);
+  }
+
+  static double at(int32_t per_thousand) {
+    return ticks[(count - 1) * int64_t{per_thousand} / 1000] * ns_per_tick;
+  }
+};
+
+// The mean over the threads of each one's own CPU time.
+template <int kThreads, auto Body>
+double threads_ns_each(int32_t count) {
+  static pthread_barrier_t all_there;
+  struct Share {
+    pthread_t thread;
+    int32_t count;
+    double ns;
+  } shares[kThreads];
+  const auto work = [](void* argument) -> void* {
+    auto& share = *static_cast<Share*>(argument);
+    pthread_barrier_wait(&all_there);
+    share.ns = cpu_ns_each<Body>(share.count);
+    return nullptr;
+  };
+  pthread_barrier_init(&all_there, nullptr, kThreads);
+  for (Share& share : shares) {
+    share.count = count;
+    require(pthread_create(&share.thread, nullptr, work, &share) == 0, "cannot start a thread");
+  }
+  double total = 0;
+  for (Share& share : shares) pthread_join(share.thread, nullptr), total += share.ns;
+  return total / kThreads;
+}
+
+// Emits that many events in each millisecond, or as many as it can, for five seconds. Returns events per
+// microsecond.
+template <auto Body>
+double paced(int32_t per_ms) {
+  constexpr double kLengthNs = 5e9;
+  const double start = now_ns(CLOCK_MONOTONIC);
+  double ms = 0;
+  for (double elapsed = 0; (elapsed = now_ns(CLOCK_MONOTONIC) - start) < kLengthNs;) {
+    if (ms * 1e6 <= elapsed) cpu_ns_each<Body>(per_ms), ++ms;
+  }
+  return ms * per_ms / (now_ns(CLOCK_MONOTONIC) - start) * 1e3;
+}
+
+inline void allocate_and_free(int32_t /*unused*/) {
+  void* block = std::malloc(64);
+  asm volatile("" : : "r"(block) : "memory");
+  std::free(block);
+}
+
 // Until the child is reaped, so that its share of the work counts too.
 inline double fork_ns(int32_t count) {
   const double start = now_ns(CLOCK_MONOTONIC);
@@ -99,9 +183,20 @@ int probe_main() {
     double (*run)(int32_t count);
     long events_each;
   };
+  constexpr auto kEvent = [](int32_t i) { Markers::event(i, i + 1); };
   const Workload workloads[] = {
-      {"counter", cpu_ns_each<[](int32_t) { read_counter(); }>, 0},
-      {"event", cpu_ns_each<[](int32_t i) { Markers::event(i, i + 1); }>, 1},
+      {"counter",
+       cpu_ns_each<[](int32_t) { asm volatile(""
+                                              :
+                                              : "r"(static_cast<uint32_t>(read_counter()))); }>, 0},
+      {"event", cpu_ns_each<kEvent>, 1},
+      {"one-thread", threads_ns_each<1, kEvent>, 1},
+      {"two-threads", threads_ns_each<2, kEvent>, 2},
+      {"paced", paced<kEvent>, 0},
+      {"latencies", Latencies::measure<Markers>, 1},
+      {"latency-at", Latencies::at, 0},
+      {"malloc", cpu_ns_each<allocate_and_free>, 0},
+      {"site-size", [](int32_t) { return static_cast<double>(__stop_bench_site - __start_bench_site); }, 0},
       {"disabled", cpu_ns_each<[](int32_t i) { Markers::disabled(i, i + 1); }>, 0},
       {"span", cpu_ns_each<[](int32_t i) { Markers::span(i); }>, 2},
       {"string", cpu_ns_each<[](int32_t) { Markers::string(text_of_32_bytes()); }>, 1},

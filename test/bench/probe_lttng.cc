@@ -23,6 +23,8 @@ struct Markers {
   [[gnu::noinline]] static void hundred(int32_t a) { BENCH_HUNDRED(MARK); }
 };
 
+BENCH_SITE(Markers)
+
 }  // namespace
 
 int main() { return shmtrace::test::probe_main<Markers>(); }

@@ -11,6 +11,8 @@ struct Markers {
   static void hundred(int32_t) {}
 };
 
+BENCH_SITE(Markers)
+
 }  // namespace
 
 int main() { return shmtrace::test::probe_main<Markers>(); }

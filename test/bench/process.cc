@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <grp.h>
 #include <linux/magic.h>
+#include <sys/resource.h>
 #include <sys/vfs.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -85,7 +86,9 @@ std::string Child::finish() {
   char block[4096];
   while (const size_t size = std::fread(block, 1, sizeof block, output_)) text.append(block, size);
   int status = 0;
-  waitpid(pid_, &status, 0);
+  rusage usage{};
+  wait4(pid_, &status, 0, &usage);
+  peak_mib_ = static_cast<double>(usage.ru_maxrss) / 1024;
   pid_ = 0;
   throw_if_interrupted();
   if (status != 0) throw std::runtime_error("`" + name_ + "` failed");

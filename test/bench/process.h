@@ -40,12 +40,15 @@ class Child {
   std::string ask(const std::string& line);
   /// Ends its input, waits for it and returns the rest of its output. Throws unless it exits with 0.
   std::string finish();
+  /// After finish(): the largest resident size that it or a descendant had.
+  double peak_mib() const { return peak_mib_; }
   /// Signals it and waits for its end.
   void stop(int signal);
 
  private:
   std::string name_;
   pid_t pid_ = 0;
+  double peak_mib_ = 0;
   FILE* input_ = nullptr;
   FILE* output_ = nullptr;
 };

@@ -2,22 +2,25 @@
 
 #include "test/bench/rows.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <csignal>
 #include <ctime>
+#include <filesystem>
 #include <list>
 #include <stdexcept>
 
 #include "test/bench/function_rows.h"
+#include "test/bench/malloc_rows.h"
 #include "test/bench/tracers.h"
+#include "test/bench/volume_rows.h"
 
 namespace shmtrace::test {
 namespace {
 
 using Figures = std::vector<Figure>;
 
-constexpr const char* kLttng = "LTTng-UST";
 constexpr int kRepetitions = 11;
 // Long enough for the collector to write while we measure, and short enough to fit in a ring.
 constexpr int kBurst = 400'000;
@@ -83,10 +86,13 @@ Figures start_up() {
   const Shmtrace shmtrace;
   const Lttng lttng;
   const Command ours{{"test/bench/probe_start_up"}, shmtrace.probe().environment};
-  const Command theirs = lttng.probe();
+  Command theirs = lttng.probe();
+  theirs.environment.emplace_back(kLibraryPath);
+  // All four search the same folder first, so that a search is not put down to one of them.
+  const Command untraced{untraced_probe().words, {kLibraryPath}};
   const auto ms =
       medians(301, {[&] { return elapsed_ms(ours); }, [&] { return elapsed_ms(shmtrace.probe()); },
-                    [&] { return elapsed_ms(theirs); }, [] { return elapsed_ms(untraced_probe()); }});
+                    [&] { return elapsed_ms(theirs); }, [&] { return elapsed_ms(untraced); }});
   return {
       {"Start-up added, 5 markers", ms[0] - ms[3], "ms", {Target::kAtMost, 0.5}, kLttng, ms[2] - ms[3]},
       {"Start-up added, 105 markers", ms[1] - ms[3], "ms", {Target::kAtMost, 0.5}, kLttng, ms[2] - ms[3]}};
@@ -102,6 +108,77 @@ Figures filter() {
   keeping.finish_lossless();
   if (rejecting.finish() != 0) throw std::runtime_error("events passed a filter that should reject them all");
   return {{"Event rejected by a comparison", ns[0], "ns", {Target::kTimesPeer, 0.5}, "enabled", ns[1]}};
+}
+
+Figures compatible() {
+  Shmtrace through_headers({.probe = "test/bench/probe_compatible"});
+  Shmtrace native;
+  Recording first(through_headers);
+  Recording second(native);
+  const auto ns = medians(kRepetitions, {warmed(first, "event", kBurst), warmed(second, "event", kBurst)});
+  first.finish_lossless();
+  second.finish_lossless();
+  return {{"LTTng-UST tracepoint, rebuilt", ns[0], "ns", {Target::kTimesPeer, 1.1}, "native", ns[1]}};
+}
+
+Figures tail() {
+  constexpr int kEvents = 400'000;
+  SideBySide both;
+  Probe bare(untraced_probe());
+  const std::pair<const char*, int> points[] = {
+      {"p50", 500}, {"p99", 990}, {"p99.9", 999}, {"maximum", 1000}};
+  double floor = 0;
+  std::vector<std::function<double()>> steps = {[&] { return floor = bare.run("latencies", kEvents); }};
+  for (Recording* recording : {&both.ours, &both.theirs}) {
+    steps.push_back(warmed(*recording, "latencies", kEvents));
+    for (const auto& point : points)
+      steps.emplace_back([&, recording] { return recording->run("latency-at", point.second) - floor; });
+  }
+  const auto ns = medians(5, steps);
+  both.ours.finish_lossless();
+  both.theirs.finish_lossless();
+  const double* ours = &ns[2];
+  const double* theirs = ours + std::size(points) + 1;
+  Figures figures = {
+      {"p99.9, against the peer's p50", ours[2], "ns", {Target::kTimesPeer, 1}, kLttng, theirs[0]}};
+  for (size_t i = 0; i < std::size(points); ++i)
+    figures.push_back({std::string("  one event, ") + points[i].first,
+                       ours[i],
+                       "ns",
+                       {Target::kNone, 0},
+                       kLttng,
+                       theirs[i]});
+  return figures;
+}
+
+Figures two_threads() {
+  constexpr int kEvents = 4'000'000;
+  Shmtrace shmtrace({.ring = {"--on-full", "overwrite"}, .collector = false});
+  shmtrace.start();
+  Probe probe(shmtrace.probe());
+  probe.run("two-threads", kEvents);
+  const auto ns = medians(kRepetitions, {[&] { return probe.run("two-threads", kEvents); },
+                                         [&] { return probe.run("one-thread", kEvents); }});
+  return {{"Event, two threads at once", ns[0], "ns", {Target::kTimesPeer, 1.1}, "one", ns[1]}};
+}
+
+Figures footprint() {
+  SideBySide both;
+  both.ours.run("markers", 1);
+  double bytes = 0;
+  for (const auto& entry : std::filesystem::directory_iterator(both.shmtrace.memory())) {
+    struct stat status {};
+    if (entry.path().filename() != "control" && stat(entry.path().c_str(), &status) == 0)
+      bytes += 512 * static_cast<double>(status.st_blocks);
+  }
+  const double empty = Probe(untraced_probe()).run("site-size", 1);
+  return {{"Quiet process, 105 markers", bytes / 1024, "KiB", {Target::kAtMost, 128}},
+          {"Code at a marker site",
+           both.ours.run("site-size", 1) - empty,
+           "B",
+           {Target::kNone, 0},
+           kLttng,
+           both.theirs.run("site-size", 1) - empty}};
 }
 
 Figures overwrite() {
@@ -189,18 +266,26 @@ const std::vector<Row>& all_rows() {
       {"span", [] { return eight_times_cheaper("Span, one integer", "span"); }},
       {"string", [] { return eight_times_cheaper("Event, 32-byte string", "string"); }},
       {"printf", [] { return eight_times_cheaper("PRINTF, two integers", "printf"); }},
+      {"compatible", compatible},
+      {"tail", tail},
+      {"threads", two_threads},
       {"filter", filter},
       {"overwrite", overwrite},
       {"first-event", first_event},
       {"start-up", start_up},
       {"fork", fork_cost},
       {"idle", idle_collector},
+      {"footprint", footprint},
       {"recover", recover},
       {"function", empty_function},
       {"stb", stb_functions},
       {"gtest", gtest_functions},
       {"hooks", filtered_functions},
       {"report", function_report},
+      {"malloc", malloc_calls},
+      {"heaptrack", malloc_program},
+      {"rate", lossless_rate},
+      {"reading", reading},
   };
   return kRows;
 }

@@ -22,6 +22,12 @@ uint64_t number_before(const std::string& text, const std::string& label) {
   return std::stoull(text.substr(text.rfind('\n', at) + 1));
 }
 
+uint64_t number_after(const std::string& text, const std::string& label) {
+  const size_t at = text.find(label);
+  if (at == std::string::npos) throw std::runtime_error("there is no " + label + " in " + text);
+  return std::stoull(text.substr(at + label.size()));
+}
+
 }  // namespace
 
 double Probe::run(const std::string& workload, int count) {
@@ -41,7 +47,7 @@ Shmtrace::~Shmtrace() {
 }
 
 Command Shmtrace::probe() const {
-  return {{"test/bench/probe_shmtrace"}, {"SHMTRACE_DIR=" + memory_.path()}};
+  return {{options_.probe}, {"SHMTRACE_DIR=" + memory_.path(), kLibraryPath}};
 }
 
 std::string Shmtrace::command(Words words) const {
@@ -66,16 +72,11 @@ void Shmtrace::stop() {
   if (std::exchange(started_, false)) command({"destroy", kSession});
 }
 
-pid_t Shmtrace::collector_pid() const {
-  const std::string status = command({"status", kSession, "--json"});
-  const std::string key = "\"collector_pid\":";
-  const size_t at = status.find(key);
-  const long pid = at == std::string::npos ? 0 : std::strtol(&status[at + key.size()], nullptr, 10);
-  if (pid <= 0) throw std::runtime_error("`shmtrace status` names no collector: " + status);
-  return static_cast<pid_t>(pid);
+uint64_t Shmtrace::status(const std::string& key) const {
+  return number_after(command({"status", kSession, "--json"}), "\"" + key + "\":");
 }
 
-Lttng::Lttng() {
+Lttng::Lttng(Words channel) : channel_(std::move(channel)) {
   // Root's daemon ignores LTTNG_HOME and takes the system's place. The other user needs a probe it can reach.
   if (geteuid() == 0) {
     user_ = kNobody;
@@ -93,8 +94,8 @@ Command Lttng::at_home(Words words) const {
 }
 
 // With --group set to one that does not exist, a member of `tracing` is not sent to the system's daemon.
-void Lttng::command(const Words& words) const {
-  run(at_home(Words{"lttng", "--no-sessiond", "--quiet", "--group=shmtrace-bench"} + words));
+std::string Lttng::command(const Words& words) const {
+  return run(at_home(Words{"lttng", "--no-sessiond", "--mi=xml", "--group=shmtrace-bench"} + words));
 }
 
 Command Lttng::copy_of(const std::string& program) const {
@@ -108,14 +109,17 @@ Command Lttng::probe() const { return copy_of("test/bench/probe_lttng"); }
 // No contexts: LTTng-UST at its cheapest, without the pid and tid that shmtrace always records.
 void Lttng::start() {
   command({"create", kSession, "--output", trace()});
-  command({"enable-channel", "--userspace", "--subbuf-size=4M", "--num-subbuf=8", "events"});
+  command(Words{"enable-channel", "--userspace", "events"} + channel_);
   command({"enable-event", "--userspace", "--channel=events",
-           "bench:event,bench:begin,bench:end,bench:string,lttng_ust_tracef:*,lttng_ust_cyg_profile_fast:*"});
+           "bench:event,bench:begin,bench:end,bench:string,lttng_ust_tracef:*,lttng_ust_libc:*,"
+           "lttng_ust_cyg_profile_fast:*"});
   command({"start"});
 }
 
 // LTTng has no flush that leaves a session running, and its consumer keeps up with bursts of our size.
 void Lttng::drain() {}
+
+uint64_t Lttng::lost() { return number_after(command({"list", kSession}), "<discarded_events>"); }
 
 void Lttng::stop() { command({"destroy"}); }
 

@@ -23,6 +23,10 @@ class Probe {
   uint64_t emitted_ = 0;
 };
 
+/// Where the probes find libshmtrace.
+inline constexpr const char* kLibraryPath = "LD_LIBRARY_PATH=prefix/lib";
+inline constexpr const char* kLttng = "LTTng-UST";
+
 Command untraced_probe();
 
 /// A tracer with state of its own, so that it meets no other user of the machine.
@@ -38,6 +42,8 @@ class Tracer {
   virtual void start() = 0;
   /// Waits until the ring is empty, so that the next burst fits in it.
   virtual void drain() = 0;
+  /// By the tracer's own count, for traces that babeltrace2 would take minutes over.
+  virtual uint64_t lost() = 0;
   /// Ends the session and completes its trace.
   virtual void stop() = 0;
 
@@ -51,6 +57,7 @@ struct SessionOptions {
   Words ring = {"--on-full", "discard"};
   Words rule = {};
   bool collector = true;
+  std::string probe = "test/bench/probe_shmtrace";
 };
 
 class Shmtrace : public Tracer {
@@ -65,7 +72,11 @@ class Shmtrace : public Tracer {
 
   /// Runs the `shmtrace` command and returns its output.
   std::string command(Words words) const;
-  pid_t collector_pid() const;
+  /// A number from `shmtrace status --json`.
+  uint64_t status(const std::string& key) const;
+  uint64_t lost() override { return status("lost"); }
+  pid_t collector_pid() const { return static_cast<pid_t>(status("collector_pid")); }
+  const std::string& memory() const { return memory_.path(); }
 
  private:
   SessionOptions options_;
@@ -75,19 +86,23 @@ class Shmtrace : public Tracer {
 
 class Lttng : public Tracer {
  public:
-  Lttng();
+  explicit Lttng(Words channel = {"--subbuf-size=4M", "--num-subbuf=8"});
 
   Command probe() const override;
   void start() override;
   void drain() override;
   void stop() override;
 
+  uint64_t lost() override;
+
   /// Runs a copy of the program, where LTTng's user can reach it.
   Command copy_of(const std::string& program) const;
 
  private:
   Command at_home(Words words) const;
-  void command(const Words& words) const;
+  std::string command(const Words& words) const;
+
+  Words channel_;
 
   std::optional<uid_t> user_;
   std::optional<Child> daemon_;

@@ -19,6 +19,7 @@ void* dlsym(void* restrict handle, const char* restrict name) {
 }
 
 __attribute__((constructor)) void leak_in_constructor(void) {
+  if (kept == NULL) return;
   kept = realloc(kept, 19);
   if (kept == NULL || strcmp(kept, "early") != 0) abort();
 }

@@ -101,8 +101,7 @@ TEST_F(Preloads, AllocationInAwkwardPlacesNeitherRecursesNorDeadlocks) {
                                              {.env = {"LD_PRELOAD=" + program("greedy_dlsym.so")}});
   ASSERT_EQ(recording.status, 0) << recording;
   EXPECT_EQ(recording.out, "done\n");
-  const auto rows = shmtrace_json({"report", "--malloc", recording.directory});
-  EXPECT_EQ(row_named(rows, "leak_in_constructor")["bytes"].integer(), 19);
+
   Leaks leaks = leaks_in(recording.directory);
   EXPECT_EQ(leaks, (Leaks{{"leak_before_libraries", {1, 11}},
                           {"leak_in_handler", {1, 12}},
@@ -110,7 +109,8 @@ TEST_F(Preloads, AllocationInAwkwardPlacesNeitherRecursesNorDeadlocks) {
                           {"leak_on_fiber", {1, 14}},
                           {"leak_deep_down", {1, 15}},
                           {"recurse", {1, 16}},
-                          {"lie_about_frame", {1, 17}}}));
+                          {"lie_about_frame", {1, 17}},
+                          {"leak_in_constructor", {1, 19}}}));
 }
 
 TEST_F(Preloads, StacksAreFollowedWithoutFramePointersToABoundedDepth) {

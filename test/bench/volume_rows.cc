@@ -1,0 +1,149 @@
+// Traces of gigabytes: how fast they can be written, and read.
+
+#include "test/bench/volume_rows.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <filesystem>
+#include <fstream>
+#include <stdexcept>
+
+#include "test/bench/tracers.h"
+
+namespace shmtrace::test {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr double kBytesPerEvent = 12;
+
+// In events per microsecond. It begins flat out, and slows down until nothing is lost.
+double highest_rate(
+    Tracer& tracer, const std::function<void(double)>& before_stop = [](double) {}) {
+  constexpr double kStep = 0.8;
+  for (double per_ms = 1e6; per_ms >= 10;) {
+    fs::remove_all(tracer.trace());
+    sync();
+    tracer.start();
+    Probe probe(tracer.probe());
+    const double rate = probe.run("paced", static_cast<int>(per_ms));
+    tracer.drain();
+    const bool whole = tracer.lost() == 0;
+    if (whole) before_stop(rate);
+    tracer.stop();
+    if (whole) return rate;
+    per_ms = rate * 1000 * kStep;
+  }
+  throw std::runtime_error("events are lost at any rate");
+}
+
+// In the same unit, for the same five seconds.
+double plain_write_rate() {
+  constexpr double kMostBytes = 4e9;
+  const Scratch folder(disk_directory());
+  const std::string block(size_t{256} << 10, 'x');
+  sync();
+  const int fd = open((folder.path() + "/file").c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+  const double start = now_ms();
+  double bytes = 0;
+  for (ssize_t size = 0;
+       now_ms() - start < 5000 && bytes < kMostBytes && (size = write(fd, block.data(), block.size())) > 0;)
+    bytes += static_cast<double>(size);
+  const double ms = now_ms() - start;
+  close(fd);
+  return bytes / kBytesPerEvent / ms / 1000;
+}
+
+double user_ns(pid_t pid) {
+  constexpr int kField = 14;
+  std::ifstream stat("/proc/" + std::to_string(pid) + "/stat");
+  std::string word;
+  for (int field = 0; field < kField; ++field) stat >> word;
+  return std::stod(word) * 1e9 / static_cast<double>(sysconf(_SC_CLK_TCK));
+}
+
+struct Cost {
+  double ns_per_event;
+  double mib;
+};
+
+// A trace of spans with one integer, and the commands that read it.
+class Spans {
+ public:
+  explicit Spans(int events) : events_(events) {
+    Recording recording(tracer_);
+    recording.run("span", events / 2);
+    tracer_.stop();
+  }
+
+  Cost cost_of(const Words& words) const {
+    const double start = now_ms();
+    Child child({Words{"sh", "-c", R"(exec "$@" >/dev/null 2>&1)", "sh"} + words + Words{tracer_.trace()}});
+    child.finish();
+    return {1e6 * (now_ms() - start) / events_, child.peak_mib()};
+  }
+
+ private:
+  int events_;
+  Shmtrace tracer_{{.ring = {"--on-full", "wait"}}};
+};
+
+}  // namespace
+
+std::vector<Figure> lossless_rate() {
+  double collector_ns = 0;
+  double ours = 0;
+  {
+    Shmtrace shmtrace;
+    ours = highest_rate(
+        shmtrace, [&](double rate) { collector_ns = user_ns(shmtrace.collector_pid()) / (rate * 5e6); });
+  }
+  Lttng lttng(Words{});
+  return {
+      {"Highest lossless rate for 5 s", ours, "M/s", {Target::kTimesMore, 6}, kLttng, highest_rate(lttng)},
+      {"  or", ours, "M/s", {Target::kTimesMore, 0.8}, "write", plain_write_rate()},
+      {"Collector, user time per event", collector_ns, "ns", {Target::kAtMost, 4}}};
+}
+
+std::vector<Figure> reading() {
+  const Spans small(10'000'000);
+  const Spans large(100'000'000);
+  const Scratch output(disk_directory());
+  const std::string tool = "prefix/bin/shmtrace";
+  const double theirs = small.cost_of({"babeltrace2"}).ns_per_event;
+  std::vector<Figure> figures = {{"print, 10 M events, each",
+                                  small.cost_of({tool, "print"}).ns_per_event,
+                                  "ns",
+                                  {Target::kTimesCheaper, 10},
+                                  "babeltrace",
+                                  theirs},
+                                 {"print, 100 M events, each",
+                                  large.cost_of({tool, "print"}).ns_per_event,
+                                  "ns",
+                                  {Target::kTimesCheaper, 10},
+                                  "babeltrace",
+                                  theirs}};
+  for (const std::string name : {"report", "perfetto", "chrome", "flamegraph", "csv", "lttng"}) {
+    const Words words =
+        name == "report" ? Words{tool, name} : Words{tool,
+                                                     "export",
+                                                     "--force",
+                                                     "--format",
+                                                     name,
+                                                     "-o",
+                                                     name == "lttng" ? output.path() + "/ust" : "-"};
+    const Cost few = small.cost_of(words);
+    const Cost many = large.cost_of(words);
+    figures.push_back({name + ", 100 M events, each",
+                       many.ns_per_event,
+                       "ns",
+                       {Target::kTimesPeer, 1.5},
+                       "of 10 M",
+                       few.ns_per_event});
+    figures.push_back({"  memory", many.mib, "MiB", {Target::kAtMost, 190}});
+  }
+  return figures;
+}
+
+}  // namespace shmtrace::test

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "test/bench/figure.h"
+
+namespace shmtrace::test {
+
+std::vector<Figure> lossless_rate();
+std::vector<Figure> reading();
+
+}  // namespace shmtrace::test
