@@ -10,6 +10,17 @@ traced_program(
     ],
 )
 
+cc_binary(
+    name = "pantry",
+    testonly = True,
+    srcs = ["pantry.c"],
+    copts = [
+        "-O0",
+        "-U_FORTIFY_SOURCE",
+    ],
+    linkopts = ["-pthread"],
+)
+
 tracing_suite(
     name = "exports_test",
     srcs = [
@@ -18,14 +29,17 @@ tracing_suite(
         "timelines_test.cc",
     ],
     data = ["perfetto.proto"],
-    programs = [":workshop"],
+    programs = [
+        ":pantry",
+        ":workshop",
+    ],
     deps = ["//collector/trace:writer"],
 )
 
 # It installs from npm, runs a browser, and exports 100 million events in each format.
 tracing_suite(
     name = "release_test",
-    size = "large",
+    size = "enormous",
     srcs = [
         "export_fixture.h",
         "release_test.cc",

@@ -140,6 +140,11 @@ class ExportTest : public TracingTest {
         .done();
   }
 
+  /// A runtime that is built with AddressSanitizer cannot be preloaded.
+  static bool can_preload() {
+    return !contains(run_ok({"ldd", installed("lib/libshmtrace.so.1")}).out, "libasan");
+  }
+
   std::string record_workshop(const Args& options = {}) {
     const Recording recording = record(options, "workshop");
     EXPECT_EQ(recording.status, 0) << recording;

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <map>
 
@@ -78,6 +79,20 @@ TEST_F(ProfileTest, LockWaitsGoToTheirStacksAndOneThatNeverEndsCounts) {
   EXPECT_EQ(folded({"--locks", maker_.done()}),
             (Args{"app;main;put;[lock 0xa0] 9000", "app;main;put;[lock table_lock] 4000"}));
   EXPECT_TRUE(contains(exported("flamegraph", {"--locks", maker_.done()}), "Lock wait: 13 us"));
+}
+
+TEST_F(ProfileTest, ShowsTheAllocationsAndLockWaitsOfARealProgram) {
+  if (!can_preload()) GTEST_SKIP() << "the runtime is sanitized";
+  const std::string trace = record({"--malloc", "--locks"}, "pantry").directory;
+  EXPECT_TRUE(contains(exported("folded", {"--malloc", trace}), ";main;stock 12345\n"));
+  EXPECT_TRUE(contains(exported("folded", {"--locks", trace}), ";visit;[lock door] "));
+  const Args lines =
+      split_lines(run_ok({"babeltrace2", "--debug-info", export_to("ust", "lttng", {trace})}).out);
+  const auto line = std::find_if(lines.begin(), lines.end(),
+                                 [](const std::string& text) { return contains(text, "{ size = 12345,"); });
+  ASSERT_NE(line, lines.end());
+  EXPECT_TRUE(contains(*line, "lttng_ust_libc:malloc"));
+  EXPECT_TRUE(contains(*line, "func = \"stock+"));
 }
 
 TEST_F(ProfileTest, RecursionPastTheLimitKeepsItsTimeAndIsTold) {
@@ -169,14 +184,13 @@ TEST_F(LttngTest, BabeltraceNamesTheFunctionsFromDebugInformation) {
 }
 
 TEST_F(LttngTest, BabeltraceNamesTheFunctionsOfAFixedExecutableAndOfAPlugin) {
+  if (!can_preload()) GTEST_SKIP() << "the runtime is sanitized";
   write_file(scratch("plugin.c"), "void plugged(void) {}");
   write_file(scratch("app.c"), R"(#include <dlfcn.h>
     int main(int argc, char** argv) { ((void (*)(void))dlsym(dlopen(argv[1], RTLD_NOW), "plugged"))(); })");
   const Args gcc = {"gcc", "-g", "-finstrument-functions"};
   run_ok(concat(gcc, {"-shared", "-fPIC", scratch("plugin.c"), "-o", scratch("plugin.so")}));
   run_ok(concat(gcc, {"-fno-pie", "-no-pie", scratch("app.c"), "-o", scratch("app")}));
-  if (contains(run_ok({"ldd", installed("lib/libshmtrace.so.1")}).out, "libasan"))
-    GTEST_SKIP() << "a runtime with AddressSanitizer cannot be preloaded";
   shmtrace_ok({"record", "--functions", "-o", scratch("calls"), "--", scratch("app"), scratch("plugin.so")});
   EXPECT_EQ(debug_info_names(export_to("ust", "lttng", {scratch("calls")})), "main plugged ");
 }

@@ -227,6 +227,17 @@ TEST_P(TimelineTest, ThreadStatesLieBesideTheSlicesAndStopAtAGap) {
                   "20 app/app 100 state B Running", "30 app/app E", "31 app/app 100 state E"}));
 }
 
+TEST_P(TimelineTest, ShowsTheThreadStatesOfARealProgram) {
+  if (!can_preload()) GTEST_SKIP() << "the runtime is sanitized";
+  const Recording recording = record({"--sched"}, "pantry");
+  if (contains(recording.err, "perf_event_open")) GTEST_SKIP() << recording.err;
+  std::string all;
+  for (const std::string& line : timeline({recording.directory})) all += line + "\n";
+  EXPECT_TRUE(contains(all, " state B Sleeping\n"));
+  EXPECT_TRUE(contains(all, " state B Running\n"));
+  EXPECT_FALSE(contains(all, "(pid "));
+}
+
 TEST_P(TimelineTest, AnExecEndsTheSlicesAndRenamesTheProcess) {
   maker_.start(1, "sh").enter(2, "main").add(5, "shmtrace:process_exec");
   maker_.as({100, 100, 2}).start(6, "cc").add(7, "a:b");
