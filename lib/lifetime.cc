@@ -38,9 +38,8 @@ void after_fork_in_child() {
 
   // As the first touch of its page, a store takes one fault where a load would lead to two.
   fork_local().had_one_thread.store(true);
-  // An earlier handler may have emitted, and so attached, already.
-  if (attached()) return;
-  forget_writers();
+  // An earlier handler may have emitted already.
+  if (fork_local().writers.load() == nullptr) forget_writers();
   tracing();
 }
 

@@ -180,7 +180,7 @@ struct alignas(1024) LiveHeader {
   std::atomic<uint32_t> handovers_made;
   // The next four are the sweeper's.
   int64_t sweep_position;
-  std::atomic<int32_t> sweeps_to_skip;  ///< Set after a sweep that found nothing to do itself.
+  std::atomic<int32_t> sweeps_to_skip;  ///< Set after a sweep that found only work for a collector.
   Leftover newest;  ///< The last segment to be created, which is the likeliest to have just died.
   Leftover leftovers[kMaxLeftovers];
   KnownClock known_clock;

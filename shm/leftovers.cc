@@ -81,7 +81,7 @@ void Sweeper::sweep_a_little(SegmentName own) {
     settle(*name);
     ++probes;
   }
-  control_.live.sweeps_to_skip.store(found_work_ ? 0 : kSkipsAfterIdleSweep);
+  control_.live.sweeps_to_skip.store(left_to_collector_ && !found_work_ ? kSkipsAfterIdleSweep : 0);
 }
 
 bool Sweeper::awaits_collector(int segment_fd) const {
@@ -98,8 +98,9 @@ void Sweeper::settle(SegmentName name) {
   const Fd file = open_at(directory_, name.text().c_str(), O_RDONLY);
   struct stat status {};
   if (!file || byte_is_locked(file.get(), kAliveLockByte) || !stat_of(file.get(), status)) return;
-  if (awaits_collector(file.get())) return;
-  found_work_ = true;
+  const bool awaited = awaits_collector(file.get());
+  (awaited ? left_to_collector_ : found_work_) = true;
+  if (awaited) return;
 
   // What cannot be read here may be a newer version's, or be worth a look: it is kept like any other.
   SegmentHeader header;

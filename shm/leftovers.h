@@ -50,6 +50,7 @@ class Sweeper {
   int control_fd_;
   Control& control_;
   bool locked_;
+  bool left_to_collector_ = false;
   bool found_work_ = false;
 };
 

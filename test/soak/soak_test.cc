@@ -48,7 +48,10 @@ void expect_level(const Samples& samples) {
     const int64_t middle = median_from(third);
     const int64_t end = median_from(2 * third);
     std::printf("%-24s %8ld in the middle, %8ld at the end\n", what.c_str(), middle, end);
-    EXPECT_LE(end, middle + middle / 4 + (what.ends_with("KiB") ? 1024 : 16)) << what;
+    // Up to 128 crashed processes' segments are kept on purpose, and a short run is still gathering them.
+    constexpr int64_t kSegments = 128 + 50 + 16;
+    const int64_t kept = what == "shared files" ? kSegments : what == "shared KiB" ? kSegments * 128 : 0;
+    EXPECT_LE(end, std::max(kept, middle + middle / 4 + (what.ends_with("KiB") ? 512 : 0))) << what;
   }
 }
 
