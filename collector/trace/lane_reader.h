@@ -143,7 +143,7 @@ class LaneReader {
 
 /// Takes an event of a simple form from the middle of a packet. Anything else, or any doubt, is left as it
 /// is.
-inline bool LaneReader::advance_quickly() {
+[[gnu::always_inline]] inline bool LaneReader::advance_quickly() {
   if (position_ + kExtendedHeaderBytes >= quick_end_) return false;
   const char* start = cursor();
   uint32_t id = 0;

@@ -35,6 +35,17 @@ constexpr size_t kDurationWidth = 10;
 constexpr size_t kNameWidth = 28;
 constexpr size_t kMaxIndentDepth = 32;
 
+constexpr size_t kIntegersBytes = 1024;
+constexpr size_t kMaxIntegerBytes = 24;
+
+bool has_only_integers(const collector::EventClass& type, const std::vector<std::string>& labels) {
+  size_t bytes = 0;
+  for (const std::string& label : labels) bytes += label.size() + kMaxIntegerBytes;
+  return bytes <= kIntegersBytes && std::ranges::all_of(type.fields, [](const collector::FieldClass& field) {
+           return shm::is_plain_integer(field.type) && field.style == collector::FieldStyle{};
+         });
+}
+
 void append_right(std::string& out, const std::string& text, size_t width) {
   out.append(width - std::min(width, text.size()), ' ').append(text);
 }
@@ -159,6 +170,7 @@ inline const EventPrinter::Style& EventPrinter::style_of(const collector::EventC
   } else if (is_new) {
     style = text_style(type);
   }
+  if (is_new) style.only_integers = has_only_integers(type, style.labels);
   recent = {&type, &style};
   return style;
 }
@@ -246,7 +258,24 @@ size_t EventPrinter::start_text_line(uint64_t time, collector::Origin origin, co
   return indent;
 }
 
+// The usual fields, built from the right, which is the order in which digits come.
+void EventPrinter::append_integers(const Event& event, const Style& style) {
+  std::array<char, kIntegersBytes> text;  // NOLINT(cppcoreguidelines-pro-type-member-init): written first.
+  char* const end = text.data() + text.size();
+  char* at = end;
+  for (size_t i = event.values.size(); i-- > 0;) {
+    const uint64_t bits = event.values[i].bits;
+    const bool negative = int64_t(bits) < 0 && shm::is_signed(event.type->fields[i].type);
+    at = put_digits_before(at, negative ? 0 - bits : bits);
+    if (negative) *--at = '-';
+    at -= style.labels[i].size();
+    std::ranges::copy(style.labels[i], at);
+  }
+  out_.append(at, size_t(end - at));
+}
+
 void EventPrinter::append_fields(const Event& event, const Style& style) {
+  if (style.only_integers && event.stack == nullptr) return append_integers(event, style);
   const size_t plain = event.values.size() - (event.stack != nullptr ? 1 : 0);
   for (size_t i = 0; i < plain; ++i) {
     const collector::FieldClass& field = event.type->fields[i];

@@ -44,6 +44,7 @@ class EventPrinter {
     size_t width = 0;  ///< Of that, in text.
     std::vector<std::string> labels;
     bool ends_image = false;
+    bool only_integers = false;  ///< Plain ones, and few enough for append_integers().
   };
   struct RecentStyle {
     const collector::EventClass* type = nullptr;
@@ -62,6 +63,7 @@ class EventPrinter {
   void start_json_line(uint64_t time, collector::Origin origin);
   void end_json_line(uint64_t time);
   void append_fields(const collector::Event& event, const Style& style);
+  void append_integers(const collector::Event& event, const Style& style);
   const std::string& message(const collector::Event& event);
   bool write_out();
 

@@ -91,6 +91,18 @@ TEST(PrintTest, TextHasEverySortOfValueAndShowsCuts) {
                        R"( is lo\n ...(cut from 99 bytes))"));
 }
 
+TEST(PrintTest, EventsOfIntegersAloneHaveEveryDigit) {
+  for (uint64_t power = 1, round = 0; round < 20; power *= 10, ++round) {
+    for (const uint64_t bits : {power - 1, power, 0 - power, uint64_t{1} << 63}) {
+      const std::vector<Field> fields = {{FieldType::kU64, {.bits = bits}},
+                                         {FieldType::kI64, {.bits = bits}}};
+      EXPECT_TRUE(
+          line(false, event_class("t:t"), fields)
+              .ends_with(" a=" + std::to_string(bits) + " b=" + std::to_string(int64_t(bits)) + "\n"));
+    }
+  }
+}
+
 TEST(PrintTest, JsonNamesEachKindAndGaps) {
   const std::vector<std::string> kinds = {"event",  "begin", "end",        "counter",
                                           "printf", "state", "state_clear"};
