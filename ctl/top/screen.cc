@@ -36,6 +36,8 @@ Screen::Screen() {
   if (tcgetattr(STDIN_FILENO, &during_) != 0) return;
   before_ = during_;
   during_.c_lflag &= ~tcflag_t{ICANON | ECHO};
+  // Ctrl-C would otherwise discard output, perhaps the very bytes that give the screen back.
+  during_.c_lflag |= NOFLSH;
   during_.c_cc[VMIN] = 1;
   during_.c_cc[VTIME] = 0;
 }
