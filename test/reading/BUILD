@@ -1,0 +1,18 @@
+load("//test/support:defs.bzl", "traced_program", "tracing_suite")
+
+traced_program(name = "worker")
+
+tracing_suite(
+    name = "reading_test",
+    srcs = [
+        "live_test.cc",
+        "print_report_test.cc",
+        "reading_fixture.h",
+        "selection_test.cc",
+    ],
+    programs = [":worker"],
+    deps = [
+        "//collector/cli:text",
+        "//collector/trace:writer",
+    ],
+)

@@ -1,0 +1,221 @@
+// The options that print, report and export share, and the merging of traces.
+#include <algorithm>
+#include <random>
+
+#include "test/reading/reading_fixture.h"
+
+namespace shmtrace::test {
+namespace {
+
+class SelectionTest : public ReadingTest {
+ protected:
+  void write_server() const {
+    Script script({.directory = dir(), .clock_offset_ns = 1'700'000'000'000'000'000});
+    script.event(0, "shmtrace:thread_name", {{"name", "main"}});
+    script.begin(10, "db:query", {{"table", "users"}}).event(20, "net:rx", {{"bytes", 100}});
+    script.begin(30, "db:query", {{"table", "index"}}).end(31, "db:query").end(50, "db:query");
+    script.as({10, 11, 1})
+        .event(1, "shmtrace:thread_name", {{"name", "io"}})
+        .event(25, "net:rx", {{"bytes", 2000}});
+    script.as({20, 20, 2}).event(40, "net:tx", {{"bytes", 5000}});
+  }
+  std::string warning_for(const Args& options) const {
+    const Result result = shmtrace_ok(concat({"print", dir()}, options));
+    EXPECT_EQ(result.out, "");
+    return result.err;
+  }
+};
+
+TEST_F(SelectionTest, NamesProcessesAndThreadsNarrowEachOther) {
+  write_server();
+  EXPECT_EQ(printed({"-e", "net:*"}), (Args{"20 net:rx", "25 net:rx", "40 net:tx"}));
+  EXPECT_EQ(printed({"-e", "*:tx", "-e", "shmtrace:*", "--tid", "11,20"}),
+            (Args{"1 shmtrace:thread_name", "40 net:tx"}));
+  EXPECT_EQ(printed({"-e", "net:*", "--pid", "10"}), (Args{"20 net:rx", "25 net:rx"}));
+  EXPECT_EQ(printed({"--pid", "20", "--pid", "10"}), printed({}));
+}
+
+TEST_F(SelectionTest, AnEndFollowsItsBeginningThroughTheFilter) {
+  write_server();
+  EXPECT_EQ(printed({"--filter", "table == 'users'"}), (Args{"10{db:query", "50}db:query"}));
+  EXPECT_EQ(reported({"--filter", "table == 'ind*'"}), (Args{"db:query 1 1 1"}));
+  EXPECT_EQ(printed({"--filter", "bytes > 1500"}), (Args{"25 net:rx", "40 net:tx"}));
+  EXPECT_EQ(printed({"--filter", "bytes && $thread == 'io'"}), (Args{"25 net:rx"}));
+}
+
+TEST_F(SelectionTest, FunctionsAreChosenWithOrWithoutParametersOrAsAGroup) {
+  Script(dir())
+      .call(1, MarkerKind::kEntry, "main")
+      .call(2, MarkerKind::kEntry, "db::find(int)")
+      .event(3, "e:e")
+      .call(4, MarkerKind::kExit, "db::find(int)")
+      .call(9, MarkerKind::kExit, "main");
+  EXPECT_EQ(printed({"-e", "db::find"}), (Args{"2{db::find(int)", "4}db::find(int)"}));
+  EXPECT_EQ(printed({"-e", "function:*"}).size(), 4U);
+  EXPECT_EQ(reported({"-e", "main"}), (Args{"main 1 8 8"}));
+  EXPECT_EQ(reported({"--from", "2ms", "--to", "2ms"}), (Args{"db::find(int) 1 0 0", "main 1 0 0"}));
+  EXPECT_FALSE(contains(shmtrace_ok({"print", "--to", "2ms", dir()}).out, "guessed"));
+}
+
+TEST_F(SelectionTest, TimesAreTakenInEveryFormThatIsShown) {
+  write_server();
+  const Args middle = {"20 net:rx", "25 net:rx"};
+  EXPECT_EQ(printed({"--from", "20ms", "--to", "+0.025s"}), middle);
+  EXPECT_EQ(printed({"--from", "-30ms", "--to", "-25ms"}), middle);
+  EXPECT_EQ(printed({"--from", "100.02", "--to", "100.025000000"}), middle);
+  EXPECT_EQ(printed({"--from", "100020000000", "--to", "100029999999"}), middle);
+  EXPECT_EQ(printed({"--from", "2023-11-14T22:15:00.02Z", "--to", "2023-11-15 00:15:00.025+02:00"}), middle);
+  const Result local =
+      shmtrace_ok({"print", "--json", "--from", "2023-11-14T17:15:00.05", dir()}, {.env = {"TZ=EST5"}});
+  EXPECT_EQ(brief(parse_json(local.out)), "50}db:query");
+}
+
+TEST_F(SelectionTest, ASpanAcrossAnEdgeCountsForItsPartAndPrintsItsWholeDuration) {
+  write_server();
+  EXPECT_EQ(reported({"--from", "15ms", "--to", "35ms"}), (Args{"db:query 2 20 20"}));
+  EXPECT_EQ(reported({"--from", "41ms", "--to", "44ms"}), (Args{"db:query 1 3 3"}));
+  const Args lines = split_lines(shmtrace_ok({"print", "--from", "45ms", dir()}).out);
+  ASSERT_EQ(lines.size(), 1U);
+  EXPECT_TRUE(contains(lines[0], "40.000 ms  } db:query"));
+}
+
+TEST_F(SelectionTest, ASpanWhoseThreadFellSilentDoesNotReachIntoALaterWindow) {
+  Script(dir()).begin(0, "a:left").event(5, "e:e").as({10, 11, 1}).begin(1, "a:long").end(90, "a:long");
+  EXPECT_EQ(reported({"--from", "10ms", "--to", "20ms"}), (Args{"a:long 1 10 10"}));
+  EXPECT_EQ(reported({"--to", "20ms"}), (Args{"a:left 1 5 5", "a:long 1 19 19"}));
+}
+
+TEST_F(SelectionTest, MinDurationLeavesOutShortSpansAndNothingElse) {
+  write_server();
+  EXPECT_EQ(printed({"--min-duration", "40ms", "--tid", "10"}),
+            (Args{"0 shmtrace:thread_name", "10{db:query", "20 net:rx", "50}db:query"}));
+  EXPECT_EQ(printed({"--min-duration", "41ms", "-e", "db:*"}), Args{});
+  EXPECT_EQ(reported({"--min-duration", "40ms", "--from", "30ms", "--to", "32ms"}), (Args{"db:query 1 2 2"}));
+}
+
+TEST_F(SelectionTest, GapsThatMayHideWhatWasAskedForAreShown) {
+  Script(dir()).event(0, "a:a").gap(1, 2).gap(5, 15).event(20, "a:a").as({20, 20, 2}).gap(21, 22);
+  EXPECT_EQ(printed({"-e", "a:a", "--pid", "10", "--from", "10ms"}), (Args{"5 shmtrace:lost", "20 a:a"}));
+  EXPECT_TRUE(contains(shmtrace_ok({"report", "--from", "10ms", dir()}).err, "6 events were lost"));
+}
+
+TEST_F(SelectionTest, WhatMatchesNothingIsNamed) {
+  write_server();
+  EXPECT_TRUE(
+      contains(warning_for({"-e", "db:qeury"}), "no event matches 'db:qeury'; did you mean 'db:query'?"));
+  EXPECT_TRUE(contains(warning_for({"--filter", "byts > 1"}), "field 'byts'; did you mean 'bytes'?"));
+  EXPECT_TRUE(contains(warning_for({"--filter", "table > 1"}), "with types that it can compare"));
+  EXPECT_TRUE(contains(warning_for({"--pid", "99"}), "no event is from process 99"));
+  EXPECT_TRUE(contains(warning_for({"--tid", "99"}), "no event is from thread 99"));
+  EXPECT_TRUE(contains(warning_for({"--from", "1h"}), "lasts 50 ms, from 100.000000000 to 100.050000000"));
+  EXPECT_TRUE(contains(warning_for({"--to", "1.5"}), "write 1.5s"));
+  EXPECT_EQ(warning_for({"--filter", "bytes > 9999"}), "");
+}
+
+TEST_F(SelectionTest, BadValuesAreUsageErrors) {
+  write_server();
+  for (const auto& [options, message] : std::vector<std::pair<Args, std::string>>{
+           {{"--from", "noon"}, "--from: 'noon' is not a time"},
+           {{"--to", "2023-11-14T22:15:00X"}, "is not a time"},
+           {{"--from", "2s", "--to", "1s"}, "--from is later than --to"},
+           {{"--pid", "10,x"}, "--pid: '10,x' is not an id"},
+           {{"--filter", "bytes = 1"}, "bad filter at column 7"}}) {
+    const Result result = shmtrace(concat({"report", dir()}, options));
+    EXPECT_EQ(result.status, 2) << result;
+    EXPECT_TRUE(contains(result.err, message));
+  }
+}
+
+TEST_F(SelectionTest, RandomSelectionsOfRandomSpansAgreeWithAModel) {
+  struct Span {
+    uint64_t begin, end;
+    std::string name;
+    int64_t n;
+  };
+  std::mt19937_64 random(7);
+  std::vector<Span> spans;
+  {
+    Script script({.directory = dir(), .rotation = {.size = 1}});
+    std::array<std::vector<size_t>, 3> open;
+    script.event(0, "e:e");
+    for (uint64_t ms = 1; ms < 600 || open != decltype(open){}; ++ms) {
+      const size_t thread = random() % open.size();
+      script.as({10, int32_t(10 + thread), 1});
+      if (ms < 600 && (open[thread].empty() || random() % 2 == 0)) {
+        open[thread].push_back(spans.size());
+        spans.push_back({ms, 0, "s:" + std::to_string(random() % 3), int64_t(random() % 10)});
+        script.begin(ms, spans.back().name, {{"n", spans.back().n}});
+      } else if (!open[thread].empty()) {
+        Span& span = spans[open[thread].back()];
+        script.end(span.end = ms, span.name);
+        open[thread].pop_back();
+      }
+      if (ms % 100 == 0) script.commit();
+    }
+  }
+  for (int round = 0; round < 12 && !HasFailure(); ++round) {
+    const uint64_t from = random() % 400;
+    const uint64_t to = from + random() % 300;
+    const uint64_t least = round % 2 * (random() % 30);
+    const auto limit = int64_t(random() % 12);
+    const Args options = {
+        "--from",         std::to_string(from) + "ms",  "--to",     std::to_string(to) + "ms",
+        "--min-duration", std::to_string(least) + "ms", "--filter", "n < " + std::to_string(limit)};
+    Args expected;
+    int64_t calls = 0;
+    for (const Span& span : spans) {
+      if (span.end - span.begin < least || span.n >= limit || span.end < from || span.begin > to) continue;
+      ++calls;
+      if (span.begin >= from) expected.push_back(std::to_string(span.begin) + "{" + span.name);
+      if (span.end <= to) expected.push_back(std::to_string(span.end) + "}" + span.name);
+    }
+    std::ranges::sort(expected, {}, [](const std::string& row) { return std::stoi(row); });
+    EXPECT_EQ(printed(options), expected) << round;
+    for (const Value& row : shmtrace_json(concat({"report", dir()}, options))) {
+      calls -= row["calls"].integer();
+      EXPECT_EQ(row["guessed"].integer(), 0);
+    }
+    EXPECT_EQ(calls, 0) << round;
+  }
+}
+
+using MergeTest = ReadingTest;
+
+TEST_F(MergeTest, OtherHostsComeInCalendarOrderAndTheirEqualPidsStayApart) {
+  constexpr int64_t kOffset = 1'700'000'000'000'000'000;
+  Script({.directory = dir(), .clock_offset_ns = kOffset + 5000 * kMs, .host = "late"})
+      .begin(10, "s:s")
+      .end(30, "s:s");
+  Script({.directory = scratch("b"), .clock_offset_ns = kOffset, .host = "early-boot"})
+      .begin(5020, "s:s")
+      .end(5100, "s:s");
+  Args rows;
+  for (const Value& row : shmtrace_json({"print", dir(), scratch("b")}))
+    rows.push_back(row["wall_time"].string() + " " + row["host"].string() + " " + row["pid"].text());
+  EXPECT_EQ(rows,
+            (Args{"2023-11-14T22:15:05.010000000Z late 10", "2023-11-14T22:15:05.020000000Z early-boot 10",
+                  "2023-11-14T22:15:05.030000000Z late 10", "2023-11-14T22:15:05.100000000Z early-boot 10"}));
+  EXPECT_EQ(reported({scratch("b")}), (Args{"s:s 2 100 100"}));
+  EXPECT_EQ("\n" + shmtrace_ok({"print", "--from", "15ms", dir(), scratch("b")}).out, R"(
+late           105.030000000      10      10  20.000 ms  } s:s
+early-boot     105.100000000      10      10  80.000 ms  } s:s
+)");
+}
+
+TEST_F(MergeTest, OneBootKeepsItsOwnClockAndAnotherBootComesAfterIt) {
+  Script({.directory = dir(), .clock_offset_ns = 900 * kMs, .host = "h"}).event(1, "a:a").event(3, "a:a");
+  Script({.directory = scratch("b"), .clock_offset_ns = 0, .host = "h"}).event(2, "b:b");
+  Script({.directory = scratch("c"), .clock_offset_ns = 200'000 * kMs, .host = "h"}).event(0, "c:c");
+  EXPECT_EQ(printed({scratch("c"), scratch("b")}), (Args{"1 a:a", "2 b:b", "3 a:a", "200000 c:c"}));
+}
+
+TEST_F(MergeTest, ChunksGivenOneByOneAreStillOneRecording) {
+  Script({.directory = dir(), .rotation = {.size = 1}}).begin(1, "s:s").commit().end(8, "s:s");
+  const std::vector<Value> rows =
+      shmtrace_json({"report", dir() + "/chunk-000002/", dir() + "/chunk-000001"});
+  EXPECT_EQ(rows.at(0)["total_ns"].unsigned_integer(), 7 * kMs);
+  EXPECT_EQ(printed({dir() + "/chunk-000002"}), (Args{"1{s:s", "8}s:s"}));
+}
+
+}  // namespace
+}  // namespace shmtrace::test
