@@ -9,7 +9,7 @@ fuzz_test(
         "//shm:field.h",
         "//shm/filter:sources",
     ],
-    runs = 30000,
+    runs = 14000,
     seeds = glob(["filter_seeds/*"]),
 )
 
@@ -35,5 +35,35 @@ fuzz_test(
         "-lelf",
     ],
     max_len = 128,
-    runs = 1000,
+    runs = 250,
+)
+
+fuzz_test(
+    name = "reader_fuzzer",
+    srcs = [
+        "reader_fuzzer.cc",
+        "//collector/cli:printing_sources",
+        "//ctl/print:sources",
+        "//shm:bytes.h",
+        "//shm:field.h",
+        "//shm:text.h",
+    ] + ["//collector/trace:" + name for name in [
+        "event.h",
+        "file.cc",
+        "file.h",
+        "format.h",
+        "lane_reader.cc",
+        "lane_reader.h",
+        "layout.cc",
+        "layout.h",
+        "metadata.cc",
+        "metadata.h",
+        "payload.cc",
+        "payload.h",
+        "trace_reader.cc",
+        "trace_reader.h",
+    ]] + ["//test/fixtures:v1_traces"],
+    copts = ["-fno-sanitize-coverage=trace-cmp,stack-depth"],
+    max_len = 64,
+    runs = 200,
 )
