@@ -35,15 +35,42 @@ class DescribedFields {
         continue;
       }
       out = shm::encode_field(out, shm::FieldType::kBytes, measured_[field]);
-      if (!has_style(field, SHMTRACE_I_LTTNG_NETWORK)) continue;
-      // Every reader then gets numbers in the one order that it knows.
-      const size_t unit = shm::unit_size(type(field));
-      for (char* item = out - measured_[field].size; item != out; item += unit)
-        std::reverse(item, item + unit);
+      if (has_style(field, SHMTRACE_I_LTTNG_NETWORK)) swap_bytes(field, out - measured_[field].size, out);
     }
   }
 
+  /// As write_plain_fields() does it.
+  [[gnu::always_inline]] char* write_plain(char* out, size_t room) const {
+    const char* const end = out + std::min(room, shm::kMaxFieldBytes);
+    for (size_t field = 0; fields_[field].name != nullptr; ++field) {
+      if (has_style(field, SHMTRACE_I_LTTNG_UNWRITTEN)) continue;
+      if (end - out < ptrdiff_t{sizeof(uint64_t)}) return nullptr;
+      const shm::FieldType its = type(field);
+      const shmtrace_value value = values_[field];
+      if (shm::is_scalar(its)) {
+        shm::put(out, value.bits);
+        out += shm::unit_size(its);
+        continue;
+      }
+      const auto* data = reinterpret_cast<const char*>(value.bits);
+      if (data == nullptr) return nullptr;
+      const size_t left = end - out - sizeof(uint32_t);
+      size_t size = std::min<uint64_t>(value.size, left);
+      size = uint8_t(its) == SHMTRACE_I_TYPE_CSTRING ? text_size(data, size) : size * shm::unit_size(its);
+      if (size >= left) return nullptr;
+      out = copy_bytes(shm::put(out, static_cast<uint32_t>(size)), data, size);
+      if (has_style(field, SHMTRACE_I_LTTNG_NETWORK)) swap_bytes(field, out - size, out);
+    }
+    return out;
+  }
+
  private:
+  // Every reader then gets numbers in the one order that it knows.
+  void swap_bytes(size_t field, char* begin, const char* end) const {
+    const size_t unit = shm::unit_size(type(field));
+    for (char* item = begin; item != end; item += unit) std::reverse(item, item + unit);
+  }
+
   shm::FieldType type(size_t field) const { return shm::FieldType(fields_[field].type); }
   bool has_style(size_t field, uint8_t style) const { return (fields_[field].style & style) != 0; }
 
@@ -61,10 +88,8 @@ extern "C" SHMTRACE_I_API void shmtrace_lttng_emit(shmtrace_lttng_event* event,
   const shmtrace_site& site = event->site;
   DescribedFields fields(event->type->fields, values);
   const auto fill = [&](Writer&, char* out, size_t room) -> uint64_t {
-    const size_t size = fields.measure();
-    if (size > room) return 0;
-    fields.write(out);
-    return step_for(size);
+    const char* end = fields.write_plain(out, room);
+    return end != nullptr ? step_for(end - out) : 0;
   };
   if (try_record(site, site.record, 0, fill, [](Writer&, uint8_t, uint64_t) {}) || !tracing()) return;
   if (const unsigned rings = select_rings(site, fields))

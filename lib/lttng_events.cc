@@ -15,6 +15,16 @@ constexpr uint8_t kShownStyles = shm::kHexStyle | shm::kFixedStyle | shm::kCount
 
 bool is_written(const shmtrace_lttng_field& field) { return (field.style & SHMTRACE_I_LTTNG_UNWRITTEN) == 0; }
 
+// Whether its probe passes the fields in registers.
+bool is_packed(std::span<const shmtrace_lttng_field> fields) {
+  size_t size = 0;
+  for (const shmtrace_lttng_field& field : fields) {
+    if (!shm::is_scalar(shm::FieldType(field.type))) return false;
+    size += shm::unit_size(shm::FieldType(field.type));
+  }
+  return fields.size() <= shm::kMaxSiteFields && size <= 4 * sizeof(uint64_t);
+}
+
 // Builds an entry's text, as shm/catalogue.h lays it out. It is valid as zeroed memory.
 class Describer {
  public:
@@ -31,19 +41,27 @@ class Describer {
     shmtrace_site& site = event.site;
     event.probe = event.type->probe;
     site.level = event.level != nullptr ? *event.level + 1 : shm::kDefaultLevel;
-    site.field_count = std::min(count, shm::kMaxSiteFields);
     text_.clear();
     add_item(name);
     add_item(uri);
-    for (size_t field = 0; field < site.field_count; ++field) {
-      site.types[field] = fields[field].type;
-      add_item(names_[field].view());
+    const bool packed = is_packed({fields, count});
+    size_t unwritten_bytes = 0;
+    for (const bool last : {false, true}) {
+      for (size_t field = 0; field < std::min(count, shm::kMaxSiteFields); ++field) {
+        if ((packed && !is_written(fields[field])) != last) continue;
+        site.types[site.field_count++] = fields[field].type;
+        add_item(names_[field].view());
+        if (last) unwritten_bytes += shm::unit_size(shm::FieldType(fields[field].type));
+      }
     }
     add_number(std::count_if(fields, fields + count, is_written));
     for (size_t field = 0; field < count; ++field) {
       if (is_written(fields[field])) add_field(names_[field].view(), fields[field]);
     }
-    return text_.overflowed() ? 0 : add_site(site, name, text_.view());
+    if (text_.overflowed()) return 0;
+    const uint32_t entry = add_site(site, name, text_.view());
+    site.step -= unwritten_bytes;
+    return entry;
   }
 
  private:

@@ -168,7 +168,9 @@ SHMTRACE_I_API void shmtrace_lttng_add_module(struct shmtrace_lttng_module* modu
 /* Binds one point to tracef's event, or one for each level to tracelog's. */
 SHMTRACE_I_API void shmtrace_lttng_add_messages(struct shmtrace_lttng_point* points, int with_levels);
 
-/* Like shmtrace_emit(), for an event with more than 16 fields, or with one that is NETWORK or UNWRITTEN. */
+/* A probe whose fields are at most 16 scalars of at most 32 bytes in all must call shmtrace_emit2() or
+ * shmtrace_emit4(), with those that are UNWRITTEN packed last. Any other calls shmtrace_emit(); or this, if
+ * it has more than 16 fields, or one that is NETWORK or UNWRITTEN. */
 SHMTRACE_I_API void shmtrace_lttng_emit(struct shmtrace_lttng_event* event,
                                         const struct shmtrace_value* values);
 

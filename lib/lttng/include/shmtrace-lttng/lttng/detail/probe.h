@@ -27,12 +27,11 @@
 #define SHMTRACE_I_LTTNG_CHECK_A_END
 #define SHMTRACE_I_LTTNG_CHECK_B_END
 
-/* The bytes that a field takes in registers; too many if it cannot go there, and far too many if it is for
- * shmtrace_lttng_emit(). */
-#define SHMTRACE_I_LTTNG_WEIGH(value, name, labels, length, type, style)            \
-  +(((style) & (SHMTRACE_I_LTTNG_UNWRITTEN | SHMTRACE_I_LTTNG_NETWORK)) != 0 ? 4096 \
-    : (type) > SHMTRACE_I_TYPE_POINTER                                       ? 64   \
-                                                                             : SHMTRACE_I_SCALAR_SIZE(type))
+/* Two sums in one. Below 4096 are the bytes that the fields take in registers, which are too many if one
+ * cannot go there. Above it are the fields that shmtrace_emit() cannot take. */
+#define SHMTRACE_I_LTTNG_WEIGH(value, name, labels, length, type, style)    \
+  +((type) > SHMTRACE_I_TYPE_POINTER ? 64 : SHMTRACE_I_SCALAR_SIZE(type)) + \
+      (((style) & (SHMTRACE_I_LTTNG_UNWRITTEN | SHMTRACE_I_LTTNG_NETWORK)) != 0 ? 4096 : 0)
 #define SHMTRACE_I_LTTNG_WEIGH_A(...) SHMTRACE_I_LTTNG_WEIGH(__VA_ARGS__) SHMTRACE_I_LTTNG_WEIGH_B
 #define SHMTRACE_I_LTTNG_WEIGH_B(...) SHMTRACE_I_LTTNG_WEIGH(__VA_ARGS__) SHMTRACE_I_LTTNG_WEIGH_A
 #define SHMTRACE_I_LTTNG_WEIGH_A_END
@@ -45,7 +44,7 @@
 #define SHMTRACE_I_LTTNG_STORE_B_END
 
 #define SHMTRACE_I_LTTNG_PACK(value, name, labels, length, type, style) \
-  shmtrace_i_lttng_pack(&shmtrace_i_packer, SHMTRACE_I_SCALAR_SIZE(type)),
+  shmtrace_i_lttng_pack(&shmtrace_i_packer, SHMTRACE_I_SCALAR_SIZE(type), style),
 #define SHMTRACE_I_LTTNG_PACK_A(...) SHMTRACE_I_LTTNG_PACK(__VA_ARGS__) SHMTRACE_I_LTTNG_PACK_B
 #define SHMTRACE_I_LTTNG_PACK_B(...) SHMTRACE_I_LTTNG_PACK(__VA_ARGS__) SHMTRACE_I_LTTNG_PACK_A
 #define SHMTRACE_I_LTTNG_PACK_A_END
@@ -55,14 +54,18 @@ SHMTRACE_I_INLINE void shmtrace_i_lttng_store(struct shmtrace_value** next, stru
   *(*next)++ = value;
 }
 
+/* It goes through the values twice, for the written ones and then for the others. */
 struct shmtrace_i_lttng_packer {
   const struct shmtrace_value* next;
+  int unwritten;
   int offset;
   uint64_t words[4];
 };
 
-SHMTRACE_I_INLINE void shmtrace_i_lttng_pack(struct shmtrace_i_lttng_packer* packer, int size) {
-  shmtrace_i_pack(packer->words, packer->offset, size, packer->next++->bits);
+SHMTRACE_I_INLINE void shmtrace_i_lttng_pack(struct shmtrace_i_lttng_packer* packer, int size, int style) {
+  const uint64_t bits = packer->next++->bits;
+  if ((style & SHMTRACE_I_LTTNG_UNWRITTEN) != packer->unwritten) return;
+  shmtrace_i_pack(packer->words, packer->offset, size, bits);
   packer->offset += size;
 }
 
@@ -82,18 +85,21 @@ SHMTRACE_I_INLINE void shmtrace_i_lttng_pack(struct shmtrace_i_lttng_packer* pac
     };                                                                                                       \
     struct shmtrace_value shmtrace_i_values[shmtrace_i_count + 1];                                           \
     struct shmtrace_value* shmtrace_i_next __attribute__((__unused__)) = shmtrace_i_values;                  \
-    struct shmtrace_i_lttng_packer shmtrace_i_packer = {shmtrace_i_values, 0, {0, 0, 0, 0}};                 \
+    struct shmtrace_i_lttng_packer shmtrace_i_packer = {shmtrace_i_values, 0, 0, {0, 0, 0, 0}};              \
     SHMTRACE_I_LTTNG_EACH(SHMTRACE_I_LTTNG_CHECK, fields)                                                    \
     SHMTRACE_I_LTTNG_ASSERT(+shmtrace_i_count <= +SHMTRACE_I_LTTNG_MAX_FIELDS,                               \
                             "shmtrace: a tracepoint takes at most 56 fields, and a text sequence counts "    \
                             "as two: " SHMTRACE_I_LTTNG_TEXT(provider) ":" SHMTRACE_I_LTTNG_TEXT(name));     \
     SHMTRACE_I_LTTNG_EACH(SHMTRACE_I_LTTNG_STORE, fields)                                                    \
-    shmtrace_i_count > 16 || shmtrace_i_weight >= 4096                                                       \
-        ? shmtrace_lttng_emit(shmtrace_i_event, shmtrace_i_values)                                           \
-    : shmtrace_i_weight > 32                                                                                 \
-        ? shmtrace_emit(&shmtrace_i_event->site, shmtrace_i_values)                                          \
+    shmtrace_i_count > 16 || shmtrace_i_weight % 4096 > 32                                                   \
+        ? (shmtrace_i_count > 16 || shmtrace_i_weight >= 4096                                                \
+               ? shmtrace_lttng_emit(shmtrace_i_event, shmtrace_i_values)                                    \
+               : shmtrace_emit(&shmtrace_i_event->site, shmtrace_i_values))                                  \
         : (SHMTRACE_I_LTTNG_EACH(SHMTRACE_I_LTTNG_PACK, fields)                                              \
-           shmtrace_i_weight > 16                                                                            \
+           shmtrace_i_packer.next = shmtrace_i_values,                                                       \
+           shmtrace_i_packer.unwritten = SHMTRACE_I_LTTNG_UNWRITTEN,                                         \
+           SHMTRACE_I_LTTNG_EACH(SHMTRACE_I_LTTNG_PACK, fields)                                              \
+           shmtrace_i_weight % 4096 > 16                                                                     \
                ? shmtrace_emit4(&shmtrace_i_event->site, shmtrace_i_packer.words[0],                         \
                                 shmtrace_i_packer.words[1], shmtrace_i_packer.words[2],                      \
                                 shmtrace_i_packer.words[3])                                                  \
