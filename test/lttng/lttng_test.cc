@@ -1,0 +1,381 @@
+// Programs that are instrumented for LTTng-UST, built unchanged against shmtrace.
+
+#include <fcntl.h>
+#include <grp.h>
+#include <shmtrace/control.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <optional>
+#include <random>
+
+#include "test/support/support.h"
+
+namespace shmtrace::test {
+namespace {
+
+using Numbers = std::vector<int64_t>;
+
+/// A session of a private LTTng daemon.
+class LttngSession {
+ public:
+  LttngSession() {
+    // Root's daemon would ignore LTTNG_HOME and take the system's place.
+    if (geteuid() == 0 && chown(home_.path().c_str(), kNobody, kNobody) != 0)
+      throw std::runtime_error("cannot give away " + home_.path());
+    daemon_.emplace(Args{"lttng-sessiond", "--no-kernel", "--quiet"}, options());
+    wait_until([&] { return exists(path(".lttng/lttng-sessiond.pid")); }, "lttng-sessiond");
+    command({"create", "test", "--output", path("trace")});
+    command({"enable-event", "--userspace", "modern:*,legacy:*,puppet:*,lttng_ust_trace*"});
+    command({"start"});
+  }
+  ~LttngSession() { daemon_->stop(SIGTERM); }
+
+  std::string path(const std::string& name) const { return home_.path(name); }
+
+  /// For the programs that it is to trace.
+  ProcessOptions options() const {
+    return {
+        .env = {"HOME=" + home_.path(), "LTTNG_HOME=" + home_.path(), "LTTNG_UST_REGISTER_TIMEOUT=-1"},
+        .directory = home_.path(),
+        .before_exec = [] {
+          if (geteuid() == 0 && (setgroups(0, nullptr) != 0 || setgid(kNobody) != 0 || setuid(kNobody) != 0))
+            _exit(126);
+        }};
+  }
+
+  /// Returns the trace's directory.
+  std::string finish() const {
+    command({"destroy"});
+    return path("trace");
+  }
+
+ private:
+  static constexpr uid_t kNobody = 65534;
+
+  // With a group that does not exist, a member of `tracing` is not sent to the system's daemon.
+  void command(const Args& args) const {
+    run_ok(concat({"lttng", "--no-sessiond", "--quiet", "--group=shmtrace-test"}, args), options());
+  }
+
+  TempDir home_;
+  std::optional<Process> daemon_;
+};
+
+/// babeltrace2's line for each of the program's events: level, URI, name and payload.
+Args shown_events(const Args& directories) {
+  Args events;
+  const Result shown = run_ok(concat({"babeltrace2", "--no-delta", "--fields=loglevel,emf"}, directories));
+  EXPECT_EQ(shown.err, "");
+  for (const std::string& line : split_lines(shown.out)) {
+    const size_t time_end = line.find("] ") + 2;
+    const size_t context = line.find(": { ");
+    const std::string head = line.substr(time_end, context - time_end);
+    if (!head.starts_with("shmtrace:")) events.push_back(head + line.substr(line.find('}', context) + 1));
+  }
+  return events;
+}
+
+class LttngTest : public TracingTest {
+ protected:
+  static constexpr const char* kOurs = "shmtrace-lttng";
+
+  /// Runs a compiler's command line in the folder of the programs, with the package's --cflags and --libs in
+  /// $C and $L, the scratch directory in $S, and any warning an error.
+  Result compile(const std::string& line, const std::string& package = kOurs) const {
+    const std::string script =
+        "C=\"$(pkg-config --cflags $P) -I. -Wall -Wextra -Wpedantic -Werror\" && "
+        "L=$(pkg-config --libs $P) && " +
+        line;
+    return run({"sh", "-c", script},
+               {.env = {"PKG_CONFIG_PATH=" + installed("lib/pkgconfig"), "P=" + package, "S=" + scratch()},
+                .directory = runfile("test/lttng/programs")});
+  }
+  void build(const std::string& line, const std::string& package = kOurs) const {
+    const Result result = compile(line, package);
+    if (result.status != 0 || !result.err.empty()) throw std::runtime_error(line + "\n" + result.err);
+  }
+
+  /// Returns the trace's directory.
+  std::string record_built(const Args& program, const Args& options = {},
+                           const ProcessOptions& process = {}) {
+    std::string directory = scratch("trace-" + std::to_string(++traces_));
+    shmtrace_ok(concat(concat({"record", "-o", directory}, options), concat({"--"}, program)), process);
+    return directory;
+  }
+
+  /// Gives the puppet those lines, and returns the numbers in its trace.
+  Numbers steps_of(const Args& puppet, const std::string& lines) {
+    write_file(scratch("input"), lines);
+    return read_trace(record_built(puppet, {}, {.stdin_file = scratch("input")})).values("puppet:step", "n");
+  }
+
+  static constexpr const char* kWholePuppet =
+      "gcc $C -DTRACEPOINT_CREATE_PROBES -DTRACEPOINT_DEFINE puppet.c $L -o ";
+
+ private:
+  int traces_ = 0;
+};
+
+TEST_F(LttngTest, SameSourcesGiveTheSameNamesPayloadsAndLevelsAsLttng) {
+  Args expected;
+  {
+    const LttngSession lttng;
+    build(
+        "gcc $C -DTRACEPOINT_CREATE_PROBES -DTRACEPOINT_DEFINE -c -xc legacy.h -o $S/legacy.o && "
+        "gcc $C -DONE_SPELLING app.c probes.c $S/legacy.o $L -o " +
+            lttng.path("app"),
+        "lttng-ust");
+    run_ok({lttng.path("app")}, lttng.options());
+    expected = shown_events({lttng.finish()});
+  }
+  ASSERT_EQ(expected.size(), 38U);
+  for (const std::string line :
+       {"gcc -std=gnu99 -O2 -flto -Wl,--gc-sections $C app.c probes.c", "clang -std=c99 $C app.c probes.c",
+        "g++ -std=c++11 $C -xc++ app.c probes.c", "clang++ -std=c++11 -O2 $C -xc++ app.c probes.c",
+        "gcc -c $C probes.c -o $S/probes.o && g++ -std=c++20 -O1 $C -xc++ app.c -xnone $S/probes.o"}) {
+    build(line + " $L -o $S/app");
+    const Args ours = shown_events({record_built({scratch("app")})});
+    ASSERT_EQ(ours.size(), expected.size()) << line;
+    for (size_t i = 0; i < ours.size(); ++i) EXPECT_EQ(ours[i], expected[i]) << line;
+  }
+}
+
+TEST_F(LttngTest, BabeltraceMergesOurTraceWithLttngsInTrueOrder) {
+  const LttngSession lttng;
+  build(kWholePuppet + lttng.path("puppet"), "lttng-ust");
+  build(kWholePuppet + scratch("puppet"));
+  Process theirs({lttng.path("puppet")}, lttng.options());
+  Process ours = start_shmtrace({"record", "-o", scratch("trace"), "--", scratch("puppet")});
+  Args expected;
+  for (int n = 0; n < 40; ++n) {
+    Process& puppet = n % 2 == 0 ? theirs : ours;
+    puppet.write_line(std::to_string(n));
+    puppet.read_line();
+    expected.push_back("TRACE_INFO (6) puppet:step, { n = " + std::to_string(n) + " }");
+    // Each tracer measures the wall clock's offset for itself, so closer events have no order to promise.
+    const uint64_t fired = now_ns();
+    wait_until([&] { return now_ns() - fired > 1'000'000; });
+  }
+  EXPECT_EQ(theirs.finish().status, 0);
+  EXPECT_EQ(ours.finish().status, 0);
+  EXPECT_EQ(shown_events({scratch("trace"), lttng.finish()}), expected);
+}
+
+TEST_F(LttngTest, PrintShowsStylesAndFiltersSeeUnwrittenFields) {
+  build("gcc $C app.c probes.c $L -o $S/app");
+  const std::string trace = record_built({scratch("app")});
+  const std::string text = shmtrace_ok({"print", trace}).out;
+  for (const char* part :
+       {" hex=0xfffe at=0xfffffffffffffffe\n", " port=-16216 host=0xc0a80001 ",
+        " a=[1, -2, 4660] a_hex=[0x1, 0x0] s=[1, -2, 4660] s_hex=[0x1, 0xfffe, 0x1234]\n",
+        " a=[256, -257, 13330] ", R"( state="below zero"(-3) colour="red"(0))",
+        R"( state="busy"|"green"(7) )", " state=11 ", " n=1 shown=\"one\"\n", " o2=\"o\" o3=0.5\n"})
+    EXPECT_TRUE(contains(text, part));
+  const Value words = rows_with(shmtrace_json({"print", trace}), "name", "modern:words").at(0);
+  EXPECT_EQ(words["fields"]["host"].integer(), 0xc0a80001);
+  EXPECT_EQ(words["level"].string(), "warning");
+
+  const auto filtered = [&](const std::string& marker, const std::string& filter) {
+    return read_trace(record_built({scratch("app")}, {"-e", marker, "--filter", filter}));
+  };
+  EXPECT_EQ(filtered("modern:hidden", "twice == 4").values("modern:*", "n"), Numbers{2});
+  EXPECT_EQ(filtered("modern:hidden", "text == \"on*\" || half < 0.2").values("modern:*", "n"),
+            (Numbers{0, 1}));
+  EXPECT_EQ(filtered("modern:packed", "before < 0 && half < 1").values("modern:*", "after"), Numbers{2});
+  EXPECT_EQ(filtered("modern:network", "$tid > 0").named("modern:*").at(1).field("s").integers(),
+            (Numbers{256, -257, 13330}));
+  EXPECT_EQ(filtered("modern:wide", "d3 > 0.7").values("modern:*", "o1"), Numbers{-2});
+  EXPECT_EQ(filtered("modern:words", "host == 0xc0a80001").count("modern:*"), 1U);
+  EXPECT_EQ(filtered("lttng_ust_tracef:*", "msg == \"plain*\"").count("lttng_ust_*"), 1U);
+  const Result unseen = shmtrace(
+      {"record", "-o", scratch("unseen"), "-e", "modern:wide", "--filter", "e0 > 0", "--", scratch("app")});
+  EXPECT_TRUE(contains(unseen.err, "cannot see field 'e0'"));
+}
+
+TEST_F(LttngTest, TriggerAndSnapshotTakeEventsWithManyFields) {
+  build("gcc $C app.c probes.c $L -o $S/app");
+  shmtrace_ok({"enable", "modern:*"});
+  Process trigger = start_shmtrace(
+      {"trigger", "-o", scratch("out"), "--on", "modern:wide", "--filter", "a0 == 2", "--count", "1"});
+  trigger.wait_for_stderr("watching");
+  run_ok({scratch("app")});
+  EXPECT_EQ(trigger.wait().status, 0);
+  EXPECT_EQ(read_trace(scratch("out/snapshot-000001")).values("modern:wide", "o1"), (Numbers{-1, -2}));
+}
+
+TEST_F(LttngTest, CxxObjectsWorkAndVersionOneLeavesTheOldNamesFree) {
+  build("g++ -std=c++11 -DLTTNG_UST_COMPAT_API_VERSION=1 $C objects.cc $L -o $S/objects");
+  const TraceEvent event = read_trace(record_built({scratch("objects")})).only("objects:seen");
+  EXPECT_EQ(event.string("longer"), "a head and a tail on the heap");
+  EXPECT_EQ(event.integer("side"), -1);
+}
+
+TEST_F(LttngTest, ProviderMayBeInASharedLibraryOrAnArchive) {
+  build(
+      "gcc $C -fPIC -fvisibility=hidden -DTRACEPOINT_CREATE_PROBES -c step.c -o $S/probes.o && "
+      "gcc $C -fPIC -fvisibility=hidden -DTRACEPOINT_DEFINE -c step.c -o $S/points.o && "
+      "gcc $C -c puppet.c -o $S/puppet.o && cd $S && ar rc libprobes.a probes.o && "
+      "gcc -shared probes.o $L -o libprobes.so && gcc -shared probes.o points.o $L -o libboth.so");
+  for (const std::string parts :
+       {"libboth.so", "points.o libprobes.so $L", "points.o libprobes.a $L",
+        "points.o probes.o -Wl,-Bstatic $(pkg-config --static --libs $P) -Wl,-Bdynamic"}) {
+    build("cd $S && gcc -Wl,--as-needed,-rpath,$S puppet.o " + parts + " -o puppet");
+    EXPECT_EQ(steps_of({scratch("puppet")}, "1\n2\n"), (Numbers{1, 2})) << parts;
+  }
+}
+
+TEST_F(LttngTest, InstanceMayHaveTheClassOfAProviderInAnotherFile) {
+  write_file(scratch("guest.h"),
+             "#define LTTNG_UST_TRACEPOINT_INCLUDE \"guest.h\"\n#include <lttng/tracepoint.h>\n"
+             "LTTNG_UST_TRACEPOINT_EVENT_INSTANCE(puppet, steps, guest, visit, TP_ARGS(int, n, bool, b))\n"
+             "#include <lttng/tracepoint-event.h>\n");
+  write_file(scratch("guest.c"),
+             "#include \"guest.h\"\nint main(void) { tracepoint(guest, visit, 7, 0); }\n");
+  build("gcc $C -I$S -DTRACEPOINT_CREATE_PROBES -DTRACEPOINT_DEFINE $S/guest.c step.c $L -o $S/guest");
+  EXPECT_EQ(read_trace(record_built({scratch("guest")})).values("guest:visit", "n"), Numbers{7});
+}
+
+TEST_F(LttngTest, DynamicLinkageTracesWhileAMatchingProviderIsLoaded) {
+  build(
+      "gcc $C -shared -fPIC -DTRACEPOINT_CREATE_PROBES step.c $L -o $S/probes.so && "
+      "gcc $C -shared -fPIC -DTRACEPOINT_CREATE_PROBES -DNUMBER=double step.c $L -o $S/other.so && "
+      "g++ $C -DTRACEPOINT_DEFINE -DTRACEPOINT_PROBE_DYNAMIC_LINKAGE -c -xc++ puppet.c -o $S/puppet.o && "
+      "gcc $S/puppet.o $L -o $S/puppet && gcc $S/puppet.o -ldl -o $S/bare");
+  const std::string load = "load " + scratch("probes.so") + "\n";
+  EXPECT_EQ(steps_of({scratch("puppet")}, "1\n" + load + "2\nunload\n3\n" + load + "4\n"), (Numbers{2, 4}));
+  EXPECT_EQ(steps_of({scratch("puppet")}, "load " + scratch("other.so") + "\n1\n" + load + "2\n"),
+            Numbers{2});
+  EXPECT_EQ(steps_of({"env", "LD_PRELOAD=" + scratch("probes.so"), scratch("bare")}, "1\n"), Numbers{1});
+  EXPECT_EQ(run_ok({scratch("bare")}, {.stdin_file = scratch("input")}).out, "0\n");
+}
+
+TEST_F(LttngTest, LevelKeepsTheMarkersThatAreAtLeastThatSevere) {
+  build(kWholePuppet + scratch("puppet"));
+  Process puppet({scratch("puppet")});
+  const auto evaluations = [&] {
+    puppet.write_line("1");
+    return puppet.read_line();
+  };
+  const auto markers_on = [&] {
+    std::string on;
+    for (const Value& row : shmtrace_json({"list"})) {
+      if (row["name"].string().starts_with("puppet:") && row["enabled"].boolean())
+        on += row["level"].string() + " ";
+    }
+    return on;
+  };
+  EXPECT_EQ(evaluations(), "0");
+  for (const char* level : {"info", "6", "TRACE_INFO", "LTTNG_UST_TRACEPOINT_LOGLEVEL_DEBUG", "Line"}) {
+    shmtrace_ok({"enable", "puppet:*", "--level", level});
+    EXPECT_EQ(markers_on(), "alert info ") << level;
+  }
+  EXPECT_EQ(evaluations(), "1");
+  shmtrace_ok({"enable", "puppet:*", "--level", "Notice"});
+  EXPECT_EQ(markers_on(), "alert ");
+  EXPECT_EQ(evaluations(), "1");
+  EXPECT_TRUE(contains(shmtrace_ok({"list"}).out, "  alert  n\n"));
+  EXPECT_TRUE(contains(shmtrace_ok({"status"}).out, "'puppet:*', notice or more severe: matches 1 marker\n"));
+  EXPECT_EQ(shmtrace_json({"status"}).at(0)["rules"].at(0)["level"].string(), "notice");
+
+  EXPECT_TRUE(
+      contains(shmtrace_ok({"enable", "puppet:*", "--level", "0"}).err, "at level emerg or more severe"));
+  EXPECT_EQ(markers_on(), "");
+  for (const char* level : {"15", "loud", "none"}) {
+    const Result refused = shmtrace({"enable", "puppet:*", "--level", level});
+    EXPECT_EQ(refused.status, 2);
+    EXPECT_TRUE(contains(refused.err, "give 0 to 14, or one of emerg, alert"));
+  }
+
+  Control control;
+  shmtrace_rule_options options{};
+  options.level = "crit";
+  EXPECT_TRUE(control.enable("default", "*", options));
+  EXPECT_EQ(markers_on(), "alert ");
+  options.level = "loud";
+  EXPECT_EQ(control.enable("default", "*", options).code, SHMTRACE_INVALID);
+}
+
+TEST_F(LttngTest, NativeMarkerBesideTracepointsCountsAsDebugLine) {
+  write_file(scratch("mixed.c"),
+             "#include <shmtrace/shmtrace.h>\n#include \"step.h\"\n"
+             "int main(void) { SHMTRACE_EVENT(\"puppet:native\"); tracepoint(puppet, step, 1, 0); }\n");
+  build("gcc $C -DTRACEPOINT_CREATE_PROBES -DTRACEPOINT_DEFINE $S/mixed.c $L -o $S/mixed");
+  for (const char* level : {"debug_function", "debug_line"}) {
+    shmtrace_ok({"enable", "puppet:*", "--level", level});
+    run_ok({scratch("mixed")});
+  }
+  shmtrace_ok({"recover", "-o", scratch("trace")});
+  EXPECT_EQ(read_trace(scratch("trace")).names(), (Args{"puppet:step", "puppet:native", "puppet:step"}));
+}
+
+TEST_F(LttngTest, OddLabelsAndSizesLeaveTheTraceReadable) {
+  build("gcc $C edges.c $L -o $S/edges");
+  const std::string directory = record_built({scratch("edges")});
+  const Args shown = shown_events({directory});
+  EXPECT_TRUE(contains(shown.at(0), R"(small = ( "\" }; */ \\ \n\e[2J, %41" : container = 1 ))"));
+  EXPECT_TRUE(contains(shown.at(1), R"(small = ( "" : container = 2 ))"));
+  EXPECT_TRUE(
+      contains(shown.at(2), R"(( "above" : container = 255 ), large = ( "all below" : container = -1 ))"));
+  const std::string text = shmtrace_ok({"print", directory}).out;
+  EXPECT_TRUE(contains(text, "[2J, %41\"(1)"));
+  EXPECT_FALSE(contains(text, "\x1b"));
+  EXPECT_TRUE(contains(text, " pair=null none=[] list=null pair_2=1\n"));
+  EXPECT_TRUE(contains(text, " pair=[5, 6] none=[] list=[5] pair_2=1\n"));
+
+  const Trace trace = read_trace(directory);
+  const TraceEvents sizes = trace.named("limits:sizes");
+  ASSERT_EQ(sizes.size(), 4U);
+  EXPECT_EQ(sizes[0].fields().text(), "{pair: [5, 6], none: [], _list_length: 0, list: [], pair_2: -1}");
+  EXPECT_EQ(sizes[1].integer("pair_is_null"), 1);
+  EXPECT_EQ(sizes[2].integer("list_cut_from"), 80000);
+  EXPECT_EQ(sizes[2].field("pair").integers(), (Numbers{5, 6}));
+  EXPECT_EQ(trace.only("lttng_ust_tracelog:LTTNG_UST_TRACEPOINT_LOGLEVEL_ERR").integer("msg_cut_from"),
+            70000);
+}
+
+TEST_F(LttngTest, DamagedDescriptionsInASegmentLeaveTheTraceReadable) {
+  build("gcc $C edges.c $L -o $S/edges");
+  shmtrace_ok({"enable", "limits:*"});
+  run_ok({scratch("edges")});
+  const int segment = open((shm_dir() + "/" + list_directory(shm_dir()).back()).c_str(), O_RDWR);
+  std::string sound(16384, '\0');
+  ASSERT_EQ(pread(segment, sound.data(), sound.size(), 0), ssize_t(sound.size()));
+  std::mt19937 random(1);
+  size_t changed = 0;
+  for (int round = 0; round < 30; ++round) {
+    std::string damaged = sound;
+    for (const auto& [from, to] : {std::pair{"limits:labels", "above"}, {"limits:sizes", "pair_2"}}) {
+      const size_t begin = sound.find(from);
+      const size_t end = sound.rfind(to);
+      ASSERT_LT(begin, end);
+      if (round != 0) damaged[begin + random() % (end - begin)] = "01234567899\"\\}\n"[random() % 16];
+    }
+    ASSERT_EQ(pwrite(segment, damaged.data(), damaged.size(), 0), ssize_t(damaged.size()));
+    const std::string trace = scratch(std::to_string(round));
+    shmtrace_ok({"snapshot", "-o", trace});
+    run_ok({"babeltrace2", "--output-format=dummy", trace});
+    const Result printed = shmtrace_ok({"print", trace});
+    EXPECT_FALSE(contains(printed.err, "damaged"));
+    changed += printed.out.find("pair=[5, 6] none=[] list=[5] pair_2=1") == std::string::npos ? 1 : 0;
+  }
+  close(segment);
+  EXPECT_GT(changed, 0U);
+  EXPECT_LT(changed, 30U);
+}
+
+TEST_F(LttngTest, TooManyFieldsOrAnUnsupportedTypeIsACompileErrorThatSaysSo) {
+  std::string fields;
+  for (int i = 0; i < 55; ++i) fields += "ctf_string(f" + std::to_string(i) + ", 0) ";
+  const auto errors = [&](const std::string& extra) {
+    const Result result = compile("gcc -fsyntax-only $C '-DEXTRA=" + extra + "' edges.c");
+    EXPECT_NE(result.status, 0);
+    return result.err;
+  };
+  EXPECT_TRUE(
+      contains(errors(fields), "at most 56 fields, and a text sequence counts as two: limits:labels"));
+  EXPECT_TRUE(contains(errors("ctf_integer(double, ratio, n)"), "unsupported type for the field ratio"));
+}
+
+}  // namespace
+}  // namespace shmtrace::test

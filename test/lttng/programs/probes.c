@@ -1,0 +1,21 @@
+/* Two providers in one file. */
+struct secret {
+  int code;
+};
+
+#define LTTNG_UST_TRACEPOINT_CREATE_PROBES
+#define LTTNG_UST_TRACEPOINT_DEFINE
+#include "modern.h"
+#ifndef ONE_SPELLING /* LTTng-UST cannot create probes of both spellings in one file. */
+
+#include "legacy.h"
+#endif
+
+#ifdef __cplusplus
+extern "C"
+#endif
+    const struct secret*
+    get_secret(void) {
+  static const struct secret secret = {1234};
+  return &secret;
+}
