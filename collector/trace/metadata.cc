@@ -79,10 +79,12 @@ bool parse_entries(std::string_view entries, Use use) {
 // Unknown keys, and further items in a value, are left for later versions to fill.
 
 bool parse_field(std::string_view items, FieldClass& field) {
-  return percent_decode(take_until(items, ','), field.name) &&
-         parse_enum(take_until(items, ','), field.type) &&
-         (items.empty() || (parse_number(take_until(items, ','), field.style.bits) &&
-                            parse_number(take_until(items, ','), field.style.length)));
+  return percent_decode(take_until(items, ','), field.name) && parse_enum(take_until(items, ','), field.type);
+}
+
+bool parse_style(std::string_view items, FieldStyle& style) {
+  return parse_number(take_until(items, ','), style.bits) &&
+         parse_number(take_until(items, ','), style.length);
 }
 
 bool parse_label(std::string_view items, Label& label) {
@@ -110,6 +112,7 @@ bool parse_class(std::string_view entries, DeclaredClass& declared) {
     if (key == "level") return parse_number(value, type.level);
     if (key == "restated") return parse_enum(value, type.restated);
     if (key == "format") return percent_decode(value, type.format);
+    if (key == "style") return !type.fields.empty() && parse_style(value, type.fields.back().style);
     if (key == "label")
       return !type.fields.empty() && parse_label(value, type.fields.back().style.labels.emplace_back());
     if (key != "field") return true;
@@ -197,7 +200,7 @@ std::string class_comment(const DeclaredClass& declared) {
   for (const FieldClass& field : type.fields) {
     line += " field=" + percent_encode(field.name) + "," + std::to_string(unsigned(field.type));
     if (field.style.bits != 0 || field.style.length != 0)
-      line += "," + std::to_string(field.style.bits) + "," + std::to_string(field.style.length);
+      line += " style=" + std::to_string(field.style.bits) + "," + std::to_string(field.style.length);
     for (const auto& [first, last, text] : field.style.labels)
       line += " label=" + std::to_string(first) + "," + std::to_string(last) + "," + percent_encode(text);
   }
