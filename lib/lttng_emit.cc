@@ -56,9 +56,9 @@ class DescribedFields {
       if (data == nullptr) return nullptr;
       const size_t left = end - out - sizeof(uint32_t);
       size_t size = std::min<uint64_t>(value.size, left);
-      size = uint8_t(its) == SHMTRACE_I_TYPE_CSTRING ? text_size(data, size) : size * shm::unit_size(its);
+      size = uint8_t(its) == SHMTRACE_I_TYPE_CSTRING ? strnlen(data, size) : size * shm::unit_size(its);
       if (size >= left) return nullptr;
-      out = copy_bytes(shm::put(out, static_cast<uint32_t>(size)), data, size);
+      out = static_cast<char*>(memcpy(shm::put(out, static_cast<uint32_t>(size)), data, size)) + size;
       if (has_style(field, SHMTRACE_I_LTTNG_NETWORK)) swap_bytes(field, out - size, out);
     }
     return out;

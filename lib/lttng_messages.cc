@@ -55,7 +55,8 @@ extern "C" SHMTRACE_I_API void shmtrace_lttng_add_messages(shmtrace_lttng_point*
   start_runtime();
   if (points->bound != nullptr) return;
   const bool log = with_levels != 0;
-  for (uint8_t i = 0; i < (log ? shm::kMaxLevel : 1); ++i) {
+  const uint8_t count = log ? shm::kMaxLevel : 1;
+  for (uint8_t i = 0; i < count; ++i) {
     shmtrace_lttng_event& event = log ? tracelog_events[i] : tracef_event;
     list_event(event, log ? i : kTracefLevel, log);
     bind(points[i], &event);

@@ -301,12 +301,11 @@ TEST_F(LttngTest, NativeMarkerBesideTracepointsCountsAsDebugLine) {
              "#include <shmtrace/shmtrace.h>\n#include \"step.h\"\n"
              "int main(void) { SHMTRACE_EVENT(\"puppet:native\"); tracepoint(puppet, step, 1, 0); }\n");
   build("gcc $C -DTRACEPOINT_CREATE_PROBES -DTRACEPOINT_DEFINE $S/mixed.c $L -o $S/mixed");
-  for (const char* level : {"debug_function", "debug_line"}) {
-    shmtrace_ok({"enable", "puppet:*", "--level", level});
-    run_ok({scratch("mixed")});
-  }
-  shmtrace_ok({"recover", "-o", scratch("trace")});
-  EXPECT_EQ(read_trace(scratch("trace")).names(), (Args{"puppet:step", "puppet:native", "puppet:step"}));
+  const auto names = [&](const char* level) {
+    return read_trace(record_built({scratch("mixed")}, {"--level", level})).names();
+  };
+  EXPECT_EQ(names("debug_function"), Args{"puppet:step"});
+  EXPECT_EQ(names("debug_line"), (Args{"puppet:native", "puppet:step"}));
 }
 
 TEST_F(LttngTest, OddLabelsAndSizesLeaveTheTraceReadable) {
