@@ -287,6 +287,23 @@ TEST_F(MarkerTest, AnAArch64ProgramRecordsTheSameFields) {
   }
 }
 
+TEST_F(MarkerTest, StringsAndBlobsOfEveryShortLengthAndAlignmentAreWhole) {
+  const Trace trace =
+      record_built({build("gcc -O2 -D_GNU_SOURCE", source("lengths.c"), shared_runtime())}).trace();
+  const TraceEvents texts = trace.named("lengths:text");
+  const TraceEvents blobs = trace.named("lengths:bytes");
+  ASSERT_EQ(texts.size(), 1600U);
+  ASSERT_EQ(blobs.size(), 1600U);
+  std::string expected;
+  for (size_t i = 0; i < texts.size(); ++i) {
+    if (expected.size() < i / 16) expected += char('a' + expected.size() % 26);
+    ASSERT_EQ(texts[i].string("text"), expected);
+    ASSERT_EQ(blobs[i].field("bytes").integers(), std::vector<int64_t>(expected.begin(), expected.end()));
+    ASSERT_EQ(texts[i].integer("gap"), int64_t(i % 16));
+    ASSERT_EQ(blobs[i].integer("gap"), int64_t(i % 16));
+  }
+}
+
 TEST_F(MarkerTest, AnyLiteralNamesAMarker) {
   std::string longest;
   while (longest.size() < 1024) longest += "n:am";
