@@ -188,6 +188,7 @@ struct TraceReader::State {
 
   void share_one_clock() {
     std::vector<TraceSource*> by_boot;
+    by_boot.reserve(recordings.size());
     for (TraceSource& recording : recordings) by_boot.push_back(&recording);
     std::ranges::sort(by_boot, {}, [](const TraceSource* each) { return each->info.clock_offset_ns; });
     const int64_t common = by_boot.front()->info.clock_offset_ns;
