@@ -26,8 +26,9 @@ inline constexpr uint64_t kLongestPrologue = 512;
 [[gnu::always_inline, gnu::no_sanitize_address]] inline bool was_called_by(const shm::CallFrame& frame,
                                                                            const Call& call) {
   const uint64_t slot = frame.stack - sizeof(uint64_t);
-  return slot >= call.stack && (slot ^ call.stack) < 4096 &&
-         *reinterpret_cast<const uint64_t*>(slot) == call.call_site;
+  if (slot < call.stack || (slot ^ call.stack) >= 4096) [[unlikely]]
+    return false;
+  return __builtin_expect(*reinterpret_cast<const uint64_t*>(slot) == call.call_site, 1) != 0;
 }
 
 /// True if the entering call is plainly a copy inlined in the innermost frame, `top`.
@@ -50,16 +51,21 @@ inline bool plainly_nests(CallFrames frames, const Call& call) {
          is_plainly_inlined(frames.data(), &frames.back(), call);
 }
 
-/// True if the exiting call is plainly the innermost frame, `top`, which has `outer` frames around it. The
-/// hook may have been jumped to, after the function's frame was given up.
-[[gnu::always_inline]] inline bool plainly_ends(const shm::CallFrame* top, size_t outer, const Call& call) {
-  if (top->function != call.function) return false;
-  if (call.hook_site != call.call_site) return top->stack >= call.stack;
-  return outer == 0 || top[-1].stack >= call.stack;
+/// True if the exiting call is plainly the innermost frame, `top`, which has another around it. The hook may
+/// have been jumped to, after the function's frame was given up.
+[[gnu::always_inline]] inline bool plainly_ends_nested(const shm::CallFrame* top, const Call& call) {
+  uint64_t own = top->stack;
+  uint64_t outer = top[-1].stack;
+  asm("" : "+r"(own), "+r"(outer));  // So that the choice takes no jump.
+  if (top->function != call.function) [[unlikely]]
+    return false;
+  return __builtin_expect((call.hook_site == call.call_site ? outer : own) >= call.stack, 1) != 0;
 }
 
 inline bool plainly_ends(CallFrames frames, const Call& call) {
-  return !frames.empty() && plainly_ends(&frames.back(), frames.size() - 1, call);
+  if (frames.size() != 1) return !frames.empty() && plainly_ends_nested(&frames.back(), call);
+  return frames[0].function == call.function &&
+         (call.hook_site == call.call_site || frames[0].stack >= call.stack);
 }
 
 /// How many of the frames are still running around an entering call. An inlined call's `stack` becomes its

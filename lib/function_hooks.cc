@@ -218,11 +218,11 @@ struct Exit {
   template <bool kRecorded>
   [[gnu::always_inline]] static void quickly(uint64_t function, uint64_t call_site, uint64_t hook_site,
                                              uint64_t stack, Writer& writer) {
-    const uint32_t top = writer.slot->call_depth.load(std::memory_order_relaxed) - 1;
-    if (top >= writer.calls.capacity) [[unlikely]]
+    const uint32_t depth = writer.slot->call_depth.load(std::memory_order_relaxed);
+    if (depth < 2 || depth > writer.calls.capacity) [[unlikely]]
       return exit_carefully(function, call_site, hook_site, stack, writer);
-    const CallFrame& frame = writer.calls.frames[top];
-    if (!plainly_ends(&frame, top, {function, call_site, hook_site, stack})) [[unlikely]]
+    const CallFrame& frame = (writer.calls.frames + depth)[-1];
+    if (!plainly_ends_nested(&frame, {function, call_site, hook_site, stack})) [[unlikely]]
       return exit_carefully(function, call_site, hook_site, stack, writer);
     if (rings_of(frame) != (kRecorded ? writer.calls.shown : writer.calls.selected)) [[unlikely]]
       return pop(writer, frame);
@@ -232,12 +232,6 @@ struct Exit {
     move_depth(writer, -1);
   }
 };
-
-template <class Hook>
-[[gnu::noinline]] void record_quickly(uint64_t function, uint64_t call_site, uint64_t hook_site,
-                                      uint64_t stack, Writer& writer) {
-  Hook::template quickly<true>(function, call_site, hook_site, stack, writer);
-}
 
 template <class Hook>
 [[gnu::noinline]] void carefully(uint64_t function, uint64_t call_site, uint64_t hook_site, uint64_t stack) {
@@ -254,23 +248,24 @@ template <class Hook>
   };
   const shm::Route route{route_word(function_site).load(std::memory_order_relaxed)};
   const uint64_t mode = this_thread.calls_key - route.bits;
-  if (mode == kTooDeep) [[likely]] {
-    if (Writer* writer = idle_writer(); writer != nullptr && writer->enter_if_ours(stack_mark())) [[likely]]
-      return Hook::template quickly<false>(function, call_site, hook_site(), stack_mark(), *writer);
-  } else if (mode == kUnfiltered) [[likely]] {
-    if (Writer* writer = idle_writer()) [[likely]] {
-      writer->enter(stack_mark());
-      // This also shows that there has been no fork.
-      if (writer->route_key == route.bits + 1) [[likely]]
-        return record_quickly<Hook>(function, call_site, hook_site(), stack_mark(), *writer);
-      writer->leave();
-    }
-  } else if (mode == kByTable) {
+  // The cheaper a path is, the more a jump adds to it. So a function that is filtered by name takes none.
+  if (mode == kByTable) [[likely]] {
     const uint64_t verdict = verdict_cache.peek(function, this_thread.verdict_key);
     if ((verdict | this_thread.outside_roots) == uint64_t(shm::Verdict::kHidden)) [[likely]]
       return;
     if (VerdictCache::verdict_of(verdict) != shm::Verdict::kUnknown)
       return carefully<Hook>(function, call_site, hook_site(), stack_mark());
+  } else if (mode == kUnfiltered) [[likely]] {
+    if (Writer* writer = idle_writer()) [[likely]] {
+      writer->enter(stack_mark());
+      // This also shows that there has been no fork.
+      if (writer->route_key == route.bits + 1) [[likely]]
+        return Hook::template quickly<true>(function, call_site, hook_site(), stack_mark(), *writer);
+      writer->leave();
+    }
+  } else if (mode == kTooDeep) [[likely]] {
+    if (Writer* writer = idle_writer(); writer != nullptr && writer->enter_if_ours(stack_mark())) [[likely]]
+      return Hook::template quickly<false>(function, call_site, hook_site(), stack_mark(), *writer);
   } else if (route.rings() == 0) [[likely]] {
     this_thread.calls_key = kCallsStale;
     return;

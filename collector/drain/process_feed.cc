@@ -149,6 +149,13 @@ shm::Scan ProcessFeed::scan(const shm::ScanOptions& options) {
   return scan;
 }
 
+bool ProcessFeed::allocations_are_on() {
+  return std::ranges::any_of(decoder_.types().known(), [&](const RecordType& type) {
+    return type.stack_ids != nullptr && type.type->name.starts_with("malloc:") &&
+           (shm::Route{type.entry->route.load()}.rings() >> ring_ & 1) != 0;
+  });
+}
+
 // A block that is freed while the marker is off would pass for a leak, with no gap to warn of it.
 void ProcessFeed::check_frees() {
   for (uint32_t index = 0; free_marker_ == nullptr; ++index) {
@@ -160,7 +167,12 @@ void ProcessFeed::check_frees() {
   // Two clocks are compared here.
   constexpr uint64_t kSlackNs = 10'000;
   const shm::Route route{free_marker_ != nullptr ? free_marker_->route.load() : 0};
-  frees_missed_ = ((route.rings() & ~route.selective()) >> ring_ & 1) == 0 ||
+  const bool is_on = (route.rings() >> ring_ & 1) != 0;
+  const bool was_on = free_marker_ != nullptr && (free_marker_->ever_enabled.load() >> ring_ & 1) != 0;
+  // When a recording of a running process stops, its allocations stop with its releases, and nothing is
+  // amiss.
+  const bool has_stopped = !is_on && was_on && !allocations_are_on() && file_->alive();
+  frees_missed_ = (!is_on && !has_stopped) || (route.selective() >> ring_ & 1) != 0 ||
                   free_marker_->enabled_ns.load() > stacks_.first_allocation_ns() + kSlackNs;
   if (!frees_missed_) return;
   write_notes(file_->process().identity.pid, [&](Notes& notes) {

@@ -54,6 +54,7 @@ class ProcessFeed {
   void write_notes(int32_t tid, Write write);
   void write_state_dump(uint64_t time);
   void write_module_changes();
+  bool allocations_are_on();
   void check_frees();
   void write_name_from_proc(int32_t tid, uint64_t time);
   void write_all_names_from_proc(uint64_t time);

@@ -1,5 +1,6 @@
 #include <sys/prctl.h>
 
+#include <cstring>
 #include <ctime>
 
 #include "collector/signals.h"
@@ -154,6 +155,10 @@ int record(const Arguments& arguments) {
       throw;
     }
     status = follow_command(arguments, recording, *children);
+    // As a shell would say, which now sees only our status.
+    if (const int signal = children->signal(); signal != 0 && signal != SIGINT && signal != SIGPIPE)
+      log_info(arguments.command[0] + " was killed by signal " + std::to_string(signal) + " (" +
+               strsignal(signal) + ")");
   }
   recording.end();
 

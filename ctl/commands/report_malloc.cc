@@ -50,7 +50,9 @@ struct ProcessHeap {
 
 ProcessHeap summarise(HeapReport& report, ProcessKey key, const Heap& heap, bool partial) {
   const Roster::Process& process = report.roster.process(key);
-  ProcessHeap result{key.first, process, partial || process.frees_missed || report.lost.contains(key)};
+  ProcessHeap result{
+      key.first, process,
+      partial || process.frees_missed || report.lost.contains(key) || heap.unseen_releases() != 0};
   std::map<Site, HeapRow> by_place;
   for (const auto& [site, figures] : heap.sites()) {
     const bool leaks = !site->kept_by_runtime && process.fate != Roster::Fate::kReplaced;
@@ -133,8 +135,14 @@ void warn_of_doubts(const HeapReport& report, const std::vector<ProcessHeap>& he
                 " lost), so its leaks may be false");
   if (partial) log_warning("the selection may leave out releases, so the leaks may be false");
   if (std::any_of(heaps.begin(), heaps.end(),
-                  [](const ProcessHeap& heap) { return heap.process.frees_missed; }))
+                  [](const ProcessHeap& heap) { return heap.process.frees_missed; })) {
     log_warning("malloc:free was off or filtered for part of the time, so the leaks may be false");
+  } else if (lost == 0 && !partial &&
+             std::any_of(heaps.begin(), heaps.end(), [](const ProcessHeap& heap) { return heap.doubtful; })) {
+    log_warning(
+        "some blocks were released behind the preload's back, as by sdallocx or an RTLD_DEEPBIND plugin, so "
+        "the leaks may be false");
+  }
 }
 
 }  // namespace

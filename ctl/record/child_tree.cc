@@ -95,6 +95,7 @@ bool ChildTree::reap(const std::function<void(uint64_t, int)>& on_end) {
     const uint64_t tag = shm::process_status(ended.si_pid).identity.tag();
     int status = 0;
     waitpid(ended.si_pid, &status, __WALL);
+    if (ended.si_pid == command_ && !status_ && WIFSIGNALED(status)) signal_ = WTERMSIG(status);
     if (ended.si_pid == command_ && !status_)
       status_ = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
     on_end(tag, status);

@@ -27,12 +27,15 @@ class ChildTree {
   bool reap(const std::function<void(uint64_t, int)>& on_end);
   /// Once the command has ended: its status, as a shell would give it.
   std::optional<int> status() const { return status_; }
+  /// The signal that ended the command, or 0.
+  int signal() const { return signal_; }
   void signal_command(int signal) const;
   /// Sleeps for a moment, or until a signal comes.
   static void pause();
 
  private:
   pid_t command_ = 0;
+  int signal_ = 0;
   std::optional<int> status_;
 };
 

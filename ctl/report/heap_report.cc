@@ -48,13 +48,16 @@ void Heap::allocate(uint64_t address, uint64_t size, const Site& site, uint64_t 
     count(std::exchange(place->second, block), -1);
     std::erase_if(reused_at_, [&](const auto& entry) { return time - entry.second > kDisorderNs; });
     reused_at_[address] = time;
+    ++unseen_releases_;
   }
   count(block, 1);
 }
 
 void Heap::release(uint64_t address, uint64_t time) {
-  if (const auto reused = reused_at_.extract(address); reused && time - reused.mapped() <= kDisorderNs)
+  if (const auto reused = reused_at_.extract(address); reused && time - reused.mapped() <= kDisorderNs) {
+    --unseen_releases_;
     return;
+  }
   // One that is unknown is from before the trace, or from a parent.
   if (const auto block = blocks_.extract(address)) count(block.mapped(), -1);
 }

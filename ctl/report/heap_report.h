@@ -32,6 +32,8 @@ class Heap {
   struct SiteFigures : HeapFigures {
     uint64_t peaks_seen = 0;
   };
+  /// Blocks whose address was handed out again, though their release is not in the trace.
+  uint64_t unseen_releases() const { return unseen_releases_; }
   const HeapFigures& total() const { return total_; }
   const std::unordered_map<const Site*, SiteFigures>& sites() const { return sites_; }
 
@@ -51,6 +53,7 @@ class Heap {
       reused_at_;  // Addresses that were handed out again before their release was seen.
   HeapFigures total_;
   uint64_t peaks_ = 0;
+  uint64_t unseen_releases_ = 0;
 };
 
 /// Its memory grows with the blocks that are live at once.

@@ -29,4 +29,7 @@ class Muted {
 
 void record_free(const void* ptr);
 
+/// At start-up, since dlsym takes the loader's lock and clears the text that dlerror() gave.
+void look_up_operators();
+
 }  // namespace shmtrace::lib

@@ -146,6 +146,8 @@ template <class Allocate>
 // is left out.
 void start() {
   const Muted muted;
+  look_up_all();
+  look_up_operators();
   shmtrace_register_module(__start_shmtrace_sites, __stop_shmtrace_sites);
 }
 [[gnu::used, gnu::section(".init_array.00100")]] void (*const kStartEntry)() = start;

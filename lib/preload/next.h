@@ -14,7 +14,8 @@ namespace shmtrace::lib {
 inline void* find_next(const char* name) {
   const int saved = errno;
   void* found = dlsym(RTLD_NEXT, name);
-  if (found == nullptr) dlerror();
+  // The second call frees the text that the first gave.
+  if (found == nullptr && dlerror() != nullptr) dlerror();
   errno = saved;
   return found;
 }
@@ -26,7 +27,6 @@ class Next {
   constexpr explicit Next(Function* stand_in) : function_(stand_in) {}
 
   void set(void* found) { function_.store(reinterpret_cast<Function*>(found), std::memory_order_release); }
-  void* address() const { return reinterpret_cast<void*>(function_.load(std::memory_order_acquire)); }
 
   template <class... Args>
   [[gnu::always_inline]] auto operator()(Args&&... args) const {

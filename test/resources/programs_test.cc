@@ -113,6 +113,22 @@ TEST_F(Preloads, AllocationInAwkwardPlacesNeitherRecursesNorDeadlocks) {
                           {"leak_in_constructor", {1, 19}}}));
 }
 
+TEST_F(Preloads, ACxxHostsFirstNewNeitherWaitsForTheLoaderNorClearsItsError) {
+  const Recording recording = record_command({"--malloc"}, {program("awkward"), program("plugin.so")},
+                                             {.env = {"LD_PRELOAD=libstdc++.so.6"}});
+  EXPECT_EQ(recording.out, "done\n") << recording;
+}
+
+TEST_F(Preloads, ABlockFreedBehindItsBackMakesTheLeaksDoubtful) {
+  write_file(scratch("a.c"),
+             "void* malloc(unsigned long); void __libc_free(void*);\n"
+             "int main(void) { for (int i = 0; i < 3; ++i) __libc_free(malloc(9)); __builtin_trap(); }\n");
+  run_ok({"gcc", scratch("a.c"), "-o", scratch("behind")});
+  const Recording recording = record_command({"--malloc"}, {scratch("behind")});
+  EXPECT_TRUE(contains(recording.err, "behind was killed by signal "));
+  EXPECT_TRUE(contains(shmtrace_ok({"report", "--malloc", recording.directory}).err, "leaks may be false"));
+}
+
 TEST_F(Preloads, StacksAreFollowedWithoutFramePointersToABoundedDepth) {
   const Args command = {program("awkward"), program("plugin.so")};
   const auto rows = shmtrace_json(

@@ -110,6 +110,7 @@ TEST_F(Preloaded, EnableAndDisableSwitchEachGroupByPid) {
   shmtrace_ok({"disable", "malloc:*", "--pid", app.pid_text()});
   shmtrace_ok({"enable", "lock:*", "--pid", app.pid_text()});
   order(app, "free");
+  app.finish();
   shmtrace_ok({"destroy"});
   collector.wait();
 
@@ -133,7 +134,9 @@ TEST_F(Preloaded, RecordAttachesToAProcessThatHasThePreloadAndNamesOneThatLacksI
   order(app, "200");
   EXPECT_EQ(recorder.stop(SIGINT).status, 0);
   EXPECT_EQ(leaks_in(scratch("trace")), (Leaks{{"take", {1, 200}}}));
-  EXPECT_TRUE(contains(shmtrace_ok({"report", "--malloc", scratch("trace")}).out, "still running"));
+  const Result report = shmtrace_ok({"report", "--malloc", scratch("trace")});
+  EXPECT_TRUE(contains(report.out, "still running"));
+  EXPECT_EQ(report.err, "");
 }
 
 TEST_F(Malloc, EachReportSaysHowToRecordWhatItLacks) {
