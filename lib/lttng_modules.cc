@@ -77,7 +77,8 @@ extern "C" SHMTRACE_I_API void shmtrace_lttng_add_module(shmtrace_lttng_module* 
   rescan_modules();
   register_events(events_of(*module));
   for (shmtrace_lttng_point* point : points_of(*module)) {
-    if (point->linked == nullptr) continue;
+    // The loader goes by name alone, and may have given it another module's event.
+    if (point->linked == nullptr || !same_signature(point->signature, point->linked->signature)) continue;
     // Its provider's constructor may be yet to run.
     if (is_unregistered(point->linked->site)) register_events({&point->linked, 1});
     bind(*point, point->linked);

@@ -225,6 +225,48 @@ TEST_F(LttngTest, ProviderMayBeInASharedLibraryOrAnArchive) {
   }
 }
 
+TEST_F(LttngTest, LibrariesKeepHiddenTracepointsApartAndNeverCallAProbeWithOtherArguments) {
+  write_file(scratch("text.c"), "#include \"twin.h\"\nvoid text(void) { tracepoint(twin, same, \"a\"); }\n");
+  write_file(scratch("number.c"), "#include \"twin.h\"\nvoid number(void) { tracepoint(twin, same, 42); }\n");
+  write_file(scratch("main.c"), "void text(void), number(void);\nint main(void) { text(); number(); }\n");
+  const auto library = [&](const std::string& name, const std::string& flags) {
+    build("gcc $C -shared -fPIC -DTRACEPOINT_CREATE_PROBES -DTRACEPOINT_DEFINE $S/" + name + ".c " + flags +
+          " $L -o $S/" + name + ".so");
+  };
+  const auto events = [&] { return read_trace(record_built({scratch("main")})).named("twin:same"); };
+  const std::string points = " -DLTTNG_UST_TRACEPOINT_HIDDEN_DEFINITION";
+  library("text", "-DTEXT");
+  library("number", points + " -DLTTNG_UST_TRACEPOINT_PROVIDER_HIDDEN_DEFINITION");
+  build("gcc $S/main.c $S/text.so $S/number.so -o $S/main");
+  const TraceEvents both = events();
+  ASSERT_EQ(both.size(), 2U);
+  EXPECT_EQ(both[0].string("value"), "a");
+  EXPECT_EQ(both[1].integer("value"), 42);
+  EXPECT_FALSE(contains(run_ok({"nm", "-D", "--defined-only", scratch("number.so")}).out, "twin"));
+
+  // The loader now gives the number's tracepoint the text's provider.
+  library("number", points);
+  const TraceEvents one = events();
+  ASSERT_EQ(one.size(), 1U);
+  EXPECT_EQ(one[0].string("value"), "a");
+}
+
+TEST_F(LttngTest, UnwrittenFieldsAreEvaluatedOnlyForAFilterAndNoFieldWhileOff) {
+  write_file(scratch("lazy.c"),
+             "#include \"twin.h\"\nint main(void) { tracepoint(twin, packed, 1); "
+             "do_tracepoint(twin, listed, \"a\"); }\n");
+  build("gcc $C -DTRACEPOINT_CREATE_PROBES -DTRACEPOINT_DEFINE $S/lazy.c $L -o $S/lazy");
+  const auto evaluated = [&](const std::string& name, const Args& options) {
+    const Result result =
+        shmtrace_ok(concat(concat({"record", "-o", scratch(name)}, options), {"--", scratch("lazy")}));
+    EXPECT_EQ(read_trace(scratch(name)).count("twin:*"), 2U);
+    return result.out;
+  };
+  EXPECT_EQ(run_ok({scratch("lazy")}).out, "");
+  EXPECT_EQ(evaluated("all", {}), "written\n");
+  EXPECT_EQ(evaluated("some", {"-e", "twin:*", "--filter", "unwritten == 1"}), "packed\nwritten\nlisted\n");
+}
+
 TEST_F(LttngTest, InstanceMayHaveTheClassOfAProviderInAnotherFile) {
   write_file(scratch("guest.h"),
              "#define LTTNG_UST_TRACEPOINT_INCLUDE \"guest.h\"\n#include <lttng/tracepoint.h>\n"
@@ -247,7 +289,9 @@ TEST_F(LttngTest, DynamicLinkageTracesWhileAMatchingProviderIsLoaded) {
   EXPECT_EQ(steps_of({scratch("puppet")}, "load " + scratch("other.so") + "\n1\n" + load + "2\n"),
             Numbers{2});
   EXPECT_EQ(steps_of({"env", "LD_PRELOAD=" + scratch("probes.so"), scratch("bare")}, "1\n"), Numbers{1});
-  EXPECT_EQ(run_ok({scratch("bare")}, {.stdin_file = scratch("input")}).out, "0\n");
+  EXPECT_EQ(steps_of({"env", "LD_LIBRARY_PATH=" + installed("lib"), scratch("bare")}, load + "1\n"),
+            Numbers{1});
+  EXPECT_EQ(run_ok({scratch("bare")}, {.stdin_file = scratch("input")}).out, "0\n0\n");
 }
 
 TEST_F(LttngTest, LevelKeepsTheMarkersThatAreAtLeastThatSevere) {

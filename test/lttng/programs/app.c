@@ -46,7 +46,9 @@ int main(void) {
   for (i = 1; i < 3; ++i) lttng_ust_tracepoint(modern, wide, i);
   lttng_ust_tracepoint(modern, ten, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10);
   lttng_ust_tracepoint(modern, first, get_secret());
-  if (lttng_ust_tracepoint_enabled(modern, second)) lttng_ust_do_tracepoint(modern, second, get_secret());
+  /* liburcu's macros come with the tracer's headers. */
+  if (caa_unlikely(lttng_ust_tracepoint_enabled(modern, second)) && CMM_LOAD_SHARED(i) != 0)
+    lttng_ust_do_tracepoint(modern, second, get_secret());
 
   tracepoint(legacy, scalars, 10, "text");
   if (tracepoint_enabled(legacy, listed)) do_tracepoint(legacy, listed, numbers, "text");

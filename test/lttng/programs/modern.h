@@ -36,12 +36,14 @@ LTTNG_UST_TRACEPOINT_EVENT(modern, integers, LTTNG_UST_TP_ARGS(long, n),
     lttng_ust_field_integer_hex(int16_t, hex, n) lttng_ust_field_integer_hex(const void*, at, (void*)n)))
 LTTNG_UST_TRACEPOINT_LOGLEVEL(modern, integers, LTTNG_UST_TRACEPOINT_LOGLEVEL_EMERG)
 
+/* These may also come before their event. */
+LTTNG_UST_TRACEPOINT_LOGLEVEL(modern, words, LTTNG_UST_TRACEPOINT_LOGLEVEL_WARNING)
+LTTNG_UST_TRACEPOINT_MODEL_EMF_URI(modern, words, "urn:example:words")
 LTTNG_UST_TRACEPOINT_EVENT(modern, words, LTTNG_UST_TP_ARGS(uint32_t, n, double, x),
   LTTNG_UST_TP_FIELDS(
     lttng_ust_field_integer_network(int16_t, port, n) lttng_ust_field_integer_network_hex(uint32_t, host, n)
     lttng_ust_field_integer_network(uint64_t, wide, n)
     lttng_ust_field_float(float, single, x) lttng_ust_field_float(double, twice, x)))
-LTTNG_UST_TRACEPOINT_LOGLEVEL(modern, words, LTTNG_UST_TRACEPOINT_LOGLEVEL_WARNING)
 
 LTTNG_UST_TRACEPOINT_EVENT(modern, arrays, LTTNG_UST_TP_ARGS(const int16_t*, v, size_t, count),
   LTTNG_UST_TP_FIELDS(

@@ -17,5 +17,7 @@ extern "C"
     const struct secret*
     get_secret(void) {
   static const struct secret secret = {1234};
+  /* These come with the tracer's headers. */
+  if (errno == INT_MAX && pthread_equal(pthread_self(), pthread_self()) && time(NULL) == 0) sched_yield();
   return &secret;
 }

@@ -19,6 +19,13 @@
 
 #if defined(LTTNG_UST_TRACEPOINT_CREATE_PROBES) || \
     (defined(SHMTRACE_I_LTTNG_LEGACY) && defined(TRACEPOINT_CREATE_PROBES))
+/* The file with the probes has come to rely on getting these from here. */
+#include <errno.h>
+#include <limits.h>
+#include <pthread.h>
+#include <sched.h>
+#include <time.h>
+
 #include "detail/fields.h"
 #include "detail/link_runtime.h"
 #include "detail/probe.h"

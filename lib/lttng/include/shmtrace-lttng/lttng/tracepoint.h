@@ -20,6 +20,10 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+#if __has_include(<urcu/compiler.h>) && __has_include(<urcu/system.h>)
+#include <urcu/compiler.h>
+#include <urcu/system.h>
+#endif
 
 #include "detail/declare.h"
 #include "ust-version.h"
@@ -72,9 +76,10 @@ enum {
 #define lttng_ust_tracepoint_enabled(provider, name) \
   __builtin_expect(shmtrace_i_lttng_is_on(&SHMTRACE_I_LTTNG_NAME(point, provider, name)), 0)
 #define lttng_ust_do_tracepoint(provider, name, ...) SHMTRACE_I_LTTNG_NAME(call, provider, name)(__VA_ARGS__)
-#define lttng_ust_tracepoint(provider, name, ...)                                                           \
-  do {                                                                                                      \
-    if (lttng_ust_tracepoint_enabled(provider, name)) lttng_ust_do_tracepoint(provider, name, __VA_ARGS__); \
+#define lttng_ust_tracepoint(provider, name, ...)               \
+  do {                                                          \
+    if (lttng_ust_tracepoint_enabled(provider, name))           \
+      SHMTRACE_I_LTTNG_NAME(fire, provider, name)(__VA_ARGS__); \
   } while (0)
 
 /* The spelling of LTTng-UST 2.12 and earlier. */
@@ -115,8 +120,22 @@ enum {
 
 #endif
 
-/* Asked at each inclusion, since a file may define these between two providers. Once a file defines
- * tracepoints it goes on doing so, which is harmless: the definitions are weak. */
+/* The rest is asked at each inclusion, since a file may define these between two providers. */
+#undef SHMTRACE_I_LTTNG_POINT_SCOPE
+#ifdef LTTNG_UST_TRACEPOINT_HIDDEN_DEFINITION
+#define SHMTRACE_I_LTTNG_POINT_SCOPE SHMTRACE_I_LTTNG_HIDDEN
+#else
+#define SHMTRACE_I_LTTNG_POINT_SCOPE SHMTRACE_I_LTTNG_SHARED
+#endif
+
+#undef SHMTRACE_I_LTTNG_PROVIDER_SCOPE
+#ifdef LTTNG_UST_TRACEPOINT_PROVIDER_HIDDEN_DEFINITION
+#define SHMTRACE_I_LTTNG_PROVIDER_SCOPE SHMTRACE_I_LTTNG_HIDDEN
+#else
+#define SHMTRACE_I_LTTNG_PROVIDER_SCOPE SHMTRACE_I_LTTNG_SHARED
+#endif
+
+/* Once a file defines tracepoints it goes on doing so, which is harmless: the definitions are weak. */
 #if defined(LTTNG_UST_TRACEPOINT_DEFINE) || (defined(SHMTRACE_I_LTTNG_LEGACY) && defined(TRACEPOINT_DEFINE))
 #undef SHMTRACE_I_LTTNG_DEFINITION
 #if defined(LTTNG_UST_TRACEPOINT_PROBE_DYNAMIC_LINKAGE) || \

@@ -17,7 +17,9 @@
 #define SHMTRACE_I_LTTNG_ASSERT __extension__ _Static_assert
 #endif
 
+/* tracepoint.h makes one of these SHMTRACE_I_LTTNG_POINT_SCOPE, and one SHMTRACE_I_LTTNG_PROVIDER_SCOPE. */
 #define SHMTRACE_I_LTTNG_SHARED __attribute__((__visibility__("default")))
+#define SHMTRACE_I_LTTNG_HIDDEN __attribute__((__visibility__("hidden")))
 #define SHMTRACE_I_LTTNG_PER_MODULE __attribute__((__weak__, __visibility__("hidden")))
 /* 101 is the earliest priority open to programs. */
 #define SHMTRACE_I_LTTNG_CONSTRUCTOR __attribute__((__constructor__(101), __no_instrument_function__)) static
@@ -41,38 +43,41 @@ SHMTRACE_I_INLINE int shmtrace_i_lttng_is_on(const struct shmtrace_lttng_point* 
   return __atomic_load_n(SHMTRACE_I_REINTERPRET(const uint8_t*, point) + offset, __ATOMIC_RELAXED) != 0;
 }
 
-/* Null if it is off. The acquire pairs with the runtime's binding of the point. */
-SHMTRACE_I_INLINE struct shmtrace_lttng_event* shmtrace_i_lttng_event(
-    const struct shmtrace_lttng_point* point) {
-  return shmtrace_i_lttng_is_on(point) ? __atomic_load_n(&point->bound, __ATOMIC_ACQUIRE) : SHMTRACE_I_NULL;
-}
-
 #define SHMTRACE_I_LTTNG_DECLARE_CLASS(...)
 #define SHMTRACE_I_LTTNG_DECLARE_LEVEL(...)
 #define SHMTRACE_I_LTTNG_DECLARE_URI(...)
 
-#define SHMTRACE_I_LTTNG_DECLARE_ENUM(provider, name, ...)                                               \
-  SHMTRACE_I_LTTNG_BEGIN_C                                                                               \
-  extern SHMTRACE_I_LTTNG_SHARED const struct shmtrace_lttng_label SHMTRACE_I_LTTNG_NAME(enum, provider, \
-                                                                                         name)[];        \
+#define SHMTRACE_I_LTTNG_DECLARE_ENUM(provider, name, ...)                                        \
+  SHMTRACE_I_LTTNG_BEGIN_C                                                                        \
+  extern SHMTRACE_I_LTTNG_PROVIDER_SCOPE const struct shmtrace_lttng_label SHMTRACE_I_LTTNG_NAME( \
+      enum, provider, name)[];                                                                    \
   SHMTRACE_I_LTTNG_END_C
 
-/* The function converts the arguments to their declared types. */
+/* The function converts the arguments to their declared types. The acquire pairs with the runtime's binding
+ * of the point. */
 /* clang-format off */
-#define SHMTRACE_I_LTTNG_DECLARE_INSTANCE(class_provider, class_name, provider, name, pairs)                 \
-  SHMTRACE_I_LTTNG_BEGIN_C                                                                                   \
-  extern SHMTRACE_I_LTTNG_SHARED struct shmtrace_lttng_point SHMTRACE_I_LTTNG_NAME(point, provider, name);   \
-  SHMTRACE_I_LTTNG_DEFINITION(provider, name, pairs)                                                         \
-  SHMTRACE_I_INLINE void SHMTRACE_I_LTTNG_NAME(call, provider, name)(                                        \
-      SHMTRACE_I_LTTNG_OWN_PARAMETERS(pairs)) {                                                              \
+#define SHMTRACE_I_LTTNG_CALLER(function, point, pairs, is_on)                                               \
+  SHMTRACE_I_INLINE void function(SHMTRACE_I_LTTNG_OWN_PARAMETERS(pairs)) {                                  \
     typedef void shmtrace_i_probe(SHMTRACE_I_LTTNG_PARAMETERS(struct shmtrace_lttng_event*, pairs));         \
     struct shmtrace_lttng_event* const shmtrace_i_event =                                                    \
-        shmtrace_i_lttng_event(&SHMTRACE_I_LTTNG_NAME(point, provider, name));                               \
+        (is_on) ? __atomic_load_n(&point.bound, __ATOMIC_ACQUIRE) : SHMTRACE_I_NULL;                         \
     if (__builtin_expect(shmtrace_i_event != SHMTRACE_I_NULL, 1)) {                                          \
       SHMTRACE_I_REINTERPRET(shmtrace_i_probe*, shmtrace_i_event->probe)(                                    \
           SHMTRACE_I_LTTNG_ARGUMENTS(shmtrace_i_event, pairs));                                              \
     }                                                                                                        \
-  }                                                                                                          \
+  }
+
+/* `fire` is for a caller that has just seen the flag on, and `call` for any other. */
+#define SHMTRACE_I_LTTNG_DECLARE_INSTANCE(class_provider, class_name, provider, name, pairs)                 \
+  SHMTRACE_I_LTTNG_BEGIN_C                                                                                   \
+  extern SHMTRACE_I_LTTNG_POINT_SCOPE struct shmtrace_lttng_point                                            \
+      SHMTRACE_I_LTTNG_NAME(point, provider, name);                                                          \
+  SHMTRACE_I_LTTNG_DEFINITION(provider, name, pairs)                                                         \
+  SHMTRACE_I_LTTNG_CALLER(SHMTRACE_I_LTTNG_NAME(fire, provider, name),                                       \
+                          SHMTRACE_I_LTTNG_NAME(point, provider, name), pairs, 1)                            \
+  SHMTRACE_I_LTTNG_CALLER(SHMTRACE_I_LTTNG_NAME(call, provider, name),                                       \
+                          SHMTRACE_I_LTTNG_NAME(point, provider, name), pairs,                               \
+                          shmtrace_i_lttng_is_on(&SHMTRACE_I_LTTNG_NAME(point, provider, name)))             \
   SHMTRACE_I_LTTNG_END_C
 /* clang-format on */
 

@@ -22,7 +22,8 @@
 
 /* The reference also makes the linker keep the provider, from an archive or under --as-needed. */
 #define SHMTRACE_I_LTTNG_LINKED_POINT(provider, name, pairs)                                                 \
-  extern SHMTRACE_I_LTTNG_SHARED struct shmtrace_lttng_event SHMTRACE_I_LTTNG_NAME(event, provider, name);   \
+  extern SHMTRACE_I_LTTNG_PROVIDER_SCOPE struct shmtrace_lttng_event                                         \
+      SHMTRACE_I_LTTNG_NAME(event, provider, name);                                                          \
   SHMTRACE_I_LTTNG_POINT(provider, name, pairs, &SHMTRACE_I_LTTNG_NAME(event, provider, name))
 /* clang-format on */
 

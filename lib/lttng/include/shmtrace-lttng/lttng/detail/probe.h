@@ -37,7 +37,10 @@
 #define SHMTRACE_I_LTTNG_WEIGH_A_END
 #define SHMTRACE_I_LTTNG_WEIGH_B_END
 
-#define SHMTRACE_I_LTTNG_STORE(value, ...) shmtrace_i_lttng_store(&shmtrace_i_next, value),
+#define SHMTRACE_I_LTTNG_STORE(value, name, labels, length, type, style)                                     \
+  shmtrace_i_lttng_store(&shmtrace_i_next, ((style)&SHMTRACE_I_LTTNG_UNWRITTEN) == 0 || shmtrace_i_selective \
+                                               ? value                                                       \
+                                               : shmtrace_i_bits(0, 0)),
 #define SHMTRACE_I_LTTNG_STORE_A(...) SHMTRACE_I_LTTNG_STORE(__VA_ARGS__) SHMTRACE_I_LTTNG_STORE_B
 #define SHMTRACE_I_LTTNG_STORE_B(...) SHMTRACE_I_LTTNG_STORE(__VA_ARGS__) SHMTRACE_I_LTTNG_STORE_A
 #define SHMTRACE_I_LTTNG_STORE_A_END
@@ -52,6 +55,12 @@
 
 SHMTRACE_I_INLINE void shmtrace_i_lttng_store(struct shmtrace_value** next, struct shmtrace_value value) {
   *(*next)++ = value;
+}
+
+/* Whether a session filters or samples the event. The byte after the flag has a bit for each that does. */
+SHMTRACE_I_INLINE int shmtrace_i_lttng_is_selective(const struct shmtrace_site* site) {
+  const int64_t offset = __atomic_load_n(&site->flag, __ATOMIC_RELAXED);
+  return __atomic_load_n(SHMTRACE_I_REINTERPRET(const uint8_t*, site) + offset + 1, __ATOMIC_RELAXED) != 0;
 }
 
 /* It goes through the values twice, for the written ones and then for the others. */
@@ -83,6 +92,8 @@ SHMTRACE_I_INLINE void shmtrace_i_lttng_pack(struct shmtrace_i_lttng_packer* pac
           sizeof SHMTRACE_I_LTTNG_NAME(layout, provider, name) / sizeof(struct shmtrace_lttng_field) - 1,    \
       shmtrace_i_weight = 0 SHMTRACE_I_LTTNG_EACH(SHMTRACE_I_LTTNG_WEIGH, fields)                            \
     };                                                                                                       \
+    const int shmtrace_i_selective __attribute__((__unused__)) =                                             \
+        shmtrace_i_weight >= 4096 ? shmtrace_i_lttng_is_selective(&shmtrace_i_event->site) : 0;              \
     struct shmtrace_value shmtrace_i_values[shmtrace_i_count + 1];                                           \
     struct shmtrace_value* shmtrace_i_next __attribute__((__unused__)) = shmtrace_i_values;                  \
     struct shmtrace_i_lttng_packer shmtrace_i_packer = {shmtrace_i_values, 0, 0, {0, 0, 0, 0}};              \
@@ -106,21 +117,22 @@ SHMTRACE_I_INLINE void shmtrace_i_lttng_pack(struct shmtrace_i_lttng_packer* pac
                : shmtrace_emit2(&shmtrace_i_event->site, shmtrace_i_packer.words[0],                         \
                                 shmtrace_i_packer.words[1]));                                                \
   }                                                                                                          \
-  extern SHMTRACE_I_LTTNG_SHARED const struct shmtrace_lttng_class                                           \
+  extern SHMTRACE_I_LTTNG_PROVIDER_SCOPE const struct shmtrace_lttng_class                                   \
       SHMTRACE_I_LTTNG_NAME(class, provider, name);                                                          \
   const struct shmtrace_lttng_class SHMTRACE_I_LTTNG_NAME(class, provider, name) = {                         \
       SHMTRACE_I_REINTERPRET(void (*)(void), SHMTRACE_I_LTTNG_NAME(probe, provider, name)),                  \
       SHMTRACE_I_LTTNG_NAME(layout, provider, name)};                                                        \
   SHMTRACE_I_LTTNG_END_C
 
-/* A level and a URI come later in the header or never, so they are weak symbols. */
+/* A level and a URI come earlier in the header, later or never, so they are weak symbols. The class may be
+ * another provider's, so its visibility is left to its definition. */
 #define SHMTRACE_I_LTTNG_CREATE_INSTANCE(class_provider, class_name, provider, name, pairs)                  \
   SHMTRACE_I_LTTNG_BEGIN_C                                                                                   \
-  extern SHMTRACE_I_LTTNG_SHARED const struct shmtrace_lttng_class                                           \
-      SHMTRACE_I_LTTNG_NAME(class, class_provider, class_name);                                              \
+  extern const struct shmtrace_lttng_class SHMTRACE_I_LTTNG_NAME(class, class_provider, class_name);         \
   extern SHMTRACE_I_LTTNG_PER_MODULE const uint8_t SHMTRACE_I_LTTNG_NAME(level, provider, name);             \
   extern SHMTRACE_I_LTTNG_PER_MODULE const char SHMTRACE_I_LTTNG_NAME(uri, provider, name)[];                \
-  extern SHMTRACE_I_LTTNG_SHARED struct shmtrace_lttng_event SHMTRACE_I_LTTNG_NAME(event, provider, name);   \
+  extern SHMTRACE_I_LTTNG_PROVIDER_SCOPE struct shmtrace_lttng_event                                         \
+      SHMTRACE_I_LTTNG_NAME(event, provider, name);                                                          \
   struct shmtrace_lttng_event SHMTRACE_I_LTTNG_NAME(event, provider, name) = {                               \
       {8, 1, SHMTRACE_I_KIND_EVENT, 0, 0, 0, 0, 0, 0, {0}, 0, 0, 0, 0},                                      \
       0,                                                                                                     \
@@ -136,11 +148,13 @@ SHMTRACE_I_INLINE void shmtrace_i_lttng_pack(struct shmtrace_i_lttng_packer* pac
 #define SHMTRACE_I_LTTNG_CREATE_LEVEL(provider, name, value)                                                 \
   SHMTRACE_I_LTTNG_BEGIN_C                                                                                   \
   SHMTRACE_I_LTTNG_CHECK_LEVEL(value);                                                                       \
+  extern SHMTRACE_I_LTTNG_PER_MODULE const uint8_t SHMTRACE_I_LTTNG_NAME(level, provider, name);             \
   const uint8_t SHMTRACE_I_LTTNG_NAME(level, provider, name) = (value);                                      \
   SHMTRACE_I_LTTNG_END_C
 
 #define SHMTRACE_I_LTTNG_CREATE_URI(provider, name, text)                                                    \
   SHMTRACE_I_LTTNG_BEGIN_C                                                                                   \
+  extern SHMTRACE_I_LTTNG_PER_MODULE const char SHMTRACE_I_LTTNG_NAME(uri, provider, name)[];                \
   const char SHMTRACE_I_LTTNG_NAME(uri, provider, name)[] = text;                                            \
   SHMTRACE_I_LTTNG_END_C
 
