@@ -8,6 +8,7 @@
 #include "lib/interpose.h"
 #include "lib/modules.h"
 #include "lib/process.h"
+#include "lib/process_info.h"
 #include "lib/writers.h"
 
 namespace shmtrace::lib {
@@ -21,6 +22,7 @@ void before_fork() {
   if (!tracing()) return;
   hold_rescans();
   save_calls_before_fork();
+  note_coming_fork();
   this_thread.forking_in_event = in_event(stack_mark());
   if (this_thread.forking_in_event) wipe_writers_on_fork(false);
 }

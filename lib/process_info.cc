@@ -77,6 +77,10 @@ void find_lineage(shm::ProcessInfo& info, const shm::Control& control, const shm
   } while (generation != control.generation.load());
 }
 
+constinit thread_local uint64_t tick_before_fork [[gnu::tls_model("initial-exec")]] = 0;
+
+uint64_t boot_tick() { return shm::read_ns(CLOCK_BOOTTIME) / (10 * shm::kMillisecond); }
+
 void find_clock(shm::ProcessInfo& info, shm::KnownClock& known) {
   const uint64_t now = shm::monotonic_ns();
   const bool holds =
@@ -112,12 +116,19 @@ uint32_t add_command_line() {
 
 }  // namespace
 
+void note_coming_fork() { tick_before_fork = boot_tick(); }
+
 void describe_image(shm::ProcessInfo& info, shm::Control& control, bool forked) {
   const shm::ProcessInfo parent = info;
   const auto parent_pid = static_cast<int32_t>(sys(SYS_getppid));
   // From a new pid namespace, the parent's pid reads as 0.
-  const shm::ProcessStatus self =
-      shm::own_status(forked && parent_pid == parent.identity.pid ? parent.identity.pid_namespace : 0);
+  const uint64_t known_namespace =
+      forked && parent_pid == parent.identity.pid ? parent.identity.pid_namespace : 0;
+  // /proc gives the start in ticks of 10 ms. If no tick has passed since before the fork, it need not be
+  // asked.
+  const uint64_t tick = std::exchange(tick_before_fork, 0);
+  shm::ProcessStatus self{{static_cast<int32_t>(sys(SYS_getpid)), 0, known_namespace, tick}};
+  if (known_namespace == 0 || tick == 0 || tick != boot_tick()) self = shm::own_status(known_namespace);
   info.identity = self.identity;
   // A daemon's parent may be gone already.
   const bool same_namespace = forked && parent.identity.pid_namespace == self.identity.pid_namespace;

@@ -9,6 +9,9 @@ namespace shmtrace::lib {
 /// What each image has of its own: identity, ancestry, clock. If `forked`, `info` comes in as the parent's.
 void describe_image(shm::ProcessInfo& info, shm::Control& control, bool forked);
 
+/// In the parent. It makes the child's describe_image() quicker.
+void note_coming_fork();
+
 /// Before an exec.
 void hand_over_lineage(const shm::ProcessInfo& info, shm::Control& control);
 

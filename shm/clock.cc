@@ -6,7 +6,6 @@
 #include "shm/text.h"
 
 namespace shmtrace::shm {
-namespace {
 
 uint64_t read_ns(clockid_t clock) {
   const int saved = errno;
@@ -15,8 +14,6 @@ uint64_t read_ns(clockid_t clock) {
   errno = saved;
   return static_cast<uint64_t>(now.tv_sec) * kSecond + now.tv_nsec;
 }
-
-}  // namespace
 
 uint64_t monotonic_ns() { return read_ns(CLOCK_MONOTONIC); }
 

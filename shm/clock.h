@@ -34,6 +34,8 @@ inline uint64_t read_counter() {
 #error "shmtrace supports x86-64 and AArch64"
 #endif
 
+/// 0 if the kernel will not say.
+uint64_t read_ns(clockid_t clock);
 uint64_t monotonic_ns();
 /// CLOCK_REALTIME minus CLOCK_MONOTONIC.
 int64_t calendar_offset_ns();

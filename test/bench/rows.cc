@@ -86,13 +86,13 @@ Figures start_up() {
   const Shmtrace shmtrace;
   const Lttng lttng;
   const Command ours{{"test/bench/probe_start_up"}, shmtrace.probe().environment};
+  const Command many = shmtrace.probe();
   Command theirs = lttng.probe();
-  theirs.environment.emplace_back(kLibraryPath);
+  theirs.environment.emplace_back(library_path());
   // All four search the same folder first, so that a search is not put down to one of them.
-  const Command untraced{untraced_probe().words, {kLibraryPath}};
-  const auto ms =
-      medians(301, {[&] { return elapsed_ms(ours); }, [&] { return elapsed_ms(shmtrace.probe()); },
-                    [&] { return elapsed_ms(theirs); }, [&] { return elapsed_ms(untraced); }});
+  const Command untraced{untraced_probe().words, {library_path()}};
+  const auto ms = medians(301, {[&] { return elapsed_ms(ours); }, [&] { return elapsed_ms(many); },
+                                [&] { return elapsed_ms(theirs); }, [&] { return elapsed_ms(untraced); }});
   return {
       {"Start-up added, 5 markers", ms[0] - ms[3], "ms", {Target::kAtMost, 0.5}, kLttng, ms[2] - ms[3]},
       {"Start-up added, 105 markers", ms[1] - ms[3], "ms", {Target::kAtMost, 0.5}, kLttng, ms[2] - ms[3]}};

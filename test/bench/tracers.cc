@@ -36,6 +36,10 @@ double Probe::run(const std::string& workload, int count) {
   return std::stod(answer);
 }
 
+std::string library_path() {
+  return "LD_LIBRARY_PATH=" + fs::canonical("prefix/lib/libshmtrace.so.1").parent_path().string();
+}
+
 Command untraced_probe() { return {{"test/bench/probe_untraced"}}; }
 
 Shmtrace::~Shmtrace() {
@@ -47,7 +51,7 @@ Shmtrace::~Shmtrace() {
 }
 
 Command Shmtrace::probe() const {
-  return {{options_.probe}, {"SHMTRACE_DIR=" + memory_.path(), kLibraryPath}};
+  return {{options_.probe}, {"SHMTRACE_DIR=" + memory_.path(), library_path()}};
 }
 
 std::string Shmtrace::command(Words words) const {

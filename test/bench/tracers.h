@@ -24,7 +24,7 @@ class Probe {
 };
 
 /// Where the probes find libshmtrace.
-inline constexpr const char* kLibraryPath = "LD_LIBRARY_PATH=prefix/lib";
+std::string library_path();
 inline constexpr const char* kLttng = "LTTng-UST";
 
 Command untraced_probe();

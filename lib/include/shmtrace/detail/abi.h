@@ -42,6 +42,8 @@ enum {
   SHMTRACE_I_TYPE_ARRAY = 32    /* Or-ed with a scalar type: `size` elements of it. */
 };
 
+/* The byte after a listed site's flag is nonzero while a filter or a sample picks among its events. */
+
 /* One use of a marker macro. A module's sites lie side by side in its `shmtrace_sites` section. The texts
  * are found by offsets from the start of the site, so a site needs no relocation; 0 means none. */
 struct shmtrace_site {
