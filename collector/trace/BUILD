@@ -74,14 +74,19 @@ tool_library(
 tool_library(
     name = "reader",
     srcs = [
+        "chunk_holes.cc",
+        "chunk_holes.h",
         "lane_reader.cc",
         "lane_reader.h",
+        "trace_parts.cc",
+        "trace_parts.h",
         "trace_reader.cc",
     ],
     hdrs = ["trace_reader.h"],
     deps = [
         ":event",
         ":format",
+        ":writer",
     ],
 )
 

@@ -1,11 +1,11 @@
 #include "collector/trace/trace_reader.h"
 
-#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <bit>
+#include <ctime>
 #include <deque>
 #include <map>
 #include <queue>
@@ -13,9 +13,11 @@
 #include <stdexcept>
 #include <utility>
 
+#include "collector/trace/chunk_holes.h"
 #include "collector/trace/file.h"
 #include "collector/trace/lane_reader.h"
 #include "collector/trace/layout.h"
+#include "collector/trace/trace_parts.h"
 
 namespace shmtrace::collector {
 namespace {
@@ -23,21 +25,6 @@ namespace {
 /// Two measurements of one boot's offset from the calendar differ by far less, and those of two boots by
 /// more.
 constexpr uint64_t kSameBootNs = 1'000'000'000;
-
-struct LaneFile {
-  LaneId id;
-  uint64_t size = 0;  ///< What is to be read of it.
-  LaneExtent measured{};
-};
-
-/// A directory with a `metadata`. Only those that span the current time are open, so there may be thousands.
-struct Part {
-  std::string directory;
-  uint32_t recording = 0;
-  std::vector<LaneFile> files{};
-  uint64_t begin = 0;  ///< On its own clock.
-  bool growing = false;
-};
 
 struct OpenPart {
   TraceClasses classes;
@@ -53,77 +40,11 @@ struct Followed {
   uint64_t chunk = 0;
 };
 
-std::vector<uint64_t> find_chunks(const std::string& directory) {
-  std::vector<uint64_t> numbers;
-  for (const std::string& name : list_directory(directory)) {
-    if (const auto number = parse_chunk_name(name)) numbers.push_back(*number);
-  }
-  std::sort(numbers.begin(), numbers.end());
-  return numbers;
-}
-
-std::optional<uint64_t> metadata_size(const std::string& directory) {
-  return regular_file_size(join_path(directory, kMetadataName));
-}
-
-bool is_being_written(const std::string& directory) {
-  return access(directory.c_str(), R_OK) == 0 && !File(directory, O_RDONLY | O_DIRECTORY).try_lock();
-}
-
-bool is_chunk(std::string_view directory) {
-  while (directory.ends_with('/')) directory.remove_suffix(1);
-  return parse_chunk_name(directory.substr(directory.rfind('/') + 1)).has_value();
-}
-
-std::string explain_no_trace(const std::string& directory) {
-  std::vector<std::string> names = list_directory(directory);
-  // LTTng's `metadata` lies several levels down.
-  for (const char* domain : {"ust/uid", "ust/pid", "kernel/metadata"}) {
-    if (access(join_path(directory, domain).c_str(), F_OK) == 0)
-      return "'" + directory + "' is a CTF trace from another tracer, LTTng; read it with babeltrace2";
-  }
-  std::erase_if(names, [&](const std::string& name) { return !metadata_size(join_path(directory, name)); });
-  if (names.empty()) {
-    return "'" + directory + "' is not a trace: it has no 'metadata' file; " +
-           "give the directory that 'shmtrace record' or the collector wrote";
-  }
-  const bool snapshots = names.front().starts_with("snapshot-");
-  return "'" + directory +
-         (snapshots ? "' holds a trigger's snapshots" : "' is not a trace, but holds some") +
-         "; give one of them: " + join_path(directory, names.front()) +
-         (names.size() > 1 ? " to " + names.back() : "");
-}
-
 /// Images count up from 1, so a recording's number goes in from the other end.
 uint32_t reversed_bits(uint32_t number) {
   uint32_t reversed = 0;
   for (int bit = 0; bit < 32; ++bit) reversed = reversed << 1 | (number >> bit & 1);
   return reversed;
-}
-
-/// Of a growing part it takes only whole packets.
-void look_at_lanes(Part& part) {
-  for (const std::string& name : list_directory(part.directory)) {
-    const std::optional<LaneId> id = parse_lane_name(name);
-    if (!id) continue;
-    const std::string path = join_path(part.directory, name);
-    const uint64_t size = regular_file_size(path).value_or(0);
-    auto file = std::ranges::lower_bound(part.files, *id, {}, &LaneFile::id);
-    if (file == part.files.end() || file->id != *id) file = part.files.insert(file, {*id});
-    if (size <= file->size) continue;
-    if (part.growing) file->measured = measure_lane(path, *id, file->measured, size);
-    file->size = part.growing ? file->measured.size : size;
-  }
-}
-
-std::optional<uint64_t> begin_of_part(const Part& part) {
-  std::optional<uint64_t> begin;
-  for (const LaneFile& file : part.files) {
-    if (file.size == 0) continue;
-    const uint64_t time = begin_of_lane(join_path(part.directory, lane_name(file.id)), file.id);
-    begin = std::min(begin.value_or(time), time);
-  }
-  return begin;
 }
 
 }  // namespace
@@ -150,11 +71,15 @@ struct TraceReader::State {
     } else {
       std::optional<uint32_t> recording;
       std::string failure = explain_no_trace(directory);
+      uint64_t previous = 0;
       for (const uint64_t number : chunks) {
         const std::string chunk = join_path(directory, chunk_name(number));
         try {
           // A chunk that is just being made is empty.
           if (!metadata_size(chunk) && list_directory(chunk).empty()) continue;
+          if (previous != 0 && number != previous + 1)
+            warn(missing_message(join_path(directory, chunk_name(previous + 1))));
+          previous = number;
           if (!recording || !has_our_metadata(chunk)) recording = recording_for(chunk);
           add_part(chunk, *recording, live && number == chunks.back());
           last_chunk = number;
@@ -164,14 +89,41 @@ struct TraceReader::State {
       }
       if (!recording) throw std::runtime_error(failure);
     }
-    if (live && parts.size() != parts_before) followed.push_back({directory, parts.size() - 1, last_chunk});
+    if (parts.size() == parts_before) return;
+    warn_of_missing_lanes(directory, warnings);
+    if (live) followed.push_back({directory, parts.size() - 1, last_chunk});
+  }
+
+  void find_holes() {
+    std::map<std::pair<uint32_t, uint64_t>, size_t> chunks;
+    for (size_t i = 0; i < parts.size(); ++i) {
+      const std::optional<uint64_t> number = chunk_number(parts[i].directory);
+      if (number && !parts[i].files.empty()) chunks[{parts[i].recording, *number}] = i;
+    }
+    for (auto at = chunks.begin(); at != chunks.end(); ++at) {
+      const auto next = std::next(at);
+      if (next == chunks.end() || next->first.first != at->first.first) continue;
+      if (next->first.second != at->first.second + 1) mark_hole(at->second, next->second);
+    }
+    may_have_holes = may_have_holes || !followed.empty();
+  }
+
+  void mark_hole(size_t before, size_t after) {
+    may_have_holes = true;
+    parts[before].hole_until = common_time(parts[after], parts[after].begin);
+    if (parts[before].is_read) reach_hole(before);
+  }
+
+  void reach_hole(size_t index) {
+    const Part& part = parts[index];
+    if (part.hole_until) holes.reach(index, part.recording, *part.hole_until);
   }
 
   /// Throws if the directory is not one of our traces.
   uint32_t recording_for(const std::string& directory) {
     TraceInfo info = read_metadata(directory).info;
     auto number = uint32_t(recordings.size());
-    if (is_chunk(directory))
+    if (chunk_number(directory))
       number = rotated.try_emplace({info.host, info.session, info.clock_offset_ns}, number).first->second;
     if (number == recordings.size()) recordings.push_back({std::move(info), 0, reversed_bits(number)});
     return number;
@@ -248,6 +200,8 @@ struct TraceReader::State {
     if (!open_parts[index].unfinished.empty() || parts[index].growing) return;
     for (const auto& [id, lane] : open_parts[index].lanes) closed_bytes += lane.position();
     open_parts.erase(index);
+    parts[index].is_read = true;
+    reach_hole(index);
   }
 
   static std::string deleted_message(const std::string& directory) {
@@ -272,6 +226,7 @@ struct TraceReader::State {
         close_if_finished(current.part);
       }
       put_back();
+      if (const Record* gap = may_have_holes ? holes.next(current.part) : nullptr) return gap;
       if (waiting.empty() || waiting.top().time > horizon) return nullptr;
       current = waiting.top();
       waiting.pop();
@@ -279,6 +234,11 @@ struct TraceReader::State {
         load_part(current.part);
       } else if (const Record* record = current.lane->record()) {
         turn_ends = waiting.empty() ? horizon : std::min(horizon, waiting.top().time);
+        if (may_have_holes) [[unlikely]] {
+          // So that every record comes this way.
+          turn_ends = 0;
+          holes.watch(*record, parts[current.part].recording);
+        }
         return record;
       } else {
         // A lane is first read when the merge reaches it, so that not all hold buffers at once.
@@ -309,11 +269,13 @@ struct TraceReader::State {
     }
     const size_t parts_before = parts.size();
     for (const uint64_t number : chunks) {
-      if (number != trace.chunk + 1) warn(deleted_message(chunk_path(trace.chunk + 1)));
+      const bool skips = number != trace.chunk + 1;
+      if (skips) warn(deleted_message(chunk_path(trace.chunk + 1)));
       trace.chunk = number;
       added.clear();  // The inode of a deleted chunk may be used again.
       try {
         add_part(chunk_path(number), part.recording, live && number == chunks.back());
+        if (skips) mark_hole(trace.part, parts.size() - 1);
         trace.part = parts.size() - 1;
       } catch (const std::runtime_error&) {
         warn(deleted_message(chunk_path(number)));
@@ -330,6 +292,8 @@ struct TraceReader::State {
   std::vector<Followed> followed;
   size_t first_unmeasured = 0;
   uint64_t end_time = 0;
+  bool may_have_holes = false;
+  ChunkHoles holes;
 
   Definitions definitions;
   std::map<size_t, OpenPart> open_parts;
@@ -352,6 +316,7 @@ TraceReader::TraceReader(const std::vector<std::string>& directories, bool follo
     state_->add_directory(directory, follow);
   }
   state_->share_one_clock();
+  state_->find_holes();
   state_->queue_parts(0);
 }
 
@@ -363,6 +328,7 @@ std::unique_ptr<TraceReader> TraceReader::again() const {
   auto state = std::make_unique<State>();
   state->recordings = state_->recordings;
   state->parts = state_->parts;
+  state->may_have_holes = state_->may_have_holes;
   state->queue_parts(0);
   return std::unique_ptr<TraceReader>(new TraceReader(std::move(state)));
 }
@@ -426,6 +392,13 @@ bool TraceReader::refresh() {
   state_->turn_ends = 0;
   std::erase_if(state_->followed, [&](Followed& trace) { return !state_->refresh(trace); });
   return !state_->followed.empty();
+}
+
+uint64_t TraceReader::live_time() const {
+  timespec now{};
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return state_->common_time(state_->parts[state_->followed.front().part],
+                             uint64_t(now.tv_sec) * 1'000'000'000 + uint64_t(now.tv_nsec));
 }
 
 void TraceReader::hold_back_after(uint64_t time) {

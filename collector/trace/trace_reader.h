@@ -11,7 +11,8 @@
 
 namespace shmtrace::collector {
 
-/// A gap comes at the time of its beginning.
+/// A gap comes at the time of its beginning. Where chunks are missing between two that are read, each process
+/// has one with a count of 0.
 using Record = std::variant<Event, Gap>;
 
 /// Holds no descriptor between calls, and a small buffer for each lane that spans the current time. Of a
@@ -56,6 +57,8 @@ class TraceReader {
 
   /// For a reader that follows: takes in what was written since. False once all the writers have ended.
   bool refresh();
+  /// The present moment on the common clock, until refresh() has returned false.
+  uint64_t live_time() const;
   /// Makes next() return null for now rather than a later record.
   void hold_back_after(uint64_t time);
 

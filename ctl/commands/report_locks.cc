@@ -106,7 +106,9 @@ int report_locks(const ResourceRequest& request) {
     if (!table.empty()) out += (out.empty() ? "" : "\n") + table.text();
   }
   write_output(out);
-  if (report.locks.empty()) {
+  if (report.locks.empty() && !request.selection.takes_everything()) {
+    log_info("no wait for a lock is selected");
+  } else if (report.locks.empty()) {
     log_info(report.acquisitions == 0
                  ? "there are no locks to report; record them with 'shmtrace record --locks'"
                  : "no thread had to wait for a pthread lock, in " +

@@ -65,9 +65,13 @@ int report_sched(const ResourceRequest& request) {
   SelectedReader reader(selection);
   SchedReport report(reader);
   // With none, all time would pass for time on a processor.
-  if (report.threads.empty())
+  if (report.threads.empty()) {
+    reader.finish();
     throw std::runtime_error(
-        "there are no scheduling events to report; record them with 'shmtrace record --sched'");
+        selection.takes_everything()
+            ? "there are no scheduling events to report; record them with 'shmtrace record --sched'"
+            : "no scheduling event is selected; widen the selection");
+  }
   std::string out;
   add_rows(out, report.subjects, "CALLS", "NAME", request);
   add_rows(out, report.threads, "SWITCHES", "THREAD", request);

@@ -51,6 +51,7 @@ class Replay {
         add(std::get<Gap>(*record));
       }
     }
+    now_ = reader_.end_time(now_);
     table_.forget_all();
     return totals_;
   }

@@ -94,7 +94,7 @@ LockReport::LockReport(SelectedReader& reader) {
       forget({event.origin.pid, 0, event.origin.image}, time, false);
     }
   }
-  while (!waits_.empty()) end_wait(waits_.begin()->first, time, false);
+  while (!waits_.empty()) end_wait(waits_.begin()->first, reader.end_time(time), false);
 }
 
 }  // namespace shmtrace::ctl

@@ -15,7 +15,24 @@ void SchedReport::add_thread(const ThreadKey& key, const Thread& thread) {
                        thread.since - thread.first, 0, thread.off});
 }
 
-void SchedReport::add_switch(const collector::Event& event, const ThreadKey& key) {
+void SchedReport::end_stays(Thread& thread, uint64_t time) {
+  if (thread.origin.tid == 0) return;
+  static const collector::EventClass nameless;
+  thread.advance(time);
+  thread.off_at_last_event = thread.off;
+  tree_.add({thread.origin, time, &nameless, {}});
+  tree_.end_all(thread.origin);
+  thread.origin = {};
+}
+
+void SchedReport::end_image(const collector::Event& note, uint32_t source) {
+  const auto last = threads_.upper_bound({source, note.origin.pid, INT32_MAX});
+  for (auto at = threads_.lower_bound({source, note.origin.pid, 0}); at != last; ++at) {
+    if (at->second.origin.image == note.origin.image) end_stays(at->second, note.time);
+  }
+}
+
+void SchedReport::add_switch(const collector::Event& event, const ThreadKey& key, bool is_context) {
   const std::string& name = event.type->name;
   Thread& thread = threads_[key];
   thread.advance(event.time);
@@ -23,11 +40,12 @@ void SchedReport::add_switch(const collector::Event& event, const ThreadKey& key
   thread.state = name == "sched:preempt" ? &OffCpu::preempted_ns
                  : name == "sched:sleep" ? &OffCpu::asleep_ns
                                          : nullptr;
-  thread.switches += thread.state != nullptr ? 1 : 0;
+  thread.switches += thread.state != nullptr && !is_context ? 1 : 0;
   if (name != "sched:exit") return;
+  end_stays(thread, event.time);
   add_thread(key, thread);
-  // Its open stays are still to end, and its id may be used again.
-  thread = {.off = {}, .off_at_last_event = thread.off_at_last_event};
+  // Its id may be used again.
+  threads_.erase(key);
 }
 
 // A stay ends at an event of its thread's, seen or guessed.
@@ -46,12 +64,11 @@ void SchedReport::add_stay(const CallTree::Stay& stay) {
 }
 
 SchedReport::SchedReport(SelectedReader& reader) {
-  CallTree tree([this](const CallTree::Stay& stay) { add_stay(stay); });
   uint64_t time = 0;
   while (const collector::Record* record = reader.next()) {
     if (const auto* gap = std::get_if<collector::Gap>(record)) {
       lost += gap->count;
-      tree.cut(*gap);
+      tree_.cut(*gap);
       continue;
     }
     const auto& event = std::get<collector::Event>(*record);
@@ -60,11 +77,12 @@ SchedReport::SchedReport(SelectedReader& reader) {
     uint64_t tag = 0;
     if (event.type->name.starts_with("sched:") && event.values.empty() &&
         event.type->kind == shm::MarkerKind::kEvent) {
-      add_switch(event, key);
+      add_switch(event, key, reader.is_context());
       continue;
     }
     if (!roster_.add(event)) {
       Thread& thread = threads_[key];
+      thread.origin = event.origin;
       thread.advance(event.time);
       thread.off_at_last_event = thread.off;
       if (event.type->kind == shm::MarkerKind::kBegin || event.type->kind == shm::MarkerKind::kEntry) {
@@ -73,17 +91,21 @@ SchedReport::SchedReport(SelectedReader& reader) {
         spare_tags_.pop_back();
         begun_[tag] = {key, thread.off};
       }
+    } else if (CallTree::ends_image(*event.type)) {
+      end_image(event, reader.source());
     }
-    if (const CallTree::Stay* stay = tree.add(event, tag)) add_stay(*stay);
+    if (const CallTree::Stay* stay = tree_.add(event, tag)) add_stay(*stay);
   }
-  tree.finish();
+  time = reader.end_time(time);
   for (auto& [key, thread] : threads_) {
+    end_stays(thread, time);
     thread.advance(time);
     add_thread(key, thread);
   }
+  tree_.finish();
   for (uint32_t number = 0; number < subjects.size(); ++number) {
-    subjects[number].name = tree.subject(number).name;
-    subjects[number].kind = tree.subject(number).is_function ? "function" : "span";
+    subjects[number].name = tree_.subject(number).name;
+    subjects[number].kind = tree_.subject(number).is_function ? "function" : "span";
   }
   std::erase_if(subjects, [](const SchedRow& row) { return row.calls == 0 && row.total_ns == 0; });
 }

@@ -47,6 +47,7 @@ class SchedReport {
     bool followed = false;
     OffCpu off;
     OffCpu off_at_last_event;
+    collector::Origin origin;  ///< Of its own events, if it has had any.
 
     void advance(uint64_t time);
   };
@@ -56,11 +57,15 @@ class SchedReport {
     OffCpu off;
   };
 
-  void add_switch(const collector::Event& event, const ThreadKey& key);
+  void add_switch(const collector::Event& event, const ThreadKey& key, bool is_context);
+  /// What a thread has open when it ends is what it was stuck in, so that lasts until `time`.
+  void end_stays(Thread& thread, uint64_t time);
+  void end_image(const collector::Event& note, uint32_t source);
   void add_stay(const CallTree::Stay& stay);
   void add_thread(const ThreadKey& key, const Thread& thread);
 
   Roster roster_;
+  CallTree tree_{[this](const CallTree::Stay& stay) { add_stay(stay); }};
   std::map<ThreadKey, Thread> threads_;
   std::vector<Begun> begun_;  // By a stay's tag.
   std::vector<uint64_t> spare_tags_;

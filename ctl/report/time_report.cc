@@ -26,7 +26,7 @@ TimeReport report_time(SelectedReader& reader) {
   CallTree tree(add);
   while (const collector::Record* record = reader.next()) {
     if (const auto* event = std::get_if<collector::Event>(record)) [[likely]] {
-      ++report.events;
+      report.events += reader.is_context() ? 0 : 1;
       if (const CallTree::Stay* stay = tree.add(*event)) add(*stay);
     } else {
       report.lost += std::get<collector::Gap>(*record).count;

@@ -82,6 +82,8 @@ const Criteria::Verdict& Criteria::find_verdict(const EventClass& type) {
     verdict.is_note = type.kind == shm::MarkerKind::kEvent && type.name.starts_with("shmtrace:");
     verdict.is_named = match(type);
     verdict.fits_filter = verdict.is_named && bind_filter(type, verdict);
+    verdict.is_judged_by_end =
+        verdict.is_named && !verdict.fits_filter && type.kind == shm::MarkerKind::kBegin;
   }
   return verdict;
 }
@@ -98,8 +100,10 @@ bool Criteria::match(const EventClass& type) {
 
 bool Criteria::bind_filter(const EventClass& type, Verdict& verdict) {
   if (!filter_) return true;
-  // An end is judged by its beginning.
-  if (type.kind == shm::MarkerKind::kEnd || type.kind == shm::MarkerKind::kExit) return false;
+  // Only with fields of its own has an end any say.
+  if (type.kind == shm::MarkerKind::kExit ||
+      (type.kind == shm::MarkerKind::kEnd && filter_->field_count == 0))
+    return false;
   for (const collector::FieldClass& field : type.fields) field_names_.insert(field.name);
   for (size_t i = 0; i < filter_->field_count; ++i) {
     const auto field = std::ranges::find(type.fields, filter_->field_name(i), &collector::FieldClass::name);

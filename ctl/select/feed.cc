@@ -15,6 +15,8 @@ constexpr useconds_t kPauseUs = 50'000;
 constexpr size_t kPausesHeldBack = 5;
 /// A recording that was started along with us has so many pauses to make its trace.
 constexpr int kPausesToAppear = 40;
+/// After so many with nothing new, it is the program that is quiet, and not the collector that is behind.
+constexpr uint64_t kPausesToBeQuiet = 20;
 
 std::unique_ptr<TraceReader> open_traces(const std::vector<std::string>& directories, bool follow) {
   for (int pauses = 0;; ++pauses) {
@@ -54,11 +56,18 @@ void Feed::pause() const {
   usleep(kPauseUs);
 }
 
+uint64_t Feed::quiet_until() const {
+  const uint64_t now = reader_->live_time();
+  return now - std::min(now, kPausesToBeQuiet * kPauseUs * 1000);
+}
+
 const collector::Record* Feed::wait_for_more() {
   while (live_) {
     pause();
     live_ = reader_->refresh();
-    recent_ends_.push_back(reader_->end_time());
+    const uint64_t end = reader_->end_time();
+    quiet_pauses_ = !recent_ends_.empty() && recent_ends_.back() == end ? quiet_pauses_ + 1 : 0;
+    recent_ends_.push_back(end);
     if (!live_) {
       reader_->hold_back_after(UINT64_MAX);
     } else if (recent_ends_.size() > kPausesHeldBack) {
@@ -66,6 +75,7 @@ const collector::Record* Feed::wait_for_more() {
       recent_ends_.pop_front();
     }
     if (const collector::Record* record = reader_->next()) return record;
+    if (live_ && returns_when_quiet_ && quiet_pauses_ >= kPausesToBeQuiet) return nullptr;
   }
   stop();
   return nullptr;

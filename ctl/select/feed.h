@@ -30,6 +30,11 @@ class Feed {
     const collector::Record* record = reader_->next();
     return record != nullptr ? record : wait_for_more();
   }
+  /// Makes next() also return null, for now, while a live trace does not grow.
+  void return_when_quiet() { returns_when_quiet_ = true; }
+  bool is_live() const { return live_; }
+  /// After such a null: the time up to which nothing has happened.
+  uint64_t quiet_until() const;
   /// A second pass over the same records, at its own pace. Not while following.
   const collector::Record* next_ahead();
   /// Reads no more.
@@ -48,6 +53,8 @@ class Feed {
   std::optional<collector::ProgressLine> progress_;
   uint32_t count_ = 0;
   bool live_ = false;
+  bool returns_when_quiet_ = false;
+  uint64_t quiet_pauses_ = 0;
   std::deque<uint64_t> recent_ends_;  ///< The trace's end as of the last few looks.
 };
 

@@ -4,32 +4,38 @@
 #include <deque>
 
 #include "ctl/print/call_tree.h"
+#include "ctl/select/criteria.h"
 #include "ctl/select/feed.h"
 
 namespace shmtrace::ctl {
 
-/// It reads only as far ahead as it must, and remembers two bits for each beginning on the way.
+/// It reads only as far ahead as it must, and remembers three bits for each beginning on the way.
 class Lookahead {
  public:
-  Lookahead(Feed& feed, uint64_t min_duration, uint64_t from);
+  Lookahead(const Selection& selection, Feed& feed, uint64_t from);
 
-  /// Whether what `begin` begins lasts for `min_duration`, and until `from`. `number` counts all of the
-  /// feed's beginnings from 0, and must grow from call to call.
-  bool lasts(const collector::Event& begin, uint64_t number);
+  /// Whether what `begin` begins lasts for --min-duration and until `from`, and with `by_end` whether its
+  /// end passes the filter. One with no end lasts until a gap, or the end of its process or of the traces.
+  /// `number` counts all of the feed's beginnings from 0, and must grow from call to call.
+  bool keeps(const collector::Event& begin, uint64_t number, bool by_end);
 
  private:
   static constexpr uint64_t kPerWord = 64;
   struct Verdicts {
     uint64_t known = 0;
     uint64_t lasts = 0;
+    uint64_t end_passes = 0;
   };
 
-  void judge(const CallTree::Stay& stay);
+  void judge(const CallTree::Stay& stay, bool end_passes);
+  void add(const collector::Event& event);
 
+  Criteria criteria_;  ///< Its own, since threads' names change on the way.
   Feed& feed_;
   uint64_t min_duration_;
   uint64_t from_;
   CallTree tree_;
+  uint64_t now_ = 0;
   uint64_t beginnings_ = 0;
   uint64_t first_word_ = 0;
   std::deque<Verdicts> words_;

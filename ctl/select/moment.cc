@@ -24,6 +24,13 @@ std::optional<Wide> parse_date(std::string text) {
   tm parts{};
   const char* after = strptime(text.c_str(), "%Y-%m-%dT%H:%M:%S", &parts);
   if (after == nullptr) return std::nullopt;
+  // strptime lets every month have 31 days.
+  tm day{};
+  day.tm_year = parts.tm_year;
+  day.tm_mon = parts.tm_mon;
+  day.tm_mday = parts.tm_mday;
+  timegm(&day);
+  if (day.tm_mon != parts.tm_mon) throw std::invalid_argument("no such day");
   std::string rest = after;
   const size_t fraction =
       rest.starts_with('.') ? std::min(rest.find_first_not_of(kDigits, 1), rest.size()) : 0;

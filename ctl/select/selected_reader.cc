@@ -16,6 +16,10 @@ const collector::Record* SelectedReader::next_selected() { return selector_->nex
 
 bool SelectedReader::is_selected_as_context() const { return selector_->is_context(); }
 
+uint64_t SelectedReader::end_time(uint64_t last_record) const {
+  return selector_ != nullptr ? std::max(last_record, selector_->reached()) : last_record;
+}
+
 uint32_t SelectedReader::source() const {
   return selector_ != nullptr ? selector_->recording() : feed_.reader().recording();
 }

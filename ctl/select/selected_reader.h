@@ -16,7 +16,10 @@ class Selector;
 ///
 /// - the gaps that may have taken some of it;
 /// - as context, the `shmtrace:*` notes of the chosen processes up to --to, at their own times;
-/// - as context, a beginning at --from and an end at --to for each span or call that is open there.
+/// - as context, a beginning at --from and an end at --to for each span or call that is open there, but no
+///   end if its thread has no later event;
+/// - as context at --from, unless ReadOptions::clip is off, the earlier events that are InForce;
+/// - as context, an event with no name for each that is left out inside a selected span or call.
 class SelectedReader {
  public:
   /// Throws std::invalid_argument for a bad selection.
@@ -28,6 +31,10 @@ class SelectedReader {
 
   /// Whether the current record is only context.
   bool is_context() const { return selector_ != nullptr && is_selected_as_context(); }
+
+  /// Once next() has returned null: when the traces or the window end, given the last record's time. What
+  /// was left out may have gone on for longer.
+  uint64_t end_time(uint64_t last_record) const;
 
   /// Of the trace that the current record came from.
   const collector::TraceInfo& info() const { return feed_.reader().info(source()); }

@@ -13,21 +13,6 @@ using collector::Gap;
 using collector::Record;
 using shm::MarkerKind;
 
-Selector::Copy::Copy(const Event& original, bool is_context, uint32_t recording)
-    : event(original),
-      values(original.values.begin(), original.values.end()),
-      is_context(is_context),
-      recording(recording) {
-  size_t size = 1;  // So that an empty string does not turn null.
-  for (const shm::FieldValue& value : values) size += value.size;
-  bytes.resize(size);
-  char* at = bytes.data();
-  for (shm::FieldValue& value : values) {
-    if (value.data != nullptr) at = std::copy_n(std::exchange(value.data, at), value.size, at);
-  }
-  event.values = values;
-}
-
 Selector::Selector(const Selection& selection, Feed& feed, bool clip)
     : criteria_(selection),
       feed_(feed),
@@ -35,9 +20,12 @@ Selector::Selector(const Selection& selection, Feed& feed, bool clip)
       from_(selection.from.empty() ? 0 : parse_moment("--from", selection.from, feed.reader())),
       to_(selection.to.empty() ? UINT64_MAX : parse_moment("--to", selection.to, feed.reader())),
       min_duration_(selection.min_duration),
-      waits_for_ends_(feed.follows() && min_duration_ != 0),
-      lookahead_(feed, min_duration_, from_),
-      tree_([this](const CallTree::Stay& stay) { ending_at_edge_ ? end_at_edge(stay) : note_end(stay); }) {
+      waits_for_durations_(feed.follows() && min_duration_ != 0),
+      lookahead_(selection, feed, from_),
+      tree_([this](const CallTree::Stay& stay) {
+        if (note_end(stay) && ending_at_edge_) end_at_edge(stay);
+      }) {
+  feed_.return_when_quiet();
   if (from_ > to_)
     throw std::invalid_argument("--from is later than --to: " + format_moment(from_) + " and " +
                                 format_moment(to_));
@@ -45,13 +33,15 @@ Selector::Selector(const Selection& selection, Feed& feed, bool clip)
 
 const Record* Selector::next() {
   while (queue_.empty() && waiting_ == nullptr) {
-    const Record* record = phase_ == Phase::kAfter && open_ == 0 ? nullptr : feed_.next();
-    if (record == nullptr) {
+    const bool is_done = phase_ == Phase::kAfter && open_.empty();
+    if (const Record* record = is_done ? nullptr : feed_.next()) {
+      waiting_ = choose(*record);
+    } else if (!is_done && feed_.is_live()) {
+      advance_to(feed_.quiet_until());
+    } else {
       feed_.stop();
       return nullptr;
     }
-    waiting_is_context_ = false;
-    if (takes(*record)) waiting_ = record;
   }
   if (queue_.empty()) {
     is_context_ = waiting_is_context_;
@@ -66,31 +56,45 @@ const Record* Selector::next() {
   return &record_;
 }
 
-bool Selector::takes(const Record& record) {
+const Record* Selector::choose(const Record& record) {
   const auto* event = std::get_if<Event>(&record);
   advance_to(event != nullptr ? event->time : std::get<Gap>(record).begin);
-  return event != nullptr ? takes(*event) : takes(std::get<Gap>(record));
+  waiting_is_context_ = false;
+  if (event == nullptr) return takes(std::get<Gap>(record)) ? &record : nullptr;
+  const bool is_inside_kept = phase_ == Phase::kWithin && open_.contains(event->origin);
+  if (takes(*event)) return &record;
+  if (!is_inside_kept) return nullptr;
+  // What is open may never end, and is then measured up to its thread's last event.
+  waiting_is_context_ = true;
+  stand_in_ = Event{event->origin, event->time, &stand_in_class_, {}};
+  return &stand_in_;
 }
 
 void Selector::advance_to(uint64_t time) {
+  now_ = std::max(now_, time);
   if (phase_ == Phase::kBefore && time >= from_) {
     phase_ = Phase::kWithin;
-    reached_window_ = time <= to_ || open_ != 0;
-    for (; !waits_for_ends_ && !held_.empty(); held_.erase(held_.begin())) {
-      Copy& begin = queue_.emplace_back(std::move(held_.begin()->second));
-      if (clip_) begin.event.time = from_;
-    }
+    queue_ = in_force_.take(from_);
+    reached_window_ = time <= to_ || !open_.empty() || !queue_.empty();
   }
-  if (phase_ != Phase::kWithin || time <= to_) return;
+  if (phase_ != Phase::kWithin) return;
+  for (; !held_.empty(); held_.erase(held_.begin())) {
+    EventCopy& begin = held_.begin()->second;
+    if (waits_for_durations_ && now_ - begin.event.time < min_duration_) break;
+    if (clip_) begin.event.time = std::max(begin.event.time, from_);
+    queue_.push_back(std::move(begin));
+  }
+  if (time <= to_) return;
   phase_ = Phase::kAfter;
   if (!feed_.follows()) return;
   // There is no waiting to see which threads go on.
-  ending_at_edge_ = !waits_for_ends_;
+  ending_at_edge_ = true;
   tree_.finish();
 }
 
 bool Selector::takes(const Gap& gap) {
   tree_.cut(gap);
+  if (phase_ == Phase::kBefore) in_force_.cut(gap, feed_.reader().recording());
   return phase_ != Phase::kAfter && gap.end >= from_ &&
          (gap.origin.pid == 0 || criteria_.has_process(gap.origin)) &&
          (gap.origin.tid == 0 || criteria_.has_thread(gap.origin));
@@ -106,6 +110,8 @@ bool Selector::takes(const Event& event) {
   if (verdict.is_note) {
     tree_.add(event);
     criteria_.learn(event);
+    if (phase_ == Phase::kBefore && CallTree::ends_image(*event.type))
+      in_force_.end_image(event.origin, feed_.reader().recording());
     waiting_is_context_ = phase_ != Phase::kWithin || !has_thread || !criteria_.passes_filter(event, verdict);
     return phase_ != Phase::kAfter;
   }
@@ -117,44 +123,45 @@ bool Selector::takes(const Event& event) {
     ending_at_edge_ = false;
     return false;
   }
+  if (begins) return takes_begin(event, number, verdict);
   const bool passes = criteria_.passes_filter(event, verdict);
-  if (begins) return takes_begin(event, number, passes);
-  if (const CallTree::Stay* stay = tree_.add(event)) return takes_end(event, *stay);
+  if (const CallTree::Stay* stay = tree_.add(event)) return takes_end(event, *stay, passes);
+  if (phase_ == Phase::kBefore && clip_) in_force_.add(event, passes, feed_.reader().recording());
   // An end with no beginning has no duration.
   if (min_duration_ != 0 && (kind == MarkerKind::kEnd || kind == MarkerKind::kExit)) return false;
   return passes && phase_ == Phase::kWithin;
 }
 
-bool Selector::takes_begin(const Event& begin, uint64_t number, bool passes) {
+bool Selector::takes_begin(const Event& begin, uint64_t number, const Criteria::Verdict& verdict) {
   const bool early = phase_ == Phase::kBefore;
-  const bool kept =
-      passes && (feed_.follows() || (min_duration_ == 0 && !early) || lookahead_.lasts(begin, number));
+  const bool by_end = verdict.is_judged_by_end;
+  const bool is_known = feed_.follows() || (min_duration_ == 0 && !early && !by_end);
+  const bool kept = (by_end || criteria_.passes_filter(begin, verdict)) &&
+                    (is_known || lookahead_.keeps(begin, number, by_end));
   const uint64_t tag = 2 * number + (kept ? 1 : 0);
   tree_.add(begin, tag);
   if (!kept) return false;
-  ++open_;
-  if (!early && !waits_for_ends_) return true;
-  held_.try_emplace(tag, begin, early, feed_.reader().recording());
+  ++open_[begin.origin];
+  const bool is_undecided = by_end && feed_.follows();
+  if (!early && !waits_for_durations_ && !is_undecided) return true;
+  (is_undecided ? undecided_ : held_).try_emplace(tag, begin, early, feed_.reader().recording());
   return false;
 }
 
-bool Selector::takes_end(const Event& end, const CallTree::Stay& stay) {
-  const bool kept = stay.tag % 2 != 0 && phase_ == Phase::kWithin &&
-                    (!waits_for_ends_ || end.time - stay.begin >= min_duration_);
-  if (kept && waits_for_ends_) queue_.push_back(std::move(held_.at(stay.tag)));
-  note_end(stay);
-  return kept;
+bool Selector::takes_end(const Event& end, const CallTree::Stay& stay, bool passes) {
+  if (passes && phase_ == Phase::kWithin && end.time - stay.begin >= min_duration_) {
+    if (const auto begin = undecided_.extract(stay.tag)) queue_.push_back(std::move(begin.mapped()));
+  }
+  return note_end(stay);
 }
 
-void Selector::note_end(const CallTree::Stay& stay) {
-  if (stay.tag % 2 == 0) return;
-  --open_;
-  held_.erase(stay.tag);
+bool Selector::note_end(const CallTree::Stay& stay) {
+  if (stay.tag % 2 == 0) return false;
+  if (const auto open = open_.find(stay.origin); --open->second == 0) open_.erase(open);
+  return held_.erase(stay.tag) + undecided_.erase(stay.tag) == 0;
 }
 
 void Selector::end_at_edge(const CallTree::Stay& stay) {
-  note_end(stay);
-  if (stay.tag % 2 == 0) return;
   const CallTree::Subject& subject = tree_.subject(stay.subject);
   collector::EventClass type;
   type.name = subject.name;

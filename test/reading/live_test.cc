@@ -67,6 +67,7 @@ TEST_F(FollowTest, ChunksDeletedBeforeTheyWereReadAreReported) {
   const Result result = print.wait();
   EXPECT_EQ(result.status, 1);
   EXPECT_TRUE(contains(result.out, "100.005"));
+  EXPECT_TRUE(contains(result.out, "cause=missing_chunk"));
   EXPECT_TRUE(contains(result.err, "was deleted before it was read"));
 }
 
@@ -84,6 +85,20 @@ TEST_F(FollowTest, ASlowSpanIsShownWithItsFieldsWhenItEnds) {
   ASSERT_EQ(lines.size(), 3U);
   EXPECT_TRUE(contains(lines[1], "n=1"));
   EXPECT_TRUE(contains(lines[2], "20.000 ms  } s:s"));
+}
+
+TEST_F(FollowTest, WhileTheProgramIsQuietAHangIsShownAndTheWindowEnds) {
+  Script script(dir());
+  // At the clock's zero, so that the window is long past.
+  collector::EventClass type;
+  type.name = "s:hang";
+  type.kind = MarkerKind::kBegin;
+  script.writer.begin_run(kMain, 0, 0);
+  script.writer.add(script.writer.declare(type), 1, {});
+  script.writer.end_run();
+  script.commit();
+  EXPECT_TRUE(contains(shmtrace_ok({"print", "-f", "--min-duration", "10ms", "--to", "50ms", dir()}).out,
+                       "s:hang {"));
 }
 
 TEST_F(FollowTest, EndsWhenNobodyReadsItAnyMore) {

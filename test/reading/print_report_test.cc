@@ -218,7 +218,9 @@ TEST_F(OutputTest, MemoryDoesNotGrowWithChunksOrWithProcessesThatDieInACall) {
   shmtrace_ok({"print", dir()}, {.stdout_file = "/dev/null", .before_exec = limit});
   const Result result =
       shmtrace_ok({"report", "--json", "--min-duration", "1ms", dir()}, {.before_exec = limit});
-  EXPECT_EQ(parse_json(result.out)["calls"].integer(), 30'000);
+  const std::vector<Value> rows = parse_json_lines(result.out);
+  EXPECT_EQ(rows.at(0)["calls"].integer(), 30'000);
+  EXPECT_EQ(rows.size(), 1U + 300);  // The functions never return.
 }
 #endif
 

@@ -64,7 +64,9 @@ class Script {
   Script& begin(uint64_t ms, const std::string& name, const Fields& fields = {}) {
     return add(ms, MarkerKind::kBegin, name, fields);
   }
-  Script& end(uint64_t ms, const std::string& name) { return add(ms, MarkerKind::kEnd, name); }
+  Script& end(uint64_t ms, const std::string& name, const Fields& fields = {}) {
+    return add(ms, MarkerKind::kEnd, name, fields);
+  }
   Script& call(uint64_t ms, MarkerKind kind, const std::string& function) {
     return add(ms, kind, "function:call",
                {{"function", FieldType::kU32, writer.declare(collector::FunctionInfo{function, "/app", 1})}});

@@ -19,6 +19,28 @@ class SelectionTest : public ReadingTest {
         .event(25, "net:rx", {{"bytes", 2000}});
     script.as({20, 20, 2}).event(40, "net:tx", {{"bytes", 5000}});
   }
+  /// Rows of `report --sched` like "db:query 30 10": total and sleeping time in milliseconds.
+  Args asleep(const Args& options) const {
+    Args rows;
+    for (const Value& row : shmtrace_json(concat({"report", "--sched", dir()}, options))) {
+      rows.push_back(row["name"].string() + " " + std::to_string(row["total_ns"].integer() / kMs) + " " +
+                     std::to_string(row["asleep_ns"].integer() / kMs));
+    }
+    return rows;
+  }
+  /// The events of a Chrome export, like "5 B db:query".
+  Args drawn(const Args& options) const {
+    Args rows;
+    const Value file =
+        parse_json(shmtrace_ok(concat({"export", "--format", "chrome", "-o", "-", dir()}, options)).out);
+    for (const Value& row : file["traceEvents"].items()) {
+      const std::string& phase = row["ph"].string();
+      if (phase == "M") continue;
+      rows.push_back(std::to_string((uint64_t(row["ts"].number()) * 1000 - kStart) / kMs) + " " + phase +
+                     " " + (phase == "E" ? "" : row["name"].string()));
+    }
+    return rows;
+  }
   std::string warning_for(const Args& options) const {
     const Result result = shmtrace_ok(concat({"print", dir()}, options));
     EXPECT_EQ(result.out, "");
@@ -79,9 +101,92 @@ TEST_F(SelectionTest, ASpanAcrossAnEdgeCountsForItsPartAndPrintsItsWholeDuration
   EXPECT_TRUE(contains(lines[0], "40.000 ms  } db:query"));
 }
 
-TEST_F(SelectionTest, ASpanWhoseThreadFellSilentDoesNotReachIntoALaterWindow) {
+TEST_F(SelectionTest, TheFilterSeesTheFieldsOfAnEndIfTheBeginningLacksThem) {
+  Script(dir())
+      .begin(0, "a:req", {{"i", 1}})
+      .begin(1, "a:req", {{"i", 2}})
+      .end(2, "a:req", {{"status", 200}})
+      .end(9, "a:req", {{"status", 500}})
+      .begin(10, "a:req", {{"i", 3}});
+  EXPECT_EQ(printed({"--filter", "status == 500"}), (Args{"0{a:req", "9}a:req"}));
+  EXPECT_EQ(printed({"--filter", "status == 500", "--follow"}), (Args{"0{a:req", "9}a:req"}));
+  EXPECT_EQ(reported({"--filter", "status == 500", "--from", "5ms"}), (Args{"a:req 1 4 4"}));
+  EXPECT_EQ(warning_for({"--filter", "status == 200", "--min-duration", "2ms"}), "");
+  EXPECT_TRUE(contains(warning_for({"--filter", "i == 1 && status == 500"}), "all of the filter's fields"));
+}
+
+TEST_F(SelectionTest, ASelectionDoesNotChangeTheLengthOfASpanThatNeverEnds) {
+  Script(dir()).begin(0, "a:main").event(10, "e:e").begin(20, "a:short").end(30, "a:short");
+  EXPECT_EQ(reported({}).at(0), "a:main 1 30 20");
+  EXPECT_EQ(reported({"-e", "a:main"}), (Args{"a:main 1 30 30"}));
+  EXPECT_EQ(reported({"--min-duration", "15ms"}), (Args{"a:main 1 30 30"}));
+}
+
+TEST_F(SelectionTest, AHangIsChosenByTheEndOfItsProcess) {
+  Script(dir()).begin(0, "a:hang").event(50, "shmtrace:process_end").as({20, 20, 2}).event(90, "e:e");
+  EXPECT_EQ(printed({"-e", "a:*", "--min-duration", "50ms"}), (Args{"0{a:hang"}));
+  EXPECT_EQ(printed({"-e", "a:*", "--min-duration", "51ms"}), Args{});
+  EXPECT_EQ(reported({"--from", "51ms"}), Args{});
+  EXPECT_EQ(drawn({"--from", "30ms", "--to", "40ms"}), (Args{"30 B a:hang", "40 E "}));
+}
+
+TEST_F(SelectionTest, AWindowStartsWithEachThreadsStateAndEachCountersValue) {
+  {
+    Script script(dir());
+    script.add(0, MarkerKind::kCounter, "a:level", {{"value", 1}})
+        .add(1, MarkerKind::kCounter, "a:level", {{"value", 2}});
+    script.begin(2, "a:nap").end(60, "a:nap");
+    script.as({10, 10, 0}).event(0, "sched:run").event(3, "sched:sleep").event(50, "sched:run");
+    script.as({10, 11, 0}).event(0, "sched:run").event(5, "sched:exit");
+  }
+  EXPECT_EQ(asleep({"--from", "10ms"}), (Args{"a:nap 50 40", " 50 40"}));
+  EXPECT_EQ(asleep({"--from", "10ms", "--to", "30ms"}), (Args{"a:nap 20 20", " 20 20"}));
+  EXPECT_EQ(shmtrace_json({"report", "--sched", "--from", "10ms", dir()}).at(1)["switches"].integer(), 0);
+  EXPECT_EQ(drawn({"--from", "10ms", "--to", "30ms"}),
+            (Args{"10 C a:level", "10 B a:nap", "30 E ", "10 X Sleeping"}));
+  EXPECT_EQ(printed({"--from", "10ms"}), (Args{"50 sched:run", "60}a:nap"}));
+  EXPECT_TRUE(
+      contains(shmtrace({"report", "--sched", "--pid", "99", dir()}).err, "no scheduling event is selected"));
+}
+
+TEST_F(SelectionTest, ASpanThatItsThreadIsStuckInSleepsUntilTheThreadOrTheTraceEnds) {
+  {
+    Script script(dir());
+    script.begin(0, "a:killed").as({10, 10, 0}).event(1, "sched:sleep").event(20, "sched:exit");
+    script.as({20, 20, 2}).begin(0, "a:stuck").as({20, 20, 0}).event(2, "sched:sleep");
+    script.as({30, 30, 3}).event(50, "e:e");
+  }
+  const Args expected = {"a:stuck 50 48", "a:killed 20 19", " 50 48", " 20 19"};
+  EXPECT_EQ(asleep({}), expected);
+  EXPECT_EQ(asleep({"-e", "a:*"}), expected);
+}
+
+TEST_F(SelectionTest, ADeadlockAndItsHolderShowInEverySelectionThatMeetsIt) {
+  {
+    Script script(dir());
+    const Script::Fields lock = {{"lock", 64}, {"shared", 0}};
+    script.as({10, 12, 1}).event(0, "lock:acquire", lock).event(1, "lock:release", lock);
+    script.as(kMain).event(2, "lock:acquire", lock).event(100, "e:e");
+    script.as({10, 11, 1}).begin(10, "lock:wait", {{"lock", 64}, {"name", "m"}});
+  }
+  for (const auto& [options, ms] :
+       std::vector<std::pair<Args, uint64_t>>{{{"--min-duration", "10ms"}, 90},
+                                              {{"-e", "lock:*"}, 90},
+                                              {{"--from", "-20ms"}, 20},
+                                              {{"--from", "20ms", "--to", "50ms"}, 30}}) {
+    const Value lock = shmtrace_json(concat({"report", "--locks", dir()}, options)).at(0);
+    EXPECT_EQ(lock["wait_ns"].unsigned_integer(), ms * kMs);
+    EXPECT_EQ(lock["unfinished"].integer(), 1);
+    ASSERT_EQ(lock["holders"].size(), 1U);
+    EXPECT_EQ(lock["holders"].items()[0]["tid"].integer(), 10);
+  }
+  EXPECT_TRUE(contains(shmtrace_ok({"report", "--locks", "--to", "5ms", dir()}).err,
+                       "no wait for a lock is selected"));
+}
+
+TEST_F(SelectionTest, ASpanWhoseThreadFellSilentIsInALaterWindowButAddsNoTime) {
   Script(dir()).begin(0, "a:left").event(5, "e:e").as({10, 11, 1}).begin(1, "a:long").end(90, "a:long");
-  EXPECT_EQ(reported({"--from", "10ms", "--to", "20ms"}), (Args{"a:long 1 10 10"}));
+  EXPECT_EQ(reported({"--from", "10ms", "--to", "20ms"}), (Args{"a:left 1 0 0", "a:long 1 10 10"}));
   EXPECT_EQ(reported({"--to", "20ms"}), (Args{"a:left 1 5 5", "a:long 1 19 19"}));
 }
 
@@ -117,6 +222,7 @@ TEST_F(SelectionTest, BadValuesAreUsageErrors) {
   for (const auto& [options, message] : std::vector<std::pair<Args, std::string>>{
            {{"--from", "noon"}, "--from: 'noon' is not a time"},
            {{"--to", "2023-11-14T22:15:00X"}, "is not a time"},
+           {{"--from", "2026-02-31T00:00:00Z"}, "is not a time"},
            {{"--from", "2s", "--to", "1s"}, "--from is later than --to"},
            {{"--pid", "10,x"}, "--pid: '10,x' is not an id"},
            {{"--filter", "bytes = 1"}, "bad filter at column 7"}}) {
@@ -207,6 +313,38 @@ TEST_F(MergeTest, OneBootKeepsItsOwnClockAndAnotherBootComesAfterIt) {
   Script({.directory = scratch("b"), .clock_offset_ns = 0, .host = "h"}).event(2, "b:b");
   Script({.directory = scratch("c"), .clock_offset_ns = 200'000 * kMs, .host = "h"}).event(0, "c:c");
   EXPECT_EQ(printed({scratch("c"), scratch("b")}), (Args{"1 a:a", "2 b:b", "3 a:a", "200000 c:c"}));
+}
+
+TEST_F(MergeTest, NoSpanReachesAcrossAMissingChunk) {
+  Script({.directory = dir(), .rotation = {.size = 1}})
+      .begin(0, "s:s")
+      .event(1, "e:e")
+      .commit()
+      .end(2, "s:s")
+      .begin(50, "s:s")
+      .commit()
+      .end(51, "s:s");
+  Script(scratch("b")).begin(0, "t:t").end(60, "t:t");
+  const std::vector<Value> rows =
+      shmtrace_json({"report", scratch("b"), dir() + "/chunk-000003", dir() + "/chunk-000001"});
+  EXPECT_EQ(rows.at(0)["total_ns"].unsigned_integer(), 60 * kMs);
+  EXPECT_EQ(rows.at(1)["total_ns"].unsigned_integer(), kMs);
+  EXPECT_EQ(rows.at(1)["guessed"].integer(), 1);
+
+  run_ok({"rm", "-r", dir() + "/chunk-000002"});
+  const Result result = shmtrace({"print", "--min-duration", "10ms", dir()});
+  EXPECT_EQ(result.status, 1);
+  EXPECT_TRUE(contains(result.err, "chunk-000002' is missing"));
+  EXPECT_TRUE(contains(result.out, "cause=missing_chunk"));
+  EXPECT_FALSE(contains(result.out, "s:s"));
+}
+
+TEST_F(MergeTest, ADeletedLaneIsNoticed) {
+  Script(dir()).event(0, "e:e");
+  run_ok({"rm", dir() + "/merged-00"});
+  const Result result = shmtrace({"print", dir()});
+  EXPECT_EQ(result.status, 1);
+  EXPECT_TRUE(contains(result.err, "merged-00' is missing"));
 }
 
 TEST_F(MergeTest, ChunksGivenOneByOneAreStillOneRecording) {
