@@ -130,14 +130,14 @@ std::string as_text(ProcessHeap& heap, size_t most) {
 void warn_of_doubts(const HeapReport& report, const std::vector<ProcessHeap>& heaps, bool partial) {
   uint64_t lost = 0;
   for (const auto& [process, count] : report.lost) lost += count;
-  if (lost != 0)
-    log_warning("the trace has gaps (" + count_of(lost, "event", "events") +
-                " lost), so its leaks may be false");
+  // How many a missing chunk held is not known.
+  const std::string how_many = lost != 0 ? " (" + count_of(lost, "event", "events") + " lost)" : "";
+  if (!report.lost.empty()) log_warning("the trace has gaps" + how_many + ", so its leaks may be false");
   if (partial) log_warning("the selection may leave out releases, so the leaks may be false");
   if (std::any_of(heaps.begin(), heaps.end(),
                   [](const ProcessHeap& heap) { return heap.process.frees_missed; })) {
     log_warning("malloc:free was off or filtered for part of the time, so the leaks may be false");
-  } else if (lost == 0 && !partial &&
+  } else if (report.lost.empty() && !partial &&
              std::any_of(heaps.begin(), heaps.end(), [](const ProcessHeap& heap) { return heap.doubtful; })) {
     log_warning(
         "some blocks were released behind the preload's back, as by sdallocx or an RTLD_DEEPBIND plugin, so "
@@ -178,7 +178,9 @@ int report_malloc(const ResourceRequest& request) {
   }
   if (!rest.empty()) write_output("\n" + rest.text());
   if (heaps.empty())
-    log_info("there are no allocations to report; record them with 'shmtrace record --malloc'");
+    log_info(selection.takes_everything()
+                 ? "there are no allocations to report; record them with 'shmtrace record --malloc'"
+                 : "no allocation is selected");
   warn_of_doubts(report, heaps, partial);
   return reader.finish();
 }
