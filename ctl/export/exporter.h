@@ -12,6 +12,7 @@
 #include "collector/trace/event.h"
 #include "collector/trace/metadata.h"
 #include "ctl/export/destination.h"
+#include "ctl/select/fields.h"
 
 namespace shmtrace::ctl {
 
@@ -139,23 +140,5 @@ std::unique_ptr<Exporter> make_flame_graph(Destination& output, Weight weight);
 std::unique_ptr<Exporter> make_folded(Destination& output, Weight weight);
 std::unique_ptr<Exporter> make_lttng(Destination& output, const collector::TraceInfo& info);
 std::unique_ptr<Exporter> make_csv(Destination& output);
-
-/// Null unless the event has such a field.
-inline const shm::FieldValue* field_of(const collector::Event& event, std::string_view name) {
-  for (size_t i = 0; i < event.values.size(); ++i) {
-    if (event.type->fields[i].name == name) return &event.values[i];
-  }
-  return nullptr;
-}
-
-inline uint64_t number_of(const collector::Event& event, std::string_view name) {
-  const shm::FieldValue* value = field_of(event, name);
-  return value != nullptr ? value->bits : 0;
-}
-
-inline std::string_view text_of(const collector::Event& event, std::string_view name) {
-  const shm::FieldValue* value = field_of(event, name);
-  return value != nullptr ? std::string_view(value->data, value->size) : std::string_view();
-}
 
 }  // namespace shmtrace::ctl

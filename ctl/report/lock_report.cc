@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "ctl/select/fields.h"
+
 namespace shmtrace::ctl {
 
 template <class Change>
@@ -55,14 +57,13 @@ void LockReport::add(const collector::Event& event) {
   const Key lock{process_of(event.origin), event.values[0].bits};
   const int32_t tid = event.origin.tid;
   if (is_wait && type.kind == shm::MarkerKind::kBegin) {
-    const shm::FieldValue name = field_of(event, "name");
-    locks[lock].name = std::string_view(name.data, name.size);
+    locks[lock].name = text_of(event, "name");
     locks[lock].is_condition = is_condition;
     update(lock, event.time, [](InUse& use) { ++use.waiting; });
     waits_[event.origin] = {lock, &blame_.site_of(event.stack), event.time};
   } else if (type.name == "lock:acquire") {
     ++acquisitions;
-    const bool shared = field_of(event, "shared").bits != 0;
+    const bool shared = number_of(event, "shared") != 0;
     update(lock, event.time, [&](InUse& use) {
       // Whoever else seems to hold it has died, or gave it up unseen.
       if (!shared) std::erase_if(use.holders, [&](const Party& holder) { return holder.first != tid; });

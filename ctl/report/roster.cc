@@ -1,27 +1,19 @@
 #include "ctl/report/roster.h"
 
-namespace shmtrace::ctl {
+#include "ctl/select/fields.h"
 
-shm::FieldValue field_of(const collector::Event& event, std::string_view name) {
-  for (size_t i = 0; i < event.values.size(); ++i) {
-    if (event.type->fields[i].name == name) return event.values[i];
-  }
-  return {};
-}
+namespace shmtrace::ctl {
 
 bool Roster::add(const collector::Event& event) {
   const std::string& name = event.type->name;
   if (!name.starts_with("shmtrace:")) return false;
-  const auto text = [&](std::string_view field) {
-    const shm::FieldValue value = field_of(event, field);
-    return std::string(std::string_view(value.data, value.size));
-  };
+  const auto text = [&](std::string_view field) { return std::string(text_of(event, field)); };
   Process& process = processes_[process_of(event.origin)];
   if (name == "shmtrace:process_start") {
     threads_[{event.origin.pid, event.origin.pid}] = process.name = text("name");
     process.command_line = text("cmdline");
   } else if (name == "shmtrace:process_end") {
-    process.fate = field_of(event, "signal").bits != 0 ? Fate::kKilled : Fate::kExited;
+    process.fate = number_of(event, "signal") != 0 ? Fate::kKilled : Fate::kExited;
   } else if (name == "shmtrace:process_exec") {
     process.fate = Fate::kReplaced;
   } else if (name == "shmtrace:frees_missed") {

@@ -12,9 +12,6 @@ namespace shmtrace::ctl {
 using ProcessKey = std::pair<int32_t, uint32_t>;
 inline ProcessKey process_of(collector::Origin origin) { return {origin.pid, origin.image}; }
 
-/// The value of a field; zero or empty if the event has none of that name.
-shm::FieldValue field_of(const collector::Event& event, std::string_view name);
-
 class Roster {
  public:
   enum class Fate : uint8_t { kRunning, kExited, kKilled, kReplaced };
