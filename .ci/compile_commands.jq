@@ -5,6 +5,11 @@ def default_options:
   elif endswith(".h") then ["-xc++-header", "-std=c++20"]
   else ["-std=c++20"] end;
 
+# A tracepoint header is included again from the tracer's folder, so its own must be on the path.
+def tracepoint_options:
+  if test("^test/(lttng/programs|fixtures)/") then ["-I" + sub("/[^/]*$"; ""), "-Ilib/lttng/include/shmtrace-lttng"]
+  else [] end;
+
 [inputs] as $files
 | ([$files[] | capture("^(?<dir>.*/include)/").dir] | unique | map("-I" + .)) as $includes
 | ([$graph[0].actions[]?.arguments
@@ -14,4 +19,4 @@ def default_options:
 | [$files[]
    | {directory: $root,
       file: .,
-      arguments: (["clang", "-I."] + $includes + ($options[.] // default_options) + ["-c", .])}]
+      arguments: (["clang", "-I."] + $includes + tracepoint_options + ($options[.] // default_options) + ["-c", .])}]

@@ -109,7 +109,8 @@ struct Latencies {
   }
 
   static double at(int32_t per_thousand) {
-    return ticks[(count - 1) * int64_t{per_thousand} / 1000] * ns_per_tick;
+    const int64_t rank = (count - 1) * int64_t{per_thousand} / 1000;
+    return ticks[rank] * ns_per_tick;
   }
 };
 

@@ -345,14 +345,14 @@ TEST_F(CsvTest, SqliteLoadsAFleetsTracesWithHostPidAndWallClockTime) {
   beta.gap(1'000'020, 1'000'023, 5, "ring_full");
   EXPECT_EQ(
       query({alpha.done(), beta.done()}, "SELECT * FROM events WHERE name != 'shmtrace:process_start'"),
-      (Args{R"(2023-11-14T22:13:20.000010000Z|1700000000000010000|10000|alpha|app|100|100|begin|db:query||)"
-            R"({"table":"users"})",
+      (Args{(R"(2023-11-14T22:13:20.000010000Z|1700000000000010000|10000|alpha|app|100|100|begin|db:query||)"
+             R"({"table":"users"})"),
             "2023-11-14T22:13:20.000012000Z|1700000000000012000|12000|beta|api|100|101|begin|db:query||{}",
             "2023-11-14T22:13:20.000017000Z|1700000000000017000|17000|alpha|app|100|100|end|db:query|7000|{}",
-            "2023-11-14T22:13:21.000014000Z|1700000001000014000|1000014000|beta|api|100|101|end|db:query|"
-            "1000002000|{}",
-            "2023-11-14T22:13:21.000020000Z|1700000001000020000|1000020000|beta|api|100|101|lost|"
-            R"(shmtrace:lost|3000|{"count":5,"cause":"ring_full"})"}));
+            ("2023-11-14T22:13:21.000014000Z|1700000001000014000|1000014000|beta|api|100|101|end|db:query|"
+             "1000002000|{}"),
+            ("2023-11-14T22:13:21.000020000Z|1700000001000020000|1000020000|beta|api|100|101|lost|"
+             R"(shmtrace:lost|3000|{"count":5,"cause":"ring_full"})")}));
 }
 
 TEST_F(CsvTest, NanAndWideIntegersSurvive) {

@@ -205,7 +205,7 @@ TEST_F(LttngTest, TriggerAndSnapshotTakeEventsWithManyFields) {
 }
 
 TEST_F(LttngTest, CxxObjectsWorkAndVersionOneLeavesTheOldNamesFree) {
-  build("g++ -std=c++11 -DLTTNG_UST_COMPAT_API_VERSION=1 $C objects.cc $L -o $S/objects");
+  build("g++ -std=c++11 $C objects.cc $L -o $S/objects");
   const TraceEvent event = read_trace(record_built({scratch("objects")})).only("objects:seen");
   EXPECT_EQ(event.string("longer"), "a head and a tail on the heap");
   EXPECT_EQ(event.integer("side"), -1);

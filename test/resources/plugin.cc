@@ -37,7 +37,8 @@ extern "C" [[gnu::noinline]] char* touch_storage() {
   asm volatile("" : : "r"(block) : "memory");
   delete block;
   try {
-    asm volatile("" : : "r"(new char[SIZE_MAX / 4]) : "memory");
+    const volatile size_t too_much = SIZE_MAX / 4;
+    asm volatile("" : : "r"(new char[too_much]) : "memory");
   } catch (const std::bad_alloc&) {
     return storage;
   }

@@ -9,7 +9,7 @@
 #ifdef __cplusplus
 extern "C" {
 #endif
-const struct secret* get_secret(void);
+const struct Secret* get_secret(void);
 #ifdef __cplusplus
 }
 #endif

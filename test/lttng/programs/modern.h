@@ -11,8 +11,8 @@
 
 #ifndef MODERN_TYPES
 #define MODERN_TYPES
-struct secret; /* Only the file with the probes knows it. */
-enum colour { RED, GREEN = 7 };
+struct Secret; /* Only the file with the probes knows it. */
+enum Colour { RED, GREEN = 7 };
 #define RENAMED other_name
 #define FOUR(x, n)                                                                     \
   lttng_ust_field_integer(uint8_t, x##0, n) lttng_ust_field_integer(int64_t, x##1, -n) \
@@ -73,7 +73,7 @@ LTTNG_UST_TRACEPOINT_ENUM(modern, colour,
 LTTNG_UST_TRACEPOINT_EVENT(modern, enums, LTTNG_UST_TP_ARGS(int, n),
   LTTNG_UST_TP_FIELDS(
     lttng_ust_field_enum(modern, state, int8_t, state, n)
-    lttng_ust_field_enum(modern, colour, enum colour, colour, n == 7 ? GREEN : RED)))
+    lttng_ust_field_enum(modern, colour, enum Colour, colour, n == 7 ? GREEN : RED)))
 
 LTTNG_UST_TRACEPOINT_EVENT(modern, hidden, LTTNG_UST_TP_ARGS(int, n, const char*, text, int, spare),
   LTTNG_UST_TP_FIELDS(
@@ -99,12 +99,12 @@ LTTNG_UST_TRACEPOINT_EVENT(modern, ten,
   LTTNG_UST_TP_FIELDS(lttng_ust_field_integer(int, sum, a + b + c + d + e + f + g + h + i)
                       lttng_ust_field_float(float, j, j)))
 
-LTTNG_UST_TRACEPOINT_EVENT_CLASS(modern, secrets, LTTNG_UST_TP_ARGS(const struct secret*, secret),
+LTTNG_UST_TRACEPOINT_EVENT_CLASS(modern, secrets, LTTNG_UST_TP_ARGS(const struct Secret*, secret),
   LTTNG_UST_TP_FIELDS(lttng_ust_field_integer(int, code, secret->code)))
 LTTNG_UST_TRACEPOINT_EVENT_INSTANCE(modern, secrets, modern, first,
-  LTTNG_UST_TP_ARGS(const struct secret*, secret))
+  LTTNG_UST_TP_ARGS(const struct Secret*, secret))
 LTTNG_UST_TRACEPOINT_EVENT_INSTANCE(modern, secrets, modern, second,
-  LTTNG_UST_TP_ARGS(const struct secret*, secret))
+  LTTNG_UST_TP_ARGS(const struct Secret*, secret))
 LTTNG_UST_TRACEPOINT_LOGLEVEL(modern, second, LTTNG_UST_TRACEPOINT_LOGLEVEL_DEBUG)
 /* clang-format on */
 

@@ -1,4 +1,6 @@
 // A provider in the program's only file, whose header has been read before the probes are asked for.
+#define LTTNG_UST_COMPAT_API_VERSION 1
+
 #include <string>
 
 enum class Side : short { kLeft = -1 };

@@ -1,5 +1,5 @@
 /* Two providers in one file. */
-struct secret {
+struct Secret {
   int code;
 };
 
@@ -14,9 +14,9 @@ struct secret {
 #ifdef __cplusplus
 extern "C"
 #endif
-    const struct secret*
+    const struct Secret*
     get_secret(void) {
-  static const struct secret secret = {1234};
+  static const struct Secret secret = {1234};
   /* These come with the tracer's headers. */
   if (errno == INT_MAX && pthread_equal(pthread_self(), pthread_self()) && time(NULL) == 0) sched_yield();
   return &secret;
