@@ -51,6 +51,11 @@ tracing_suite(
         "reports_test.cc",
         "resource_fixture.h",
     ],
+    # A sanitized preload cannot stand before AddressSanitizer's own malloc, or in a program without it.
+    args = select({
+        "//third_party:address_sanitizer": ["--gtest_filter=-Malloc.*:Preloaded.*:Sched.*WithNoMarkers"],
+        "//conditions:default": [],
+    }),
     data = ["leaks.cc"],
     programs = [
         ":leaks",
