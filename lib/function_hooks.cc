@@ -263,12 +263,12 @@ template <class Hook>
         return Hook::template quickly<true>(function, call_site, hook_site(), stack_mark(), *writer);
       writer->leave();
     }
-  } else if (mode == kTooDeep) [[likely]] {
-    if (Writer* writer = idle_writer(); writer != nullptr && writer->enter_if_ours(stack_mark())) [[likely]]
-      return Hook::template quickly<false>(function, call_site, hook_site(), stack_mark(), *writer);
   } else if (route.rings() == 0) [[likely]] {
     this_thread.calls_key = kCallsStale;
     return;
+  } else if (mode == kTooDeep) [[likely]] {
+    if (Writer* writer = idle_writer(); writer != nullptr && writer->enter_if_ours(stack_mark())) [[likely]]
+      return Hook::template quickly<false>(function, call_site, hook_site(), stack_mark(), *writer);
   } else if (mode == kByLimits) {
     return carefully<Hook>(function, call_site, hook_site(), stack_mark());
   }
