@@ -50,18 +50,18 @@ struct alignas(64) Writer {
   uint8_t
       forgotten_rings[1024];  ///< For the spans that no longer fit the slot: the rings that took each begin.
 
-  void enter(uintptr_t mark) {
+  [[gnu::always_inline]] void enter(uintptr_t mark) {
     busy.store(mark, std::memory_order_relaxed);
     std::atomic_signal_fence(std::memory_order_seq_cst);
   }
   /// False if the writer has been wiped by a fork, which a signal handler can make up to the last moment.
-  bool enter_if_ours(uintptr_t mark) {
+  [[gnu::always_inline]] bool enter_if_ours(uintptr_t mark) {
     enter(mark);
     if (slot != nullptr) return true;
     leave();
     return false;
   }
-  void leave() {
+  [[gnu::always_inline]] void leave() {
     std::atomic_signal_fence(std::memory_order_seq_cst);
     busy.store(0, std::memory_order_relaxed);
   }
