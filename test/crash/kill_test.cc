@@ -103,7 +103,9 @@ class KilledCollector : public KillPointTest {
       run_program("killable_collector", killable, kill_at("trace.packet_torn:3"));
 
     Process collector = start("killable_collector", killable, kill_at(GetParam() + visit));
-    wait_until([&] { return !collector.running() || witnessed(scratch("count")) == kEvents; });
+    // A collector that is kept busy may not sleep until after the last event.
+    const bool sure = GetParam() + visit == "collector.asleep";
+    wait_until([&] { return !collector.running() || (!sure && witnessed(scratch("count")) == kEvents); });
     const bool reached = (collector.running() ? collector.stop(SIGTERM) : collector.wait()).signal == SIGKILL;
     collector = start_collector(output(), options);
     app.expect_line("done");
