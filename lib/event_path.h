@@ -26,44 +26,53 @@ namespace shmtrace::lib {
 }
 
 /// Appends at the cursor of a writer that the caller holds. `fill(Writer&, char* payload, size_t room)` is
-/// given at least `least_room`, and returns what the event adds to the committed word, or 0 to back out.
-/// Returns the event's time, or 0 if it was not written.
+/// given at least kSureRoom + `more_room`, and returns what the event adds to the committed word, or 0 to
+/// back out. Returns the event's time, or 0 if it was not written.
 template <class Fill>
-[[gnu::always_inline]] inline uint64_t try_append(Writer& writer, uint32_t record, size_t least_room,
+[[gnu::always_inline]] inline uint64_t try_append(Writer& writer, uint32_t record, uint32_t more_room,
                                                   Fill fill) {
   const uint64_t ticks = shm::read_counter();
   if (ticks == 0) __builtin_unreachable();
   const shm::Cursor& cursor = writer.cursor;
+  uint64_t delta = ticks - cursor.base;
+  asm("" : "+r"(delta));  // Or gcc subtracts twice, and saves a register for it.
+  // First, since a writer with no cursor has no window either.
+  if (delta >= cursor.window) [[unlikely]]
+    return 0;
   std::atomic<uint64_t>& committed = *cursor.committed;
   const uint64_t state = committed.load(std::memory_order_relaxed);
-  if (!cursor.has_room(state, ticks, sizeof(shm::RecordHeader) + least_room)) [[unlikely]]
+  const uint64_t offset = static_cast<uint32_t>(state);
+  if (offset + more_room > cursor.limit) [[unlikely]]
     return 0;
-  const size_t room = cursor.limit - static_cast<uint32_t>(state) - sizeof(shm::RecordHeader);
-  char* payload = cursor.start(state, record, ticks);
-  const uint64_t step = fill(writer, payload, room);
+  char* const start = cursor.data + offset;
+  char* const payload = shm::put(shm::put(start, record), static_cast<uint32_t>(delta));
+  const uint64_t step = fill(writer, payload, cursor.limit - offset + kSureRoom);
   if (step == 0) [[unlikely]]
     return 0;
   shm::Cursor::commit(committed, state + step);
-  prefetch_for_writing(payload);
+  prefetch_for_writing(start);
   return ticks;
 }
 
 /// The fast path: try_append(), and then `done(Writer&, rings, ticks)`. Returns false, having done nothing,
-/// if the general path is needed.
+/// if the general path is needed. `end` is 0 or kScopeEnd.
 template <class Fill, class Done>
-[[gnu::always_inline]] inline bool try_record(const shmtrace_site& site, uint32_t record, size_t least_room,
-                                              Fill fill, Done done) {
-  Writer* writer = this_thread.writer;
-  if (writer == nullptr || writer->busy.load(std::memory_order_relaxed) != 0) [[unlikely]]
+[[gnu::always_inline]] inline bool try_record(const shmtrace_site& site, shm::Route route, uint32_t end,
+                                              uint32_t more_room, Fill fill, Done done) {
+  Writer* writer = idle_writer();
+  if (writer == nullptr) [[unlikely]]
     return false;
-  const uint64_t route = route_word(site).load(std::memory_order_relaxed);
   writer->enter(stack_mark());
-  const uint64_t ticks = route + 1 == writer->route_key ? try_append(*writer, record, least_room, fill) : 0;
+  uint64_t ticks = 0;
+  if (route.bits == writer->route.bits) [[likely]]
+    ticks = try_append(*writer, site.record | end, more_room, fill);
   if (ticks != 0) [[likely]]
-    done(*writer, static_cast<uint8_t>(route), ticks);
+    done(*writer, route.rings(), ticks);
   writer->leave();
   return ticks != 0;
 }
+
+inline constexpr auto kNothingMore = [](Writer&, uint8_t, uint64_t) {};
 
 /// What an event with a payload of that size adds to the committed word.
 constexpr uint64_t step_for(size_t payload_size) {
@@ -72,14 +81,16 @@ constexpr uint64_t step_for(size_t payload_size) {
 
 /// try_record() for fields that the site packed into words.
 template <class Done, class... Words>
-[[gnu::always_inline]] inline bool try_record_words(const shmtrace_site& site, Done done, Words... words) {
+[[gnu::always_inline]] inline bool try_record_words(const shmtrace_site& site, shm::Route route, Done done,
+                                                    Words... words) {
+  static_assert(sizeof(uint64_t) * sizeof...(words) <= kSureRoom);
   const auto fill = [&](Writer&, char* out, size_t) {
     ((out = shm::put(out, words)), ...);
     const uint64_t step = site.step;
     if (step == 0) __builtin_unreachable();
     return step;
   };
-  return try_record(site, site.record, sizeof(uint64_t) * sizeof...(words), fill, done);
+  return try_record(site, route, 0, 0, fill, done);
 }
 
 /// try_record() for any fields.
@@ -90,7 +101,7 @@ template <class Done>
     const char* end = write_plain_fields(site, values, out, room);
     return end != nullptr ? step_for(end - out) : 0;
   };
-  return try_record(site, site.record, kRoomForScalars, fill, done);
+  return try_record(site, peek_route(site), 0, kRoomForScalars, fill, done);
 }
 
 /// Shows a site's fields to a filter.
@@ -145,17 +156,17 @@ template <class Fields>
 void count_unnumbered(unsigned ring, shm::LossCause cause);
 
 /// Lets the next event with this route take the fast path, if it can; else keeps the route that could.
-inline void restore_fast_path(Writer& writer, const shm::RingWriter& out, shm::Route route,
-                              uint64_t old_key) {
+inline void restore_fast_path(Writer& writer, const shm::RingWriter& out, shm::Route route, shm::Route old) {
   if (out.cursor() == nullptr || process.clock != shm::ClockKind::kCounter) return;
   const bool plain = route.only_session() == out.session() && route.selective() == 0;
-  const bool same_session = shm::Route{old_key - 1}.only_session() == out.session();
+  const bool same_session = old.only_session() == out.session();
   if (!plain && !same_session) return;
   writer.cursor = *out.cursor();
+  writer.cursor.limit -= sizeof(shm::RecordHeader) + kSureRoom;
   writer.call_top = 0;
   writer.calls.far_calls = 0;
   std::atomic_signal_fence(std::memory_order_seq_cst);
-  writer.route_key = plain ? route.bits + 1 : old_key;
+  writer.route = plain ? route : old;
 }
 
 /// Writes an event to each of `rings` that the site is still on for. With no writer, counts it there as lost
@@ -174,12 +185,12 @@ void write_event(Writer* writer, shm::LossCause cause, const shmtrace_site& site
       count_unnumbered(ring, cause);
       continue;
     }
-    const uint64_t old_key = std::exchange(writer->route_key, 0);
+    const shm::Route old = std::exchange(writer->route, kNoRoute);
     std::atomic_signal_fence(std::memory_order_seq_cst);
     shm::RingWriter& out = writer->rings[ring];
     out.write({process.segment, process.control->live_of(session), session, ring, writer->index}, record,
               ticks, size, [&](char* payload) { fields.write(payload); });
-    restore_fast_path(*writer, out, route, old_key);
+    restore_fast_path(*writer, out, route, old);
   }
 }
 

@@ -5,8 +5,6 @@
 namespace shmtrace::lib {
 namespace {
 
-constexpr auto kNothingMore = [](Writer&, uint8_t, uint64_t) {};
-
 // Apart from the selection, so that a rejected event does not pay for this one's registers.
 template <class Fields>
 [[gnu::noinline]] void record_selected(const shmtrace_site& site, unsigned rings, Fields& fields,
@@ -36,6 +34,30 @@ template <class Fields>
   if (!try_record_listed(*site, values, kNothingMore)) record_listed(site, values);
 }
 
+[[gnu::noinline]] void pretest_words(const shmtrace_site* site, uint64_t w0, uint64_t w1) {
+  if (!pretest_of(*site).rejects(w0, w1)) record_words(site, w0, w1, 0, 0);
+}
+
+// With a count that the compiler knows, there is no loop and no register to save.
+[[gnu::always_inline]] inline void record_short(shmtrace_site* site, const shmtrace_value* values,
+                                                uint8_t count) {
+  const auto fill = [&](Writer&, char* out, size_t) __attribute__((always_inline)) {
+    if (const char* end = write_short_fields({site->types, count}, values, out)) [[likely]] {
+      const uint64_t step = step_for(end - out);
+      if (step == 0) __builtin_unreachable();
+      return step;
+    }
+    __atomic_or_fetch(&site->traits, kHasLongFields, __ATOMIC_RELAXED);
+    return uint64_t{0};
+  };
+  if (!try_record(*site, peek_route(*site), 0, count * kRoomForShortField, fill, kNothingMore))
+    record_long(site, values);
+}
+
+[[gnu::noinline]] void record_several(shmtrace_site* site, const shmtrace_value* values) {
+  record_short(site, values, site->field_count);
+}
+
 }  // namespace
 
 void count_unnumbered(unsigned ring, shm::LossCause cause) {
@@ -45,31 +67,28 @@ void count_unnumbered(unsigned ring, shm::LossCause cause) {
   header.unnumbered[static_cast<size_t>(cause)].fetch_add(1);
 }
 
-// A marker with a pretest has a filter, and so never takes the fast path.
+// A marker with a selector never takes the fast path.
 extern "C" SHMTRACE_I_API void shmtrace_emit2(shmtrace_site* site, uint64_t w0, uint64_t w1) {
-  const shm::Pretest pretest = pretest_of(*site);
-  if (pretest.bits == 0 ? !try_record_words(*site, kNothingMore, w0, w1) : !pretest.rejects(w0, w1))
-    record_words(site, w0, w1, 0, 0);
+  const shm::Route route = peek_route(*site);
+  if (route.selective() != 0) [[unlikely]]
+    return pretest_words(site, w0, w1);
+  if (!try_record_words(*site, route, kNothingMore, w0, w1)) record_words(site, w0, w1, 0, 0);
 }
 
 extern "C" SHMTRACE_I_API void shmtrace_emit4(shmtrace_site* site, uint64_t w0, uint64_t w1, uint64_t w2,
                                               uint64_t w3) {
-  const shm::Pretest pretest = pretest_of(*site);
-  if (pretest.bits == 0 ? !try_record_words(*site, kNothingMore, w0, w1, w2, w3) : !pretest.rejects(w0, w1))
+  const shm::Route route = peek_route(*site);
+  if (route.selective() == 0 ? !try_record_words(*site, route, kNothingMore, w0, w1, w2, w3)
+                             : !pretest_of(*site).rejects(w0, w1))
     record_words(site, w0, w1, w2, w3);
 }
 
 extern "C" SHMTRACE_I_API void shmtrace_emit(shmtrace_site* site, const shmtrace_value* values) {
-  const auto fill = [&](Writer&, char* out, size_t) __attribute__((always_inline)) {
-    if (const char* end = write_short_fields(*site, values, out)) [[likely]]
-      return step_for(end - out);
-    __atomic_or_fetch(&site->traits, kHasLongFields, __ATOMIC_RELAXED);
-    return uint64_t{0};
-  };
-  const bool may_be_short =
-      (__atomic_load_n(&site->traits, __ATOMIC_RELAXED) & (kHasLongFields | kHasPrecision)) == 0;
-  if (!may_be_short || !try_record(*site, site->record, room_for_short_fields(*site), fill, kNothingMore))
-    record_long(site, values);
+  if ((__atomic_load_n(&site->traits, __ATOMIC_RELAXED) & (kHasLongFields | kHasPrecision)) != 0) [[unlikely]]
+    return record_long(site, values);
+  if (site->field_count != 1) [[unlikely]]
+    return record_several(site, values);
+  record_short(site, values, 1);
 }
 
 }  // namespace shmtrace::lib

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <span>
 
 #include "lib/short_text.h"
 #include "lib/site.h"
@@ -65,25 +66,24 @@ inline constexpr size_t kRoomForScalars = shm::kMaxSiteFields * sizeof(uint64_t)
   return out;
 }
 
-inline size_t room_for_short_fields(const shmtrace_site& site) {
-  return site.field_count * (sizeof(uint64_t) + kShortText);
-}
+inline constexpr uint32_t kRoomForShortField = sizeof(uint64_t) + kShortText;
 
-/// The same with no call, and so no registers to save, given room_for_short_fields(). Null unless every field
-/// is short.
-[[gnu::always_inline]] inline char* write_short_fields(const shmtrace_site& site,
+/// The same with no call, and so no registers to save, given kRoomForShortField for each. Null unless every
+/// field is short.
+[[gnu::always_inline]] inline char* write_short_fields(std::span<const uint8_t> types,
                                                        const shmtrace_value* values, char* out) {
-  for (const uint8_t *type = site.types, *end = type + site.field_count; type != end; ++type, ++values) {
-    if (*type <= SHMTRACE_I_TYPE_POINTER) {
-      shm::put(out, values->bits);
-      out += shm::unit_size(shm::FieldType(*type));
+  for (const uint8_t type : types) {
+    const shmtrace_value& value = *values++;
+    if (type <= SHMTRACE_I_TYPE_POINTER) {
+      shm::put(out, value.bits);
+      out += shm::unit_size(shm::FieldType(type));
       continue;
     }
-    const auto* data = reinterpret_cast<const char*>(values->bits);
+    const auto* data = reinterpret_cast<const char*>(value.bits);
     if (data == nullptr) return nullptr;
-    const size_t size = *type == SHMTRACE_I_TYPE_CSTRING
-                            ? short_text_size(data, values->size)
-                            : std::min(values->size, kShortText + 1) * shm::unit_size(shm::FieldType(*type));
+    const size_t size = type == SHMTRACE_I_TYPE_CSTRING
+                            ? short_text_size(data, value.size)
+                            : std::min(value.size, kShortText + 1) * shm::unit_size(shm::FieldType(type));
     if (size > kShortText) return nullptr;
     out = copy_short(shm::put(out, static_cast<uint32_t>(size)), data, size);
   }

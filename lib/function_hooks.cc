@@ -43,18 +43,14 @@ void set_rings(CallFrame& frame, uint64_t rings) { shm::put(reinterpret_cast<cha
   frame.hook_site = static_cast<uint32_t>(call.hook_site);
 }
 
-[[gnu::always_inline]] inline Writer* idle_writer() {
-  Writer* writer = this_thread.writer;
-  return writer != nullptr && writer->busy.load(std::memory_order_relaxed) == 0 ? writer : nullptr;
-}
-
 // The window is closed meanwhile, in case a signal handler jumps out of here.
 [[gnu::noinline]] void move_window(Writer& writer, uint64_t function) {
   const shm::Cursor& cursor = writer.cursor;
   const shm::CallWindowRecord window{function + shm::ShortCall::kReach / 2, function_site.record, 0};
+  static_assert(sizeof window <= kSureRoom);
   constexpr uint64_t kSize = sizeof(shm::RecordHeader) + sizeof window;
   const uint64_t state = cursor.committed->load(std::memory_order_relaxed);
-  if (!cursor.has_room(state, cursor.base, kSize)) return;
+  if (!cursor.has_room(state, cursor.base, 0)) return;
   writer.call_top = 0;
   writer.calls.far_calls = 1;
   std::atomic_signal_fence(std::memory_order_seq_cst);
@@ -76,7 +72,7 @@ void set_rings(CallFrame& frame, uint64_t rings) { shm::put(reinterpret_cast<cha
 [[gnu::always_inline]] inline uint64_t append_far(Writer& writer, uint32_t end, uint64_t function) {
   if (writer.calls.far_calls == 0) return 0;
   ++writer.calls.far_calls;
-  return try_append(writer, function_site.record | end, sizeof function, [&](Writer&, char* out, size_t) {
+  return try_append(writer, function_site.record | end, 0, [&](Writer&, char* out, size_t) {
     shm::put(out, function);
     return step_for(sizeof function);
   });
@@ -91,7 +87,7 @@ void set_rings(CallFrame& frame, uint64_t rings) { shm::put(reinterpret_cast<cha
 // The careful path. Each of its functions is given a writer that is entered, and leaves it.
 
 bool append_carefully(Writer& writer, uint32_t end, uint64_t function, uint64_t& ticks) {
-  if (writer.route_key != writer.calls.route + 1) return false;
+  if (writer.route.bits != writer.calls.route) return false;
   if (writer.calls.far_calls == 0 && writer.call_top - function >= shm::ShortCall::kReach)
     move_window(writer, function);
   ticks = append_near(writer, end, function);
@@ -246,23 +242,22 @@ template <class Hook>
   const auto hook_site = []() __attribute__((always_inline)) {
     return reinterpret_cast<uint64_t>(__builtin_return_address(0));
   };
-  const shm::Route route{route_word(function_site).load(std::memory_order_relaxed)};
+  const shm::Route route = peek_route(function_site);
   const uint64_t mode = this_thread.calls_key - route.bits;
-  // The cheaper a path is, the more a jump adds to it. So a function that is filtered by name takes none.
-  if (mode == kByTable) [[likely]] {
+  if (mode == kUnfiltered) [[likely]] {
+    if (Writer* writer = idle_writer()) [[likely]] {
+      writer->enter(stack_mark());
+      // This also shows that there has been no fork.
+      if (writer->route.bits == route.bits) [[likely]]
+        return Hook::template quickly<true>(function, call_site, hook_site(), stack_mark(), *writer);
+      writer->leave();
+    }
+  } else if (mode == kByTable) [[likely]] {
     const uint64_t verdict = verdict_cache.peek(function, this_thread.verdict_key);
     if ((verdict | this_thread.outside_roots) == uint64_t(shm::Verdict::kHidden)) [[likely]]
       return;
     if (VerdictCache::verdict_of(verdict) != shm::Verdict::kUnknown)
       return carefully<Hook>(function, call_site, hook_site(), stack_mark());
-  } else if (mode == kUnfiltered) [[likely]] {
-    if (Writer* writer = idle_writer()) [[likely]] {
-      writer->enter(stack_mark());
-      // This also shows that there has been no fork.
-      if (writer->route_key == route.bits + 1) [[likely]]
-        return Hook::template quickly<true>(function, call_site, hook_site(), stack_mark(), *writer);
-      writer->leave();
-    }
   } else if (route.rings() == 0) [[likely]] {
     this_thread.calls_key = kCallsStale;
     return;

@@ -22,10 +22,12 @@ inline constexpr size_t kShortText = 64;
   };
   if (limit < kShortText + sizeof(Block)) return SIZE_MAX;
   const size_t skew = reinterpret_cast<uintptr_t>(text) % sizeof(Block);
-  if (const unsigned nuls = nuls_at(text - skew) >> skew) return static_cast<unsigned>(__builtin_ctz(nuls));
+  const char* first = text - skew;
+  asm("" : "+r"(first));  // Or gcc works out each block's address from `text`.
+  if (const unsigned nuls = nuls_at(first) >> skew) return static_cast<unsigned>(__builtin_ctz(nuls));
 #pragma GCC unroll 4
   for (size_t block = sizeof(Block); block <= kShortText; block += sizeof(Block)) {
-    if (const unsigned nuls = nuls_at(text - skew + block))
+    if (const unsigned nuls = nuls_at(first + block))
       return block - skew + static_cast<unsigned>(__builtin_ctz(nuls));
   }
   return SIZE_MAX;

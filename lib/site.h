@@ -35,6 +35,11 @@ inline shm::Route route_of(const shmtrace_site& site) {
   return {route_word(site).load(std::memory_order_acquire)};
 }
 
+/// For the fast path, which reads nothing that the route was published after.
+inline shm::Route peek_route(const shmtrace_site& site) {
+  return {route_word(site).load(std::memory_order_relaxed)};
+}
+
 inline shm::Pretest pretest_of(const shmtrace_site& site) {
   static_assert(offsetof(shm::MarkerEntry, pretest) == offsetof(shm::MarkerEntry, route) + sizeof(uint64_t));
   return {(&route_word(site))[1].load(std::memory_order_relaxed)};

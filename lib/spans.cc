@@ -105,7 +105,8 @@ auto pusher(const shmtrace_site& site, uint32_t& token) {
 
 extern "C" SHMTRACE_I_API uint32_t shmtrace_begin2(shmtrace_site* site, uint64_t w0, uint64_t w1) {
   uint32_t token = 0;
-  return try_record_words(*site, pusher(*site, token), w0, w1) ? token : begin_words(site, w0, w1);
+  return try_record_words(*site, peek_route(*site), pusher(*site, token), w0, w1) ? token
+                                                                                  : begin_words(site, w0, w1);
 }
 
 extern "C" SHMTRACE_I_API uint32_t shmtrace_begin(shmtrace_site* site, const shmtrace_value* values) {
@@ -118,12 +119,12 @@ extern "C" SHMTRACE_I_API void shmtrace_leave(shmtrace_site* site, uint32_t toke
   const auto fill = [&](Writer& writer, char*, size_t) {
     top = writer.slot->depth.load(std::memory_order_relaxed) - 1;
     const bool is_innermost = top < shm::kMaxFrames && writer.slot->frames[top].record == site->record;
-    return is_innermost && static_cast<uint8_t>(writer.route_key - 1) == token ? step_for(0) : 0;
+    return is_innermost && writer.route.rings() == token ? step_for(0) : 0;
   };
   const auto pop = [&](Writer& writer, uint8_t, uint64_t) {
     writer.slot->depth.store(top, std::memory_order_relaxed);
   };
-  if (!try_record(*site, site->record | shm::kScopeEnd, 0, fill, pop)) leave(site, token);
+  if (!try_record(*site, peek_route(*site), shm::kScopeEnd, 0, fill, pop)) leave(site, token);
 }
 
 extern "C" SHMTRACE_I_API void shmtrace_end(shmtrace_site* site, const shmtrace_value* values) {

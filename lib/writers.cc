@@ -125,7 +125,7 @@ void make_writer(Writer*& place) {
   SHMTRACE_KILL_POINT("writer.slot_taken");
 
   writer->leave();
-  writer->route_key = 0;
+  writer->route = kNoRoute;
   writer->nested = writer->delayed = nullptr;
   const Writer::Calls old = std::exchange(writer->calls, {});
   writer->calls.frames = old.frames;

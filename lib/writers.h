@@ -6,14 +6,19 @@
 
 namespace shmtrace::lib {
 
-/// Reads as zero in a fork child, so there `route_key` matches nothing and the first event takes the slow
-/// path.
+/// No marker has it: it names a session and no ring.
+inline constexpr shm::Route kNoRoute{uint64_t{1} << 16};
+/// A payload of this size needs no room beyond Writer::cursor's limit.
+inline constexpr uint32_t kSureRoom = 32;
+
+/// Reads as zero in a fork child, so there `route` matches no marker that is on, and the first event takes
+/// the general path.
 struct alignas(64) Writer {
   /// The stack_mark() of the event in progress, or 0. A signal handler that finds it set moves on to
   /// `nested`.
   std::atomic<uintptr_t> busy;
-  uint64_t route_key;  ///< One more than the route that `cursor` serves; 0 if there is none.
-  shm::Cursor cursor;  ///< A copy of that of one of `rings`.
+  shm::Route route;    ///< The one that `cursor` serves, or kNoRoute.
+  shm::Cursor cursor;  ///< That of one of `rings`, with a header and kSureRoom taken off its limit.
   uint64_t call_top;   ///< Of the last CallWindowRecord at `cursor`, or 0.
   shm::ThreadSlot* slot;
   Writer* nested;
@@ -88,16 +93,20 @@ extern constinit thread_local ThisThread this_thread
   return reinterpret_cast<uintptr_t>(__builtin_dwarf_cfa());
 }
 
+/// The calling thread's own writer, unless it has none or is inside an event.
+[[gnu::always_inline]] inline Writer* idle_writer() {
+  Writer* writer = this_thread.writer;
+  if (writer == nullptr || writer->busy.load(std::memory_order_relaxed) != 0) [[unlikely]]
+    return nullptr;
+  return writer;
+}
+
 /// Enters the calling thread's first idle writer, making it if need be. Else returns null and sets `cause`.
 Writer* enter_writer_slowly(uintptr_t mark, shm::LossCause& cause);
 
 inline Writer* enter_writer(uintptr_t mark, shm::LossCause& cause) {
-  Writer* writer = this_thread.writer;
-  if (writer == nullptr || writer->busy.load(std::memory_order_relaxed) != 0 ||
-      !writer->enter_if_ours(mark)) {
-    return enter_writer_slowly(mark, cause);
-  }
-  return writer;
+  Writer* writer = idle_writer();
+  return writer != nullptr && writer->enter_if_ours(mark) ? writer : enter_writer_slowly(mark, cause);
 }
 
 /// Null if there is no memory for one. The caller holds `writer`.
