@@ -99,9 +99,46 @@ const char* copy_varying(const RecordType& type, const char* in, const char* end
   packer = out;
 }
 
-template <bool kVarying>
-[[gnu::noinline]] void pack_events(PackedRun& run, std::span<const RecordType> types,
-                                   TraceWriter::Packer& packer) {
+// For events of up to kWidth bytes of scalars. Were each one's size taken from its type, the next could not
+// be read until two loads were done. So the size is taken to be the last one's, and only then checked.
+template <size_t kWidth>
+[[gnu::noinline]] void pack_small_events(PackedRun& run, std::span<const RecordType> types,
+                                         TraceWriter::Packer& packer) {
+  static_assert(kWidth <= TraceWriter::kOverrun && kWidth <= shm::kPayloadSlack);
+  const Ramp ramp(run);
+  const char* at = run.at;
+  TraceWriter::Packer out = packer;
+  const auto leave = [&]() __attribute__((always_inline)) {
+    run.at = at;
+    packer = {out.cursor, out.last_time, out.events};
+  };
+  for (uint64_t size = 0;;) {
+    const auto id = get<uint32_t>(at);
+    if (id >= types.size()) return leave();
+    const uint32_t class_id = types[id].class_id;
+    if (types[id].packed_size != size) [[unlikely]] {
+      size = types[id].packed_size;
+      if (size > kWidth) return leave();
+    }
+    asm("" : "+r"(size));  // Or the compiler would use the loaded one, since they are equal.
+    const char* const last = run.end - sizeof(RecordHeader) - size;
+    do {
+      const uint32_t ticks = get<RecordHeader>(at).ticks;
+      if (at > last || ticks > ramp.reach) [[unlikely]]
+        return leave();
+      const uint64_t time = ramp.at(ticks);
+      if (!out.can_follow(time)) [[unlikely]]
+        return leave();
+      std::memcpy(out.payload(), at + sizeof(RecordHeader), kWidth);
+      out.add(class_id, time, out.payload() + size);
+      ++out.events;
+      at += sizeof(RecordHeader) + size;
+    } while (get<uint32_t>(at) == id);
+  }
+}
+
+[[gnu::noinline]] void pack_any_events(PackedRun& run, std::span<const RecordType> types,
+                                       TraceWriter::Packer& packer) {
   const Ramp ramp(run);
   const char* const end = run.end;
   const char* at = run.at;
@@ -114,12 +151,11 @@ template <bool kVarying>
     if (!out.can_follow(time)) break;
     const char* in = at + sizeof header;
     char* written = out.payload();
-    if (const uint32_t size = type.packed_size;
-        size <= (kVarying ? shm::kMaxFields * sizeof(uint64_t) : TraceWriter::kOverrun)) {
+    if (const uint32_t size = type.packed_size; size <= shm::kMaxFields * sizeof(uint64_t)) {
       if (end - in < size) break;
       written = copy_bytes(written, in, size);
       in += size;
-    } else if (!kVarying || type.plan.empty() || (in = copy_varying(type, in, end, written)) == nullptr) {
+    } else if (type.plan.empty() || (in = copy_varying(type, in, end, written)) == nullptr) {
       break;
     }
     out.add(type.class_id, time, written);
@@ -158,8 +194,9 @@ void PackedRun::take(std::span<const RecordType> types, TraceWriter* writer) {
       pack_calls(*this, types, packer);
       continue;
     }
-    pack_events<false>(*this, types, packer);
-    if (at == before) pack_events<true>(*this, types, packer);
+    pack_small_events<TraceWriter::kOverrun / 2>(*this, types, packer);
+    if (at == before) pack_small_events<TraceWriter::kOverrun>(*this, types, packer);
+    if (at == before) pack_any_events(*this, types, packer);
   }
   writer->end_packing(packer);
   time = static_cast<int64_t>(packer.last_time);
