@@ -18,6 +18,7 @@ cc_library(
 tool_library(
     name = "format",
     srcs = [
+        "checkpoint.cc",
         "file.cc",
         "layout.cc",
         "metadata.cc",
@@ -25,11 +26,13 @@ tool_library(
     ],
     hdrs = [
         "byte_buffer.h",
+        "checkpoint.h",
         "file.h",
         "format.h",
         "layout.h",
         "metadata.h",
         "payload.h",
+        "trace_options.h",
     ],
     visibility = ["//visibility:private"],
     deps = [":event"],
@@ -45,7 +48,6 @@ filegroup(
 tool_library(
     name = "writer",
     srcs = [
-        "checkpoint.cc",
         "class_table.cc",
         "held_events.cc",
         "trace_directory.cc",
@@ -54,11 +56,9 @@ tool_library(
         ":kill_point_srcs",
     ],
     hdrs = [
-        "checkpoint.h",
         "class_table.h",
         "held_events.h",
         "trace_directory.h",
-        "trace_options.h",
         "trace_store.h",
         "trace_writer.h",
         "tsdl.h",
@@ -86,7 +86,6 @@ tool_library(
     deps = [
         ":event",
         ":format",
-        ":writer",
     ],
 )
 

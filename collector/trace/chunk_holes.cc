@@ -5,8 +5,8 @@
 namespace shmtrace::collector {
 
 void ChunkHoles::watch(const Record& record, uint32_t recording) {
+  now_ = time_of(record);
   const auto* event = std::get_if<Event>(&record);
-  now_ = event != nullptr ? event->time : std::get<Gap>(record).begin;
   if (event == nullptr) return;
   const std::string& name = event->type->name;
   const Origin process{event->origin.pid, 0, event->origin.image};

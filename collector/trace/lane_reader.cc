@@ -93,7 +93,7 @@ const EventClass* TraceClasses::name_call(const EventClass& type, uint64_t funct
 }
 
 LaneReader::LaneReader(std::string path, LaneId id, uint64_t size, const TraceClasses& classes,
-                       const TraceSource& recording, std::vector<std::string>& warnings)
+                       const Recording& recording, std::vector<std::string>& warnings)
     : path_(std::move(path)),
       id_(id),
       size_(size),

@@ -22,7 +22,7 @@ struct Definitions {
 };
 
 /// One run of a collector: a trace, with all its chunks.
-struct TraceSource {
+struct Recording {
   TraceInfo info;
   uint64_t shift = 0;       ///< From its clock to the common one.
   uint32_t image_mask = 0;  ///< Keeps its processes apart from those of other recordings.
@@ -81,7 +81,7 @@ class LaneReader {
  public:
   /// Reads no further than `size`. Adds at most one of `warnings`.
   LaneReader(std::string path, LaneId id, uint64_t size, const TraceClasses& classes,
-             const TraceSource& recording, std::vector<std::string>& warnings);
+             const Recording& recording, std::vector<std::string>& warnings);
 
   /// Moves to the next sound record. False at the end.
   bool advance() { return advance_quickly() || advance_carefully(); }

@@ -11,6 +11,7 @@ constexpr std::array<std::string_view, kLaneKinds> kLanePrefixes = {"thread-", "
 constexpr size_t kLaneDigits = 2;
 constexpr std::string_view kChunkPrefix = "chunk-";
 constexpr size_t kChunkDigits = 6;
+constexpr size_t kSnapshotDigits = 6;
 
 std::string numbered(std::string_view prefix, uint64_t number, size_t width) {
   const std::string digits = std::to_string(number);
@@ -44,5 +45,7 @@ std::string chunk_name(uint64_t number) { return numbered(kChunkPrefix, number, 
 std::optional<uint64_t> parse_chunk_name(std::string_view name) {
   return parse_numbered(name, kChunkPrefix, kChunkDigits);
 }
+
+std::string snapshot_name(uint64_t number) { return numbered(kSnapshotPrefix, number, kSnapshotDigits); }
 
 }  // namespace shmtrace::collector

@@ -27,6 +27,10 @@ std::optional<LaneId> parse_lane_name(std::string_view name);
 std::string chunk_name(uint64_t number);
 std::optional<uint64_t> parse_chunk_name(std::string_view name);
 
+/// A trigger's traces, which count from 1 too.
+inline constexpr std::string_view kSnapshotPrefix = "snapshot-";
+std::string snapshot_name(uint64_t number);
+
 inline std::string join_path(const std::string& directory, std::string_view name) {
   return directory + (directory.ends_with('/') ? "" : "/") + std::string(name);
 }

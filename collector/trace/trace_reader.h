@@ -15,6 +15,11 @@ namespace shmtrace::collector {
 /// has one with a count of 0.
 using Record = std::variant<Event, Gap>;
 
+inline uint64_t time_of(const Record& record) {
+  const auto* event = std::get_if<Event>(&record);
+  return event != nullptr ? event->time : std::get<Gap>(record).begin;
+}
+
 /// Holds no descriptor between calls, and a small buffer for each lane that spans the current time. Of a
 /// trace that is still being written, it reads what was there when it was opened, unless it follows.
 ///

@@ -4,6 +4,7 @@
 #include "collector/drain/snapshot.h"
 #include "collector/signals.h"
 #include "collector/stream_options.h"
+#include "collector/trace/layout.h"
 #include "ctl/commands/common.h"
 #include "ctl/control/status.h"
 #include "ctl/forensics/sources.h"
@@ -91,16 +92,13 @@ void warn_if_futile(Sessions& sessions, const Arguments& arguments, uint64_t ses
 
 // Goes on from the snapshots that are there, so none is overwritten.
 std::string next_directory(const std::string& output) {
-  constexpr std::string_view kPrefix = "snapshot-";
   uint64_t last = 0;
   for (const std::string& entry :
        shm::list_directory(shm::Fd(open(output.c_str(), O_RDONLY | O_CLOEXEC)).get())) {
     std::string_view name = entry;
-    if (shm::take_prefix(name, kPrefix)) last = std::max(last, shm::leading_number(name));
+    if (shm::take_prefix(name, collector::kSnapshotPrefix)) last = std::max(last, shm::leading_number(name));
   }
-  const std::string number = std::to_string(last + 1);
-  return output + "/" + std::string(kPrefix) + std::string(6 - std::min<size_t>(number.size(), 6), '0') +
-         number;
+  return output + "/" + collector::snapshot_name(last + 1);
 }
 
 void take_snapshot(const Arguments& arguments, const shm::SharedDirectory& directory, uint64_t session,

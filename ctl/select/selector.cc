@@ -58,7 +58,7 @@ const Record* Selector::next() {
 
 const Record* Selector::choose(const Record& record) {
   const auto* event = std::get_if<Event>(&record);
-  advance_to(event != nullptr ? event->time : std::get<Gap>(record).begin);
+  advance_to(collector::time_of(record));
   waiting_is_context_ = false;
   if (event == nullptr) return takes(std::get<Gap>(record)) ? &record : nullptr;
   const bool is_inside_kept = phase_ == Phase::kWithin && open_.contains(event->origin);

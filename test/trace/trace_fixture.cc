@@ -54,7 +54,7 @@ ReadBack read_back(const std::vector<std::string>& directories) {
     } else {
       result.gaps.push_back(std::get<collector::Gap>(*record));
     }
-    const uint64_t time = event != nullptr ? event->time : result.gaps.back().begin;
+    const uint64_t time = collector::time_of(*record);
     EXPECT_GE(time, previous);
     previous = time;
   }
