@@ -8,13 +8,13 @@ void ChunkHoles::watch(const Record& record, uint32_t recording) {
   now_ = time_of(record);
   const auto* event = std::get_if<Event>(&record);
   if (event == nullptr) return;
-  const std::string& name = event->type->name;
+  const EventClass& type = *event->type;
   const Origin process{event->origin.pid, 0, event->origin.image};
-  if (name == "shmtrace:process_end" || name == "shmtrace:process_exec" ||
-      (name == "sched:exit" && event->origin.tid == process.pid)) {
+  if (ends_image(type) ||
+      (is_switch(type) && type.name == "sched:exit" && event->origin.tid == process.pid)) {
     alive_[recording].erase(process);
-  } else if (!name.starts_with("shmtrace:")) {
-    alive_[recording].try_emplace(process, true).first->second &= name.starts_with("sched:");
+  } else if (!is_note(type)) {
+    alive_[recording].try_emplace(process, true).first->second &= is_switch(type);
   }
 }
 

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include <string_view>
 #include "shm/field.h"
 
 namespace shmtrace::collector {
@@ -79,6 +80,29 @@ inline bool has_stack(const EventClass& type, shm::FieldType form = shm::FieldTy
 constexpr bool is_call(shm::MarkerKind kind) {
   return kind == shm::MarkerKind::kEntry || kind == shm::MarkerKind::kExit;
 }
+/// Of a span or a call.
+constexpr bool is_begin(shm::MarkerKind kind) {
+  return kind == shm::MarkerKind::kBegin || kind == shm::MarkerKind::kEntry;
+}
+constexpr bool is_end(shm::MarkerKind kind) {
+  return kind == shm::MarkerKind::kEnd || kind == shm::MarkerKind::kExit;
+}
+
+// A program may have markers of its own in the groups `shmtrace` and `sched`, so a prefix alone says little.
+
+/// What the collector says of a process, such as its start or a thread's name.
+inline bool is_note(const EventClass& type) {
+  return type.kind == shm::MarkerKind::kEvent && type.name.starts_with("shmtrace:");
+}
+inline bool ends_image(const EventClass& type) {
+  return is_note(type) && (type.name == "shmtrace:process_end" || type.name == "shmtrace:process_exec");
+}
+/// The scheduler's word that a thread has entered a state.
+inline bool is_switch(const EventClass& type) {
+  const std::string_view name = type.name;
+  return type.kind == shm::MarkerKind::kEvent && type.fields.empty() &&
+         (name == "sched:run" || name == "sched:preempt" || name == "sched:sleep" || name == "sched:exit");
+}
 
 /// Who emitted an event.
 struct Origin {
@@ -96,6 +120,9 @@ struct Gap {
   uint64_t count = 0;
   std::string cause;  ///< A short lower-case word, such as "ring_full".
 };
+
+/// What a gap is called where it is shown among events.
+inline constexpr std::string_view kGapName = "shmtrace:lost";
 
 /// An event that borrows its class and values from whoever produced it.
 struct Event {

@@ -24,7 +24,7 @@ int mend(const Arguments& arguments) {
   collector::TraceReader reader({arguments.output});
   while (const collector::Record* record = reader.next()) {
     const auto* event = std::get_if<collector::Event>(record);
-    if (event != nullptr && !event->type->name.starts_with("shmtrace:")) ++events;
+    if (event != nullptr && !collector::is_note(*event->type)) ++events;
   }
   log_info(arguments.output + " ends at its last commit, and holds " + count_of(events, "event", "events"));
   return 0;

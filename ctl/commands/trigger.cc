@@ -73,8 +73,7 @@ void warn_if_futile(Sessions& sessions, const Arguments& arguments, uint64_t ses
       const shm::MarkerKind kind = marker.shape.kind;
       matched = true;
       on |= (shm::Route{marker.entry->route.load()}.rings() >> ring & 1) != 0;
-      span |= kind == shm::MarkerKind::kBegin || kind == shm::MarkerKind::kScope ||
-              kind == shm::MarkerKind::kEntry;
+      span |= collector::is_begin(kind) || kind == shm::MarkerKind::kScope;
     }
   }
   if (!enables_anything(sessions, session)) {

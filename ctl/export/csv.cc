@@ -36,7 +36,7 @@ class Csv final : public Exporter {
   }
 
   void gap(Thread& thread, const collector::Gap& gap, const collector::TraceInfo& trace) override {
-    start_row(thread, trace, gap.begin, "lost", "shmtrace:lost", gap.end - std::min(gap.begin, gap.end));
+    start_row(thread, trace, gap.begin, "lost", collector::kGapName, gap.end - std::min(gap.begin, gap.end));
     end_row(JsonLine(scratch_).add("count", gap.count).add("cause", gap.cause));
   }
 

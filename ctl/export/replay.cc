@@ -17,14 +17,11 @@ using Thread = ExportedThread;
 
 /// The state that a scheduler's event enters, which is empty for an exit.
 std::optional<std::string_view> state_after(const Event& event) {
+  if (!collector::is_switch(*event.type)) return {};
   const std::string& name = event.type->name;
-  if (event.type->kind != MarkerKind::kEvent || !name.starts_with("sched:") || !event.values.empty())
-    return {};
   if (name == "sched:run") return "Running";
   if (name == "sched:preempt") return "Runnable";
-  if (name == "sched:sleep") return "Sleeping";
-  if (name == "sched:exit") return "";
-  return {};
+  return name == "sched:sleep" ? "Sleeping" : "";
 }
 
 /// A timeline has these in its tracks' names, or has no use for them.
@@ -73,7 +70,7 @@ class Replay {
     Thread& thread =
         state ? table_.thread_of(event.origin.pid, event.origin.tid) : table_.thread_of(event.origin);
     std::optional<uint64_t> duration;
-    const bool is_note = event.type->kind == MarkerKind::kEvent && event.type->name.starts_with("shmtrace:");
+    const bool is_note = collector::is_note(*event.type);
     if (state) {
       enter_state(thread, *state, now_);
       if (state->empty()) end_thread(thread);
@@ -99,7 +96,7 @@ class Replay {
     while (thread.depth < thread.slices.size()) open_next(thread, {now_, nullptr, kSplit});
     if (stay != nullptr) return stay->end - stay->begin;
 
-    if (kind == MarkerKind::kBegin || kind == MarkerKind::kEntry) {
+    if (collector::is_begin(kind)) {
       thread.slices.push_back({event.type, event.function, now_});
       open_next(thread, edge);
     } else if (kind == MarkerKind::kCounter && event.values.size() == 1 &&
@@ -108,7 +105,7 @@ class Replay {
       if (is_new) exporter_.introduce_counter(*thread.process, ++tracks_, event.type->name);
       exporter_.counter(thread, entry->second, event);
     } else if (!is_context) {
-      exporter_.instant(thread, event, kind == MarkerKind::kEnd || kind == MarkerKind::kExit);
+      exporter_.instant(thread, event, collector::is_end(kind));
     }
     return {};
   }
@@ -141,7 +138,7 @@ class Replay {
     if (name == "shmtrace:thread_name") thread.own_name = text_of(note, "name");
     if (thread.is_shown && (starts || name == "shmtrace:thread_name")) exporter_.introduce(thread);
     const bool ends = name == "shmtrace:process_end";
-    if (ends || name == "shmtrace:process_exec") {
+    if (collector::ends_image(*note.type)) {
       cut(process, 0, "exit");
       if (ends) process.end_time = now_;
       if (!ends) thread.own_name.clear();
@@ -179,7 +176,7 @@ class Replay {
         std::find_if(tracks.begin(), tracks.end(), [&](auto track) { return track.busy_until <= now_; });
     if (free == tracks.end()) free = tracks.insert(free, {add_track(thread, "lost events"), 0});
     free->busy_until = std::max(now_, gap.end);
-    exporter_.interval(thread, {free->track, "shmtrace:lost", now_, free->busy_until, &gap});
+    exporter_.interval(thread, {free->track, collector::kGapName, now_, free->busy_until, &gap});
   }
 
   void end_thread(Thread& thread) {

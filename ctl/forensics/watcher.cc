@@ -113,12 +113,12 @@ class Watcher::Watched final : collector::EventSink {
     const Interest& interest = interest_in(record);
     if (!interest.matches) return;
     const MarkerKind kind = event.type->kind;
-    if (kind == MarkerKind::kEnd || kind == MarkerKind::kExit) return on_end(event);
+    if (collector::is_end(kind)) return on_end(event);
     EventSource source{event, interest.selection.value_or(shm::Selection{}), thread_->name};
     const bool passes = interest.selection && shm::evaluate(watcher_.condition_.filter, source);
     if (watcher_.condition_.slower_than_ns == 0) {
       if (passes) fire(event.time, event, " fired");
-    } else if (kind == MarkerKind::kBegin || kind == MarkerKind::kEntry) {
+    } else if (collector::is_begin(kind)) {
       if (thread_->spans.size() == kMaxOpenSpans)
         thread_->spans.erase(thread_->spans.begin(), thread_->spans.begin() + kMaxOpenSpans / 2);
       thread_->spans.push_back({event.type, function_of(event), event.time, passes});

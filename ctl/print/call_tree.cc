@@ -51,16 +51,12 @@ CallTree::Thread* CallTree::find_thread(collector::Origin origin, bool create) {
   return recent.subject;
 }
 
-bool CallTree::ends_image(const collector::EventClass& type) {
-  return type.name == "shmtrace:process_end" || type.name == "shmtrace:process_exec";
-}
-
 const CallTree::Stay* CallTree::add(const Event& event, uint64_t tag) {
   const MarkerKind kind = event.type->kind;
-  const bool begins = kind == MarkerKind::kBegin || kind == MarkerKind::kEntry;
+  const bool begins = collector::is_begin(kind);
   // Our own notes are dated by other things than what the thread was doing.
-  const bool is_note = kind == MarkerKind::kEvent && event.type->name.starts_with("shmtrace:");
-  if (is_note && ends_image(*event.type)) end_all({event.origin.pid, 0, event.origin.image});
+  const bool is_note = collector::is_note(*event.type);
+  if (is_note && collector::ends_image(*event.type)) end_all({event.origin.pid, 0, event.origin.image});
   Thread* thread = recent_threads_[uint8_t(event.origin.tid)];
   if (thread == nullptr || thread->origin != event.origin) [[unlikely]]
     thread = find_thread(event.origin, begins);
@@ -70,7 +66,7 @@ const CallTree::Stay* CallTree::add(const Event& event, uint64_t tag) {
   if (depth_ != 0) thread->stack.back().self_ns += time - thread->last_time;
   thread->last_time = time;
   if (begins) begin(*thread, event, tag);
-  return kind == MarkerKind::kEnd || kind == MarkerKind::kExit ? end(*thread, event) : nullptr;
+  return collector::is_end(kind) ? end(*thread, event) : nullptr;
 }
 
 [[gnu::noinline]] void CallTree::drop_old_spans(Thread& thread) {

@@ -45,7 +45,6 @@ class CallTree {
   /// if its beginning was seen, which is good until the next call. The note of a process's end or exec ends
   /// all that it has open.
   const Stay* add(const collector::Event& event, uint64_t tag = 0);
-  static bool ends_image(const collector::EventClass& type);
   /// How many stays were open around the last event.
   size_t depth() const { return depth_; }
 

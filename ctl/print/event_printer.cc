@@ -21,11 +21,12 @@ namespace {
 
 using collector::Event;
 using collector::Gap;
+using collector::kGapName;
 using shm::MarkerKind;
 namespace colour = collector::colour;
 
 constexpr size_t kBufferBytes = size_t{64} * 1024;
-constexpr std::string_view kGapName = "shmtrace:lost";
+
 constexpr uint64_t kSecond = 1'000'000'000;
 
 // The columns of text. A value that is too wide pushes the rest to the right.
@@ -137,9 +138,9 @@ std::string EventPrinter::painted(std::string_view colour, const std::string& te
 
 EventPrinter::Style EventPrinter::text_style(const collector::EventClass& type) const {
   const bool is_call = collector::is_call(type.kind);
-  std::string head = type.kind == MarkerKind::kEnd || type.kind == MarkerKind::kExit ? "} " : "";
+  std::string head = collector::is_end(type.kind) ? "} " : "";
   append_text(head, type.name);
-  if (type.kind == MarkerKind::kBegin || type.kind == MarkerKind::kEntry) head += " {";
+  if (collector::is_begin(type.kind)) head += " {";
   if (type.kind == MarkerKind::kState) head += type.restated ? " (restated)" : " (state)";
   if (type.kind == MarkerKind::kStateClear) head += " (cleared)";
   Style style;
@@ -148,9 +149,9 @@ EventPrinter::Style EventPrinter::text_style(const collector::EventClass& type) 
     style.labels.push_back(" " + painted(colour::kFaint, escape_text(field.name) + "="));
   }
   style.width = collector::display_width(head);
-  const std::string_view marker_colour = type.name.starts_with("shmtrace:") ? colour::kFaint : colour::kCyan;
+  const std::string_view marker_colour = collector::is_note(type) ? colour::kFaint : colour::kCyan;
   style.head = painted(is_call ? colour::kGreen : marker_colour, head);
-  style.ends_image = CallTree::ends_image(type);
+  style.ends_image = collector::ends_image(type);
   return style;
 }
 

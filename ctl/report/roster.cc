@@ -5,8 +5,8 @@
 namespace shmtrace::ctl {
 
 bool Roster::add(const collector::Event& event) {
+  if (!collector::is_note(*event.type)) return false;
   const std::string& name = event.type->name;
-  if (!name.starts_with("shmtrace:")) return false;
   const auto text = [&](std::string_view field) { return std::string(text_of(event, field)); };
   Process& process = processes_[process_of(event.origin)];
   if (name == "shmtrace:process_start") {

@@ -75,8 +75,7 @@ SchedReport::SchedReport(SelectedReader& reader) {
     const ThreadKey key{reader.source(), event.origin.pid, event.origin.tid};
     time = event.time;
     uint64_t tag = 0;
-    if (event.type->name.starts_with("sched:") && event.values.empty() &&
-        event.type->kind == shm::MarkerKind::kEvent) {
+    if (collector::is_switch(*event.type)) {
       add_switch(event, key, reader.is_context());
       continue;
     }
@@ -85,13 +84,16 @@ SchedReport::SchedReport(SelectedReader& reader) {
       thread.origin = event.origin;
       thread.advance(event.time);
       thread.off_at_last_event = thread.off;
-      if (event.type->kind == shm::MarkerKind::kBegin || event.type->kind == shm::MarkerKind::kEntry) {
-        if (spare_tags_.empty()) spare_tags_.push_back(begun_.size()), begun_.emplace_back();
+      if (collector::is_begin(event.type->kind)) {
+        if (spare_tags_.empty()) {
+          spare_tags_.push_back(begun_.size());
+          begun_.emplace_back();
+        }
         tag = spare_tags_.back();
         spare_tags_.pop_back();
         begun_[tag] = {key, thread.off};
       }
-    } else if (CallTree::ends_image(*event.type)) {
+    } else if (collector::ends_image(*event.type)) {
       end_image(event, reader.source());
     }
     if (const CallTree::Stay* stay = tree_.add(event, tag)) add_stay(*stay);

@@ -79,11 +79,10 @@ const Criteria::Verdict& Criteria::find_verdict(const EventClass& type) {
   const auto [entry, is_new] = verdicts_.try_emplace(&type);
   Verdict& verdict = entry->second;
   if (is_new) {
-    verdict.is_note = type.kind == shm::MarkerKind::kEvent && type.name.starts_with("shmtrace:");
-    verdict.is_named = match(type);
-    verdict.fits_filter = verdict.is_named && bind_filter(type, verdict);
-    verdict.is_judged_by_end =
-        verdict.is_named && !verdict.fits_filter && type.kind == shm::MarkerKind::kBegin;
+    verdict.is_note = collector::is_note(type);
+    const bool is_named = match(type);
+    verdict.fits_filter = is_named && bind_filter(type, verdict);
+    verdict.is_judged_by_end = is_named && !verdict.fits_filter && type.kind == shm::MarkerKind::kBegin;
   }
   return verdict;
 }

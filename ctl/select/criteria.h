@@ -20,9 +20,8 @@ class Criteria {
   /// What holds for all events of a class.
   struct Verdict {
     bool is_note = false;
-    bool is_named = false;          ///< By -e.
     bool is_judged_by_end = false;  ///< It begins a span, and lacks the filter's fields.
-    bool fits_filter = false;       ///< It has the filter's fields, which are these:
+    bool fits_filter = false;       ///< -e names it, and it has the filter's fields, which are these:
     std::array<uint8_t, shm::kMaxFilterFields> fields{};
   };
   const Verdict& verdict(const collector::EventClass& type) {

@@ -16,7 +16,7 @@ void InForce::add(const collector::Event& event, bool selected, uint32_t recordi
   Key key{recording, event.origin.pid};
   if (type.kind == shm::MarkerKind::kCounter) {
     key = {recording, event.origin.pid, Topic::kCounter, event.origin.image, 0, type.name};
-  } else if (type.name.starts_with("sched:") && type.kind == shm::MarkerKind::kEvent && type.fields.empty()) {
+  } else if (collector::is_switch(type)) {
     key.number = uint64_t(event.origin.tid);
   } else {
     if (type.name == "lock:acquire" || type.name == "lock:release")

@@ -27,7 +27,7 @@ void Lookahead::add(const collector::Event& event) {
   if (const CallTree::Stay* stay = tree_.add(event, beginnings_))
     judge(*stay,
           kind == shm::MarkerKind::kEnd && criteria_.passes_filter(event, criteria_.verdict(*event.type)));
-  if (kind == shm::MarkerKind::kBegin || kind == shm::MarkerKind::kEntry) ++beginnings_;
+  if (collector::is_begin(kind)) ++beginnings_;
   if (kind == shm::MarkerKind::kEvent) criteria_.learn(event);
 }
 

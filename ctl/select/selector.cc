@@ -102,7 +102,7 @@ bool Selector::takes(const Gap& gap) {
 
 bool Selector::takes(const Event& event) {
   const MarkerKind kind = event.type->kind;
-  const bool begins = kind == MarkerKind::kBegin || kind == MarkerKind::kEntry;
+  const bool begins = collector::is_begin(kind);
   const uint64_t number = begins ? beginnings_++ : 0;
   if (!criteria_.has_process(event.origin)) return false;
   const Criteria::Verdict& verdict = criteria_.verdict(*event.type);
@@ -110,7 +110,7 @@ bool Selector::takes(const Event& event) {
   if (verdict.is_note) {
     tree_.add(event);
     criteria_.learn(event);
-    if (phase_ == Phase::kBefore && CallTree::ends_image(*event.type))
+    if (phase_ == Phase::kBefore && collector::ends_image(*event.type))
       in_force_.end_image(event.origin, feed_.reader().recording());
     waiting_is_context_ = phase_ != Phase::kWithin || !has_thread || !criteria_.passes_filter(event, verdict);
     return phase_ != Phase::kAfter;
@@ -128,7 +128,7 @@ bool Selector::takes(const Event& event) {
   if (const CallTree::Stay* stay = tree_.add(event)) return takes_end(event, *stay, passes);
   if (phase_ == Phase::kBefore && clip_) in_force_.add(event, passes, feed_.reader().recording());
   // An end with no beginning has no duration.
-  if (min_duration_ != 0 && (kind == MarkerKind::kEnd || kind == MarkerKind::kExit)) return false;
+  if (min_duration_ != 0 && collector::is_end(kind)) return false;
   return passes && phase_ == Phase::kWithin;
 }
 

@@ -46,9 +46,9 @@ void Meter::on_event(const Event& event, collector::RecordType& record, uint64_t
     by_record_.push_back(counted_as(event.type->name, kind));
   }
   const auto [type, row] = is_call ? counted_call(event) : by_record_[record.class_id];
-  const bool ends = kind == MarkerKind::kEnd || kind == MarkerKind::kExit;
+  const bool ends = collector::is_end(kind);
   if (!ends) ++row->total;
-  if (!ends && !is_call && kind != MarkerKind::kBegin) return;
+  if (!ends && !collector::is_begin(kind)) return;
   if (const CallTree::Stay* stay = shared_.tree.add({event.origin, event.time, type, {}})) {
     ++row->ended;
     row->durations.add(stay->end - stay->begin);

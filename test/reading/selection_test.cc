@@ -161,6 +161,31 @@ TEST_F(SelectionTest, ASpanThatItsThreadIsStuckInSleepsUntilTheThreadOrTheTraceE
   EXPECT_EQ(asleep({"-e", "a:*"}), expected);
 }
 
+TEST_F(SelectionTest, AProgramsOwnSchedMarkerIsNoContextSwitch) {
+  Script(dir()).begin(0, "a:nap").event(20, "sched:tick").end(60, "a:nap");
+  EXPECT_TRUE(contains(shmtrace({"report", "--sched", dir()}).err, "there are no scheduling events"));
+
+  Script(scratch("b"))
+      .as({10, 10, 0})
+      .event(1, "sched:sleep")
+      .as(kMain)
+      .event(2, "sched:tick")
+      .event(50, "e:e");
+  const std::vector<Value> rows = shmtrace_json({"report", "--sched", "--from", "9ms", scratch("b")});
+  EXPECT_EQ(rows.at(0)["asleep_ns"].unsigned_integer(), 40 * kMs);
+}
+
+TEST_F(SelectionTest, AProgramsOwnSpanInTheShmtraceGroupIsNoNote) {
+  Script(dir())
+      .begin(0, "shmtrace:mine")
+      .as({10, 10, 0})
+      .event(1, "sched:sleep")
+      .event(7, "sched:run")
+      .as(kMain)
+      .end(10, "shmtrace:mine");
+  EXPECT_EQ(asleep({}), (Args{"shmtrace:mine 10 6", " 10 6"}));
+}
+
 TEST_F(SelectionTest, ADeadlockAndItsHolderShowInEverySelectionThatMeetsIt) {
   {
     Script script(dir());
@@ -337,6 +362,19 @@ TEST_F(MergeTest, NoSpanReachesAcrossAMissingChunk) {
   EXPECT_TRUE(contains(result.err, "chunk-000002' is missing"));
   EXPECT_TRUE(contains(result.out, "cause=missing_chunk"));
   EXPECT_FALSE(contains(result.out, "s:s"));
+}
+
+TEST_F(MergeTest, AMissingChunkAlsoCutsAProgramsOwnSchedSpans) {
+  Script({.directory = dir(), .rotation = {.size = 1}})
+      .begin(0, "sched:job")
+      .commit()
+      .end(2, "sched:job")
+      .begin(50, "sched:job")
+      .commit()
+      .end(51, "sched:job");
+  const Value row = shmtrace_json({"report", dir() + "/chunk-000001", dir() + "/chunk-000003"}).at(0);
+  EXPECT_EQ(row["total_ns"].integer(), 0);
+  EXPECT_EQ(row["guessed"].integer(), 1);
 }
 
 TEST_F(MergeTest, ADeletedLaneIsNoticed) {
