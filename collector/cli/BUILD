@@ -38,6 +38,7 @@ tool_library(
         "table.cc",
         "terminal.cc",
         "units.cc",
+        "words.cc",
     ],
     hdrs = [
         "printable.h",
@@ -45,6 +46,7 @@ tool_library(
         "table.h",
         "terminal.h",
         "units.h",
+        "words.h",
     ],
     visibility = [
         "//collector:__subpackages__",

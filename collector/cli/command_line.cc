@@ -14,6 +14,7 @@
 #include "collector/cli/log.h"
 #include "collector/cli/suggest.h"
 #include "collector/cli/units.h"
+#include "collector/cli/words.h"
 
 namespace shmtrace::collector {
 namespace {
@@ -30,12 +31,6 @@ std::string shield(std::string argument) {
 }
 
 std::string unshield(const std::string& argument) { return argument.substr(0, argument.find('\0')); }
-
-std::string join(const std::vector<std::string>& words, const char* separator) {
-  std::string joined;
-  for (const std::string& word : words) joined += (joined.empty() ? "" : separator) + word;
-  return joined;
-}
 
 auto assign_quantity(uint64_t& target, Range range, uint64_t (*parse)(std::string_view),
                      std::string (*format)(uint64_t)) {

@@ -4,14 +4,10 @@
 #include <set>
 #include <utility>
 
+#include "collector/cli/words.h"
+
 namespace shmtrace::collector {
 namespace {
-
-std::string lower(std::string_view text) {
-  std::string lowered(text);
-  for (char& c : lowered) c = c >= 'A' && c <= 'Z' ? char(c - 'A' + 'a') : c;
-  return lowered;
-}
 
 /// Counts the insertions, deletions, changes and swaps of neighbours that make a glob match a name.
 class Distance {
@@ -54,9 +50,9 @@ class Distance {
 
 }  // namespace
 
-std::vector<std::string> nearest_names(std::string_view pattern, const std::vector<std::string>& candidates,
-                                       size_t limit) {
-  const std::string wanted = lower(pattern);
+std::vector<std::string> nearest_names(std::string_view pattern, const std::vector<std::string>& candidates) {
+  constexpr size_t kMostNames = 3;
+  const std::string wanted = lower_case(pattern);
   const auto is_telling = [](char c) { return c != '*' && c != '?' && c != '-'; };
   const auto telling = size_t(std::count_if(wanted.begin(), wanted.end(), is_telling));
   const size_t most_slips = std::min<size_t>(telling / 3, 3);
@@ -66,7 +62,7 @@ std::vector<std::string> nearest_names(std::string_view pattern, const std::vect
   size_t best = containing;
   std::set<std::string_view> nearest;
   for (const std::string& candidate : candidates) {
-    const std::string name = lower(candidate);
+    const std::string name = lower_case(candidate);
     size_t score = distance.to(name, std::min(best, most_slips));
     if (score > most_slips) {
       if (telling < 2 || name.find(wanted) == std::string::npos) continue;
@@ -76,7 +72,7 @@ std::vector<std::string> nearest_names(std::string_view pattern, const std::vect
     if (score < best) nearest.clear();
     best = score;
     nearest.insert(candidate);
-    if (nearest.size() > limit) nearest.erase(std::prev(nearest.end()));
+    if (nearest.size() > kMostNames) nearest.erase(std::prev(nearest.end()));
   }
   return {nearest.begin(), nearest.end()};
 }

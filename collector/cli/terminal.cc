@@ -5,25 +5,21 @@
 #include <algorithm>
 #include <atomic>
 #include <clocale>
+#include <cstdint>
 #include <cstdio>
 #include <cstdlib>
-#include <ctime>
 #include <cwchar>
 #include <utility>
 
 namespace shmtrace::collector {
 namespace {
 
-constexpr uint64_t kFirstProgressMs = 500;
-constexpr uint64_t kProgressEveryMs = 100;
+using Clock = std::chrono::steady_clock;
+
+constexpr std::chrono::milliseconds kFirstProgress{500};
+constexpr std::chrono::milliseconds kProgressEvery{100};
 
 std::atomic<size_t> progress_width = 0;
-
-uint64_t now_ms() {
-  timespec now{};
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return uint64_t(now.tv_sec) * 1000 + uint64_t(now.tv_nsec) / 1'000'000;
-}
 
 /// Takes one character off `text`. Output is UTF-8 whatever the user's locale is.
 size_t take_width(std::string_view& text) {
@@ -77,12 +73,12 @@ std::string_view fit_to_width(std::string_view text, size_t width) {
 
 ProgressLine::ProgressLine(std::string label)
     : label_(std::move(label)),
-      next_ms_(is_terminal(STDERR_FILENO) ? now_ms() + kFirstProgressMs : UINT64_MAX) {}
+      next_show_(is_terminal(STDERR_FILENO) ? Clock::now() + kFirstProgress : Clock::time_point::max()) {}
 
 void ProgressLine::show(double share) {
-  const uint64_t now = now_ms();
-  if (now < next_ms_) return;
-  next_ms_ = now + kProgressEveryMs;
+  const Clock::time_point now = Clock::now();
+  if (now < next_show_) return;
+  next_show_ = now + kProgressEvery;
   if (const pid_t group = tcgetpgrp(STDERR_FILENO); group > 0 && group != getpgrp()) return;
   const int size = std::fprintf(stderr, "\r%s %3d%%", label_.c_str(), int(100 * std::clamp(share, 0.0, 1.0)));
   progress_width = size_t(std::max(size, 1) - 1);

@@ -1,7 +1,7 @@
 // What is shown only to a person at a terminal: colour, and progress.
 #pragma once
 
-#include <cstdint>
+#include <chrono>
 #include <string>
 #include <string_view>
 
@@ -46,7 +46,7 @@ class ProgressLine {
 
  private:
   std::string label_;
-  uint64_t next_ms_;
+  std::chrono::steady_clock::time_point next_show_;
 };
 
 }  // namespace shmtrace::collector

@@ -6,6 +6,8 @@
 #include <span>
 #include <stdexcept>
 
+#include "collector/cli/words.h"
+
 namespace shmtrace::collector {
 namespace {
 
@@ -90,12 +92,11 @@ class Reader {
 
   uint64_t take_unit() {
     skip_spaces();
-    std::string word(take(rest_.find_first_of("0123456789. ")));
+    const std::string word = lower_case(take(rest_.find_first_of("0123456789. ")));
     skip_spaces();
     had_unit_ = !word.empty();
     if (!had_unit_ && !at_end()) fail_as_junk();
     if (!had_unit_) return 1;
-    for (char& c : word) c = c >= 'A' && c <= 'Z' ? char(c - 'A' + 'a') : c;
     for (const Unit& unit : units_) {
       if (unit.spellings.find(' ' + word + ' ') != std::string_view::npos) return unit.scale;
     }

@@ -163,12 +163,15 @@ std::string ModuleSymbols::object_at(uint64_t address) {
 
 const std::string& ModuleSymbols::source_at(uint64_t address) {
   static const std::string kNone;
-  for (const std::string& path : std::exchange(sources_read_, true) ? std::vector<std::string>() : found_) {
-    if (const auto elf = open_if_same(path)) elf->add_sources(sources_);
+  if (!sources_) {
+    sources_.emplace();
+    for (const std::string& path : found_) {
+      if (const auto elf = open_if_same(path)) elf->add_sources(*sources_);
+    }
   }
   const Symbol* symbol = find(symbols_, address);
-  const auto source = sources_.find(symbol != nullptr ? symbol->address : address);
-  return source != sources_.end() ? source->second : kNone;
+  const auto source = sources_->find(symbol != nullptr ? symbol->address : address);
+  return source != sources_->end() ? source->second : kNone;
 }
 
 }  // namespace shmtrace::collector

@@ -44,8 +44,7 @@ class ModuleSymbols {
   shm::ModuleFile file_;
   std::vector<std::string> found_;  // Paths, so that no descriptor is held.
   std::vector<Symbol> symbols_;
-  std::map<uint64_t, std::string> sources_;
-  bool sources_read_ = false;
+  std::optional<std::map<uint64_t, std::string>> sources_;
   std::optional<std::vector<Symbol>> objects_;
   std::optional<std::unique_ptr<SourceLines>> lines_;
   std::map<uint64_t, std::vector<FunctionInfo>> frames_;

@@ -3,7 +3,6 @@
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 
-#include <algorithm>
 #include <map>
 #include <set>
 

@@ -10,7 +10,10 @@ package(default_visibility = [
 
 cc_library(
     name = "event",
-    hdrs = ["event.h"],
+    hdrs = [
+        "event.h",
+        "event_copy.h",
+    ],
     deps = ["//shm:field"],
 )
 
@@ -67,6 +70,7 @@ tool_library(
     deps = [
         ":event",
         ":format",
+        "//shm",
         "//shm:kill_point",
     ],
 )

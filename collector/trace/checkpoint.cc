@@ -1,7 +1,5 @@
 #include "collector/trace/checkpoint.h"
 
-#include <cstring>
-
 #include "collector/trace/file.h"
 #include "collector/trace/layout.h"
 

@@ -6,12 +6,6 @@
 #include "collector/trace/tsdl.h"
 
 namespace shmtrace::collector {
-namespace {
-
-/// Past this many, further sets of empty strings get no class of their own.
-constexpr size_t kMaxVariantsPerClass = 256;
-
-}  // namespace
 
 uint32_t ClassTable::declare(const EventClass& type) {
   if (const auto known = ids_.find(type); known != ids_.end()) return known->second;
@@ -39,7 +33,7 @@ uint32_t ClassTable::declare_stack(std::span<const uint32_t> frames) {
 
 uint32_t ClassTable::declare_variant(uint32_t id, Variant variant) {
   const auto& variants = entries_[id].variants;
-  if (variants.size() >= kMaxVariantsPerClass && !variants.contains(variant)) variant &= kLayoutBits;
+  variant = limit_variant(variant, variants);
   if (variant == 0) return id;
   if (const auto known = variants.find(variant); known != variants.end()) return known->second;
   const uint32_t variant_id = add(type(id), variant);

@@ -8,10 +8,16 @@
 #include <vector>
 
 #include "collector/trace/event.h"
-#include "collector/trace/metadata.h"
 #include "collector/trace/payload.h"
 
 namespace shmtrace::collector {
+
+/// Given the ids of a class's variants so far. Past a limit, further sets of empty strings get no class of
+/// their own.
+inline Variant limit_variant(Variant variant, const std::map<Variant, uint32_t>& known) {
+  constexpr size_t kMaxVariants = 256;
+  return known.size() < kMaxVariants || known.contains(variant) ? variant : variant & kLayoutBits;
+}
 
 class ClassTable {
  public:

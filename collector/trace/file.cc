@@ -1,6 +1,5 @@
 #include "collector/trace/file.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/resource.h>
@@ -10,7 +9,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstdio>
-#include <memory>
+#include <filesystem>
 #include <stdexcept>
 #include <system_error>
 
@@ -93,26 +92,20 @@ std::string read_file_start(const std::string& path, size_t limit) {
 }
 
 std::vector<std::string> list_directory(const std::string& path) {
-  const auto close_directory = [](DIR* directory) { closedir(directory); };
-  const std::unique_ptr<DIR, decltype(close_directory)> directory(opendir(path.c_str()), close_directory);
-  if (!directory) throw_file_error("open the directory", path, errno);
+  std::error_code error;
   std::vector<std::string> names;
-  while (const dirent* entry = readdir(directory.get())) {
-    const std::string_view name = entry->d_name;
-    if (name != "." && name != "..") names.emplace_back(name);
-  }
+  for (std::filesystem::directory_iterator at(path, error); !error && at != end(at); at.increment(error))
+    names.push_back(at->path().filename());
+  if (error) throw_file_error("open the directory", path, error.value());
   std::sort(names.begin(), names.end());
   return names;
 }
 
 void make_directory(const std::string& path) {
-  size_t end = 0;
-  do {
-    end = path.find('/', end + 1);
-    const std::string prefix = path.substr(0, end);
-    if (mkdir(prefix.c_str(), 0777) != 0 && errno != EEXIST)
-      throw_file_error("create the directory", path, errno);
-  } while (end != std::string::npos);
+  std::error_code error;
+  std::filesystem::create_directories(path, error);
+  // A file in its place is reported by whoever opens it.
+  if (error && access(path.c_str(), F_OK) != 0) throw_file_error("create the directory", path, error.value());
 }
 
 void remove_path(const std::string& path) {

@@ -8,12 +8,12 @@
 #include <cerrno>
 #include <climits>
 #include <cstdio>
-#include <ctime>
 #include <stdexcept>
 
 #include "collector/trace/metadata.h"
 #include "collector/trace/trace_directory.h"
 #include "collector/trace/tsdl.h"
+#include "shm/clock.h"
 #include "shm/kill_point.h"
 
 namespace shmtrace::collector {
@@ -22,26 +22,20 @@ namespace {
 /// Of each kind. Lanes beyond these are opened for each write.
 constexpr size_t kOpenLanes = 16;
 
-int64_t read_clock(clockid_t clock) {
-  timespec now{};
-  clock_gettime(clock, &now);
-  return now.tv_sec * 1'000'000'000 + now.tv_nsec;
-}
-
 /// The best of a few tries, in case one is preempted.
 int64_t measure_clock_offset() {
-  int64_t offset = 0;
-  int64_t shortest = INT64_MAX;
+  uint64_t offset = 0;
+  uint64_t shortest = UINT64_MAX;
   for (int attempt = 0; attempt < 5; ++attempt) {
-    const int64_t before = read_clock(CLOCK_MONOTONIC);
-    const int64_t real = read_clock(CLOCK_REALTIME);
-    const int64_t took = read_clock(CLOCK_MONOTONIC) - before;
+    const uint64_t before = shm::monotonic_ns();
+    const uint64_t real = shm::read_ns(CLOCK_REALTIME);
+    const uint64_t took = shm::monotonic_ns() - before;
     if (took < shortest) {
       shortest = took;
       offset = real - before - took / 2;
     }
   }
-  return offset;
+  return int64_t(offset);
 }
 
 std::string this_host() {
@@ -53,7 +47,7 @@ std::string this_host() {
 std::array<uint64_t, 2> random_seed() {
   std::array<uint64_t, 2> seed{};
   if (getrandom(seed.data(), sizeof seed, GRND_NONBLOCK) != sizeof seed) {
-    seed = {uint64_t(read_clock(CLOCK_REALTIME)), uint64_t(getpid()) << 24};
+    seed = {shm::read_ns(CLOCK_REALTIME), uint64_t(getpid()) << 24};
   }
   return seed;
 }
@@ -177,7 +171,7 @@ void TraceStore::guarded(Change change) {
 void TraceStore::append(LaneId id, const Packets& packets) {
   guarded([&] {
     publish_metadata();
-    if (!chunk_has_data()) state_.chunk_first_write = uint64_t(read_clock(CLOCK_MONOTONIC));
+    if (!chunk_has_data()) state_.chunk_first_write = shm::monotonic_ns();
     std::vector<Lane>& lanes = state_.lanes[size_t(id.kind)];
     std::vector<File>& files = lane_files_[size_t(id.kind)];
     if (id.index == lanes.size()) lanes.emplace_back();
@@ -227,8 +221,8 @@ bool TraceStore::rotate_if_due() {
     for (const Lane& lane : lanes) size += lane.size;
   }
   const bool is_full = rotation_.size != 0 && size >= rotation_.size;
-  const bool is_old = rotation_.every_ns != 0 &&
-                      uint64_t(read_clock(CLOCK_MONOTONIC)) - state_.chunk_first_write >= rotation_.every_ns;
+  const bool is_old =
+      rotation_.every_ns != 0 && shm::monotonic_ns() - state_.chunk_first_write >= rotation_.every_ns;
   if (!is_full && !is_old) return false;
   guarded([&] {
     ++state_.chunk;

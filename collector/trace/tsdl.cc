@@ -84,19 +84,6 @@ stream {
 };
 )";
 
-std::string quoted(std::string_view text) {
-  std::string out = "\"";
-  for (const char c : text) {
-    const auto byte = uint8_t(c);
-    if (byte >= ' ' && byte <= '~' && c != '"' && c != '\\') {
-      out += c;
-    } else if (byte != 0) {
-      out += {'\\', char('0' + (byte >> 6)), char('0' + ((byte >> 3) & 7)), char('0' + (byte & 7))};
-    }
-  }
-  return out + '"';
-}
-
 std::string uuid_text(std::array<uint64_t, 2> uuid) {
   const auto [high, low] = uuid;
   std::array<char, 40> text{};
@@ -125,7 +112,7 @@ std::string enumerators(const FieldClass& field) {
   for (const Label& label : field.style.labels) {
     const auto add = [&](auto first, auto last) {
       if (first > last) return;
-      text.append(text.empty() ? " " : ", ").append(quoted(label.text)).append(" = ");
+      text.append(text.empty() ? " " : ", ").append(tsdl_quoted(label.text)).append(" = ");
       text.append(std::to_string(first));
       if (first != last) text.append(" ... ").append(std::to_string(last));
     };
@@ -234,7 +221,8 @@ std::string tsdl_preamble(const TraceInfo& info, std::array<uint64_t, 2> uuid) {
   std::string text = "/* CTF 1.8 */\n\nenv {\n";
   text.append("  ").append(kTracerEntry).append("\n");
   text.append("  ").append(kVersionEntry).append(std::to_string(kTraceFormatVersion)).append(";\n");
-  text += "  hostname = " + quoted(info.host) + ";\n  session = " + quoted(info.session) + ";\n};\n";
+  text +=
+      "  hostname = " + tsdl_quoted(info.host) + ";\n  session = " + tsdl_quoted(info.session) + ";\n};\n";
   text += trace_comment(info);
   text += kTypes;
   text +=
@@ -246,7 +234,18 @@ std::string tsdl_preamble(const TraceInfo& info, std::array<uint64_t, 2> uuid) {
   return text.append(kStreams);
 }
 
-std::string tsdl_quoted(std::string_view text) { return quoted(text); }
+std::string tsdl_quoted(std::string_view text) {
+  std::string out = "\"";
+  for (const char c : text) {
+    const auto byte = uint8_t(c);
+    if (byte >= ' ' && byte <= '~' && c != '"' && c != '\\') {
+      out += c;
+    } else if (byte != 0) {
+      out += {'\\', char('0' + (byte >> 6)), char('0' + ((byte >> 3) & 7)), char('0' + (byte & 7))};
+    }
+  }
+  return out + '"';
+}
 
 std::string_view tsdl_types() { return kTypes; }
 
@@ -255,10 +254,10 @@ std::string tsdl_event_body(const DeclaredClass& declared) {
   Members members(type);
   for (const FieldClass& field : type.fields) members.add_field(field, declared.variant);
 
-  std::string body = "id = " + std::to_string(declared.id) + "; name = " + quoted(type.name) + ";";
+  std::string body = "id = " + std::to_string(declared.id) + "; name = " + tsdl_quoted(type.name) + ";";
   if (type.level != 0 && type.level <= shm::kMaxLevel)
     body += " loglevel = " + std::to_string(type.level - 1) + ";";
-  if (!type.format.empty()) body += " model.emf.uri = " + quoted(type.format) + ";";
+  if (!type.format.empty()) body += " model.emf.uri = " + tsdl_quoted(type.format) + ";";
   return body + kind_context(type) + " fields := struct {" + members.text() + " };";
 }
 

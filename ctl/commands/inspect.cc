@@ -67,7 +67,7 @@ void list_segments(const Arguments& arguments, const std::vector<std::unique_ptr
   write_output(table.empty() ? out : table.text());
 }
 
-std::string open_span_json(const KeptEvent& span, size_t depth) {
+std::string open_span_json(const collector::Event& span, size_t depth) {
   std::string out;
   JsonLine line(out);
   line.add("time", span.time)
@@ -82,7 +82,7 @@ std::string open_span_json(const KeptEvent& span, size_t depth) {
   return out;
 }
 
-std::string open_span_text(const KeptEvent& span, size_t depth, uint64_t now) {
+std::string open_span_text(const collector::Event& span, size_t depth, uint64_t now) {
   std::string out = std::string(2 * std::min<size_t>(depth, 24) + 2, ' ') + escape_text(span.type->name);
   for (size_t i = 0; i < span.values.size(); ++i) {
     append_field_text(out += " " + span.type->fields[i].name + "=", span.type->fields[i].type,
@@ -101,9 +101,9 @@ void show_thread(const Arguments& arguments, const ThreadHistory& thread, uint64
   }
   EventPrinter printer(stdout, arguments.json);
   auto gap = thread.gaps.begin();
-  for (const KeptEvent& event : thread.events) {
+  for (const collector::Event& event : thread.events) {
     for (; gap != thread.gaps.end() && gap->begin < event.time; ++gap) printer.print(*gap);
-    printer.print(event.borrow());
+    printer.print(event);
   }
   for (; gap != thread.gaps.end(); ++gap) printer.print(*gap);
   printer.flush();

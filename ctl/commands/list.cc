@@ -1,20 +1,14 @@
 #include "collector/cli/table.h"
+#include "collector/cli/words.h"
 #include "ctl/commands/common.h"
 #include "ctl/print/json_line.h"
 
 namespace shmtrace::ctl {
 namespace {
 
-std::string joined(const std::vector<std::string>& items) {
-  std::string text;
-  for (const std::string& item : items) text += (text.empty() ? "" : ", ") + item;
-  return text;
-}
-
 void add_list(JsonLine& line, const char* key, const std::vector<std::string>& items) {
-  std::string& out = line.key(key) += '[';
-  for (const std::string& item : items) append_json(&item == items.data() ? out : out += ',', item);
-  out += ']';
+  std::string& out = line.key(key);
+  append_json_array(out, items, [&](const std::string& item) { append_json_string(out, item); });
 }
 
 int list(const CommonArguments& arguments) {
@@ -36,12 +30,13 @@ int list(const CommonArguments& arguments) {
           .add("enabled", !row.sessions.empty());
       add_list(line, "sessions", row.sessions);
       add_list(line, "fields", row.fields);
-      if (row.level != 0) line.add("level", std::string(shm::name_of_level(row.level)));
+      if (row.level != 0) line.add("level", shm::name_of_level(row.level));
       line.end();
     } else {
-      const std::string state = row.sessions.empty() ? "off" : "on (" + joined(row.sessions) + ")";
+      const std::string state =
+          row.sessions.empty() ? "off" : "on (" + collector::join(row.sessions, ", ") + ")";
       std::vector<std::string> cells = {std::to_string(row.pid), row.process, row.name, state,
-                                        joined(row.fields)};
+                                        collector::join(row.fields, ", ")};
       if (has_levels) cells.insert(cells.end() - 1, row.level != 0 ? shm::name_of_level(row.level) : "-");
       table.add_row(cells);
     }

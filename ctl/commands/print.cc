@@ -1,7 +1,6 @@
 #include <poll.h>
 #include <sys/stat.h>
 
-#include <csignal>
 #include <system_error>
 
 #include "collector/cli/terminal.h"

@@ -67,7 +67,7 @@ void require_preloads(const Arguments& arguments, Sessions& sessions, shm::Scope
   for (const std::string& pattern : arguments.resources.patterns()) {
     PatternCheck check({pattern}, {});
     for (const auto& file : sessions.running(scope)) check.observe(*file);
-    if (!check.unmatched("", {}).empty())
+    if (!check.all_matched())
       throw std::runtime_error(ResourceOptions::explain_no_preload(pattern, scope.pid));
   }
 }
@@ -81,9 +81,7 @@ void follow_process(const Arguments& arguments, Recording& recording, shm::Scope
            (arguments.duration_ns == UINT64_MAX ? " until it ends, or Ctrl-C" : ""));
   const uint64_t deadline = deadline_of(arguments);
   while (!Signals::stop_asked() && recording.step(deadline)) {
-    const shm::ProcessStatus status = shm::process_status(scope.pid);
-    if (status.identity.tag() == scope.tag && !status.zombie) continue;
-    if (arguments.no_follow || !recording.has_live_processes()) break;
+    if (has_ended(scope) && (arguments.no_follow || !recording.has_live_processes())) break;
   }
 }
 
@@ -125,8 +123,7 @@ int record(const Arguments& arguments) {
   PatternCheck check(request.rule.patterns, request.rule.selector()->filter, request.rule.least_level());
   if (arguments.pid != 0) {
     for (const auto& file : sessions.running(request.scope)) check.observe(*file);
-    if (const std::string problem = check.filter_problem(); !problem.empty())
-      throw std::invalid_argument(problem);
+    check.require_usable_filter();
     require_preloads(arguments, sessions, request.scope);
   }
   const auto sched = resources.open_sched(static_cast<int32_t>(arguments.pid));
@@ -164,7 +161,7 @@ int record(const Arguments& arguments) {
 
   // A recording that failed has not shown its processes to the checks.
   const bool checked = !recording.failed();
-  const bool has_hooks = hooks.unmatched("", {}).empty();
+  const bool has_hooks = hooks.all_matched();
   if (checked && functions && !has_hooks) log_warning(explain_no_hooks(program));
   if (checked && has_hooks) {
     for (const std::string& warning : unmatched_warnings(patterns, suggest_names)) log_warning(warning);

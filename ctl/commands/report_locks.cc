@@ -44,16 +44,13 @@ void add_json(std::string& out, const Roster& roster, const LockEntry& lock) {
       .add("max_ns", figures.max_ns);
   for (const auto& [key, parties] :
        {std::pair("waiters", &figures.waiters), std::pair("holders", &figures.holders)}) {
-    line.key(key) += '[';
-    for (const auto& [party, ns] : longest_first(*parties)) {
-      JsonLine item(out.ends_with('[') ? out : out += ',');
-      party.second->add_to(item);
-      item.add("tid", party.first)
+    line.add_objects(key, longest_first(*parties), [&](JsonLine& object, const auto& entry) {
+      const auto& [party, ns] = entry;
+      party.second->add_to(object);
+      object.add("tid", party.first)
           .add("thread", roster.thread_name(pid_of(lock), party.first))
-          .add("wait_ns", ns)
-          .close();
-    }
-    out += ']';
+          .add("wait_ns", ns);
+    });
   }
   line.end();
 }

@@ -20,17 +20,6 @@ const char* name_of(CollectorState state) {
 
 std::string percent(double fraction) { return std::to_string(std::lround(100 * fraction)) + "%"; }
 
-template <class Item, class Add>
-void add_objects(JsonLine& line, const char* key, const std::vector<Item>& items, Add add) {
-  std::string& out = line.key(key) += '[';
-  for (const Item& item : items) {
-    JsonLine object(&item == items.data() ? out : out += ',');
-    add(object, item);
-    object.close();
-  }
-  out += ']';
-}
-
 void add_json(std::string& out, const std::string& directory, const DirectoryStatus& all,
               const SessionStatus& status) {
   const shm::RingSettings& ring = status.session.ring;
@@ -56,15 +45,15 @@ void add_json(std::string& out, const std::string& directory, const DirectorySta
     if (status.lost[cause] != 0) line.add(shm::name_of(shm::LossCause(cause)), status.lost[cause]);
   }
   line.close();
-  add_objects(line, "rules", status.rules, [](JsonLine& object, const RuleStatus& rule) {
+  line.add_objects("rules", status.rules, [](JsonLine& object, const RuleStatus& rule) {
     object.add("pattern", rule.pattern)
         .add("enabled", rule.enable)
         .add("selective", rule.selective)
         .add("pid", rule.pid)
         .add("matches", rule.matches);
-    if (rule.least_level != 0) object.add("level", std::string(shm::name_of_level(rule.least_level)));
+    if (rule.least_level != 0) object.add("level", shm::name_of_level(rule.least_level));
   });
-  add_objects(line, "processes", status.processes, [](JsonLine& object, const ProcessRow& process) {
+  line.add_objects("processes", status.processes, [](JsonLine& object, const ProcessRow& process) {
     object.add("pid", process.pid)
         .add("name", process.name)
         .add("running", process.running)

@@ -16,11 +16,6 @@ struct Arguments : CommonArguments {
   uint64_t count = 0;
 };
 
-bool has_ended(shm::Scope scope) {
-  const shm::ProcessStatus status = shm::process_status(scope.pid);
-  return status.identity.tag() != scope.tag || status.zombie;
-}
-
 /// Returns whether it saw any process.
 bool show_frames(const Arguments& arguments, shm::Scope scope, Monitor& monitor, Screen* screen) {
   const uint64_t count = screen != nullptr ? UINT64_MAX : std::max<uint64_t>(arguments.count, 1);

@@ -1,6 +1,6 @@
 #include <deque>
 
-#include "collector/cli/units.h"
+#include "collector/drain/ring_decoder.h"
 #include "collector/drain/snapshot.h"
 #include "collector/signals.h"
 #include "collector/stream_options.h"
@@ -39,8 +39,7 @@ Condition condition_of(Sessions& sessions, const Arguments& arguments) {
   PatternCheck check(rule.patterns, condition.filter);
   const auto running = sessions.running({});
   for (const auto& file : running) check.observe(*file);
-  if (const std::string problem = check.filter_problem(); !problem.empty())
-    throw std::invalid_argument(problem);
+  check.require_usable_filter();
   if (running.empty()) return condition;
   for (const std::string& warning : check.unmatched(" in any running process", suggest_names))
     log_warning(warning);

@@ -5,7 +5,7 @@
 #include <sys/auxv.h>
 #include <sys/wait.h>
 
-#include <cstdlib>
+#include "ctl/control/programs.h"
 
 namespace shmtrace::ctl {
 namespace {
@@ -29,14 +29,6 @@ std::string find_collector() {
     throw std::runtime_error(
         "a setuid program does not search the PATH; install shmtrace-collector beside it");
   return kProgram;
-}
-
-std::vector<char*> pointers_to(std::vector<std::string>& strings) {
-  std::vector<char*> pointers;
-  pointers.reserve(strings.size() + 1);
-  for (std::string& text : strings) pointers.push_back(text.data());
-  pointers.push_back(nullptr);
-  return pointers;
 }
 
 pid_t spawn(std::vector<std::string> arguments, const std::string& shared_directory, int error_fd) {
@@ -67,12 +59,6 @@ std::string read_all(int fd) {
 }
 
 }  // namespace
-
-std::string folder_of(const char* path) {
-  const std::unique_ptr<char, decltype(&free)> real(realpath(path, nullptr), free);
-  const std::string text = real != nullptr ? real.get() : "";
-  return text.substr(0, text.rfind('/') + 1);
-}
 
 void launch_collector(const shm::SharedDirectory& directory, const std::string& session,
                       const Output& output) {

@@ -16,9 +16,6 @@ struct Output {
   bool replace = false;  ///< A trace that is there already.
 };
 
-/// The folder that a file really lies in, with a final slash; empty if there is no such file.
-std::string folder_of(const char* path);
-
 /// Returns once the collector is ready; it is then no child of the caller's. Throws with the collector's own
 /// message.
 void launch_collector(const shm::SharedDirectory& directory, const std::string& session,

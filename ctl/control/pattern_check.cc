@@ -15,11 +15,8 @@ PatternCheck::PatternCheck(std::vector<std::string> patterns, const shm::Filter&
 
 void PatternCheck::observe(const shm::SegmentFile& file) {
   ++processes_;
-  const auto satisfied = [&] {
-    return filter_suits_one_ && std::find(matched_.begin(), matched_.end(), false) == matched_.end();
-  };
   shm::Catalogue catalogue(file.segment());
-  for (uint32_t index = 0; !satisfied(); ++index) {
+  for (uint32_t index = 0; !filter_suits_one_ || !all_matched(); ++index) {
     const shm::Marker* marker = catalogue.marker(index);
     if (marker == nullptr) break;
     names_.insert(marker->name);
@@ -48,6 +45,10 @@ void PatternCheck::check_filter(const shm::Marker& marker) {
       }
     }
   }
+}
+
+bool PatternCheck::all_matched() const {
+  return std::find(matched_.begin(), matched_.end(), false) == matched_.end();
 }
 
 std::vector<std::string> PatternCheck::unmatched(const std::string& where, const Suggest& suggest) const {
@@ -80,6 +81,10 @@ std::string PatternCheck::filter_problem() const {
     return "unknown field '" + name + "' in the filter: no matching marker has it" + known;
   }
   return "no matching marker has all of the filter's fields";
+}
+
+void PatternCheck::require_usable_filter() const {
+  if (const std::string problem = filter_problem(); !problem.empty()) throw std::invalid_argument(problem);
 }
 
 }  // namespace shmtrace::ctl

@@ -22,10 +22,13 @@ class PatternCheck {
   /// Quick once there is nothing left to find out.
   void observe(const shm::SegmentFile& file);
 
+  bool all_matched() const;
   /// A warning for each pattern that matched no marker. `where` ends its first clause.
   std::vector<std::string> unmatched(const std::string& where, const Suggest& suggest) const;
   /// Empty, unless markers matched and the filter suits none of them.
   std::string filter_problem() const;
+  /// Throws that as std::invalid_argument.
+  void require_usable_filter() const;
 
  private:
   void check_filter(const shm::Marker& marker);

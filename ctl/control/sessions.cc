@@ -1,10 +1,8 @@
 #include "ctl/control/sessions.h"
 
-#include <bit>
 #include <map>
 
 #include "ctl/control/status.h"
-#include "shm/filter/parser.h"
 #include "shm/rules.h"
 #include "shm/view/catalogue.h"
 
@@ -14,9 +12,6 @@ namespace {
 using shm::Session;
 using shm::SessionState;
 using shm::Transaction;
-
-constexpr uint64_t kMaxRingBytes = uint64_t{1} << 30;
-constexpr uint64_t kMaxSubBuffers = 65536;
 
 std::string quoted_name(const Session& session) {
   return "session '" + std::string(shm::text_of(session.name)) + "'";
@@ -76,64 +71,6 @@ bool await_collector(shm::SharedDirectory& directory, const Session& session, ui
 }
 
 }  // namespace
-
-shm::RingSettings RingRequest::settings(shm::OnFull default_on_full) const {
-  shm::RingSettings settings;
-  settings.on_full = on_full.value_or(default_on_full);
-  if (subbuf_size != 0) {
-    if (subbuf_size < uint64_t{1} << shm::kSmallSizeLog2 || subbuf_size > uint64_t{1} << shm::kMaxSizeLog2) {
-      throw std::invalid_argument("--subbuf-size must be from 4 KiB to 256 MiB");
-    }
-    const uint64_t default_budget = settings.budget();
-    settings.subbuf_size_log2 = static_cast<uint8_t>(std::bit_width(subbuf_size - 1));
-    settings.num_subbuf = static_cast<uint32_t>(
-        std::clamp<uint64_t>(default_budget / settings.subbuf_size(), 2, settings.num_subbuf));
-  }
-  if (num_subbuf > kMaxSubBuffers) throw std::invalid_argument("--num-subbuf must be from 1 to 65536");
-  if (num_subbuf != 0) settings.num_subbuf = static_cast<uint32_t>(num_subbuf);
-  if (settings.budget() > kMaxRingBytes)
-    throw std::invalid_argument("--subbuf-size times --num-subbuf must be at most 1 GiB");
-  return settings;
-}
-
-uint8_t RuleRequest::least_level() const {
-  if (level.empty()) return 0;
-  std::string lowered = level;
-  for (char& c : lowered) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c == '-' ? '_' : c;
-  std::string_view name = lowered;
-  if (!shm::take_prefix(name, "trace_")) shm::take_prefix(name, "lttng_ust_tracepoint_loglevel_");
-  if (name == "error") name = "err";
-  if (name == "warn") name = "warning";
-  std::string known;
-  for (uint8_t found = 1; found <= shm::kMaxLevel; ++found) {
-    const std::string its = shm::name_of_level(found);
-    if (name == its || "debug_" + std::string(name) == its || name == std::to_string(found - 1)) return found;
-    known += (found == 1 ? "" : ", ") + its;
-  }
-  throw std::invalid_argument("there is no level '" + level + "'; give 0 to 14, or one of " + known);
-}
-
-std::unique_ptr<shm::Selector> RuleRequest::selector() const {
-  auto selector = std::make_unique<shm::Selector>();
-  selector->sample = sample;
-  if (!filter.empty()) selector->filter = shm::parse_filter(filter);
-  return selector;
-}
-
-void RuleRequest::add_to(Transaction& transaction, uint64_t session, shm::Scope scope, bool enable) const {
-  const uint16_t number = !filter.empty() || sample > 1 ? transaction.add_selector(*selector()) : 0;
-  for (const std::string& pattern : patterns)
-    transaction.add_rule(session, scope, pattern, enable, number, least_level());
-}
-
-shm::Scope scope_of(int32_t pid) {
-  if (pid == 0) return {};
-  const shm::ProcessStatus status = pid == getpid() ? shm::own_status() : shm::process_status(pid);
-  if (status.identity.pid == 0 || status.zombie)
-    throw std::runtime_error("there is no process " + std::to_string(pid) +
-                             "; 'shmtrace list' shows the traced ones");
-  return {status.identity.tag(), pid, 0};
-}
 
 Sessions::Sessions(const std::string& user, shm::Warn warn, Suggest suggest)
     : directory_(shm::resolve_user(user)), warn_(std::move(warn)), suggest_(std::move(suggest)) {}
@@ -247,8 +184,7 @@ void Sessions::change_rules(const std::string& name, const RuleRequest& request,
   const shm::Scope scope = scope_of(request.pid);
   PatternCheck check(request.patterns, request.selector()->filter, request.least_level());
   for (const auto& file : running(scope)) check.observe(*file);
-  if (const std::string problem = check.filter_problem(); !problem.empty())
-    throw std::invalid_argument(problem);
+  check.require_usable_filter();
   uint64_t id = 0;
   {
     Transaction transaction(directory_);

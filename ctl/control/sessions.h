@@ -1,46 +1,18 @@
 // What the session commands do. The `shmtrace` command and the C API are both thin layers over this.
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 
 #include "ctl/control/collector_launch.h"
 #include "ctl/control/pattern_check.h"
-#include "shm/view/transaction.h"
+#include "ctl/control/requests.h"
 
 namespace shmtrace::ctl {
 
 struct TimedOut : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
-
-/// Zero or empty means the default.
-struct RingRequest {
-  uint64_t subbuf_size = 0;
-  uint64_t num_subbuf = 0;
-  std::optional<shm::OnFull> on_full;
-
-  /// Throws std::invalid_argument if it is out of bounds.
-  shm::RingSettings settings(shm::OnFull default_on_full) const;
-};
-
-struct RuleRequest {
-  std::vector<std::string> patterns;
-  int32_t pid = 0;  ///< 0: every process.
-  std::string filter;
-  uint64_t sample = 0;
-  std::string level{};  ///< Only markers at least this severe: LTTng's name or number. Empty: all.
-
-  /// As a rule has it. Throws std::invalid_argument if there is no such level.
-  uint8_t least_level() const;
-  /// Throws std::invalid_argument if the filter is wrong.
-  std::unique_ptr<shm::Selector> selector() const;
-  void add_to(shm::Transaction& transaction, uint64_t session, shm::Scope scope, bool enable) const;
-};
-
-/// Throws if there is no such process.
-shm::Scope scope_of(int32_t pid);
 
 struct MarkerRow {
   int32_t pid;  ///< As the caller sees it.

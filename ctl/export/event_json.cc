@@ -1,10 +1,10 @@
 #include "ctl/export/event_json.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include "ctl/print/field_format.h"
 #include "ctl/print/printf_message.h"
+#include "shm/bytes.h"
 
 namespace shmtrace::ctl {
 namespace {
@@ -32,11 +32,8 @@ void append_value(std::string& out, FieldType type, const shm::FieldValue& value
     append_field_json(out, type, value);
   } else if (shm::is_array(type)) {
     out += '[';
-    for (size_t at = 0; at + sizeof(uint64_t) <= value.size; at += sizeof(uint64_t)) {
-      uint64_t bits = 0;
-      std::memcpy(&bits, value.data + at, sizeof bits);
-      append_for_javascript(at == 0 ? out : out += ',', element, bits);
-    }
+    for (size_t at = 0; at + sizeof(uint64_t) <= value.size; at += sizeof(uint64_t))
+      append_for_javascript(at == 0 ? out : out += ',', element, shm::get<uint64_t>(value.data + at));
     out += ']';
   } else {
     append_for_javascript(out, type, value.bits);
@@ -72,10 +69,8 @@ void add_fields(JsonLine& line, const collector::Event& event, JsonReader reader
     const collector::FieldClass& field = type.fields[i];
     std::string& out = line.key(field.name);
     if (event.stack != nullptr && i + 1 == event.values.size()) {
-      out += '[';
-      for (const collector::FunctionInfo* frame : *event.stack)
-        append_json_string(out.back() == '[' ? out : out += ',', frame_text(*frame));
-      out += ']';
+      append_json_array(out, *event.stack,
+                        [&](const auto* frame) { append_json_string(out, frame_text(*frame)); });
     } else if (reader == JsonReader::kJavaScript && is_styled(field)) {
       std::string text;
       append_field_text(text, field, event.values[i]);

@@ -12,7 +12,6 @@
 #include "collector/trace/event.h"
 #include "collector/trace/metadata.h"
 #include "ctl/export/destination.h"
-#include "ctl/select/fields.h"
 
 namespace shmtrace::ctl {
 

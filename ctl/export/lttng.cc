@@ -6,6 +6,7 @@
 
 #include "ctl/export/ust_trace.h"
 #include "ctl/print/printf_message.h"
+#include "ctl/select/fields.h"
 #include "shm/text.h"
 
 namespace shmtrace::ctl {

@@ -2,7 +2,6 @@
 
 #include <unistd.h>
 
-#include <bit>
 #include <protozero/pbf_writer.hpp>
 #include <stdexcept>
 #include <unordered_map>
@@ -43,10 +42,6 @@ enum : uint32_t { kId = 1, kText = 2 };
 enum class EventType : uint8_t { kBegin = 1, kEnd, kInstant, kCounter };
 constexpr uint32_t kClearsState = 1;
 constexpr uint32_t kNeedsState = 2;
-
-double double_of(FieldType type, uint64_t bits) {
-  return type == FieldType::kF32 ? std::bit_cast<float>(uint32_t(bits)) : std::bit_cast<double>(bits);
-}
 
 class Perfetto final : public Exporter {
  public:

@@ -29,7 +29,7 @@ int32_t ProcessTable::claim_pid(int32_t pid) {
 }
 
 ExportedProcess& ProcessTable::find_process(int32_t pid, std::optional<uint32_t> image) {
-  const Key key{reader_.source(), pid};
+  const Key key{reader_.recording(), pid};
   const auto [first, last] = processes_.equal_range(key);
   Process* waiting = nullptr;
   for (auto at = last; at != first;) {
@@ -78,7 +78,7 @@ void ProcessTable::forget_idle_threads(Process& process) {
 
 void ProcessTable::retire(Process& process, Life life) {
   process.life = life;
-  retired_.emplace_back(Key{reader_.source(), process.pid}, process.shown_pid);
+  retired_.emplace_back(Key{reader_.recording(), process.pid}, process.shown_pid);
   if (retired_.size() <= kKeptRetired) return;
   const auto [key, shown_pid] = retired_.front();
   retired_.pop_front();
@@ -93,9 +93,9 @@ void ProcessTable::retire(Process& process, Life life) {
 }
 
 void ProcessTable::for_each_process(const std::function<void(Process&)>& visit) {
-  const uint32_t source = reader_.source();
+  const uint32_t recording = reader_.recording();
   for (auto& [key, process] : processes_) {
-    if (key.first == source) visit(process);
+    if (key.first == recording) visit(process);
   }
 }
 

@@ -6,8 +6,8 @@
 
 #include "collector/cli/log.h"
 #include "collector/cli/units.h"
-#include "ctl/print/escape.h"
 #include "ctl/print/number.h"
+#include "ctl/select/fields.h"
 #include "shm/text.h"
 
 namespace shmtrace::ctl {
@@ -22,31 +22,6 @@ std::string lock_frame(const collector::Event& wait) {
   if (text_of(wait, "name").empty()) append_number(text += "0x", number_of(wait, "lock"), 16);
   return text + "]";
 }
-
-class Folded final : public Profile {
- public:
-  Folded(OutputFile& file, Weight weight) : Profile(weight), file_(file) {}
-
- private:
-  void write(const std::vector<Path>& paths, const std::vector<uint32_t>& order) override {
-    std::string line;
-    std::vector<size_t> sizes{0};  // Of the line, by depth.
-    for (const uint32_t index : std::span(order).subspan(1)) {
-      const Path& path = paths[index];
-      sizes.resize(path.depth);
-      line.resize(sizes.back());
-      if (path.depth > 1) line += ';';
-      for (const char c : escape_text(name_of(path).text)) c == ';' ? line += "\\x3b" : line += c;
-      sizes.push_back(line.size());
-      if (path.self == 0) continue;
-      append_number(file_.text().append(line) += ' ', path.self);
-      file_.text() += '\n';
-      file_.spill();
-    }
-  }
-
-  OutputFile& file_;
-};
 
 }  // namespace
 
@@ -195,10 +170,6 @@ void Profile::finish() {
                            "; the rest are counted as their callers");
   }
   write(paths_, sorted_paths());
-}
-
-std::unique_ptr<Exporter> make_folded(Destination& output, Weight weight) {
-  return std::make_unique<Folded>(output.as_file(), weight);
 }
 
 }  // namespace shmtrace::ctl

@@ -5,6 +5,7 @@
 
 #include "ctl/export/process_table.h"
 #include "ctl/print/call_tree.h"
+#include "ctl/select/fields.h"
 
 namespace shmtrace::ctl {
 namespace {

@@ -1,3 +1,4 @@
+// Tells an exporter a trace, in the terms of exporter.h.
 #pragma once
 
 #include "ctl/export/exporter.h"

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "collector/cli/printable.h"
+#include "collector/trace/class_table.h"
 #include "collector/trace/file.h"
 #include "collector/trace/layout.h"
 #include "collector/trace/tsdl.h"
@@ -17,7 +18,7 @@ constexpr std::string_view kExportEntry = "exported_by = \"shmtrace\";";
 constexpr size_t kPacketBytes = size_t{256} * 1024;
 constexpr size_t kMaxNameBytes = 64;
 constexpr size_t kMaxEventBytes = 64 + kMaxNameBytes + collector::kMaxPayloadBytes;
-constexpr size_t kMaxVariants = 256;
+
 constexpr uint16_t kExtendedId = 65535;
 
 struct PacketStart {
@@ -76,7 +77,8 @@ std::string preamble(const collector::TraceInfo& info) {
 }
 
 bool is_export(const std::string& directory) {
-  const std::string start = collector::read_file_start(collector::join_path(directory, "metadata"), 256);
+  const std::string start =
+      collector::read_file_start(collector::join_path(directory, collector::kMetadataName), 256);
   return start.find(kExportEntry) != std::string::npos;
 }
 
@@ -94,7 +96,7 @@ UstTrace::UstTrace(Destination& output, const collector::TraceInfo& info) : meta
   lost_ = &output.add_file("lost");
   output.add_folder("symbols");
   symbols_ = &output.add_file("symbols/names.txt");
-  metadata_file_ = &output.add_file("metadata");
+  metadata_file_ = &output.add_file(collector::kMetadataName);
   packet_.reserve(kPacketBytes + kMaxEventBytes, 0);
 }
 
@@ -109,8 +111,7 @@ UstTrace::Type UstTrace::declare(collector::EventClass type) {
 }
 
 uint32_t UstTrace::id_for(Type& type, collector::Variant variant) {
-  if (type.variant_ids.size() >= kMaxVariants && !type.variant_ids.contains(variant))
-    variant &= collector::kLayoutBits;
+  variant = collector::limit_variant(variant, type.variant_ids);
   if (variant == 0) return type.id;
   const auto [entry, is_new] = type.variant_ids.try_emplace(variant);
   if (is_new) entry->second = add_class(type.type, variant);

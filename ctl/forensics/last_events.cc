@@ -3,10 +3,9 @@
 #include "collector/drain/call_writer.h"
 
 namespace shmtrace::ctl {
-
 namespace {
 
-bool earlier(const KeptEvent& a, const KeptEvent& b) { return a.time < b.time; }
+bool earlier(const collector::Event& a, const collector::Event& b) { return a.time < b.time; }
 
 // An END or an exit that runs while its marker is off leaves its frame behind, so only an unbroken spell of
 // being on is proof.
@@ -16,23 +15,6 @@ bool was_on_since(const shm::MarkerEntry& marker, uint64_t time) {
 }
 
 }  // namespace
-
-KeptEvent::KeptEvent(const collector::Event& event)
-    : origin(event.origin),
-      time(event.time),
-      type(event.type),
-      values(event.values.begin(), event.values.end()) {
-  size_t size = 0;
-  for (const shm::FieldValue& value : values) size += value.data != nullptr ? value.size + 1 : 0;
-  if (size == 0) return;
-  bytes = std::make_unique<char[]>(size);
-  char* out = bytes.get();
-  for (shm::FieldValue& value : values) {
-    if (value.data == nullptr) continue;
-    value.data = static_cast<char*>(memcpy(out, value.data, value.size));
-    out += value.size + 1;
-  }
-}
 
 LastEvents::LastEvents(const shm::SegmentFile& file, unsigned ring, size_t per_thread)
     : per_thread_(per_thread),
@@ -48,7 +30,7 @@ LastEvents::LastEvents(const shm::SegmentFile& file, unsigned ring, size_t per_t
   for (auto& [ticks, open] : frames_) add_open_span(open);
   for (auto& [tid, history] : threads_) {
     trim(history);
-    for (KeptEvent& event : history.events) name_call(event);
+    for (collector::Event& event : history.events) name_call(event);
     std::stable_sort(history.open_spans.begin(), history.open_spans.end(), earlier);
     std::sort(history.gaps.begin(), history.gaps.end(),
               [](const auto& a, const auto& b) { return a.begin < b.begin; });
@@ -77,7 +59,7 @@ void LastEvents::read_frames(const shm::Segment& segment) {
   }
 }
 
-void LastEvents::name_call(KeptEvent& event) {
+void LastEvents::name_call(collector::Event& event) {
   if (!collector::is_call(event.type->kind)) return;
   const shm::CallWord word{event.values[0].bits};
   collector::EventClass type;
@@ -85,7 +67,8 @@ void LastEvents::name_call(KeptEvent& event) {
   type.kind = event.type->kind;
   if (const char* mark = collector::mark_of(type.kind, word))
     type.fields.push_back({mark, shm::FieldType::kBool});
-  event.values.assign(type.fields.size(), {.bits = 1});
+  static constexpr shm::FieldValue kSet{.bits = 1};
+  event.values = {&kSet, type.fields.size()};
   event.type = &*call_classes_.insert(std::move(type)).first;
 }
 
@@ -123,7 +106,7 @@ void LastEvents::add_open_span(OpenFrame& open) {
   const collector::RecordType* type = decoder_.types().find(open.frame.record);
   if (type == nullptr || type->type->kind != shm::MarkerKind::kBegin) return;
   if (open.begin.type == nullptr) {
-    open.begin = KeptEvent(
+    open.begin = collector::EventCopy(
         {decoder_.origin(open.tid), decoder_.time_of(open.writer, open.frame.ticks), type->type.get(), {}});
   }
   if (type->entry->shape.kind == shm::MarkerKind::kBegin && !was_on_since(*type->entry, open.begin.time))
@@ -140,7 +123,7 @@ void LastEvents::on_event(const collector::Event& event, collector::RecordType& 
     const bool same = open->second.tid == event.origin.tid &&
                       decoder_.types().known().size() > open->second.frame.record &&
                       decoder_.types().known()[open->second.frame.record].type.get() == event.type;
-    if (same) open->second.begin = KeptEvent(event);
+    if (same) open->second.begin = collector::EventCopy(event);
   }
   ThreadHistory& history = thread(event.origin.tid);
   ++history.held;
@@ -152,7 +135,7 @@ void LastEvents::on_loss(const collector::Loss& loss) { thread(loss.origin.tid).
 
 // A signal handler's events come apart from its thread's others.
 void LastEvents::trim(ThreadHistory& history) const {
-  std::vector<KeptEvent>& events = history.events;
+  std::vector<collector::EventCopy>& events = history.events;
   if (!std::is_sorted(events.begin(), events.end(), earlier))
     std::stable_sort(events.begin(), events.end(), earlier);
   events.erase(events.begin(), events.end() - static_cast<ptrdiff_t>(std::min(events.size(), per_thread_)));

@@ -7,30 +7,19 @@
 
 #include "collector/drain/ring_decoder.h"
 #include "collector/symbols/process_symbols.h"
+#include "collector/trace/event_copy.h"
 
 namespace shmtrace::ctl {
 
-/// An event that owns its values. Its class is the LastEvents'.
-struct KeptEvent {
-  KeptEvent() = default;
-  explicit KeptEvent(const collector::Event& event);
-  collector::Event borrow() const { return {origin, time, type, values}; }
-
-  collector::Origin origin;
-  uint64_t time = 0;
-  const collector::EventClass* type = nullptr;
-  std::vector<shm::FieldValue> values;  ///< Empty for an open span whose begin has left the ring.
-  std::unique_ptr<char[]> bytes;
-};
-
+/// The events' classes are the LastEvents'. An open span whose begin has left the ring has no values.
 struct ThreadHistory {
   int32_t tid = 0;
   std::string name;
   uint64_t held = 0;
-  std::vector<KeptEvent> events;
-  std::vector<collector::Gap> gaps;   ///< Those among or after `events`, or just before them.
-  std::vector<KeptEvent> open_spans;  ///< And function calls. Outermost first.
-  uint64_t forgotten_spans = 0;       ///< Open, outside those, and too many to remember.
+  std::vector<collector::EventCopy> events;
+  std::vector<collector::Gap> gaps;              ///< Those among or after `events`, or just before them.
+  std::vector<collector::EventCopy> open_spans;  ///< And function calls. Outermost first.
+  uint64_t forgotten_spans = 0;                  ///< Open, outside those, and too many to remember.
 };
 
 class LastEvents final : collector::EventSink {
@@ -47,7 +36,7 @@ class LastEvents final : collector::EventSink {
     uint32_t writer;
     int32_t tid;
     shm::Frame frame;
-    KeptEvent begin;
+    collector::EventCopy begin;
   };
 
   void on_thread_name(collector::Origin origin, uint64_t time, std::string_view name) override;
@@ -57,7 +46,7 @@ class LastEvents final : collector::EventSink {
   ThreadHistory& thread(int32_t tid);
   void read_frames(const shm::Segment& segment);
   void add_open_calls(const shm::Segment& segment, uint32_t writer);
-  void name_call(KeptEvent& event);
+  void name_call(collector::Event& event);
   void add_open_span(OpenFrame& open);
   void trim(ThreadHistory& history) const;
 

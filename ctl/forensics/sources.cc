@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <set>
 
+#include "collector/cli/words.h"
 #include "shm/view/census.h"
 
 namespace shmtrace::ctl {
@@ -41,9 +42,7 @@ unsigned choose_ring(const shm::SegmentFile& file, const std::string& session, c
     most = held;
   }
   if (names.size() > 1) {
-    std::string all;
-    for (const std::string& name : names) all += " " + name;
-    warn(file.name() + " has rings of several sessions:" + all + "; reading '" +
+    warn(file.name() + " has rings of several sessions: " + collector::join(names, " ") + "; reading '" +
          std::string(shm::text_of(file.header().rings[best].session_name)) +
          "', which holds the most (-s picks another)");
   }

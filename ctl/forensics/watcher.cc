@@ -1,6 +1,7 @@
 #include "ctl/forensics/watcher.h"
 
 #include "collector/cli/units.h"
+#include "collector/drain/ring_decoder.h"
 #include "shm/filter/glob.h"
 #include "shm/rules.h"
 

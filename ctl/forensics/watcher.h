@@ -5,8 +5,8 @@
 #include <map>
 #include <set>
 
-#include "collector/drain/ring_decoder.h"
 #include "collector/drain/snapshot.h"
+#include "collector/drain/timeline.h"
 
 namespace shmtrace::ctl {
 

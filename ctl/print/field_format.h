@@ -1,11 +1,17 @@
 // The value of one field, as text or as JSON.
 #pragma once
 
+#include <bit>
 #include <string>
 
 #include "collector/trace/event.h"
 
 namespace shmtrace::ctl {
+
+/// For a field that is_float().
+inline double double_of(shm::FieldType type, uint64_t bits) {
+  return type == shm::FieldType::kF32 ? std::bit_cast<float>(uint32_t(bits)) : std::bit_cast<double>(bits);
+}
 
 /// Strings are quoted, pointers and bytes are in hexadecimal. Says nothing of a cut.
 void append_field_text(std::string& out, shm::FieldType type, const shm::FieldValue& value);

@@ -6,7 +6,6 @@
 
 #include <cmath>
 #include <concepts>
-#include <cstddef>
 #include <string>
 #include <string_view>
 
@@ -15,13 +14,11 @@
 
 namespace shmtrace::ctl {
 
-/// A bool, a number, text or nullptr. JSON has no NaN or infinity, so those become strings.
+/// A bool, a number or text. JSON has no NaN or infinity, so those become strings.
 template <typename T>
 void append_json(std::string& out, const T& value) {
   if constexpr (std::same_as<T, bool>) {
     out += value ? "true" : "false";
-  } else if constexpr (std::same_as<T, std::nullptr_t>) {
-    out += "null";
   } else if constexpr (std::integral<T>) {
     append_number(out, value);
   } else if constexpr (std::floating_point<T>) {
@@ -37,6 +34,17 @@ void append_json(std::string& out, const T& value) {
   }
 }
 
+/// `append_item(item)` appends one to `out`.
+template <typename Items, typename AppendItem>
+void append_json_array(std::string& out, const Items& items, AppendItem append_item) {
+  out += '[';
+  for (const auto& item : items) {
+    if (out.back() != '[') out += ',';
+    append_item(item);
+  }
+  out += ']';
+}
+
 class JsonLine {
  public:
   /// Appends to `out`.
@@ -45,6 +53,17 @@ class JsonLine {
   template <typename T>
   JsonLine& add(std::string_view name, const T& value) {
     append_json(key(name), value);
+    return *this;
+  }
+
+  /// An array of objects. `fill(object, item)` adds the members of one.
+  template <typename Items, typename Fill>
+  JsonLine& add_objects(std::string_view name, const Items& items, Fill fill) {
+    append_json_array(key(name), items, [&](const auto& item) {
+      JsonLine object(out_);
+      fill(object, item);
+      object.close();
+    });
     return *this;
   }
 

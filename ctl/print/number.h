@@ -1,3 +1,4 @@
+// Numbers as text, quickly.
 #pragma once
 
 #include <array>

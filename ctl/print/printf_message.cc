@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <climits>
 #include <cstdio>
 #include <optional>
@@ -135,9 +134,7 @@ void append_value(std::string& out, const Conversion& conversion, FieldType type
   if (is_integer(type) && is_one_of(letter, "diouxX")) {
     append_integer(out, conversion, type, value.bits);
   } else if (shm::is_float(type) && is_one_of(letter, "fFeEgGaA")) {
-    append_converted(out, conversion, "",
-                     type == FieldType::kF32 ? std::bit_cast<float>(uint32_t(value.bits))
-                                             : std::bit_cast<double>(value.bits));
+    append_converted(out, conversion, "", double_of(type, value.bits));
   } else if (is_integer(type) && letter == 'c') {
     append_padded(out, conversion, std::string(1, char(value.bits)));
   } else if (type == FieldType::kString && value.data == nullptr) {

@@ -18,15 +18,12 @@ void append_stack_text(std::string& out, const collector::Stack& stack) {
 }
 
 void append_stack_json(std::string& out, const collector::Stack& stack) {
-  out += '[';
-  for (size_t i = 0; i < stack.size(); ++i) {
-    const collector::FunctionInfo& frame = *stack[i];
-    JsonLine object(i == 0 ? out : out += ',');
-    object.add("function", frame.name);
-    if (!frame.file.empty()) object.add("file", frame.file).add("line", frame.line);
-    object.add("module", frame.module).add("address", frame.address).close();
-  }
-  out += ']';
+  append_json_array(out, stack, [&](const collector::FunctionInfo* frame) {
+    JsonLine object(out);
+    object.add("function", frame->name);
+    if (!frame->file.empty()) object.add("file", frame->file).add("line", frame->line);
+    object.add("module", frame->module).add("address", frame->address).close();
+  });
 }
 
 }  // namespace shmtrace::ctl

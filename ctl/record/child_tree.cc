@@ -4,6 +4,8 @@
 #include <pwd.h>
 #include <sys/wait.h>
 
+#include "ctl/control/programs.h"
+
 namespace shmtrace::ctl {
 namespace {
 
@@ -32,11 +34,7 @@ void exec_command(const std::string& program, std::vector<std::string> arguments
          (outer != nullptr ? std::string(outer) + "," + tag.c_str() : tag.c_str()).c_str(), 1);
   // Absolute, for descendants that change their working directory.
   if (getenv("SHMTRACE_DIR") != nullptr) setenv("SHMTRACE_DIR", directory.path().c_str(), 1);
-  std::vector<char*> argv;
-  argv.reserve(arguments.size() + 1);
-  for (std::string& argument : arguments) argv.push_back(argument.data());
-  argv.push_back(nullptr);
-  if (become(directory.owner())) execvp(program.c_str(), argv.data());
+  if (become(directory.owner())) execvp(program.c_str(), pointers_to(arguments).data());
 }
 
 }  // namespace
@@ -95,9 +93,10 @@ bool ChildTree::reap(const std::function<void(uint64_t, int)>& on_end) {
     const uint64_t tag = shm::process_status(ended.si_pid).identity.tag();
     int status = 0;
     waitpid(ended.si_pid, &status, __WALL);
-    if (ended.si_pid == command_ && !status_ && WIFSIGNALED(status)) signal_ = WTERMSIG(status);
-    if (ended.si_pid == command_ && !status_)
-      status_ = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+    if (ended.si_pid == command_ && !status_) {
+      signal_ = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+      status_ = signal_ != 0 ? 128 + signal_ : WEXITSTATUS(status);
+    }
     on_end(tag, status);
   }
 }

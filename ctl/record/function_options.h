@@ -1,8 +1,6 @@
 // `record`'s options for function tracing, and what they need done.
 #pragma once
 
-#include <optional>
-
 #include "collector/cli/command_line.h"
 #include "collector/symbols/function_patterns.h"
 #include "ctl/control/pattern_check.h"

@@ -8,7 +8,7 @@
 #include <stdexcept>
 
 #include "collector/symbols/elf_file.h"
-#include "ctl/control/collector_launch.h"
+#include "ctl/control/programs.h"
 
 namespace shmtrace::ctl {
 namespace {

@@ -7,13 +7,10 @@ namespace shmtrace::ctl {
 
 Recording::Recording(Sessions& sessions, const RecordingRequest& request,
                      std::function<void(const shm::SegmentFile&)> observe)
-    : sessions_(sessions), name_("record-" + std::to_string(getpid())), output_(request.output) {
+    : sessions_(sessions), output_(request.output) {
   shm::Transaction transaction(sessions.directory());
-  // Another pid namespace may have a `record` with our pid.
-  while (transaction.tables().find(name_) != nullptr) name_ += "+";
-  shm::Session& session = transaction.create(name_, request.ring, shm::SessionState::kStarted);
-  session.scope = request.scope;
-  session.ends_with_collector = 1;
+  shm::Session& session = create_own_session(transaction, "record-", request.ring, request.scope);
+  name_ = shm::text_of(session.name);
   session.functions = request.function_settings;
   request.rule.add_to(transaction, session.id, {}, true);
   for (const std::string& group : request.groups) transaction.add_rule(session.id, {}, group, true, 0);

@@ -3,6 +3,7 @@
 #include <stdexcept>
 
 #include "collector/cli/log.h"
+#include "collector/cli/words.h"
 #include "collector/symbols/elf_file.h"
 #include "ctl/record/preloads.h"
 #include "shm/functions.h"
@@ -61,16 +62,11 @@ std::unique_ptr<collector::SchedFeed> ResourceOptions::open_sched(int32_t pid) c
 }
 
 std::string ResourceOptions::next_commands(const std::string& directory) const {
-  std::string commands;
-  for (const auto& [asked, flag] :
-       {std::pair(malloc, "--malloc "), std::pair(locks, "--locks "), std::pair(sched, "--sched ")}) {
-    if (asked)
-      commands.append(commands.empty() ? "" : ", or ")
-          .append("shmtrace report ")
-          .append(flag)
-          .append(directory);
-  }
-  return commands;
+  std::vector<std::string> commands;
+  if (malloc) commands.push_back("shmtrace report --malloc " + directory);
+  if (locks) commands.push_back("shmtrace report --locks " + directory);
+  if (sched) commands.push_back("shmtrace report --sched " + directory);
+  return collector::join(commands, ", or ");
 }
 
 }  // namespace shmtrace::ctl

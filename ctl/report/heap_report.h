@@ -49,8 +49,8 @@ class Heap {
   std::unordered_map<uint64_t, Block> blocks_;
   std::unordered_map<const Site*, SiteFigures> sites_;
   std::map<int32_t, std::pair<uint64_t, Block>> moving_;
-  std::map<uint64_t, uint64_t>
-      reused_at_;  // Addresses that were handed out again before their release was seen.
+  /// Addresses that were handed out again before their release was seen.
+  std::map<uint64_t, uint64_t> reused_at_;
   HeapFigures total_;
   uint64_t peaks_ = 0;
   uint64_t unseen_releases_ = 0;

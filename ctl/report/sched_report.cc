@@ -9,7 +9,7 @@ void SchedReport::Thread::advance(uint64_t time) {
 }
 
 void SchedReport::add_thread(const ThreadKey& key, const Thread& thread) {
-  const auto [source, pid, tid] = key;
+  const auto [recording, pid, tid] = key;
   if (thread.followed)
     threads.push_back({roster_.thread_name(pid, tid), "thread", pid, tid, thread.switches,
                        thread.since - thread.first, 0, thread.off});
@@ -25,9 +25,9 @@ void SchedReport::end_stays(Thread& thread, uint64_t time) {
   thread.origin = {};
 }
 
-void SchedReport::end_image(const collector::Event& note, uint32_t source) {
-  const auto last = threads_.upper_bound({source, note.origin.pid, INT32_MAX});
-  for (auto at = threads_.lower_bound({source, note.origin.pid, 0}); at != last; ++at) {
+void SchedReport::end_image(const collector::Event& note, uint32_t recording) {
+  const auto last = threads_.upper_bound({recording, note.origin.pid, INT32_MAX});
+  for (auto at = threads_.lower_bound({recording, note.origin.pid, 0}); at != last; ++at) {
     if (at->second.origin.image == note.origin.image) end_stays(at->second, note.time);
   }
 }
@@ -72,7 +72,7 @@ SchedReport::SchedReport(SelectedReader& reader) {
       continue;
     }
     const auto& event = std::get<collector::Event>(*record);
-    const ThreadKey key{reader.source(), event.origin.pid, event.origin.tid};
+    const ThreadKey key{reader.recording(), event.origin.pid, event.origin.tid};
     time = event.time;
     uint64_t tag = 0;
     if (collector::is_switch(*event.type)) {
@@ -94,7 +94,7 @@ SchedReport::SchedReport(SelectedReader& reader) {
         begun_[tag] = {key, thread.off};
       }
     } else if (collector::ends_image(*event.type)) {
-      end_image(event, reader.source());
+      end_image(event, reader.recording());
     }
     if (const CallTree::Stay* stay = tree_.add(event, tag)) add_stay(*stay);
   }

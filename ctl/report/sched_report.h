@@ -51,7 +51,7 @@ class SchedReport {
 
     void advance(uint64_t time);
   };
-  using ThreadKey = std::tuple<uint32_t, int32_t, int32_t>;  // The source, the pid and the tid.
+  using ThreadKey = std::tuple<uint32_t, int32_t, int32_t>;  // The recording, the pid and the tid.
   struct Begun {
     ThreadKey thread;
     OffCpu off;
@@ -60,7 +60,7 @@ class SchedReport {
   void add_switch(const collector::Event& event, const ThreadKey& key, bool is_context);
   /// What a thread has open when it ends is what it was stuck in, so that lasts until `time`.
   void end_stays(Thread& thread, uint64_t time);
-  void end_image(const collector::Event& note, uint32_t source);
+  void end_image(const collector::Event& note, uint32_t recording);
   void add_stay(const CallTree::Stay& stay);
   void add_thread(const ThreadKey& key, const Thread& thread);
 

@@ -24,7 +24,7 @@ void InForce::add(const collector::Event& event, bool selected, uint32_t recordi
     return;
   }
   events_.erase(key);
-  if (selected && type.name != "sched:exit") events_.emplace(key, EventCopy(event, true, recording));
+  if (selected && type.name != "sched:exit") events_.emplace(key, Deferred(event, true, recording));
 }
 
 void InForce::add_lock_event(const collector::Event& event, bool selected, uint32_t recording) {
@@ -43,7 +43,7 @@ void InForce::add_lock_event(const collector::Event& event, bool selected, uint3
   const bool shared = event.values.size() > 1 && event.values[1].bits != 0;
   while (!shared && first != last)
     first = first->second.event.origin != event.origin ? events_.erase(first) : std::next(first);
-  if (selected) events_.emplace(key, EventCopy(event, true, recording));
+  if (selected) events_.emplace(key, Deferred(event, true, recording));
 }
 
 void InForce::cut(const collector::Gap& gap, uint32_t recording) {
@@ -61,8 +61,8 @@ void InForce::end_image(collector::Origin origin, uint32_t recording) {
   });
 }
 
-std::list<EventCopy> InForce::take(uint64_t time) {
-  std::list<EventCopy> taken;
+std::list<Deferred> InForce::take(uint64_t time) {
+  std::list<Deferred> taken;
   for (auto& [key, copy] : events_) taken.emplace_back(std::move(copy)).event.time = time;
   events_.clear();
   return taken;

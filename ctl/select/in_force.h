@@ -6,7 +6,7 @@
 #include <map>
 #include <string_view>
 
-#include "ctl/select/event_copy.h"
+#include "ctl/select/deferred.h"
 
 namespace shmtrace::ctl {
 
@@ -18,7 +18,7 @@ class InForce {
   void end_image(collector::Origin origin, uint32_t recording);
 
   /// Takes them all out, as context at `time`.
-  std::list<EventCopy> take(uint64_t time);
+  std::list<Deferred> take(uint64_t time);
 
  private:
   enum class Topic : uint8_t { kSched, kCounter, kLock };
@@ -37,7 +37,7 @@ class InForce {
   template <class Predicate>
   void forget(uint32_t recording, int32_t pid, Predicate is_outdated);
 
-  std::multimap<Key, EventCopy> events_;
+  std::multimap<Key, Deferred> events_;
 };
 
 }  // namespace shmtrace::ctl

@@ -20,7 +20,7 @@ uint64_t SelectedReader::end_time(uint64_t last_record) const {
   return selector_ != nullptr ? std::max(last_record, selector_->reached()) : last_record;
 }
 
-uint32_t SelectedReader::source() const {
+uint32_t SelectedReader::recording() const {
   return selector_ != nullptr ? selector_->recording() : feed_.reader().recording();
 }
 
@@ -34,8 +34,9 @@ int SelectedReader::finish() {
   if (selector_ != nullptr) {
     for (const std::string& miss : selector_->misses()) collector::log_warning(miss);
   }
-  for (const std::string& warning : warnings()) collector::log_warning(warning);
-  return warnings().empty() ? 0 : 1;
+  const std::vector<std::string>& warnings = feed_.reader().warnings();
+  for (const std::string& warning : warnings) collector::log_warning(warning);
+  return warnings.empty() ? 0 : 1;
 }
 
 }  // namespace shmtrace::ctl

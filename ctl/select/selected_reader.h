@@ -37,7 +37,7 @@ class SelectedReader {
   uint64_t end_time(uint64_t last_record) const;
 
   /// Of the trace that the current record came from.
-  const collector::TraceInfo& info() const { return feed_.reader().info(source()); }
+  const collector::TraceInfo& info() const { return feed_.reader().info(recording()); }
   const collector::TraceInfo& info_of(collector::Origin origin) const {
     return feed_.reader().info(feed_.reader().recording_of(origin));
   }
@@ -45,13 +45,10 @@ class SelectedReader {
 
   /// Numbers the recordings from 0; the chunks of one share a number. Origins already differ between
   /// recordings, in their `image`. This is for matching by pid and tid alone.
-  uint32_t source() const;
+  uint32_t recording() const;
 
-  /// What was skipped because it is damaged. Complete once next() has returned null.
-  const std::vector<std::string>& warnings() const { return feed_.reader().warnings(); }
-
-  /// Call it after the output. Logs warnings(), and what the selection named but the traces lack. Returns
-  /// the exit status, which is 1 if a trace is damaged.
+  /// Call it after the output. Logs what the selection named but the traces lack, and what was skipped as
+  /// damaged. Returns the exit status, which is 1 if a trace is damaged.
   int finish();
 
  private:

@@ -79,7 +79,7 @@ void Selector::advance_to(uint64_t time) {
   }
   if (phase_ != Phase::kWithin) return;
   for (; !held_.empty(); held_.erase(held_.begin())) {
-    EventCopy& begin = held_.begin()->second;
+    Deferred& begin = held_.begin()->second;
     if (waits_for_durations_ && now_ - begin.event.time < min_duration_) break;
     if (clip_) begin.event.time = std::max(begin.event.time, from_);
     queue_.push_back(std::move(begin));

@@ -53,14 +53,14 @@ class Selector {
   bool ending_at_edge_ = false;
 
   InForce in_force_;
-  std::map<uint64_t, EventCopy> held_;       ///< By tag: beginnings that are kept, but not yet given out.
-  std::map<uint64_t, EventCopy> undecided_;  ///< The same in a live trace, if the filter needs their ends.
-  std::list<EventCopy> queue_;               ///< Comes before `waiting_`.
+  std::map<uint64_t, Deferred> held_;       ///< By tag: beginnings that are kept, but not yet given out.
+  std::map<uint64_t, Deferred> undecided_;  ///< The same in a live trace, if the filter needs their ends.
+  std::list<Deferred> queue_;               ///< Comes before `waiting_`.
   collector::EventClass stand_in_class_;
   collector::Record stand_in_;
   const collector::Record* waiting_ = nullptr;
   bool waiting_is_context_ = false;
-  std::list<EventCopy> given_;
+  std::list<Deferred> given_;
   collector::Record record_;
   bool is_context_ = false;
   uint32_t recording_ = 0;

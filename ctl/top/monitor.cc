@@ -11,8 +11,6 @@ constexpr uint64_t kPollInterval = 250 * shm::kMillisecond;
 constexpr uint64_t kLongestSleep = 50 * shm::kMillisecond;
 constexpr shm::RingSettings kRing{.num_subbuf = 32, .on_full = shm::OnFull::kDiscard};
 
-void ignore(const std::string& /*warning*/) {}
-
 /// After this, the session is no reason to keep a dead process's segment.
 void let_go(const shm::SegmentFile& file, uint64_t session) {
   const unsigned ring = file.segment().ring_of(session);
@@ -29,12 +27,7 @@ Monitor::Monitor(Sessions& sessions, shm::Scope scope, const std::vector<std::st
     : directory_(sessions.directory()), observe_(std::move(observe)) {
   {
     shm::Transaction transaction(directory_);
-    std::string name = std::string(kNamePrefix) + std::to_string(getpid());
-    while (transaction.tables().find(name) != nullptr) name += "+";
-    shm::Session& session = transaction.create(name, kRing, shm::SessionState::kStarted);
-    session.scope = scope;
-    session.ends_with_collector = 1;
-    session_ = session.id;
+    session_ = create_own_session(transaction, kNamePrefix, kRing, scope).id;
     for (const std::string& pattern : patterns) transaction.add_rule(session_, {}, pattern, true, 0);
     if (patterns.empty()) {
       transaction.add_rule(session_, {}, "*", true, 0);
@@ -50,8 +43,6 @@ Monitor::Monitor(Sessions& sessions, shm::Scope scope, const std::vector<std::st
   }
   sessions.warn_of_refusals(session_);
 }
-
-Monitor::~Monitor() = default;
 
 void Monitor::discover() {
   const uint32_t arrivals = directory_.control().live.arrivals.load();
@@ -160,7 +151,7 @@ void Monitor::clear_up(shm::SharedDirectory& directory, uint64_t session) {
   // If it was never published, the id may now be another's.
   if (directory.tables().view().find(session) != nullptr) return;
   const auto sweeper = directory.sweeper(shm::kSecond);
-  for (const auto& file : shm::open_segments(directory.fd(), true, ignore)) {
+  for (const auto& file : shm::open_segments(directory.fd(), true, [](const std::string&) {})) {
     if (file->segment().ring_of(session) == shm::kMaxRings) continue;
     let_go(*file, session);
     sweeper->settle(file->segment_name());

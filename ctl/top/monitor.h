@@ -6,16 +6,13 @@
 
 namespace shmtrace::ctl {
 
+/// It leaves its session for clear_up().
 class Monitor {
  public:
   /// `announce` is told the session's id before any process has it. `observe` is shown each process.
   Monitor(Sessions& sessions, shm::Scope scope, const std::vector<std::string>& patterns,
           const std::function<void(uint64_t)>& announce,
           std::function<void(const shm::SegmentFile&)> observe);
-  /// Leaves the session for clear_up().
-  ~Monitor();
-  Monitor(const Monitor&) = delete;
-  Monitor& operator=(const Monitor&) = delete;
 
   /// Drains what is full, and then sleeps briefly, but not past `deadline_ns`. False if the session is being
   /// destroyed.

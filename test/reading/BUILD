@@ -9,6 +9,7 @@ tracing_suite(
         "print_report_test.cc",
         "reading_fixture.h",
         "selection_test.cc",
+        "terminal.h",
     ],
     programs = [":worker"],
     deps = [

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "test/reading/reading_fixture.h"
+#include "test/reading/terminal.h"
 
 namespace shmtrace::test {
 namespace {

@@ -6,6 +6,7 @@
 
 #include "collector/cli/table.h"
 #include "test/reading/reading_fixture.h"
+#include "test/reading/terminal.h"
 
 namespace shmtrace::test {
 namespace {

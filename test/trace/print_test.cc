@@ -164,8 +164,8 @@ TEST(PrintTest, EscapingKeepsTextAndDisarmsTheRest) {
   EXPECT_EQ(ctl::escape_text("\xc0\xaf \xed\xa0\x80 \xf4\x90\x80\x80 \xe2\x82"),
             R"(\xc0\xaf \xed\xa0\x80 \xf4\x90\x80\x80 \xe2\x82)");
   std::string out;
-  ctl::JsonLine(out).add("k\n", "é\xff{").open("o").add("n", nullptr).close().add("b", false).end();
-  EXPECT_EQ(out, "{\"k\\n\":\"é\\ufffd{\",\"o\":{\"n\":null},\"b\":false}\n");
+  ctl::JsonLine(out).add("k\n", "é\xff{").open("o").add("n", 0).close().add("b", false).end();
+  EXPECT_EQ(out, "{\"k\\n\":\"é\\ufffd{\",\"o\":{\"n\":0},\"b\":false}\n");
 }
 
 TEST(PrintTest, RandomNamesFormatsAndStringsGiveOneSafeLine) {

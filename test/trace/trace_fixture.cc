@@ -1,7 +1,5 @@
 #include "test/trace/trace_fixture.h"
 
-#include <array>
-
 #include "collector/trace/trace_reader.h"
 
 namespace shmtrace::test {

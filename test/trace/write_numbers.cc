@@ -2,7 +2,6 @@
 //
 // Writes, or goes on writing, events numbered 0 to 2399 and six lost ones, in commits that each have a new
 // class and use every kind of lane.
-#include <array>
 #include <cstdio>
 #include <exception>
 #include <string>

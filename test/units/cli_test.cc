@@ -232,7 +232,7 @@ TEST(SuggestTest, AFewAreChosenFromFiftyThousand) {
   Args names;
   for (int i = 50'000; i-- > 0;) names.push_back("group:marker_" + std::to_string(i));
   EXPECT_EQ(nearest_names("group:makrer_31337", names), Args{"group:marker_31337"});
-  EXPECT_EQ(nearest_names("gruop:*", names, 2), (Args{"group:marker_0", "group:marker_1"}));
+  EXPECT_EQ(nearest_names("gruop:*", names), (Args{"group:marker_0", "group:marker_1", "group:marker_10"}));
 }
 
 }  // namespace

@@ -1,0 +1,43 @@
+// Folded stacks: a line for each call path, with its weight.
+
+#include <span>
+
+#include "ctl/export/profile.h"
+#include "ctl/print/escape.h"
+#include "ctl/print/number.h"
+
+namespace shmtrace::ctl {
+namespace {
+
+class Folded final : public Profile {
+ public:
+  Folded(OutputFile& file, Weight weight) : Profile(weight), file_(file) {}
+
+ private:
+  void write(const std::vector<Path>& paths, const std::vector<uint32_t>& order) override {
+    std::string line;
+    std::vector<size_t> sizes{0};  // Of the line, by depth.
+    for (const uint32_t index : std::span(order).subspan(1)) {
+      const Path& path = paths[index];
+      sizes.resize(path.depth);
+      line.resize(sizes.back());
+      if (path.depth > 1) line += ';';
+      for (const char c : escape_text(name_of(path).text)) c == ';' ? line += "\\x3b" : line += c;
+      sizes.push_back(line.size());
+      if (path.self == 0) continue;
+      append_number(file_.text().append(line) += ' ', path.self);
+      file_.text() += '\n';
+      file_.spill();
+    }
+  }
+
+  OutputFile& file_;
+};
+
+}  // namespace
+
+std::unique_ptr<Exporter> make_folded(Destination& output, Weight weight) {
+  return std::make_unique<Folded>(output.as_file(), weight);
+}
+
+}  // namespace shmtrace::ctl
