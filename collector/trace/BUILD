@@ -10,7 +10,10 @@ package(default_visibility = [
 
 cc_library(
     name = "event",
-    hdrs = ["event.h"],
+    hdrs = [
+        "event.h",
+        "event_copy.h",
+    ],
     deps = ["//shm:field"],
 )
 
@@ -18,6 +21,7 @@ cc_library(
 tool_library(
     name = "format",
     srcs = [
+        "checkpoint.cc",
         "file.cc",
         "layout.cc",
         "metadata.cc",
@@ -25,11 +29,13 @@ tool_library(
     ],
     hdrs = [
         "byte_buffer.h",
+        "checkpoint.h",
         "file.h",
         "format.h",
         "layout.h",
         "metadata.h",
         "payload.h",
+        "trace_options.h",
     ],
     visibility = ["//visibility:private"],
     deps = [":event"],
@@ -45,7 +51,6 @@ filegroup(
 tool_library(
     name = "writer",
     srcs = [
-        "checkpoint.cc",
         "class_table.cc",
         "held_events.cc",
         "trace_directory.cc",
@@ -54,11 +59,9 @@ tool_library(
         ":kill_point_srcs",
     ],
     hdrs = [
-        "checkpoint.h",
         "class_table.h",
         "held_events.h",
         "trace_directory.h",
-        "trace_options.h",
         "trace_store.h",
         "trace_writer.h",
         "tsdl.h",
@@ -67,6 +70,7 @@ tool_library(
     deps = [
         ":event",
         ":format",
+        "//shm",
         "//shm:kill_point",
     ],
 )
@@ -86,7 +90,6 @@ tool_library(
     deps = [
         ":event",
         ":format",
-        ":writer",
     ],
 )
 

@@ -1,9 +1,10 @@
 #include <deque>
 
-#include "collector/cli/units.h"
+#include "collector/drain/ring_decoder.h"
 #include "collector/drain/snapshot.h"
 #include "collector/signals.h"
 #include "collector/stream_options.h"
+#include "collector/trace/layout.h"
 #include "ctl/commands/common.h"
 #include "ctl/control/status.h"
 #include "ctl/forensics/sources.h"
@@ -38,8 +39,7 @@ Condition condition_of(Sessions& sessions, const Arguments& arguments) {
   PatternCheck check(rule.patterns, condition.filter);
   const auto running = sessions.running({});
   for (const auto& file : running) check.observe(*file);
-  if (const std::string problem = check.filter_problem(); !problem.empty())
-    throw std::invalid_argument(problem);
+  check.require_usable_filter();
   if (running.empty()) return condition;
   for (const std::string& warning : check.unmatched(" in any running process", suggest_names))
     log_warning(warning);
@@ -72,8 +72,7 @@ void warn_if_futile(Sessions& sessions, const Arguments& arguments, uint64_t ses
       const shm::MarkerKind kind = marker.shape.kind;
       matched = true;
       on |= (shm::Route{marker.entry->route.load()}.rings() >> ring & 1) != 0;
-      span |= kind == shm::MarkerKind::kBegin || kind == shm::MarkerKind::kScope ||
-              kind == shm::MarkerKind::kEntry;
+      span |= collector::is_begin(kind) || kind == shm::MarkerKind::kScope;
     }
   }
   if (!enables_anything(sessions, session)) {
@@ -91,16 +90,13 @@ void warn_if_futile(Sessions& sessions, const Arguments& arguments, uint64_t ses
 
 // Goes on from the snapshots that are there, so none is overwritten.
 std::string next_directory(const std::string& output) {
-  constexpr std::string_view kPrefix = "snapshot-";
   uint64_t last = 0;
   for (const std::string& entry :
        shm::list_directory(shm::Fd(open(output.c_str(), O_RDONLY | O_CLOEXEC)).get())) {
     std::string_view name = entry;
-    if (shm::take_prefix(name, kPrefix)) last = std::max(last, shm::leading_number(name));
+    if (shm::take_prefix(name, collector::kSnapshotPrefix)) last = std::max(last, shm::leading_number(name));
   }
-  const std::string number = std::to_string(last + 1);
-  return output + "/" + std::string(kPrefix) + std::string(6 - std::min<size_t>(number.size(), 6), '0') +
-         number;
+  return output + "/" + collector::snapshot_name(last + 1);
 }
 
 void take_snapshot(const Arguments& arguments, const shm::SharedDirectory& directory, uint64_t session,
