@@ -32,6 +32,11 @@ tool_library(
         "parser.cc",
     ],
     hdrs = ["parser.h"],
+    visibility = [
+        "//collector:__subpackages__",
+        "//ctl:__subpackages__",
+        "//test:__subpackages__",
+    ],
     deps = [":filter"],
 )
 
