@@ -5,10 +5,10 @@ BUILD_PACKAGES=(bazel-bootstrap g++ jq libboost-dev libcli11-dev libdw-dev libel
   libspdlog-dev nlohmann-json3-dev zlib1g-dev)
 PACKAGING_PACKAGES=(dpkg-dev)
 TEST_PACKAGES=("${PACKAGING_PACKAGES[@]}" babeltrace2 clang cmake g++-aarch64-linux-gnu git googletest groff-base
-  libclang-rt-14-dev libgmock-dev libgtest-dev libjemalloc2 liblttng-ust-dev libstb-dev linux-perf lld lttng-tools
+  libclang-rt-14-dev libgtest-dev libjemalloc2 liblttng-ust-dev libstb-dev linux-perf lld lttng-tools
   make nginx-light pkg-config protobuf-compiler python3 qemu-user spin sqlite3 strace valgrind)
 RELEASE_PACKAGES=(chromium time)
-LINT_PACKAGES=(clang-format clang-tidy-22 git libgmock-dev libgtest-dev liblttng-ust-dev libstb-dev shellcheck)
+LINT_PACKAGES=(clang-format clang-tidy-22 git libgtest-dev liblttng-ust-dev libstb-dev shellcheck)
 BENCH_PACKAGES=(babeltrace2 googletest heaptrack libgtest-dev liblttng-ust-dev libstb-dev lttng-tools uftrace)
 
 # These come with the packages above. Tests start copies of their own.
