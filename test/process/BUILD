@@ -98,7 +98,6 @@ tracing_suite(
         "hazard_test.cc",
     ],
     data = [
-        "containers.md",
         "lifetime.c",
         "program.h",
         "//lib:sources",

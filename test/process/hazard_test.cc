@@ -183,7 +183,7 @@ class SeccompTest : public HazardTest {
   }
 
   static std::set<std::string> documented_calls() {
-    const std::string manual = read_file(runfile("test/process/containers.md"));
+    const std::string manual = read_file(installed("share/doc/shmtrace/docs/containers.md"));
     const size_t table = manual.find("\n|", manual.find("## System calls"));
     return words_after(" `", manual.substr(table, manual.find("\n\n", table) - table));
   }
