@@ -19,6 +19,35 @@ constexpr uint64_t kStackPointer = 31;
 constexpr uint8_t kFramePointerPlus = 0x70 + kFramePointer;  // DW_OP_bregN
 constexpr uint8_t kDereference = 0x06;                       // DW_OP_deref
 
+// DWARF's DW_CFA codes, but for the three that have an operand in their own byte.
+enum Instruction : uint8_t {
+  kNop = 0x00,
+  kSetLoc = 0x01,
+  kAdvanceLoc1 = 0x02,
+  kAdvanceLoc2 = 0x03,
+  kAdvanceLoc4 = 0x04,
+  kOffsetExtended = 0x05,
+  kRestoreExtended = 0x06,
+  kUndefined = 0x07,
+  kSameValue = 0x08,
+  kRegister = 0x09,
+  kRememberState = 0x0a,
+  kRestoreState = 0x0b,
+  kDefCfa = 0x0c,
+  kDefCfaRegister = 0x0d,
+  kDefCfaOffset = 0x0e,
+  kDefCfaExpression = 0x0f,
+  kExpression = 0x10,
+  kOffsetExtendedSf = 0x11,
+  kDefCfaSf = 0x12,
+  kDefCfaOffsetSf = 0x13,
+  kValOffset = 0x14,
+  kValOffsetSf = 0x15,
+  kValExpression = 0x16,
+  kAarch64NegateRaState = 0x2d,
+  kGnuArgsSize = 0x2e,
+};
+
 class Reader {
  public:
   explicit Reader(const char* at) : at_(at) {}
@@ -138,83 +167,84 @@ class Machine {
   }
 
   void step(uint8_t operation, Reader& in) {
-    constexpr uint64_t kWithRegister = 1 << 0x05 | 1 << 0x06 | 1 << 0x07 | 1 << 0x08 | 1 << 0x09 | 1 << 0x0c |
-                                       1 << 0x0d | 1 << 0x10 | 1 << 0x11 | 1 << 0x12 | 1 << 0x14 | 1 << 0x15 |
-                                       1 << 0x16;
+    constexpr uint64_t kWithRegister =
+        1 << kOffsetExtended | 1 << kRestoreExtended | 1 << kUndefined | 1 << kSameValue | 1 << kRegister |
+        1 << kDefCfa | 1 << kDefCfaRegister | 1 << kExpression | 1 << kOffsetExtendedSf | 1 << kDefCfaSf |
+        1 << kValOffset | 1 << kValOffsetSf | 1 << kValExpression;
     const uint64_t which = (kWithRegister >> operation & 1) != 0 ? in.unsigned_number() : 0;
     switch (operation) {
-      case 0x00:  // nop
-      case 0x2d:  // AARCH64_negate_ra_state
+      case kNop:
+      case kAarch64NegateRaState:
         break;
-      case 0x01:
+      case kSetLoc:
         location_ = in.pointer(common_.encoding);
-        break;  // set_loc
-      case 0x02:
+        break;
+      case kAdvanceLoc1:
         location_ += in.fixed<uint8_t>() * common_.code_unit;
-        break;  // advance_loc1
-      case 0x03:
+        break;
+      case kAdvanceLoc2:
         location_ += in.fixed<uint16_t>() * common_.code_unit;
-        break;  // advance_loc2
-      case 0x04:
+        break;
+      case kAdvanceLoc4:
         location_ += in.fixed<uint32_t>() * common_.code_unit;
-        break;  // advance_loc4
-      case 0x05:
+        break;
+      case kOffsetExtended:
         save(which, static_cast<int64_t>(in.unsigned_number()));
-        break;  // offset_extended
-      case 0x11:
+        break;
+      case kOffsetExtendedSf:
         save(which, in.signed_number());
-        break;  // offset_extended_sf
-      case 0x06:
+        break;
+      case kRestoreExtended:
         restore(which, initial_);
-        break;    // restore_extended
-      case 0x09:  // register
-      case 0x14:  // val_offset
-      case 0x15:  // val_offset_sf
+        break;
+      case kRegister:
+      case kValOffset:
+      case kValOffsetSf:
         in.unsigned_number();
         [[fallthrough]];
-      case 0x07:  // undefined
-      case 0x08:  // same_value
+      case kUndefined:
+      case kSameValue:
         restore(which, {});
         break;
-      case 0x0a:  // remember_state
+      case kRememberState:
         sound_ = depth_ < std::size(remembered_);
         if (sound_) remembered_[depth_++] = rule_;
         break;
-      case 0x0b:  // restore_state
+      case kRestoreState:
         sound_ = depth_ > 0;
         if (sound_) rule_ = remembered_[--depth_];
         break;
-      case 0x0c:  // def_cfa
+      case kDefCfa:
         set_base(which);
         [[fallthrough]];
-      case 0x0e:
+      case kDefCfaOffset:
         rule_.offset = static_cast<int64_t>(in.unsigned_number());
-        break;    // def_cfa_offset
-      case 0x12:  // def_cfa_sf
+        break;
+      case kDefCfaSf:
         set_base(which);
         [[fallthrough]];
-      case 0x13:
+      case kDefCfaOffsetSf:
         rule_.offset = in.signed_number() * common_.data_unit;
-        break;  // def_cfa_offset_sf
-      case 0x0d:
+        break;
+      case kDefCfaRegister:
         set_base(which);
-        break;    // def_cfa_register
-      case 0x0f:  // def_cfa_expression
+        break;
+      case kDefCfaExpression:
         rule_.base = is_frame_pointer_plus(in, true, rule_.offset) ? FrameRule::Base::kAtFramePointer
                                                                    : FrameRule::Base::kNone;
         break;
-      case 0x10:  // expression
-      case 0x16:  // val_expression
+      case kExpression:
+      case kValExpression:
         restore(which, {});
         if (int64_t offset = 0;
-            is_frame_pointer_plus(in, false, offset) && which == kFramePointer && operation == 0x10) {
+            is_frame_pointer_plus(in, false, offset) && which == kFramePointer && operation == kExpression) {
           rule_.frame_pointer = FrameRule::Saved::kAtFramePointer;
           rule_.frame_pointer_offset = offset;
         }
         break;
-      case 0x2e:
+      case kGnuArgsSize:
         in.unsigned_number();
-        break;  // GNU_args_size
+        break;
       default:
         sound_ = false;
     }

@@ -109,7 +109,8 @@ bool can_try(clockid_t clock, Time* until) {
 // glibc's trylock leaves a robust mutex locked when it finds it beyond recovery. So that kind is only looked
 // at.
 bool is_robust(const Mutex* mutex) {
-  return (__atomic_load_n(&mutex->__data.__kind, __ATOMIC_RELAXED) & 16) != 0;
+  constexpr int kRobustKind = 16;  // glibc's private PTHREAD_MUTEX_ROBUST_NORMAL_NP.
+  return (__atomic_load_n(&mutex->__data.__kind, __ATOMIC_RELAXED) & kRobustKind) != 0;
 }
 bool is_robust(const RwLock* /*lock*/) { return false; }
 bool has_owner(const Mutex* mutex) {
