@@ -4,8 +4,6 @@
 #include <charconv>
 #include <stdexcept>
 
-#include "shm/filter/filter.h"
-
 namespace shmtrace::shm {
 namespace {
 
@@ -18,7 +16,7 @@ struct Symbol {
 // Longer symbols come before their prefixes.
 constexpr Symbol kSymbols[] = {
     {"==", FilterToken::kComparator, Filter::kEqual},
-    {"!=", FilterToken::kComparator, Filter::kLess | Filter::kGreater | Filter::kUnordered},
+    {"!=", FilterToken::kComparator, kNotEqual},
     {"<=", FilterToken::kComparator, Filter::kLess | Filter::kEqual},
     {">=", FilterToken::kComparator, Filter::kGreater | Filter::kEqual},
     {"<", FilterToken::kComparator, Filter::kLess},

@@ -6,7 +6,12 @@
 #include <string>
 #include <string_view>
 
+#include "shm/filter/filter.h"
+
 namespace shmtrace::shm {
+
+/// The outcomes for which `!=` holds.
+inline constexpr uint8_t kNotEqual = Filter::kLess | Filter::kGreater | Filter::kUnordered;
 
 struct FilterToken {
   enum Kind : uint8_t { kEnd, kOpen, kClose, kNot, kAnd, kOr, kComparator, kField, kBuiltin, kLiteral };

@@ -13,7 +13,6 @@
 namespace shmtrace::shm {
 namespace {
 
-constexpr uint8_t kNotEqual = Filter::kLess | Filter::kGreater | Filter::kUnordered;
 constexpr uint8_t kAnyValue = Filter::kNumbers | Filter::kStrings;
 
 /// Jumps whose target is not yet known.
