@@ -42,15 +42,13 @@ TEST_F(Aarch64Test, ForeignCounterIsDatedAtItsOwnRate) {
   constexpr int64_t kToleranceNs = 500'000;
   const Args gaps = {"0", "20000", "50000", "300000", "50000"};
   const Args command = emulated("scenarios", concat({"ticks"}, gaps));
-  shmtrace_ok(concat({"record", "-o", scratch("trace"), "--"}, command));
-  check_times(read_trace(scratch("trace")), gaps.size(), kToleranceNs);
+  check_times(record_ok({}, command).trace(), gaps.size(), kToleranceNs);
   SCOPED_TRACE("recovered");
   check_times(recover(run_ok(command, {.env = {"SHMTRACE_ENABLE=*"}}).pid), gaps.size(), kToleranceNs);
 }
 
 TEST_F(Aarch64Test, VforkReturnsTwiceAndItsChildsEventIsCountedAsLost) {
-  shmtrace_ok(concat({"record", "-o", scratch("trace"), "--"}, emulated("scenarios", {"vfork"})));
-  const Trace trace = read_trace(scratch("trace"));
+  const Trace trace = record_ok({}, emulated("scenarios", {"vfork"})).trace();
   EXPECT_EQ(trace.only("ring:reaped").integer("status"), 7);
   EXPECT_EQ(trace.names().size(), 3U);
   EXPECT_EQ(trace.lost, 1U);

@@ -24,13 +24,6 @@ class CollectorTest : public CrashTest {
   }
 };
 
-ProcessOptions with_file_limit(rlim_t bytes) {
-  return {.before_exec = [bytes] {
-    const rlimit limit{bytes, bytes};
-    setrlimit(RLIMIT_FSIZE, &limit);
-  }};
-}
-
 TEST_F(CollectorTest, EachChunkStandsAloneWithItsModulesNamesAndStatesBeforeItsEvents) {
   start_session("wait");
   Process app = start_actor({"state 1 early"});
@@ -161,7 +154,7 @@ TEST_F(CollectorTest, FullDiskLeavesAReadableTraceThatTheNextCollectorGoesOnWith
   EXPECT_EQ(failed.status, 1);
   EXPECT_TRUE(contains(failed.err, "No space left on device"));
   EXPECT_TRUE(contains(status()["error"].string(), "No space left on device"));
-  const std::vector<int64_t> before = numbers(read_trace(directory));
+  const Numbers before = numbers(read_trace(directory));
   EXPECT_EQ(before, iota(std::max<size_t>(before.size(), 1000)));
 
   disk.make_room();
@@ -180,7 +173,7 @@ TEST_F(CollectorTest, RecordThatCannotWriteSaysWhyAndLetsItsCommandFinish) {
   EXPECT_EQ(result.out, "ready\n");
   EXPECT_TRUE(contains(result.err, "No space left on device"));
   EXPECT_FALSE(contains(result.err, "no program linked"));
-  const std::vector<int64_t> kept = numbers(read_trace(scratch("disk/trace")));
+  const Numbers kept = numbers(read_trace(scratch("disk/trace")));
   EXPECT_EQ(kept, iota(std::max<size_t>(kept.size(), 1000)));
 }
 
@@ -190,7 +183,8 @@ TEST_F(CollectorTest, FileSizeLimitIsAWriteErrorForEveryWriterOfTraces) {
   for (const Args& command :
        {Args{installed("bin/shmtrace"), "snapshot"}, Args{installed("bin/shmtrace"), "recover"},
         Args{installed("bin/shmtrace-collector")}}) {
-    const Result result = run(concat(command, {"--force", "-o", output()}), with_file_limit(30'000));
+    const Result result =
+        run(concat(command, {"--force", "-o", output()}), {.before_exec = set_limit(RLIMIT_FSIZE, 30'000)});
     EXPECT_EQ(result.status, 1) << result;
     EXPECT_TRUE(contains(result.err, "File too large"));
     EXPECT_EQ(read_trace(output()).lost, 0U);

@@ -91,8 +91,8 @@ std::string CrashTest::segment_of(pid_t pid) const {
   return "";
 }
 
-std::vector<int64_t> numbers(const TraceEvents& events) {
-  std::vector<int64_t> found;
+Numbers numbers(const TraceEvents& events) {
+  Numbers found;
   for (const TraceEvent& event : events) {
     if (event.name != "app:n") continue;
     const Value fields = event.fields();
@@ -103,7 +103,7 @@ std::vector<int64_t> numbers(const TraceEvents& events) {
   return found;
 }
 
-::testing::AssertionResult are_last_before(const std::vector<int64_t>& found, int64_t end) {
+::testing::AssertionResult are_last_before(const Numbers& found, int64_t end) {
   if (!found.empty() && found == iota(found.size(), end - int64_t(found.size())))
     return ::testing::AssertionSuccess();
   return ::testing::AssertionFailure() << found.size() << " numbers that are not the last before " << end

@@ -52,10 +52,10 @@ class CrashTest : public TracingTest {
 };
 
 /// The numbers of the `app:n` events. Throws if one is torn.
-std::vector<int64_t> numbers(const TraceEvents& events);
-inline std::vector<int64_t> numbers(const Trace& trace) { return numbers(trace.events); }
+Numbers numbers(const TraceEvents& events);
+inline Numbers numbers(const Trace& trace) { return numbers(trace.events); }
 /// Whether these are the last of the numbers below `end`, and at least one.
-::testing::AssertionResult are_last_before(const std::vector<int64_t>& found, int64_t end);
+::testing::AssertionResult are_last_before(const Numbers& found, int64_t end);
 /// What the actor's `witness` file says.
 int64_t witnessed(const std::string& path);
 /// Changes a file in place.

@@ -110,7 +110,7 @@ class KilledCollector : public KillPointTest {
     collector = start_collector(output(), options);
     app.expect_line("done");
     const Trace trace = end_collector(collector);
-    const std::vector<int64_t> kept = numbers(of_process(trace.events, app.pid()));
+    const Numbers kept = numbers(of_process(trace.events, app.pid()));
     EXPECT_TRUE(are_last_before(kept, kEvents));
     EXPECT_EQ(trace.lost, 0U);
     if (removes) return reached;
@@ -234,7 +234,7 @@ TEST_F(KillTest, ThousandWritersKilledAtRandomKeepTheirEventsAndTheSurvivorLoses
   for (size_t i = 0; i < 1000; ++i) {
     const int32_t pid = std::stoi(lines[i]);
     const size_t returned = std::stoul(lines[i].substr(lines[i].find(' ')));
-    const std::vector<int64_t> kept = numbers(by_process[pid]);
+    const Numbers kept = numbers(by_process[pid]);
     EXPECT_EQ(kept, iota(kept.size() > returned ? returned + 1 : returned)) << lines[i];
     interrupted += returned < 1000 ? 1 : 0;
     by_process.erase(pid);
@@ -247,10 +247,7 @@ TEST_F(KillTest, ThousandWritersKilledAtRandomKeepTheirEventsAndTheSurvivorLoses
 TEST_F(KillTest, RecoverAndSnapshotFailIfASoundSegmentCannotBeMapped) {
   start_session("overwrite");
   for (int i = 0; i < 2; ++i) run_program("actor", {"count 10", "kill"});
-  const ProcessOptions room_for_one{.before_exec = [] {
-    const rlimit limit{rlim_t{3} << 30, rlim_t{3} << 30};
-    setrlimit(RLIMIT_AS, &limit);
-  }};
+  const ProcessOptions room_for_one{.before_exec = set_limit(RLIMIT_AS, uint64_t{3} << 30)};
   for (const char* command : {"recover", "snapshot"}) {
     const Result result = shmtrace({command, "-o", scratch(command)}, room_for_one);
     EXPECT_EQ(result.status, 1);

@@ -41,7 +41,7 @@ TEST_F(LimitTest, WaitingProgramsGoOnAndCountLossesWhenTheirCollectorIsStoppedOr
     tell(apps[i], "count 5000");
     shmtrace_ok({"flush", sessions[i]});
     const Trace trace = read_trace(scratch(sessions[i]));
-    std::vector<int64_t> expected = iota(10000);
+    Numbers expected = iota(10000);
     ASSERT_GT(trace.lost, 4000U);
     ASSERT_LT(trace.lost, 5000U);
     expected.erase(expected.begin() + 5000 - int64_t(trace.lost), expected.begin() + 5000);

@@ -94,7 +94,7 @@ TEST_F(RecorderTest, RecoverTakesTheDeadUnlessToldWhichAndConsumesNothing) {
   const pid_t first = run_program("actor", {"count 2", "kill"}, flight_recorder()).pid;
   const pid_t second = run_program("actor", {"count 3", "_exit"}, flight_recorder()).pid;
 
-  EXPECT_EQ(numbers(recover()), (std::vector<int64_t>{0, 1, 0, 1, 2}));
+  EXPECT_EQ(numbers(recover()), (Numbers{0, 1, 0, 1, 2}));
   EXPECT_EQ(numbers(recover({std::to_string(first)})), iota(2));
   EXPECT_EQ(numbers(recover({segment_of(second), std::to_string(second)})), iota(3));
   EXPECT_EQ(numbers(recover({live.pid_text()})), iota(1));
@@ -115,7 +115,7 @@ TEST_F(RecorderTest, SnapshotsOfARingAtFullSpeedAreWholeAndKeepNamesModulesAndSt
   int with_events = 0;
   wait_until([&] {
     const Trace trace = snapshot();
-    std::vector<int64_t> flooded = numbers(trace);
+    Numbers flooded = numbers(trace);
     std::erase_if(flooded, [](int64_t n) { return n < 200; });
     with_events += flooded.empty() ? 0 : 1;
     EXPECT_TRUE(std::is_sorted(flooded.begin(), flooded.end(), std::less_equal<>()));
@@ -146,8 +146,8 @@ TEST_F(RecorderTest, TriggerFiresOnLaterEventsThatPassItsFilterUpToItsCount) {
     tell(app, command);
   EXPECT_EQ(trigger.wait().status, 0);
   EXPECT_EQ(list_directory(output()).size(), 2U);
-  EXPECT_EQ(fired(1).values("app:rare", "number"), (std::vector<int64_t>{50, 1, 20}));
-  EXPECT_EQ(fired(2).values("app:rare", "number"), (std::vector<int64_t>{50, 1, 20, 2, 30}));
+  EXPECT_EQ(fired(1).values("app:rare", "number"), (Numbers{50, 1, 20}));
+  EXPECT_EQ(fired(2).values("app:rare", "number"), (Numbers{50, 1, 20, 2, 30}));
 }
 
 TEST_F(RecorderTest, TriggerKeepsTheTimeBeforeAndAfterAndTheStateFromEarlier) {
@@ -167,9 +167,9 @@ TEST_F(RecorderTest, TriggerKeepsTheTimeBeforeAndAfterAndTheStateFromEarlier) {
     return numbers(events);
   };
   const Trace window = fired(1);
-  const std::vector<int64_t> kept = numbers(window);
-  const std::vector<int64_t> least = within(49'900'000);
-  const std::vector<int64_t> most = within(50'100'000);
+  const Numbers kept = numbers(window);
+  const Numbers least = within(49'900'000);
+  const Numbers most = within(50'100'000);
   EXPECT_TRUE(std::includes(kept.begin(), kept.end(), least.begin(), least.end()));
   EXPECT_TRUE(std::includes(most.begin(), most.end(), kept.begin(), kept.end()));
   EXPECT_EQ(window.count("app:rare"), 1U);
@@ -299,7 +299,7 @@ TEST_F(RecorderTest, CleanRemovesWhatIsDeadAndNeverWhatLives) {
 
   EXPECT_TRUE(contains(shmtrace_ok({"clean"}).err, "removed 3 dead segments"));
   EXPECT_EQ(segments().size(), 2U);
-  EXPECT_EQ(numbers(snapshot()), (std::vector<int64_t>{0, 0, 1}));
+  EXPECT_EQ(numbers(snapshot()), (Numbers{0, 0, 1}));
 }
 
 TEST_F(RecorderTest, CleanLeavesWhatACollectorHasYetToRead) {

@@ -126,11 +126,10 @@ class DocsTest : public TracingTest {
   // Like "shmtrace", "shmtrace record" and "shmtrace record -o".
   static std::set<std::string> known_words() {
     std::set<std::string> known = {"./dev", "shmtrace --describe"};
-    for (Args& row : definitions()) {
+    for (const Args& row : definitions()) {
       known.insert(row[1]);
       if (row[0] != "option") continue;
-      std::replace(row[2].begin(), row[2].end(), ',', '\n');
-      for (const std::string& name : split_lines(row[2])) known.insert(row[1] + " " + name);
+      for (const std::string& name : split_words(row[2], ",")) known.insert(row[1] + " " + name);
     }
     for (const std::string& line : split_lines(run_ok({runfile("dev"), "help"}).out)) {
       if (line.starts_with("  ")) known.insert("./dev " + simple_commands(line).at(0).at(0));

@@ -10,15 +10,6 @@ namespace {
 
 constexpr size_t kNowhere = std::string::npos;
 
-Args split_at(const std::string& text, const char* separators) {
-  Args parts;
-  for (size_t end = 0, begin = 0; (begin = text.find_first_not_of(separators, end)) != kNowhere;) {
-    end = text.find_first_of(separators, begin);
-    parts.push_back(text.substr(begin, end - begin));
-  }
-  return parts;
-}
-
 Args all_between(const std::string& line, const std::string& open, char close) {
   Args found;
   for (size_t begin = 0; (begin = line.find(open, begin)) != kNowhere;) {
@@ -43,7 +34,7 @@ std::string anchor_of(const std::string& heading) {
 }  // namespace
 
 std::string Block::file_name() const {
-  const Args first = split_at(text.substr(0, text.find('\n')), " :,");
+  const Args first = split_words(text.substr(0, text.find('\n')), " :,");
   if (is_code() && first.size() > 1 && (first[0] == "//" || first[0] == "/*")) {
     for (const char* ending : {".h", ".c", ".cc", ".cpp"}) {
       if (first[1].ends_with(ending)) return first[1];
@@ -116,7 +107,7 @@ std::vector<Args> simple_commands(const std::string& line) {
 
 std::string steady_part(const std::string& line) {
   const Args units = {"ns", "us", "ms", "s", "B", "KiB", "MiB", "GiB"};
-  const Args words = split_at(line, " ");
+  const Args words = split_words(line);
   std::string steady;
   for (size_t i = 0; i < words.size(); ++i) {
     const std::string next = i + 1 < words.size() ? words[i + 1] : "";

@@ -1,7 +1,6 @@
 // Programs that are instrumented for LTTng-UST, built unchanged against shmtrace.
 
 #include <fcntl.h>
-#include <grp.h>
 #include <shmtrace/control.h>
 #include <unistd.h>
 
@@ -13,8 +12,6 @@
 
 namespace shmtrace::test {
 namespace {
-
-using Numbers = std::vector<int64_t>;
 
 /// A session of a private LTTng daemon.
 class LttngSession {
@@ -35,13 +32,9 @@ class LttngSession {
 
   /// For the programs that it is to trace.
   ProcessOptions options() const {
-    return {
-        .env = {"HOME=" + home_.path(), "LTTNG_HOME=" + home_.path(), "LTTNG_UST_REGISTER_TIMEOUT=-1"},
-        .directory = home_.path(),
-        .before_exec = [] {
-          if (geteuid() == 0 && (setgroups(0, nullptr) != 0 || setgid(kNobody) != 0 || setuid(kNobody) != 0))
-            _exit(126);
-        }};
+    return {.env = {"HOME=" + home_.path(), "LTTNG_HOME=" + home_.path(), "LTTNG_UST_REGISTER_TIMEOUT=-1"},
+            .directory = home_.path(),
+            .before_exec = drop_root_to(kNobody)};
   }
 
   /// Returns the trace's directory.
@@ -51,8 +44,6 @@ class LttngSession {
   }
 
  private:
-  static constexpr uid_t kNobody = 65534;
-
   // With a group that does not exist, a member of `tracing` is not sent to the system's daemon.
   void command(const Args& args) const {
     run_ok(concat({"lttng", "--no-sessiond", "--quiet", "--group=shmtrace-test"}, args), options());
@@ -96,25 +87,14 @@ class LttngTest : public TracingTest {
     if (result.status != 0 || !result.err.empty()) throw std::runtime_error(line + "\n" + result.err);
   }
 
-  /// Returns the trace's directory.
-  std::string record_built(const Args& program, const Args& options = {},
-                           const ProcessOptions& process = {}) {
-    std::string directory = scratch("trace-" + std::to_string(++traces_));
-    shmtrace_ok(concat(concat({"record", "-o", directory}, options), concat({"--"}, program)), process);
-    return directory;
-  }
-
   /// Gives the puppet those lines, and returns the numbers in its trace.
   Numbers steps_of(const Args& puppet, const std::string& lines) {
     write_file(scratch("input"), lines);
-    return read_trace(record_built(puppet, {}, {.stdin_file = scratch("input")})).values("puppet:step", "n");
+    return record_ok({}, puppet, {.stdin_file = scratch("input")}).trace().values("puppet:step", "n");
   }
 
   static constexpr const char* kWholePuppet =
       "gcc $C -DTRACEPOINT_CREATE_PROBES -DTRACEPOINT_DEFINE puppet.c $L -o ";
-
- private:
-  int traces_ = 0;
 };
 
 TEST_F(LttngTest, SameSourcesGiveTheSameNamesPayloadsAndLevelsAsLttng) {
@@ -135,7 +115,7 @@ TEST_F(LttngTest, SameSourcesGiveTheSameNamesPayloadsAndLevelsAsLttng) {
         "g++ -std=c++11 $C -xc++ app.c probes.c", "clang++ -std=c++11 -O2 $C -xc++ app.c probes.c",
         "gcc -c $C probes.c -o $S/probes.o && g++ -std=c++20 -O1 $C -xc++ app.c -xnone $S/probes.o"}) {
     build(line + " $L -o $S/app");
-    const Args ours = shown_events({record_built({scratch("app")})});
+    const Args ours = shown_events({record_ok({}, {scratch("app")}).directory});
     ASSERT_EQ(ours.size(), expected.size()) << line;
     for (size_t i = 0; i < ours.size(); ++i) EXPECT_EQ(ours[i], expected[i]) << line;
   }
@@ -164,7 +144,7 @@ TEST_F(LttngTest, BabeltraceMergesOurTraceWithLttngsInTrueOrder) {
 
 TEST_F(LttngTest, PrintShowsStylesAndFiltersSeeUnwrittenFields) {
   build("gcc $C app.c probes.c $L -o $S/app");
-  const std::string trace = record_built({scratch("app")});
+  const std::string trace = record_ok({}, {scratch("app")}).directory;
   const std::string text = shmtrace_ok({"print", trace}).out;
   for (const char* part :
        {" hex=0xfffe at=0xfffffffffffffffe\n", " port=-16216 host=0xc0a80001 ",
@@ -177,7 +157,7 @@ TEST_F(LttngTest, PrintShowsStylesAndFiltersSeeUnwrittenFields) {
   EXPECT_EQ(words["level"].string(), "warning");
 
   const auto filtered = [&](const std::string& marker, const std::string& filter) {
-    return read_trace(record_built({scratch("app")}, {"-e", marker, "--filter", filter}));
+    return record_ok({"-e", marker, "--filter", filter}, {scratch("app")}).trace();
   };
   EXPECT_EQ(filtered("modern:hidden", "twice == 4").values("modern:*", "n"), Numbers{2});
   EXPECT_EQ(filtered("modern:hidden", "text == \"on*\" || half < 0.2").values("modern:*", "n"),
@@ -188,8 +168,7 @@ TEST_F(LttngTest, PrintShowsStylesAndFiltersSeeUnwrittenFields) {
   EXPECT_EQ(filtered("modern:wide", "d3 > 0.7").values("modern:*", "o1"), Numbers{-2});
   EXPECT_EQ(filtered("modern:words", "host == 0xc0a80001").count("modern:*"), 1U);
   EXPECT_EQ(filtered("lttng_ust_tracef:*", "msg == \"plain*\"").count("lttng_ust_*"), 1U);
-  const Result unseen = shmtrace(
-      {"record", "-o", scratch("unseen"), "-e", "modern:wide", "--filter", "e0 > 0", "--", scratch("app")});
+  const Recording unseen = record_command({"-e", "modern:wide", "--filter", "e0 > 0"}, {scratch("app")});
   EXPECT_TRUE(contains(unseen.err, "cannot see field 'e0'"));
 }
 
@@ -206,7 +185,7 @@ TEST_F(LttngTest, TriggerAndSnapshotTakeEventsWithManyFields) {
 
 TEST_F(LttngTest, CxxObjectsWorkAndVersionOneLeavesTheOldNamesFree) {
   build("g++ -std=c++11 $C objects.cc $L -o $S/objects");
-  const TraceEvent event = read_trace(record_built({scratch("objects")})).only("objects:seen");
+  const TraceEvent event = record_ok({}, {scratch("objects")}).trace().only("objects:seen");
   EXPECT_EQ(event.string("longer"), "a head and a tail on the heap");
   EXPECT_EQ(event.integer("side"), -1);
 }
@@ -233,7 +212,7 @@ TEST_F(LttngTest, LibrariesKeepHiddenTracepointsApartAndNeverCallAProbeWithOther
     build("gcc $C -shared -fPIC -DTRACEPOINT_CREATE_PROBES -DTRACEPOINT_DEFINE $S/" + name + ".c " + flags +
           " $L -o $S/" + name + ".so");
   };
-  const auto events = [&] { return read_trace(record_built({scratch("main")})).named("twin:same"); };
+  const auto events = [&] { return record_ok({}, {scratch("main")}).trace().named("twin:same"); };
   const std::string points = " -DLTTNG_UST_TRACEPOINT_HIDDEN_DEFINITION";
   library("text", "-DTEXT");
   library("number", points + " -DLTTNG_UST_TRACEPOINT_PROVIDER_HIDDEN_DEFINITION");
@@ -256,15 +235,14 @@ TEST_F(LttngTest, UnwrittenFieldsAreEvaluatedOnlyForAFilterAndNoFieldWhileOff) {
              "#include \"twin.h\"\nint main(void) { tracepoint(twin, packed, 1); "
              "do_tracepoint(twin, listed, \"a\"); }\n");
   build("gcc $C -DTRACEPOINT_CREATE_PROBES -DTRACEPOINT_DEFINE $S/lazy.c $L -o $S/lazy");
-  const auto evaluated = [&](const std::string& name, const Args& options) {
-    const Result result =
-        shmtrace_ok(concat(concat({"record", "-o", scratch(name)}, options), {"--", scratch("lazy")}));
-    EXPECT_EQ(read_trace(scratch(name)).count("twin:*"), 2U);
-    return result.out;
+  const auto evaluated = [&](const Args& options) {
+    const Recording recording = record_ok(options, {scratch("lazy")});
+    EXPECT_EQ(recording.trace().count("twin:*"), 2U);
+    return recording.out;
   };
   EXPECT_EQ(run_ok({scratch("lazy")}).out, "");
-  EXPECT_EQ(evaluated("all", {}), "written\n");
-  EXPECT_EQ(evaluated("some", {"-e", "twin:*", "--filter", "unwritten == 1"}), "packed\nwritten\nlisted\n");
+  EXPECT_EQ(evaluated({}), "written\n");
+  EXPECT_EQ(evaluated({"-e", "twin:*", "--filter", "unwritten == 1"}), "packed\nwritten\nlisted\n");
 }
 
 TEST_F(LttngTest, InstanceMayHaveTheClassOfAProviderInAnotherFile) {
@@ -275,7 +253,7 @@ TEST_F(LttngTest, InstanceMayHaveTheClassOfAProviderInAnotherFile) {
   write_file(scratch("guest.c"),
              "#include \"guest.h\"\nint main(void) { tracepoint(guest, visit, 7, 0); }\n");
   build("gcc $C -I$S -DTRACEPOINT_CREATE_PROBES -DTRACEPOINT_DEFINE $S/guest.c step.c $L -o $S/guest");
-  EXPECT_EQ(read_trace(record_built({scratch("guest")})).values("guest:visit", "n"), Numbers{7});
+  EXPECT_EQ(record_ok({}, {scratch("guest")}).trace().values("guest:visit", "n"), Numbers{7});
 }
 
 TEST_F(LttngTest, DynamicLinkageTracesWhileAMatchingProviderIsLoaded) {
@@ -346,7 +324,7 @@ TEST_F(LttngTest, NativeMarkerBesideTracepointsCountsAsDebugLine) {
              "int main(void) { SHMTRACE_EVENT(\"puppet:native\"); tracepoint(puppet, step, 1, 0); }\n");
   build("gcc $C -DTRACEPOINT_CREATE_PROBES -DTRACEPOINT_DEFINE $S/mixed.c $L -o $S/mixed");
   const auto names = [&](const char* level) {
-    return read_trace(record_built({scratch("mixed")}, {"--level", level})).names();
+    return record_ok({"--level", level}, {scratch("mixed")}).trace().names();
   };
   EXPECT_EQ(names("debug_function"), Args{"puppet:step"});
   EXPECT_EQ(names("debug_line"), (Args{"puppet:native", "puppet:step"}));
@@ -354,7 +332,7 @@ TEST_F(LttngTest, NativeMarkerBesideTracepointsCountsAsDebugLine) {
 
 TEST_F(LttngTest, OddLabelsAndSizesLeaveTheTraceReadable) {
   build("gcc $C edges.c $L -o $S/edges");
-  const std::string directory = record_built({scratch("edges")});
+  const std::string directory = record_ok({}, {scratch("edges")}).directory;
   const Args shown = shown_events({directory});
   EXPECT_TRUE(contains(shown.at(0), R"(small = ( "\" }; */ \\ \n\e[2J, %41" : container = 1 ))"));
   EXPECT_TRUE(contains(shown.at(1), R"(small = ( "" : container = 2 ))"));

@@ -44,7 +44,7 @@ class MarkerCompileTest : public ToolchainTest {
   static Args needed_libraries(const std::string& file) {
     Args names;
     for (const std::string& line : split_lines(run_ok({"objdump", "-p", file}).out)) {
-      const Args parts = words(line);
+      const Args parts = split_words(line);
       if (parts.size() == 2 && parts[0] == "NEEDED" && !parts[1].starts_with("ld-linux")) {
         names.push_back(parts[1]);
       }

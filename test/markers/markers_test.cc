@@ -161,7 +161,7 @@ class MarkerTest : public ToolchainTest {
   }
 
   Recording record_limits() {
-    return record_built({build("gcc -O2 -D_GNU_SOURCE", source("limits.c"), shared_runtime())});
+    return record_ok({}, {build("gcc -O2 -D_GNU_SOURCE", source("limits.c"), shared_runtime())});
   }
 };
 
@@ -186,9 +186,9 @@ using MarkerFieldTest = BuildTest;
 
 TEST_P(MarkerFieldTest, EveryTypeKeepsItsValueAndName) {
   const std::string compiler = GetParam().compiler;
-  expect_events(record_built({build(compiler, source("fields.c"), runtime())}), kSharedFields);
+  expect_events(record_ok({}, {build(compiler, source("fields.c"), runtime())}), kSharedFields);
   const std::string own = build(compiler, source(is_cxx(compiler) ? "cxx_only.cc" : "c_only.c"), runtime());
-  expect_events(record_built({own}), is_cxx(compiler) ? kCxxFields : kCFields);
+  expect_events(record_ok({}, {own}), is_cxx(compiler) ? kCxxFields : kCFields);
 }
 
 INSTANTIATE_TEST_SUITE_P(
@@ -210,7 +210,7 @@ class MarkerPlacementTest : public BuildTest {
   Args build_parts() {
     const std::string compiler = std::string(GetParam().compiler) + " -ffunction-sections -fdata-sections";
     const std::string part = source("placed_part.c");
-    const Args module = concat(words("-fPIC -shared -Wl,--gc-sections"), shared_runtime());
+    const Args module = concat(split_words("-fPIC -shared -Wl,--gc-sections"), shared_runtime());
     const std::string object =
         build(compiler + " -Wno-unused-command-line-argument -DPART=1", part, {"-c"}, "part.o");
     run_ok({compiler.starts_with("clang") ? "ar" : "gcc-ar", "rcs", scratch("libpart.a"), object});
@@ -261,8 +261,8 @@ TEST_F(MarkerTest, FieldsAreEvaluatedOnceWhenOnAndOnlyStateRecordsWhenOff) {
     const std::string program = build(compiler + " -O1", source("evaluation.c"), shared_runtime());
     EXPECT_EQ(run_ok({program}).out, off);
     EXPECT_EQ(run_ok({program}, {.env = {"SHMTRACE_OFF=1"}}).out, off);
-    EXPECT_EQ(record_built({program}, {"-e", "count:state"}).out, off);
-    const Recording recording = record_built({program});
+    EXPECT_EQ(record_ok({"-e", "count:state"}, {program}).out, off);
+    const Recording recording = record_ok({}, {program});
     EXPECT_EQ(recording.out, on);
     const Trace trace = recording.trace();
     EXPECT_EQ(trace.only("count:order").fields().text(), "{a: 1, b: 2, c: 3}");
@@ -272,7 +272,7 @@ TEST_F(MarkerTest, FieldsAreEvaluatedOnceWhenOnAndOnlyStateRecordsWhenOff) {
 
 TEST_F(MarkerTest, AFullyStaticProgramIsTraced) {
   const std::string program = build("gcc -O1 -static", source("c_only.c"), pkg_config("--static --libs"));
-  expect_events(record_built({program}), kCFields);
+  expect_events(record_ok({}, {program}), kCFields);
 }
 
 TEST_F(MarkerTest, AnAArch64ProgramRecordsTheSameFields) {
@@ -282,14 +282,14 @@ TEST_F(MarkerTest, AnAArch64ProgramRecordsTheSameFields) {
        {"aarch64-linux-gnu-gcc -O0", "aarch64-linux-gnu-g++ -O2 -fPIC",
         "clang -O2 --target=aarch64-linux-gnu", "clang++ -O0 -fPIC --target=aarch64-linux-gnu"}) {
     SCOPED_TRACE(compiler);
-    expect_events(record_built({"qemu-aarch64", build(compiler, source("fields.c"), runtime)}),
+    expect_events(record_ok({}, {"qemu-aarch64", build(compiler, source("fields.c"), runtime)}),
                   kSharedFields);
   }
 }
 
 TEST_F(MarkerTest, StringsAndBlobsOfEveryShortLengthAndAlignmentAreWhole) {
   const Trace trace =
-      record_built({build("gcc -O2 -D_GNU_SOURCE", source("lengths.c"), shared_runtime())}).trace();
+      record_ok({}, {build("gcc -O2 -D_GNU_SOURCE", source("lengths.c"), shared_runtime())}).trace();
   const TraceEvents texts = trace.named("lengths:text");
   const TraceEvents blobs = trace.named("lengths:bytes");
   ASSERT_EQ(texts.size(), 1600U);

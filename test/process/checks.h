@@ -5,8 +5,6 @@
 
 namespace shmtrace::test {
 
-using Numbers = std::vector<int64_t>;
-
 #ifdef __SANITIZE_ADDRESS__
 inline constexpr bool kSanitized = true;
 #else

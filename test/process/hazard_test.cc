@@ -12,7 +12,6 @@ namespace shmtrace::test {
 namespace {
 
 constexpr size_t kEventsWhenConfined = 2000;
-constexpr uid_t kNobody = 65534;
 
 class HazardTest : public TracingTest {
  protected:
@@ -155,18 +154,17 @@ TEST_F(HazardTest, TightLimitsLeaveTheProgramAsUntraced) {
 }
 
 TEST_F(HazardTest, ProgramIsStillTracedUnderTheLeastLimitsThatTheManualGives) {
-  shmtrace_ok(concat(
-      {"record", "-o", scratch("trace"), "--", "prlimit", "--fsize=1048576", "--as=33554432", "--nofile=7"},
-      ordinary_program()));
-  EXPECT_EQ(read_trace(scratch("trace")).values("confined:after", "n"), iota(kEventsWhenConfined));
+  const Args limited =
+      concat({"prlimit", "--fsize=1048576", "--as=33554432", "--nofile=7"}, ordinary_program());
+  EXPECT_EQ(record_ok({}, limited).trace().values("confined:after", "n"), iota(kEventsWhenConfined));
 }
 
 TEST_F(HazardTest, ProgramUnderValgrindIsTracedWithNoReport) {
   if (run({"valgrind", "--version"}).status != 0) GTEST_SKIP() << "valgrind is not installed";
-  shmtrace_ok({"record", "-o", scratch("trace"), "--", "valgrind", "-q", "--log-file=" + scratch("log"),
-               program("tree"), "family", "fork"});
+  const Recording recording =
+      record_ok({}, {"valgrind", "-q", "--log-file=" + scratch("log"), program("tree"), "family", "fork"});
   EXPECT_EQ(read_file(scratch("log")), "");
-  EXPECT_EQ(read_trace(scratch("trace")).values("tree:step", "n"), iota(5));
+  EXPECT_EQ(recording.trace().values("tree:step", "n"), iota(5));
 }
 
 class SeccompTest : public HazardTest {
@@ -268,8 +266,7 @@ TEST_F(HazardTest, EventsBeforeAndAfterMainAreKeptInAnyLinkOrder) {
         Args{"-static", object, part, archive}}) {
     SCOPED_TRACE(::testing::PrintToString(inputs));
     compile(concat(inputs, {"-Wl,-rpath," + installed("lib"), "-o", scratch("program")}));
-    shmtrace_ok({"record", "--force", "-o", scratch("trace"), "--", scratch("program")});
-    const Trace trace = read_trace(scratch("trace"));
+    const Trace trace = record_ok({}, {scratch("program")}).trace();
     for (const char* owner : {"life:program", "life:library"}) {
       const Args seen = trace.strings(owner, "when");
       EXPECT_EQ(std::multiset(seen.begin(), seen.end()), moments) << owner;
@@ -367,7 +364,7 @@ TEST_F(RaceTest, ChildForkedDuringAnUpdateInheritsTheStateRecord) {
 
 TEST_F(RaceTest, EndFollowsItsBeginThroughAFilterHoweverDeep) {
   const Trace trace = record_trace({"--filter", "depth == 7 || depth == 490"}, "races", {"deep"});
-  EXPECT_EQ(trace.values("race:deep", "depth"), (std::vector<int64_t>{7, 490, 490, 7}));
+  EXPECT_EQ(trace.values("race:deep", "depth"), (Numbers{7, 490, 490, 7}));
 }
 
 TEST_F(RaceTest, PluginWithTheStaticRuntimeStartsItOnceHoweverOftenItIsLoaded) {

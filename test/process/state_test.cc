@@ -80,15 +80,6 @@ class StateTest : public TracingTest {
 
 std::string base_name(const std::string& path) { return path.substr(path.rfind('/') + 1); }
 
-Args words_of(const std::string& line) {
-  Args words;
-  for (size_t at = 0; (at = line.find_first_not_of(' ', at)) != std::string::npos;
-       at += words.back().size()) {
-    words.push_back(line.substr(at, line.find(' ', at) - at));
-  }
-  return words;
-}
-
 uint64_t hex(const std::string& text) { return std::stoull(text, nullptr, 16); }
 
 /// Markers' events, and the loads and unloads of plugins.
@@ -109,7 +100,7 @@ void expect_as_in_file(const TraceEvent& module) {
   uint64_t size = 0;
   std::string build_id;
   for (const std::string& line : split_lines(run_ok({"readelf", "-lnW", path}).out)) {
-    const Args words = words_of(line);
+    const Args words = split_words(line);
     if (!words.empty() && words[0] == "LOAD") size = std::max(size, hex(words[2]) + hex(words[5]));
     if (contains(line, "Build ID:")) build_id = words.back();
   }
@@ -126,7 +117,7 @@ TEST_F(StateTest, DumpAgreesWithReadelfStatAndTheKernelsMaps) {
   std::map<std::string, uint64_t> lowest;
   std::map<std::string, uint64_t> mapped;
   for (const std::string& line : split_lines(read_file("/proc/" + puppet.pid_text() + "/maps"))) {
-    const Args words = words_of(line);
+    const Args words = split_words(line);
     if (words.size() != 6) continue;
     lowest.emplace(words[5], hex(words[0]));
     if (words[1][2] == 'x' && words[5] != "[vsyscall]") mapped[words[5]] = lowest[words[5]];
@@ -152,9 +143,8 @@ TEST_F(StateTest, IdleProcessGetsOneDumpHoweverOftenTheSessionIsFlushedOrRestart
 }
 
 TEST_F(StateTest, ShortLivedProcessesGetOneDumpEachEvenWithNoEvents) {
-  shmtrace_ok({"record", "-o", scratch("trace"), "--", "sh", "-c",
-               R"(for i in $(seq 25); do "$0" nothing; "$0" leaf; done)", program("tree")});
-  EXPECT_TRUE(has_one_dump_each(read_trace(scratch("trace")), 50));
+  const char* script = R"(for i in $(seq 25); do "$0" nothing; "$0" leaf; done)";
+  EXPECT_TRUE(has_one_dump_each(record_ok({}, {"sh", "-c", script, program("tree")}).trace(), 50));
 }
 
 TEST_F(StateTest, ProcessesThatDiedBeforeTheCollectorCameGetOneDumpEach) {

@@ -215,8 +215,7 @@ TEST_F(TreeTest, DescendantsOfUntracedProgramsAreRecordedAndStrangersAreNot) {
 
 TEST_F(TreeTest, OrphansAreRecordedEvenIfTheirParentEndsAsTheyStart) {
   const char* script = R"(unset SHMTRACE_LINEAGE; for i in $(seq 100); do ("$0" leaf & exec true); done)";
-  shmtrace_ok({"record", "-o", scratch("trace"), "--", "sh", "-c", script, program("tree")});
-  EXPECT_EQ(trace().count("tree:step"), 100U);
+  EXPECT_EQ(record_ok({}, {"sh", "-c", script, program("tree")}).trace().count("tree:step"), 100U);
 }
 
 TEST_F(TreeTest, ThreadsHaveTheirNamesEvenIfSetAfterTheirLastEvent) {

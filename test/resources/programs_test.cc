@@ -1,6 +1,5 @@
 // The preloads beside other allocators and tools, in awkward places, and in real programs from Debian.
 
-#include <grp.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <netinet/in.h>
@@ -20,7 +19,6 @@ namespace {
 
 using Preloads = ResourceTest;
 
-constexpr uid_t kNobody = 65534;
 const Args kEverything = {"--malloc", "--locks"};
 
 Args numbers_after(const std::string& text, const std::string& label) {
@@ -193,12 +191,8 @@ TEST_F(Perf, SchedNeedsNoRoot) {
     GTEST_SKIP() << "this kernel keeps perf events for root";
   ASSERT_EQ(chmod(scratch().c_str(), 0777), 0);
   run_ok({"cp", "-rL", installed("bin"), installed("lib"), scratch()});
-  const auto drop = [] {
-    if (geteuid() == 0 && (setgroups(0, nullptr) != 0 || setgid(kNobody) != 0 || setuid(kNobody) != 0))
-      _exit(99);
-  };
   run_ok({scratch("bin/shmtrace"), "record", "--sched", "-o", scratch("trace"), "--", "sleep", "0.01"},
-         {.env = {"SHMTRACE_DIR=" + scratch("memory")}, .before_exec = drop});
+         {.env = {"SHMTRACE_DIR=" + scratch("memory")}, .before_exec = drop_root_to(kNobody)});
   EXPECT_GE(read_trace(scratch("trace")).count("sched:sleep"), 1U);
 }
 

@@ -23,17 +23,9 @@ inline const Leaks kPlanted = {{"leak_malloc", {1, 1001}},     {"leak_calloc", {
 
 class ResourceTest : public TracingTest {
  protected:
-  Recording record_command(const Args& options, const Args& command, const ProcessOptions& process = {}) {
-    const std::string directory = scratch("recorded-" + std::to_string(++traces_));
-    return {shmtrace(concat(concat({"record", "-o", directory}, options), concat({"--"}, command)), process),
-            directory};
-  }
-
   /// Throws unless the status is 0.
   std::string trace_of(const Args& options, const Args& command, const ProcessOptions& process = {}) {
-    const Recording recording = record_command(options, command, process);
-    if (recording.status != 0)
-      throw std::runtime_error("status " + std::to_string(recording.status) + ": " + recording.err);
+    const Recording recording = record_ok(options, command, process);
     EXPECT_TRUE(contains(recording.err, " 0 lost"));
     return recording.directory;
   }
@@ -56,9 +48,6 @@ class ResourceTest : public TracingTest {
     }
     throw std::runtime_error("no row is named " + name);
   }
-
- private:
-  int traces_ = 0;
 };
 
 }  // namespace shmtrace::test

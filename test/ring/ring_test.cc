@@ -32,10 +32,8 @@ TEST_F(RingTest, ExampleAccountsForEveryFileAndByte) {
   }
   ASSERT_EQ(symlink("0", (input + "/link").c_str()), 0);
 
-  const std::string directory = scratch("trace");
-  const Result result =
-      shmtrace_ok({"record", "-o", directory, "--", runfile("docs/examples/compress"), input});
-  const Trace trace = read_trace(directory);
+  const Recording recording = record_ok({}, {runfile("docs/examples/compress"), input});
+  const Trace trace = recording.trace();
   std::map<std::string, int64_t> traced;
   std::map<int32_t, std::string> open_span;
   int64_t bytes_out = 0;
@@ -54,8 +52,8 @@ TEST_F(RingTest, ExampleAccountsForEveryFileAndByte) {
   EXPECT_EQ(trace.count("compress:*"), 3 * sizes.size());
   EXPECT_EQ(sorted(trace.values("queue:depth", "depth")), iota(sizes.size()));
   EXPECT_EQ(trace.lost, 0U);
-  EXPECT_EQ(result.out, "300 files, " + std::to_string(total) + " bytes in, " + std::to_string(bytes_out) +
-                            " bytes out\n");
+  EXPECT_EQ(recording.out, "300 files, " + std::to_string(total) + " bytes in, " + std::to_string(bytes_out) +
+                               " bytes out\n");
 }
 
 TEST_F(RingTest, SmallestRingThatWaitsKeepsEventsOfEverySize) {
@@ -131,7 +129,7 @@ TEST_F(RingTest, OversizedFieldIsCutAt64KibAndMarkedWithItsSize) {
     const Trace trace = record_trace({"--subbuf-size", "4K", "--num-subbuf", "1"}, "scenarios",
                                      {"oversized", std::to_string(size)});
     EXPECT_TRUE(trace.only("cut:string").string("s") == std::string(65536, 'x'));
-    EXPECT_TRUE(trace.only("cut:bytes").field("s").integers() == std::vector<int64_t>(65536, 'x'));
+    EXPECT_TRUE(trace.only("cut:bytes").field("s").integers() == Numbers(65536, 'x'));
     EXPECT_EQ(trace.only("cut:array").field("s").size(), 65536U / 8);
     EXPECT_EQ(trace.only("cut:euros").string("s").size(), 65535U) << "no character is split";
     for (const TraceEvent& event : trace.named("cut:*"))

@@ -5,8 +5,6 @@
 
 namespace shmtrace::test {
 
-using Numbers = std::vector<int64_t>;
-
 /// A running puppet.c.
 class Puppet : public Process {
  public:

@@ -321,11 +321,7 @@ TEST_F(StatusTest, FullRingAndLossesByCauseAddUp) {
 
 TEST_F(StatusTest, ProcessThatCouldNotMakeASegmentIsCounted) {
   shmtrace_ok({"enable", "*"});
-  const auto forbid_files = [] {
-    const rlimit limit{4096, 4096};
-    setrlimit(RLIMIT_FSIZE, &limit);
-  };
-  EXPECT_EQ(run_program("puppet", {"emit 1"}, {.before_exec = forbid_files}).status, 0);
+  EXPECT_EQ(run_program("puppet", {"emit 1"}, {.before_exec = set_limit(RLIMIT_FSIZE, 4096)}).status, 0);
   EXPECT_TRUE(says("1 ran untraced"));
   EXPECT_EQ(status("default")["untraced"].integer(), 1);
 }

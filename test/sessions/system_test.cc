@@ -1,5 +1,4 @@
 // Large numbers, other users, namespaces, and clients of the installed control library.
-#include <grp.h>
 #include <sched.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
@@ -118,7 +117,7 @@ TEST_F(NamespaceTest, TwoProcessesWithPidOneAreToldApart) {
 /// Runs as root on a /dev/shm of its own, with copies of the programs that any user can run.
 class UserTest : public SessionFixture {
  protected:
-  static constexpr uid_t kOwner = 65534;  // nobody
+  static constexpr uid_t kOwner = kNobody;
   static constexpr uid_t kStranger = 61001;
   static constexpr char kPuppet[] = "/dev/shm/puppet";
   static constexpr char kTool[] = "/dev/shm/tool";
@@ -140,9 +139,7 @@ class UserTest : public SessionFixture {
   }
 
   static ProcessOptions as(uid_t user, const Args& env = {}) {
-    return {.env = env, .directory = "/", .before_exec = [user] {
-              if (setgroups(0, nullptr) != 0 || setgid(user) != 0 || setuid(user) != 0) _exit(99);
-            }};
+    return {.env = env, .directory = "/", .before_exec = drop_root_to(user)};
   }
   static void make_directory(const std::string& path, uid_t owner, mode_t mode) {
     ASSERT_TRUE(mkdir(path.c_str(), 0) == 0 && chown(path.c_str(), owner, owner) == 0 &&

@@ -26,10 +26,7 @@ bool runs_in(pid_t pid, const std::string& shm_dir) {
   }
 }
 
-pid_t collector_of(const Value& session) {
-  const bool has_one = session.has("collector_pid") && !session["collector_pid"].is_null();
-  return has_one ? pid_t(session["collector_pid"].integer()) : 0;
-}
+pid_t collector_of(const Value& session) { return pid_t(session["collector_pid"].integer()); }
 
 }  // namespace
 
@@ -116,19 +113,29 @@ Process TracingTest::start_collector(const std::string& directory, const Args& a
   return collector;
 }
 
+Recording TracingTest::record_command(const Args& options, const Args& command,
+                                      const ProcessOptions& process_options) {
+  const std::string directory = scratch("recording-" + std::to_string(++recordings_));
+  const Args line = concat(concat({"record", "-o", directory}, options), concat({"--"}, command));
+  return {shmtrace(line, process_options), directory};
+}
+
+Recording TracingTest::record_ok(const Args& options, const Args& command,
+                                 const ProcessOptions& process_options) {
+  Recording recording = record_command(options, command, process_options);
+  if (recording.status == 0) return recording;
+  throw std::runtime_error("recording " + command.at(0) + " gave " +
+                           ::testing::PrintToString<Result>(recording));
+}
+
 Recording TracingTest::record(const Args& options, const std::string& name, const Args& args,
                               const ProcessOptions& process_options) {
-  const std::string directory = scratch("recording-" + std::to_string(++recordings_));
-  const Args command = concat({"--", program(name)}, args);
-  return {shmtrace(concat(concat({"record", "-o", directory}, options), command), process_options),
-          directory};
+  return record_command(options, concat({program(name)}, args), process_options);
 }
 
 Trace TracingTest::record_trace(const Args& options, const std::string& name, const Args& args,
                                 const ProcessOptions& process_options) {
-  const Recording recording = record(options, name, args, process_options);
-  if (recording.status == 0) return recording.trace();
-  throw std::runtime_error("recording " + name + " gave " + ::testing::PrintToString<Result>(recording));
+  return record_ok(options, concat({program(name)}, args), process_options).trace();
 }
 
 }  // namespace shmtrace::test

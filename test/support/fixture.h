@@ -62,7 +62,12 @@ class TracingTest : public IsolatedTest {
   static Process start_collector(const std::string& directory, const Args& args = {},
                                  const ProcessOptions& options = {});
 
-  /// Runs `shmtrace record -o NEW_DIRECTORY OPTIONS... -- PROGRAM ARGS...`.
+  /// Runs `shmtrace record -o NEW_DIRECTORY OPTIONS... -- COMMAND...`.
+  Recording record_command(const Args& options, const Args& command,
+                           const ProcessOptions& process_options = {});
+  /// The same, but throws unless the status is 0.
+  Recording record_ok(const Args& options, const Args& command, const ProcessOptions& process_options = {});
+  /// Records one of the suite's programs.
   Recording record(const Args& options, const std::string& name, const Args& args = {},
                    const ProcessOptions& process_options = {});
   /// The same, read by babeltrace2. Throws unless the status is 0.

@@ -1,9 +1,11 @@
 #include "test/support/process.h"
 
 #include <fcntl.h>
+#include <grp.h>
 #include <gtest/gtest.h>
 #include <poll.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -86,6 +88,11 @@ Args environment_with(const Args& changes) {
   return variables;
 }
 
+[[noreturn]] void give_up(const char* verb, const char* object) {
+  dprintf(STDERR_FILENO, "cannot %s %s: %s\n", verb, object, std::strerror(errno));
+  _exit(127);
+}
+
 [[noreturn]] void become(char* const* argv, char* const* env, const std::array<Fd, 3>& streams,
                          const ProcessOptions& options) noexcept {
   for (int stream = 0; stream < 3; ++stream) dup2(streams.at(stream).get(), stream);
@@ -94,13 +101,11 @@ Args environment_with(const Args& changes) {
   sigemptyset(&none);
   sigprocmask(SIG_SETMASK, &none, nullptr);
   for (int number = 1; number < NSIG; ++number) (void)std::signal(number, SIG_DFL);
-  if (options.own_group) setpgid(0, 0);
   if (options.directory.empty() || chdir(options.directory.c_str()) == 0) {
     if (options.before_exec) options.before_exec();
     execvpe(argv[0], argv, env);
   }
-  dprintf(STDERR_FILENO, "cannot run %s: %s\n", argv[0], std::strerror(errno));
-  _exit(127);
+  give_up("run", argv[0]);
 }
 
 /// The letter that ps shows for a process, or 0 if there is no such process.
@@ -136,7 +141,7 @@ struct Process::State {
   ~State() {
     if (result.pid <= 0) return;
     if (!ended) {
-      kill(own_group ? -result.pid : result.pid, SIGKILL);
+      kill(result.pid, SIGKILL);
       while (waitpid(result.pid, nullptr, 0) < 0 && errno == EINTR) continue;
     }
     drain(err, result.err);
@@ -189,7 +194,6 @@ struct Process::State {
   }
 
   std::string command;
-  bool own_group = false;
   int deadline_seconds = 0;
   Fd in, out, err;
   Fd exit_notice;  ///< Only shortens waits, so a kernel may refuse it.
@@ -200,7 +204,6 @@ struct Process::State {
 Process::Process(const Args& argv, const ProcessOptions& options) : state_(std::make_unique<State>()) {
   State& state = *state_;
   state.command = join(argv);
-  state.own_group = options.own_group;
   state.deadline_seconds = options.deadline_seconds;
   (void)std::signal(SIGPIPE, SIG_IGN);
 
@@ -220,7 +223,6 @@ Process::Process(const Args& argv, const ProcessOptions& options) : state_(std::
     if (die_with_test) prctl(PR_SET_PDEATHSIG, SIGKILL);
     become(argument_pointers.data(), environment_pointers.data(), streams, options);
   }
-  if (options.own_group) setpgid(pid(), pid());  // The child may not have run yet.
   state.exit_notice.reset(int(syscall(SYS_pidfd_open, pid(), 0)));
 }
 
@@ -264,10 +266,6 @@ void Process::signal(int number) const {
   if (!state_->ended) check(kill(pid(), number), "cannot signal " + state_->command);
 }
 
-void Process::signal_group(int number) const {
-  if (!state_->ended) check(kill(-pid(), number), "cannot signal the group of " + state_->command);
-}
-
 void Process::suspend() {
   signal(SIGSTOP);
   // Unlike /proc, waitid() tells of a stop only once every thread has stopped.
@@ -302,6 +300,19 @@ Result Process::stop(int signal_number) {
 Args concat(Args first, const Args& second) {
   first.insert(first.end(), second.begin(), second.end());
   return first;
+}
+
+std::function<void()> drop_root_to(uid_t user) {
+  return [user] {
+    if (geteuid() == 0 && (setgroups(0, nullptr) != 0 || setgid(user) != 0 || setuid(user) != 0))
+      give_up("change", "user");
+  };
+}
+
+std::function<void()> set_limit(int resource, uint64_t most) {
+  return [resource, limit = rlimit{most, most}] {
+    if (setrlimit(resource, &limit) != 0) give_up("set", "a limit");
+  };
 }
 
 std::ostream& operator<<(std::ostream& stream, const Result& result) {

@@ -26,10 +26,15 @@ struct ProcessOptions {
   std::string stdin_file{};  ///< Each of the three streams is a pipe to the test unless it has a file.
   std::string stdout_file{};
   std::string stderr_file{};
-  bool own_group = false;               ///< Lead a process group, as a shell's job does.
   std::function<void()> before_exec{};  ///< Runs in the child, to set limits or change user.
   int deadline_seconds = kDeadlineSeconds;
 };
+
+inline constexpr uid_t kNobody = 65534;
+
+/// These are for `before_exec`. The first changes nothing unless the test runs as root.
+std::function<void()> drop_root_to(uid_t user);
+std::function<void()> set_limit(int resource, uint64_t most);
 
 struct Result {
   int status = 0;  ///< As a shell gives it: the exit status, or 128 + `signal`.
@@ -42,8 +47,8 @@ struct Result {
 /// For `EXPECT_EQ(result.status, 0) << result`.
 std::ostream& operator<<(std::ostream& stream, const Result& result);
 
-/// A child that is killed, with its group if it has its own, when this is destroyed. It starts with default
-/// signal handling and three descriptors. A sanitizer's report on its standard error fails the test.
+/// A child that is killed when this is destroyed. It starts with default signal handling and three
+/// descriptors. A sanitizer's report on its standard error fails the test.
 class Process {
  public:
   /// argv[0] is looked up in PATH.
@@ -68,8 +73,6 @@ class Process {
   void wait_for_stderr(std::string_view text);
 
   void signal(int number) const;
-  /// What Ctrl-C does. Needs `own_group`.
-  void signal_group(int number) const;
   /// Sends SIGSTOP and waits until it has taken effect.
   void suspend();
   bool running();

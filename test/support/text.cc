@@ -21,6 +21,13 @@ std::vector<std::string> split_lines(std::string_view text) {
   return lines;
 }
 
+std::vector<std::string> split_words(std::string_view text, std::string_view separators) {
+  std::vector<std::string> words;
+  for (size_t at = 0; (at = text.find_first_not_of(separators, at)) != std::string_view::npos;)
+    at += words.emplace_back(text.substr(at, text.find_first_of(separators, at) - at)).size();
+  return words;
+}
+
 std::string error_of(const std::function<void()>& action) {
   try {
     action();

@@ -16,6 +16,9 @@ namespace shmtrace::test {
 /// Without their newlines.
 std::vector<std::string> split_lines(std::string_view text);
 
+/// What lies between runs of separators, so that no word is empty.
+std::vector<std::string> split_words(std::string_view text, std::string_view separators = " \n");
+
 /// The message of the exception that `action` throws. Fails the test if it throws none.
 std::string error_of(const std::function<void()>& action);
 

@@ -80,8 +80,8 @@ std::vector<std::string> Trace::names() const {
   return found;
 }
 
-std::vector<int64_t> Trace::values(std::string_view name, std::string_view field) const {
-  std::vector<int64_t> found;
+Numbers Trace::values(std::string_view name, std::string_view field) const {
+  Numbers found;
   for (const TraceEvent& event : events) {
     if (matches(name, event.name)) found.push_back(event.integer(field));
   }
@@ -96,8 +96,8 @@ std::vector<std::string> Trace::strings(std::string_view name, std::string_view 
   return found;
 }
 
-std::vector<int64_t> values(const TraceEvents& events, std::string_view field) {
-  std::vector<int64_t> found;
+Numbers values(const TraceEvents& events, std::string_view field) {
+  Numbers found;
   found.reserve(events.size());
   for (const TraceEvent& event : events) found.push_back(event.integer(field));
   return found;
@@ -119,13 +119,13 @@ TraceEvents of_thread(const TraceEvents& events, int32_t tid) {
   return found;
 }
 
-std::vector<int64_t> iota(size_t count, int64_t first) {
-  std::vector<int64_t> numbers(count);
+Numbers iota(size_t count, int64_t first) {
+  Numbers numbers(count);
   std::iota(numbers.begin(), numbers.end(), first);
   return numbers;
 }
 
-std::vector<int64_t> sorted(std::vector<int64_t> numbers) {
+Numbers sorted(Numbers numbers) {
   std::sort(numbers.begin(), numbers.end());
   return numbers;
 }

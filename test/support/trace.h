@@ -53,19 +53,19 @@ struct Trace {
   TraceEvent only(std::string_view name) const;
   /// The events' names in order, but for shmtrace's own `shmtrace:*`.
   std::vector<std::string> names() const;
-  std::vector<int64_t> values(std::string_view name, std::string_view field) const;
+  Numbers values(std::string_view name, std::string_view field) const;
   std::vector<std::string> strings(std::string_view name, std::string_view field) const;
 };
 
 /// Throws if babeltrace2 fails, or says anything on standard error but exact counts of discarded events.
 Trace read_trace(const std::string& directory);
 
-std::vector<int64_t> values(const TraceEvents& events, std::string_view field);
+Numbers values(const TraceEvents& events, std::string_view field);
 TraceEvents of_process(const TraceEvents& events, int32_t pid);
 TraceEvents of_thread(const TraceEvents& events, int32_t tid);
 
 /// `count` integers from `first` up.
-std::vector<int64_t> iota(size_t count, int64_t first = 0);
-std::vector<int64_t> sorted(std::vector<int64_t> numbers);
+Numbers iota(size_t count, int64_t first = 0);
+Numbers sorted(Numbers numbers);
 
 }  // namespace shmtrace::test

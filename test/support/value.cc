@@ -94,8 +94,8 @@ const std::vector<std::string>& Value::keys() const {
   return keys_;
 }
 
-std::vector<int64_t> Value::integers() const {
-  std::vector<int64_t> numbers;
+Numbers Value::integers() const {
+  Numbers numbers;
   for (const Value& item : items()) numbers.push_back(item.integer());
   return numbers;
 }

@@ -9,6 +9,8 @@
 
 namespace shmtrace::test {
 
+using Numbers = std::vector<int64_t>;
+
 /// Asking for the wrong kind, or for a member or item that is missing, throws.
 class Value {
  public:
@@ -24,7 +26,6 @@ class Value {
   static Value of_object(std::vector<std::string> keys, std::vector<Value> items);
 
   Kind kind() const { return kind_; }
-  bool is_null() const { return kind_ == Kind::kNull; }
 
   bool boolean() const;
   int64_t integer() const;  ///< Values from 2^63 up wrap; unsigned_integer() has them.
@@ -35,7 +36,7 @@ class Value {
   /// Of an array, or of an object in the order of keys().
   const std::vector<Value>& items() const;
   const std::vector<std::string>& keys() const;
-  std::vector<int64_t> integers() const;
+  Numbers integers() const;
   size_t size() const { return items().size(); }
   bool has(std::string_view key) const;
   const Value& operator[](std::string_view key) const;
