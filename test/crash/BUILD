@@ -75,12 +75,10 @@ tool_library(
     alwayslink = True,
 )
 
-cc_binary(
+traced_program(
     name = "killable_actor",
     srcs = ["actor.c"],
-    copts = ["-D_GNU_SOURCE"],
-    linkopts = ["-pthread"],
-    deps = [":killable_runtime"],
+    runtime = ":killable_runtime",
 )
 
 # The linker takes these objects first, and then has no use for the libraries' copies.

@@ -31,26 +31,22 @@ traced_program(
     linkshared = True,
 )
 
-[cc_binary(
+[traced_program(
     name = name + "_static",
     srcs = [name + ".c"],
-    copts = C_OPTS,
-    deps = [
-        ":program",
-        "//lib:shmtrace_static",
-    ],
+    runtime = "//lib:shmtrace_static",
+    deps = [":program"],
 ) for name in [
     "puppet",
     "tree",
 ]]
 
-cc_binary(
+traced_program(
     name = "static_plugin.so",
     srcs = ["plugin.c"],
-    copts = C_OPTS,
     linkopts = ["-Wl,-Bsymbolic"],
     linkshared = True,
-    deps = ["//lib:shmtrace_static"],
+    runtime = "//lib:shmtrace_static",
 )
 
 cc_binary(

@@ -5,16 +5,10 @@ traced_program(name = "puppet")
 traced_program(name = "many_markers")
 
 # Runs from a copy, as another user or setuid, where no library path would lead to libshmtrace.
-cc_binary(
-    name = "static_puppet",
-    testonly = True,
+traced_program(
+    name = "puppet_static",
     srcs = ["puppet.c"],
-    copts = [
-        "-std=c11",
-        "-D_GNU_SOURCE",
-    ],
-    linkopts = ["-pthread"],
-    deps = ["//lib:shmtrace_static"],
+    runtime = "//lib:shmtrace_static",
 )
 
 tracing_suite(
@@ -43,7 +37,7 @@ tracing_suite(
     programs = [
         ":many_markers",
         ":puppet",
-        ":static_puppet",
+        ":puppet_static",
     ],
     tags = ["no_sanitizers"],
 )

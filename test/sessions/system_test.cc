@@ -129,7 +129,7 @@ class UserTest : public SessionFixture {
                mount("tmpfs", "/dev/shm", "tmpfs", 0, "mode=1777") == 0;
     if (!mounted_) GTEST_SKIP() << "needs root, and the right to mount";
     unsetenv("SHMTRACE_DIR");
-    run_ok({"install", program("static_puppet"), kPuppet});
+    run_ok({"install", program("puppet_static"), kPuppet});
     run_ok({"install", installed("bin/shmtrace"), kTool});
   }
   void TearDown() override {

@@ -26,8 +26,8 @@ def tracing_suite(name, srcs, deps = [], **kwargs):
     """A GoogleTest suite with the harness and the installed tools. Takes library_suite's arguments."""
     library_suite(name = name, srcs = srcs, deps = ["//test/support"] + deps, **kwargs)
 
-def traced_program(name, srcs = None, deps = [], copts = [], linkopts = [], **kwargs):
-    """A program linked with libshmtrace: C11 if its sources end in .c, else C++. `srcs` defaults to NAME.c."""
+def traced_program(name, srcs = None, deps = [], copts = [], linkopts = [], runtime = "//lib:shmtrace", **kwargs):
+    """A program linked with `runtime`: C11 if its sources end in .c, else C++. `srcs` defaults to NAME.c."""
     srcs = srcs or [name + ".c"]
     is_c = any([source.endswith(".c") for source in srcs])
     native.cc_binary(
@@ -36,6 +36,6 @@ def traced_program(name, srcs = None, deps = [], copts = [], linkopts = [], **kw
         srcs = srcs,
         copts = (["-std=c11", "-D_GNU_SOURCE"] if is_c else CXX_OPTS) + copts,
         linkopts = ["-pthread"] + linkopts,
-        deps = ["//lib:shmtrace"] + deps,
+        deps = [runtime] + deps,
         **kwargs
     )
