@@ -178,13 +178,7 @@ TEST_F(Preloads, WhereTheKernelRefusesSchedItSaysWhyAndRecordsTheRest) {
   EXPECT_EQ(leaks_in(recording.directory), kPlanted);
 }
 
-class Perf : public ResourceTest {
- protected:
-  void SetUp() override {
-    const Recording probe = record_command({"--sched"}, {"true"});
-    if (contains(probe.err, "perf_event_open")) GTEST_SKIP() << probe.err;
-  }
-};
+using Perf = SchedTest;
 
 TEST_F(Perf, SchedNeedsNoRoot) {
   if (std::stoi(read_file("/proc/sys/kernel/perf_event_paranoid")) > 2)

@@ -13,10 +13,8 @@ using Locks = ResourceTest;
 
 constexpr int64_t kMs = 1'000'000;
 
-Leaks only_planted(Leaks leaks) {
-  // A sanitizer's own runtime allocates too.
-  std::erase_if(leaks, [](const auto& leak) { return !kPlanted.contains(leak.first); });
-  return leaks;
+TEST_F(Malloc, EveryPlantedLeakIsFoundAndBlamedOnItsFunction) {
+  EXPECT_EQ(leaks_in(trace_of({"--malloc", "--locks"}, {program("leaks")})), kPlanted);
 }
 
 TEST_F(Malloc, BabeltraceSeesEachKindOfCallAndAReleaseForEachBlockFreed) {
@@ -64,8 +62,7 @@ TEST_F(Malloc, TheReportGivesThePeakAndTheBusiestSiteWithItsLine) {
 }
 
 TEST_F(Malloc, ATraceWithGapsSaysThatItsLeaksMayBeFalse) {
-  const Args flight = {"SHMTRACE_ENABLE=malloc:*", "LD_PRELOAD=" + installed("lib/libshmtrace-malloc.so"),
-                       "ASAN_OPTIONS=verify_asan_link_order=0"};
+  const Args flight = {"SHMTRACE_ENABLE=malloc:*", "LD_PRELOAD=" + installed("lib/libshmtrace-malloc.so")};
   shmtrace_ok({"create", "default", "--subbuf-size", "4K", "--num-subbuf", "2"});
   shmtrace_ok({"start"});
   run_ok({program("leaks")}, {.env = flight});
@@ -87,8 +84,7 @@ class Preloaded : public ResourceTest {
   static Process start_preloaded() {
     const std::string both =
         installed("lib/libshmtrace-malloc.so") + ":" + installed("lib/libshmtrace-locks.so");
-    Process app =
-        start("threads", {"obey"}, {.env = {"LD_PRELOAD=" + both, "ASAN_OPTIONS=verify_asan_link_order=0"}});
+    Process app = start("threads", {"obey"}, {.env = {"LD_PRELOAD=" + both}});
     app.expect_line("ready");
     return app;
   }
@@ -198,13 +194,7 @@ TEST_F(Locks, ErrorsTimeOutsDeadOwnersAndCancellationComeOutAsUntraced) {
   EXPECT_GT(traced.trace().count("lock:wait"), 0U);
 }
 
-class Sched : public ResourceTest {
- protected:
-  void SetUp() override {
-    const Recording probe = record_command({"--sched"}, {"true"});
-    if (contains(probe.err, "perf_event_open")) GTEST_SKIP() << probe.err;
-  }
-};
+using Sched = SchedTest;
 
 TEST_F(Sched, SpansAreSplitIntoRunningSleepingAndPreempted) {
   const std::string trace = trace_of({"--sched"}, {program("threads"), "sched"});
@@ -248,10 +238,6 @@ TEST_F(Sched, ItFollowsARunningProcessAndDescendantsWithNoMarkers) {
   cat.finish();
   EXPECT_EQ(recorder.wait().status, 0);
   EXPECT_EQ(read_trace(scratch("trace")).only("sched:exit").pid, cat.pid());
-}
-
-TEST_F(Malloc, EveryPlantedLeakIsFoundAndBlamedOnItsFunction) {
-  EXPECT_EQ(only_planted(leaks_in(trace_of({"--malloc", "--locks"}, {program("leaks")}))), kPlanted);
 }
 
 }  // namespace

@@ -50,4 +50,13 @@ class ResourceTest : public TracingTest {
   }
 };
 
+/// Skips where the kernel refuses perf events.
+class SchedTest : public ResourceTest {
+ protected:
+  void SetUp() override {
+    const Recording probe = record_command({"--sched"}, {"true"});
+    if (contains(probe.err, "perf_event_open")) GTEST_SKIP() << probe.err;
+  }
+};
+
 }  // namespace shmtrace::test
