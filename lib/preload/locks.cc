@@ -170,7 +170,8 @@ template <auto& kNext, class Lock>
 
 template <auto& kNext, class... Args>
 [[gnu::always_inline]] inline int wait(Args... args) {
-  return is_on() || SHMTRACE_MAY_BE_ON("lock:cond_wait") ? traced_wait<kNext>(args...) : kNext(args...);
+  const bool on = is_on() || SHMTRACE_MAY_BE_ON("lock:cond_wait") || SHMTRACE_MAY_BE_ON("lock:release");
+  return on ? traced_wait<kNext>(args...) : kNext(args...);
 }
 
 }  // namespace

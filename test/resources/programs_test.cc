@@ -141,6 +141,17 @@ TEST_F(Preloads, StacksAreFollowedWithoutFramePointersToABoundedDepth) {
   EXPECT_EQ(stack_of(deeper, 16), Args(64, "recurse"));
 }
 
+TEST_F(Preloads, AConditionWaitRecordsItsReleaseThoughNoOtherMarkerIsOn) {
+  const auto releases = [&](const char* markers) {
+    const Args command = {"env", "LD_PRELOAD=" + installed("lib/libshmtrace-locks.so"), program("threads"),
+                          "kinds"};
+    return record_ok({"-e", markers}, command).trace().count("lock:release");
+  };
+  const size_t all = releases("lock:*");
+  EXPECT_GT(all, 0U);
+  EXPECT_EQ(releases("lock:release"), all);
+}
+
 TEST_F(Preloads, AStaticOrSetuidProgramOrOneWithItsOwnMallocGetsAClearMessage) {
   write_file(scratch("a.c"), "int main(void) { return 3; }\n");
   run_ok({"gcc", "-static", scratch("a.c"), "-o", scratch("static")});
