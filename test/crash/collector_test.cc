@@ -71,7 +71,10 @@ TEST_F(CollectorTest, RotationByTimeEndsAChunkThoughNothingMoreComes) {
   Process app = start_actor({"count 10"});
   Process collector = start_collector(output(), {"--rotate-every", "50ms"});
   wait_until([&] { return chunks().size() == 2; }, "the second chunk");
+  // Or a slow actor's events could straddle two chunks.
+  collector.suspend();
   tell(app, "count 10");
+  collector.signal(SIGCONT);
   wait_until([&] { return chunks().size() == 3; }, "the third chunk");
   end_collector(collector);
   ASSERT_EQ(chunks().size(), 2U);
