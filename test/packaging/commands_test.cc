@@ -94,10 +94,8 @@ class CompletionTest : public HelpTest {
 };
 
 TEST_F(CompletionTest, CompletesSubcommandsOptionsAndChoices) {
-  for (const std::string& name : subcommands()) {
-    static const std::string all = type(std::string("shmtrace ") + kInsertAll) + " ";
-    EXPECT_TRUE(contains(all, " " + name + " "));
-  }
+  const std::string all = type(std::string("shmtrace ") + kInsertAll) + " ";
+  for (const std::string& name : subcommands()) EXPECT_TRUE(contains(all, " " + name + " "));
   EXPECT_EQ(type("shmtrace recor\t--on-f\tov\t--subb\t"),
             "shmtrace record --on-full overwrite --subbuf-size");
   EXPECT_EQ(type("shmtrace create --on-full=di\t"), "shmtrace create --on-full=discard");

@@ -92,6 +92,8 @@ tracing_suite(
     srcs = [
         "checks.h",
         "hazard_test.cc",
+        "races_test.cc",
+        "seccomp_test.cc",
     ],
     data = [
         "lifetime.c",

@@ -167,86 +167,6 @@ TEST_F(HazardTest, ProgramUnderValgrindIsTracedWithNoReport) {
   EXPECT_EQ(recording.trace().values("tree:step", "n"), iota(5));
 }
 
-class SeccompTest : public HazardTest {
- protected:
-  /// The identifiers that follow `prefix` in `text`.
-  static std::set<std::string> words_after(const std::string& prefix, const std::string& text) {
-    std::set<std::string> words;
-    for (size_t at = 0; (at = text.find(prefix, at)) != std::string::npos;) {
-      at += prefix.size();
-      words.insert(text.substr(at, text.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_", at) - at));
-    }
-    words.erase("");
-    return words;
-  }
-
-  static std::set<std::string> documented_calls() {
-    const std::string manual = read_file(installed("share/doc/shmtrace/docs/containers.md"));
-    const size_t table = manual.find("\n|", manual.find("## System calls"));
-    return words_after(" `", manual.substr(table, manual.find("\n\n", table) - table));
-  }
-
-  /// Empty if this architecture has no such call.
-  static std::string number_of(const std::string& call) {
-    static const std::string macros =
-        run_ok({"gcc", "-E", "-dM", "-include", "sys/syscall.h", "-xc", "-"}).out;
-    std::string definition = "#define __NR_" + call + " ";
-    if (const auto alias = words_after(definition + "__NR3264_", macros); !alias.empty()) {
-      definition = "#define __NR3264_" + *alias.begin() + " ";
-    }
-    const std::set<std::string> numbers = words_after(definition, macros);
-    return numbers.empty() ? "" : *numbers.begin();
-  }
-
-  // The small ring makes the program wait for its collector.
-  Recording run_filtered(const std::string& when, const std::string& how,
-                         const std::set<std::string>& calls) {
-    Args args = {when, how, program("plugin.so")};
-    for (const std::string& call : calls) {
-      if (const std::string number = number_of(call); !number.empty()) args.push_back(number);
-    }
-    return record({"--subbuf-size", "4K", "--num-subbuf", "2"}, "filtered", args);
-  }
-};
-
-TEST_F(SeccompTest, ProgramRunsToItsEndWhicheverOfOurCallsFails) {
-  for (const std::string& call : documented_calls()) {
-    for (const char* when : {"early", "late"}) {
-      SCOPED_TRACE(call + " fails " + when);
-      const Recording recording = run_filtered(when, "fail", {call});
-      EXPECT_EQ(recording.status, 0) << recording;
-      EXPECT_EQ(recording.out, "the end\n");
-      for (const std::string& line : split_lines(recording.err))
-        EXPECT_EQ(line.find("shmtrace: "), 0U) << line;
-      const size_t events = recording.trace().count("filtered:event");
-      if (call == "openat") {
-        EXPECT_EQ(events, when == std::string("early") ? 0U : 2040U);
-      }
-    }
-  }
-}
-
-TEST_F(SeccompTest, FilterThatKillsOnAnyCallThatTheManualDoesNotListLetsEverythingBeTraced) {
-  std::set<std::string> allowed = documented_calls();
-  // The program's own.
-  allowed.insert({"brk", "clone3", "exit", "exit_group", "fstat", "getrandom", "read", "rseq", "rt_sigaction",
-                  "sched_yield", "set_robust_list", "wait4", "write"});
-  const Recording recording = run_filtered("early", "allow", allowed);
-  ASSERT_EQ(recording.status, 0) << recording;
-  EXPECT_EQ(recording.trace().count("filtered:event"), 2050U);
-  allowed.erase("renameat2");
-  EXPECT_EQ(run_filtered("early", "allow", allowed).status, 128 + SIGSYS);
-}
-
-TEST_F(SeccompTest, ManualListsEveryCallInTheRuntimesSources) {
-  const Result found = run_ok({"grep", "-Rh", "--include=*.cc", "--include=*.h", "--exclude=kill_point.h",
-                               "SYS_", runfile("lib"), runfile("shm")});
-  const std::set<std::string> documented = documented_calls();
-  for (const std::string& call : words_after("SYS_", found.out)) {
-    EXPECT_TRUE(documented.contains(call)) << "add " << call << " to docs/containers.md";
-  }
-}
-
 TEST_F(HazardTest, EventsBeforeAndAfterMainAreKeptInAnyLinkOrder) {
   const std::string source = "test/process/lifetime.c";
   const std::string object = scratch("program.o");
@@ -320,9 +240,8 @@ class CrowdTest : public HazardTest {
  protected:
   void SetUp() override {
     if (!can_mount()) GTEST_SKIP() << "this user may not make a mount namespace";
-    rlimit files{};
     getrlimit(RLIMIT_NOFILE, &files_before_);
-    files = {std::min<rlim_t>(1024, files_before_.rlim_cur), files_before_.rlim_max};
+    const rlimit files = {std::min<rlim_t>(1024, files_before_.rlim_cur), files_before_.rlim_max};
     ASSERT_EQ(setrlimit(RLIMIT_NOFILE, &files), 0);
   }
   void TearDown() override {
@@ -346,44 +265,6 @@ class CrowdTest : public HazardTest {
  private:
   rlimit files_before_{};
 };
-
-using RaceTest = TracingTest;
-
-TEST_F(RaceTest, DlcloseInsideAWalkOfTheModulesDoesNotDeadlock) {
-  EXPECT_EQ(run_program("races", {"close-in-callback"}).status, 0);
-}
-
-TEST_F(RaceTest, ChildForkedDuringADlcloseCanDlopen) {
-  EXPECT_EQ(run_program("races", {"fork-while-closing"}).status, 0);
-}
-
-TEST_F(RaceTest, ChildForkedDuringAnUpdateInheritsTheStateRecord) {
-  const Trace trace = record_trace({"--filter", "n == -1"}, "races", {"fork-while-updating"});
-  EXPECT_EQ(trace.count("race:state"), 300U);
-}
-
-TEST_F(RaceTest, EndFollowsItsBeginThroughAFilterHoweverDeep) {
-  const Trace trace = record_trace({"--filter", "depth == 7 || depth == 490"}, "races", {"deep"});
-  EXPECT_EQ(trace.values("race:deep", "depth"), (Numbers{7, 490, 490, 7}));
-}
-
-TEST_F(RaceTest, PluginWithTheStaticRuntimeStartsItOnceHoweverOftenItIsLoaded) {
-  const Trace trace = record_trace({}, "races", {"reload", program("static_plugin.so")});
-  EXPECT_EQ(trace.count("shmtrace:process_start"), 2U)
-      << "one for the program's runtime, one for the plugin's";
-}
-
-TEST_F(RaceTest, PidRuleSurvivesAnExecAfterTheParentHasEnded) {
-  Process app = start("races", {"orphan-execs"});
-  app.expect_line("ready");
-  shmtrace_ok({"enable", "race:*", "--pid", app.pid_text()});
-  app.write_line();
-  EXPECT_EQ(app.wait().status, 0);
-  app.write_line();
-  app.expect_line("done");
-  shmtrace_ok({"snapshot", "-o", scratch("trace")});
-  EXPECT_EQ(read_trace(scratch("trace")).count("race:new_image"), 1U);
-}
 
 TEST_F(CrowdTest, TwoThousandLiveThreadsFitIn64Mebibytes) { expect_everyone("live", 2000); }
 

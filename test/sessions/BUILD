@@ -15,8 +15,10 @@ tracing_suite(
     name = "sessions_test",
     srcs = [
         "commands_test.cc",
+        "filters_test.cc",
         "session_fixture.h",
         "sessions_test.cc",
+        "status_test.cc",
     ],
     programs = [":puppet"],
     deps = ["//ctl/control:shmtrace_control"],
