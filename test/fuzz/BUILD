@@ -1,7 +1,5 @@
 load(":defs.bzl", "fuzz_test")
 
-exports_files(["run_fuzzer.sh"])
-
 fuzz_test(
     name = "filter_fuzzer",
     srcs = [

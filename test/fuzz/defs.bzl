@@ -20,7 +20,7 @@ def fuzz_test(name, srcs, seeds = [], runs = 50000, max_len = 4096, copts = [], 
     native.genrule(
         name = name + "_build",
         testonly = True,
-        srcs = srcs,
+        srcs = srcs + ["//test/fuzz:require.h"],
         outs = [name],
         cmd = "printf '#include \"%%s\"\\n' $(SRCS) | grep '[.]cc\"' | clang++ %s -x c++ - %s -o $@" %
               (" ".join(options), " ".join(linkopts)),

@@ -10,6 +10,7 @@
 #include "collector/trace/layout.h"
 #include "collector/trace/trace_reader.h"
 #include "ctl/print/event_printer.h"
+#include "test/fuzz/require.h"
 
 #define EMBED(name, path)                                                                    \
   asm(".pushsection .rodata\n" #name "_begin: .incbin \"test/fixtures/v1/" path "\"\n" #name \
@@ -90,12 +91,6 @@ class Workbench {
                                    {"b/metadata", {calls_metadata_begin, calls_metadata_end}},
                                    {"b/merged-00", {calls_begin, calls_end}}};
 };
-
-void require(bool promise, const char* text) {
-  if (promise) return;
-  fprintf(stderr, "broken: %s\n", text);
-  abort();
-}
 
 void read_and_print(const std::vector<std::string>& traces, bool json, bool pristine) {
   static FILE* const kNowhere = fopen("/dev/null", "we");

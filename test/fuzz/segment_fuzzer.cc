@@ -5,13 +5,13 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include <cstdio>
 #include <cstdlib>
 
 #include "collector/drain/snapshot.h"
 #include "collector/trace/trace_reader.h"
 #include "ctl/forensics/last_events.h"
 #include "shm/view/census.h"
+#include "test/fuzz/require.h"
 
 asm(".pushsection .rodata\n"
     "segment_begin: .incbin \"test/fixtures/v1.segment\"\n"
@@ -94,12 +94,6 @@ class Workbench {
   std::string path_ = "/dev/shm/shmtrace-fuzz-XXXXXX";
   shm::Fd directory_;
 };
-
-void require(bool promise, const char* text) {
-  if (promise) return;
-  fprintf(stderr, "broken: %s\n", text);
-  abort();
-}
 
 void recover_and_read(std::unique_ptr<shm::SegmentFile> file, const std::string& directory, bool pristine) {
   shm::take_census(*file, 0);
