@@ -1,6 +1,5 @@
 // The preloads beside other allocators and tools, in awkward places, and in real programs from Debian.
 
-#include <grp.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <netinet/in.h>
@@ -20,7 +19,6 @@ namespace {
 
 using Preloads = ResourceTest;
 
-constexpr uid_t kNobody = 65534;
 const Args kEverything = {"--malloc", "--locks"};
 
 Args numbers_after(const std::string& text, const std::string& label) {
@@ -143,6 +141,17 @@ TEST_F(Preloads, StacksAreFollowedWithoutFramePointersToABoundedDepth) {
   EXPECT_EQ(stack_of(deeper, 16), Args(64, "recurse"));
 }
 
+TEST_F(Preloads, AConditionWaitRecordsItsReleaseThoughNoOtherMarkerIsOn) {
+  const auto releases = [&](const char* markers) {
+    const Args command = {"env", "LD_PRELOAD=" + installed("lib/libshmtrace-locks.so"), program("threads"),
+                          "kinds"};
+    return record_ok({"-e", markers}, command).trace().count("lock:release");
+  };
+  const size_t all = releases("lock:*");
+  EXPECT_GT(all, 0U);
+  EXPECT_EQ(releases("lock:release"), all);
+}
+
 TEST_F(Preloads, AStaticOrSetuidProgramOrOneWithItsOwnMallocGetsAClearMessage) {
   write_file(scratch("a.c"), "int main(void) { return 3; }\n");
   run_ok({"gcc", "-static", scratch("a.c"), "-o", scratch("static")});
@@ -180,25 +189,15 @@ TEST_F(Preloads, WhereTheKernelRefusesSchedItSaysWhyAndRecordsTheRest) {
   EXPECT_EQ(leaks_in(recording.directory), kPlanted);
 }
 
-class Perf : public ResourceTest {
- protected:
-  void SetUp() override {
-    const Recording probe = record_command({"--sched"}, {"true"});
-    if (contains(probe.err, "perf_event_open")) GTEST_SKIP() << probe.err;
-  }
-};
+using Perf = SchedTest;
 
 TEST_F(Perf, SchedNeedsNoRoot) {
   if (std::stoi(read_file("/proc/sys/kernel/perf_event_paranoid")) > 2)
     GTEST_SKIP() << "this kernel keeps perf events for root";
   ASSERT_EQ(chmod(scratch().c_str(), 0777), 0);
   run_ok({"cp", "-rL", installed("bin"), installed("lib"), scratch()});
-  const auto drop = [] {
-    if (geteuid() == 0 && (setgroups(0, nullptr) != 0 || setgid(kNobody) != 0 || setuid(kNobody) != 0))
-      _exit(99);
-  };
   run_ok({scratch("bin/shmtrace"), "record", "--sched", "-o", scratch("trace"), "--", "sleep", "0.01"},
-         {.env = {"SHMTRACE_DIR=" + scratch("memory")}, .before_exec = drop});
+         {.env = {"SHMTRACE_DIR=" + scratch("memory")}, .before_exec = drop_root_to(kNobody)});
   EXPECT_GE(read_trace(scratch("trace")).count("sched:sleep"), 1U);
 }
 

@@ -5,24 +5,20 @@ traced_program(name = "puppet")
 traced_program(name = "many_markers")
 
 # Runs from a copy, as another user or setuid, where no library path would lead to libshmtrace.
-cc_binary(
-    name = "static_puppet",
-    testonly = True,
+traced_program(
+    name = "puppet_static",
     srcs = ["puppet.c"],
-    copts = [
-        "-std=c11",
-        "-D_GNU_SOURCE",
-    ],
-    linkopts = ["-pthread"],
-    deps = ["//lib:shmtrace_static"],
+    runtime = "//lib:shmtrace_static",
 )
 
 tracing_suite(
     name = "sessions_test",
     srcs = [
         "commands_test.cc",
+        "filters_test.cc",
         "session_fixture.h",
         "sessions_test.cc",
+        "status_test.cc",
     ],
     programs = [":puppet"],
     deps = ["//ctl/control:shmtrace_control"],
@@ -43,7 +39,7 @@ tracing_suite(
     programs = [
         ":many_markers",
         ":puppet",
-        ":static_puppet",
+        ":puppet_static",
     ],
     tags = ["no_sanitizers"],
 )
