@@ -31,6 +31,7 @@ void ProcessSet::probe(Followed& process, uint64_t now) const {
 
 void ProcessSet::refresh(Look look) {
   if (look == Look::kArrivals) return static_cast<void>(discover(false));
+  for (auto& [image, process] : followed_) process.feed->decoder().reader().prefetch();
   const bool thorough = look == Look::kThorough;
   const auto probe_all = [&] {
     const uint64_t now = shm::monotonic_ns();

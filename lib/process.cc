@@ -88,19 +88,18 @@ bool map_first_segment(int fd) {
 }
 
 // After a raw fork, other threads may be testing the flags, which must then stay readable throughout.
+// The copy backs all but the header and, on a disk, the rest of its own last page.
 bool map_child_segment(int fd) {
   char* base = process.segment.base();
   const uint64_t size = process.segment.layout().size;
   const uint64_t used = shm::round_up(catalogue_end(), shm::page_size());
-  const uint64_t readable = fork_local().had_one_thread.load() ? 0 : used;
+  const auto back_page = [](char* page) { return sys(SYS_madvise, page, 1, MADV_POPULATE_WRITE) == 0; };
   return size <= shm::file_size_limit() && sys(SYS_ftruncate, fd, size) == 0 &&
          shm::write_at(fd, base + shm::kCatalogueStart, catalogue_end() - shm::kCatalogueStart,
                        shm::kCatalogueStart) == 0 &&
-         (readable == 0 ||
-          shm::map_memory(base, readable, kReadWrite, MAP_SHARED | MAP_FIXED, fd) != nullptr) &&
-         shm::map_memory(base + readable, size - readable, PROT_NONE, MAP_SHARED | MAP_FIXED, fd, readable) !=
-             nullptr &&
-         process.segment.back(0, used);
+         shm::map_memory(base + used, size - used, PROT_NONE, MAP_SHARED | MAP_FIXED, fd, used) != nullptr &&
+         shm::map_memory(base, used, kReadWrite, MAP_SHARED | MAP_FIXED, fd) != nullptr &&
+         back_page(base) && back_page(base + used - shm::page_size());
 }
 
 bool fill_segment(int directory_fd, const char* name, uint64_t id, bool forked) {

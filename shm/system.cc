@@ -95,7 +95,12 @@ char* map_memory(void* address, size_t size, int protection, int flags, int fd, 
   return result < 0 ? nullptr : reinterpret_cast<char*>(result);
 }
 
-size_t page_size() { return static_cast<size_t>(getpagesize()); }
+// Remembered, since a fork child would take a page fault to reach libc's code.
+size_t page_size() {
+  static constinit std::atomic<size_t> known{0};
+  if (known.load(std::memory_order_relaxed) == 0) known.store(getpagesize(), std::memory_order_relaxed);
+  return known.load(std::memory_order_relaxed);
+}
 
 bool lock_byte(int fd, uint64_t byte, LockMode mode) {
   const int type = mode == LockMode::kRelease ? F_UNLCK : mode == LockMode::kShare ? F_RDLCK : F_WRLCK;
@@ -130,6 +135,9 @@ void futex_wake_all(const std::atomic<uint32_t>& word) {
 
 void SignalBlock::block() {
   blocked_ = sys(SYS_rt_sigprocmask, SIG_BLOCK, &kAsynchronousSignals, &saved_, sizeof saved_) == 0;
+  // Inside another block there is nothing to undo.
+  constexpr uint64_t kUnblockable = signal_bit(SIGKILL) | signal_bit(SIGSTOP);
+  if ((kAsynchronousSignals & ~kUnblockable & ~saved_) == 0) blocked_ = false;
 }
 
 void SignalBlock::unblock() {

@@ -37,6 +37,14 @@ RingReader::RingReader(const Segment& segment, unsigned ring, uint64_t backed_by
       session_(this->ring().session.load()),
       backed_bytes_(std::min(backed_bytes, segment.layout().size)) {}
 
+void RingReader::prefetch() const {
+  const SegmentHeader& header = segment_.header();
+  for (const void* place :
+       std::initializer_list<const void*>{&header.stamp, &header.functions[ring_], &ring().unnumbered,
+                                          &track(0), &segment_.word(0), &segment_.sub_buffer(0)})
+    __builtin_prefetch(place);
+}
+
 // The order is what keeps a scan from seeing a loss where there is none: the frontiers, then the stamp, then
 // the sub-buffers claimed up to that stamp. Whatever a frontier counts was claimed before the stamp; and a
 // writer delivers one sub-buffer before it claims the next, so each of these but its last is complete.

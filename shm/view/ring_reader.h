@@ -53,6 +53,10 @@ class RingReader {
   RingReader(const Segment& segment, unsigned ring, uint64_t backed_bytes = UINT64_MAX);
 
   uint64_t session() const { return session_; }
+  /// A scan of a quiet ring mostly waits for memory. Called for many rings first, this lets the waits
+  /// overlap.
+  void prefetch() const;
+
   RingHeader& ring() const { return segment_.header().rings[ring_]; }
   Track& track(uint32_t writer) const { return segment_.thread(writer).tracks[ring_]; }
 
