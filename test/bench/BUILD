@@ -26,6 +26,7 @@ cc_binary(
         ":calls_empty",
         ":calls_gtest",
         ":calls_stb",
+        ":libbare_hooks.so",
         ":probe_compatible",
         ":probe_lttng",
         ":probe_shmtrace",
@@ -100,6 +101,16 @@ cc_binary(
     copts = PROBE_OPTS,
     linkopts = PROBE_LINKOPTS,
     tags = ["manual"],
+)
+
+cc_binary(
+    name = "libbare_hooks.so",
+    srcs = ["bare_hooks.cc"],
+    copts = PROBE_OPTS + ["-fomit-frame-pointer"],
+    linkopts = PROBE_LINKOPTS,
+    linkshared = True,
+    tags = ["manual"],
+    deps = ["//shm"],
 )
 
 cc_library(

@@ -40,6 +40,8 @@ class Subject {
     return cpu_ns({program_, ours_.probe().environment + Words{"LD_PRELOAD=prefix/lib/libshmtrace.so.1"}});
   }
 
+  double with_bare_hooks() const { return cpu_ns({program_, {"LD_PRELOAD=test/bench/libbare_hooks.so"}}); }
+
   double with_uftrace(const Words& options = {}) const {
     fs::remove_all(uftrace_data());
     return cpu_ns({Words{"uftrace", "record", "--no-libcall", "--no-event", "-d", uftrace_data()} + options +
@@ -90,7 +92,7 @@ std::vector<Figure> recorded(const char* what, const Subject& subject, bool is_e
       medians(kRepetitions,
               {[&] { return subject.with_shmtrace(); }, [&] { return subject.with_uftrace(); },
                [&] { return subject.with_lttng(lttng); }, [&] { return is_empty ? 0 : subject.untraced(); },
-               [&] { return bare.run("counter", 1'000'000); }});
+               [&] { return bare.run("counter", 1'000'000); }, [&] { return subject.with_bare_hooks(); }});
   if (count_trace(lttng.trace()).gaps != 0)
     throw std::runtime_error("LTTng lost events, so its figure is void");
   const double events = subject.events();
@@ -98,6 +100,7 @@ std::vector<Figure> recorded(const char* what, const Subject& subject, bool is_e
   return {{what, each(0), "ns", {Target::kTimesCheaper, 4}, "uftrace", each(1)},
           {what, each(0), "ns", {Target::kTimesCheaper, 8}, "LTTng-UST", each(2)},
           {what, each(0), "ns", {Target::kTimesPeer, 1.2}, "counter", ns[4]},
+          {"  floor: bare hooks", each(5), "ns", {Target::kNone, 0}, "uftrace", each(1)},
           {"  on disk, with names",
            bytes_in(subject.trace()) / events,
            "B",
