@@ -3,8 +3,7 @@ load("//third_party:defs.bzl", "CXX_OPTS")
 
 package(default_visibility = [
     "//:__pkg__",
-    "//ctl:__subpackages__",
-    "//test:__subpackages__",
+    "//third_party:commands",
 ])
 
 tool_library(

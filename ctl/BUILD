@@ -31,10 +31,7 @@ tool_library(
     name = "report",
     srcs = glob(["report/*.cc"]),
     hdrs = glob(["report/*.h"]),
-    visibility = [
-        "//ctl:__subpackages__",
-        "//test:__subpackages__",
-    ],
+    visibility = ["//third_party:commands"],
     deps = [
         "//collector/symbols",
         "//ctl/print",

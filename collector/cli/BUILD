@@ -17,11 +17,7 @@ tool_library(
         "-O0",
         "-U_FORTIFY_SOURCE",
     ],
-    visibility = [
-        "//collector:__subpackages__",
-        "//ctl:__subpackages__",
-        "//test:__subpackages__",
-    ],
+    visibility = ["//third_party:commands"],
     deps = [
         ":text",
         "//third_party:cli11",
@@ -48,11 +44,7 @@ tool_library(
         "units.h",
         "words.h",
     ],
-    visibility = [
-        "//collector:__subpackages__",
-        "//ctl:__subpackages__",
-        "//test:__subpackages__",
-    ],
+    visibility = ["//third_party:commands"],
 )
 
 # For the fuzzers, which are built by another compiler.

@@ -1,7 +1,5 @@
 #include "collector/drain/trace_sink.h"
 
-#include <numeric>
-
 #include "collector/drain/notes.h"
 
 namespace shmtrace::collector {
@@ -12,8 +10,6 @@ namespace {
 constexpr size_t kMaxRememberedNames = 100'000;
 
 }  // namespace
-
-uint64_t Tally::total_lost() const { return std::accumulate(std::begin(lost), std::end(lost), uint64_t{0}); }
 
 Tally& Tally::operator+=(const Tally& other) {
   kept += other.kept;

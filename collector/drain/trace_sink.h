@@ -10,6 +10,7 @@
 #include "collector/drain/event_sink.h"
 #include "collector/drain/stack_writer.h"
 #include "shm/text.h"
+#include "shm/view/census.h"
 
 namespace shmtrace::collector {
 
@@ -18,7 +19,7 @@ struct Tally {
   uint64_t kept = 0;
   uint64_t lost[shm::kLossCauses] = {};
 
-  uint64_t total_lost() const;
+  uint64_t total_lost() const { return shm::total_lost(lost); }
   Tally& operator+=(const Tally& other);
 };
 

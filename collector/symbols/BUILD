@@ -1,9 +1,7 @@
 load("//third_party:combine.bzl", "tool_library")
 
 package(default_visibility = [
-    "//collector:__subpackages__",
-    "//ctl:__subpackages__",
-    "//test:__subpackages__",
+    "//third_party:commands",
 ])
 
 # From addresses to functions' names, and from patterns to addresses.

@@ -3,9 +3,7 @@
 load("//third_party:combine.bzl", "tool_library")
 
 package(default_visibility = [
-    "//collector:__subpackages__",
-    "//ctl:__subpackages__",
-    "//test:__subpackages__",
+    "//third_party:commands",
 ])
 
 cc_library(

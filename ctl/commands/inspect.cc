@@ -52,13 +52,13 @@ void list_segments(const Arguments& arguments, const std::vector<std::unique_ptr
           .add("alive", file->alive_when_opened())
           .add("session", session);
       line.add("events", census.held)
-          .add("lost", census.total_lost())
+          .add("lost", shm::total_lost(census.lost))
           .add("bytes", file->backed_bytes())
           .add("segment", file->name());
       line.add("cmdline", file->command_line()).end();
     } else {
       table.add_row({std::to_string(pid), name, state_of(*file), session.empty() ? "-" : session,
-                     format_count(census.held), format_count(census.total_lost()),
+                     format_count(census.held), format_count(shm::total_lost(census.lost)),
                      collector::format_size(file->backed_bytes()), file->name()});
     }
     if (const std::string damage = collector::describe_damage(*file, census.damaged); !damage.empty())

@@ -4,6 +4,7 @@
 #include "collector/stream_options.h"
 #include "ctl/commands/common.h"
 #include "ctl/print/json_line.h"
+#include "shm/view/census.h"
 
 namespace shmtrace::ctl {
 namespace {
@@ -39,7 +40,7 @@ void add_json(std::string& out, const std::string& directory, const DirectorySta
   line.add("kept", status.written + status.unread)
       .add("written", status.written)
       .add("unread", status.unread)
-      .add("lost", status.total_lost());
+      .add("lost", shm::total_lost(status.lost));
   line.open("lost_by_cause");
   for (size_t cause = 0; cause < shm::kLossCauses; ++cause) {
     if (status.lost[cause] != 0) line.add(shm::name_of(shm::LossCause(cause)), status.lost[cause]);

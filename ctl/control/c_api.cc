@@ -3,6 +3,7 @@
 #include "ctl/control/include/shmtrace/control.h"
 #include "ctl/control/sessions.h"
 #include "ctl/control/status.h"
+#include "shm/view/census.h"
 
 namespace ctl = shmtrace::ctl;
 namespace shm = shmtrace::shm;
@@ -131,7 +132,7 @@ shmtrace_code shmtrace_session_status(shmtrace_control* control, const char* ses
              status.processes_seen,
              status.written,
              status.unread,
-             status.total_lost(),
+             shm::total_lost(status.lost),
              {}};
   });
 }

@@ -1,7 +1,5 @@
 #include "ctl/control/status.h"
 
-#include <numeric>
-
 #include "shm/filter/glob.h"
 #include "shm/rules.h"
 #include "shm/view/catalogue.h"
@@ -76,10 +74,6 @@ void count_ring(const shm::SegmentFile& file, SessionStatus& status) {
 bool is_refused(const shm::RuleSet& rules, const shm::Session& session, const shm::SegmentFile& file) {
   return file.header().sessions_refused.load() != 0 && file.segment().ring_of(session.id) == shm::kMaxRings &&
          shm::session_wants(rules, session, file.process());
-}
-
-uint64_t SessionStatus::total_lost() const {
-  return std::accumulate(std::begin(lost), std::end(lost), uint64_t{0});
 }
 
 DirectoryStatus read_status(const shm::SharedDirectory& directory, uint64_t only, const shm::Warn& warn) {

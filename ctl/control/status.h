@@ -44,8 +44,6 @@ struct SessionStatus {
   uint64_t unread = 0;            ///< Events that are only in memory.
   uint64_t lost[shm::kLossCauses] = {};
   double ring_fill = 0;  ///< Of the fullest ring.
-
-  uint64_t total_lost() const;
 };
 
 struct DirectoryStatus {

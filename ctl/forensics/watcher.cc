@@ -171,49 +171,28 @@ Watcher::Watcher(shm::SharedDirectory& directory, uint64_t session, const Condit
     : directory_(directory),
       session_(session),
       condition_(condition),
-      warn_(std::move(warn)),
+      arrivals_(directory, false, std::move(warn)),
       lock_(directory.hold(shm::watcher_lock_byte(session), shm::LockMode::kShare)),
       since_ns_(shm::monotonic_ns()) {
-  discover();
+  discover(false);
 }
 
 Watcher::~Watcher() = default;
 
-void Watcher::discover() {
-  const bool first = next_probe_ns_ == 0;
-  next_probe_ns_ = std::max<uint64_t>(next_probe_ns_, 1);
-  arrivals_ = directory_.control().live.arrivals.load();
-  std::set<uint64_t> done;
-  for (const shm::SegmentName name : directory_.segment_names()) {
-    if (watched_.contains(name.id)) continue;
-    done.insert(name.id);
-    if (done_.contains(name.id)) continue;
-    try {
-      const uint64_t now = shm::monotonic_ns();
-      auto file = shm::SegmentFile::open(directory_.fd(), name.text().c_str(), false);
-      if (file == nullptr || (first && !file->alive_when_opened())) continue;
-      const unsigned ring = file->segment().ring_of(session_);
-      if (file->alive_when_opened()) done.erase(name.id);
-      if (ring != shm::kMaxRings)
-        watched_[name.id] = std::make_unique<Watched>(*this, std::move(file), ring, now);
-    } catch (const shm::BadSegment& error) {
-      warn_(error.what());
-    }
-  }
-  done_ = std::move(done);
+void Watcher::discover(bool dead_too) {
+  arrivals_.look(session_, [&](std::unique_ptr<shm::SegmentFile> file, unsigned ring, uint64_t opened_ns) {
+    if (dead_too || file->alive_when_opened())
+      watched_.push_back(std::make_unique<Watched>(*this, std::move(file), ring, opened_ns));
+  });
 }
 
 void Watcher::poll(bool last, const std::function<void(Firing)>& fire) {
-  if (directory_.control().live.arrivals.load() != arrivals_) discover();
+  discover(true);
   const uint64_t now = shm::monotonic_ns();
   const bool probe = last || now >= next_probe_ns_;
   if (probe) next_probe_ns_ = now + kProbeInterval;
   busy_ = false;
-  std::erase_if(watched_, [&](const auto& entry) {
-    if (entry.second->poll(probe, fire)) return false;
-    done_.insert(entry.first);
-    return true;
-  });
+  std::erase_if(watched_, [&](const auto& watched) { return !watched->poll(probe, fire); });
 }
 
 void Watcher::pause() const { usleep(busy_ ? 200 : 4000); }

@@ -3,8 +3,8 @@
 
 #include <functional>
 #include <map>
-#include <set>
 
+#include "collector/drain/arrivals.h"
 #include "collector/drain/snapshot.h"
 #include "collector/drain/timeline.h"
 
@@ -43,18 +43,16 @@ class Watcher {
 
  private:
   class Watched;
-  void discover();
+  void discover(bool dead_too);
 
   shm::SharedDirectory& directory_;
   uint64_t session_;
   Condition condition_;
-  shm::Warn warn_;
+  collector::Arrivals arrivals_;
   shm::Fd lock_;
   uint64_t since_ns_;
   collector::Timeline timeline_;
-  std::map<uint64_t, std::unique_ptr<Watched>> watched_;
-  std::set<uint64_t> done_;
-  uint32_t arrivals_ = 0;
+  std::vector<std::unique_ptr<Watched>> watched_;
   uint64_t next_probe_ns_ = 0;
   uint64_t missed_ = 0;
   bool busy_ = false;

@@ -1,8 +1,7 @@
 load("//third_party:combine.bzl", "tool_library")
 
 package(default_visibility = [
-    "//ctl:__subpackages__",
-    "//test:__subpackages__",
+    "//third_party:commands",
 ])
 
 # Escaped text and JSON Lines, for every command.

@@ -5,10 +5,7 @@ tool_library(
     name = "select",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
-    visibility = [
-        "//ctl:__subpackages__",
-        "//test:__subpackages__",
-    ],
+    visibility = ["//third_party:commands"],
     deps = [
         "//collector/cli",
         "//collector/symbols",

@@ -5,7 +5,7 @@ tool_library(
     name = "top",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
-    visibility = ["//ctl:__subpackages__"],
+    visibility = ["//third_party:commands"],
     deps = [
         "//collector/cli",
         "//collector/drain",

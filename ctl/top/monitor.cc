@@ -24,7 +24,10 @@ void let_go(const shm::SegmentFile& file, uint64_t session) {
 Monitor::Monitor(Sessions& sessions, shm::Scope scope, const std::vector<std::string>& patterns,
                  const std::function<void(uint64_t)>& announce,
                  std::function<void(const shm::SegmentFile&)> observe)
-    : directory_(sessions.directory()), observe_(std::move(observe)) {
+    : directory_(sessions.directory()),
+      observe_(std::move(observe)),
+      // `status` and `inspect` explain an unsound segment.
+      arrivals_(directory_, true, [](const std::string&) {}) {
   {
     shm::Transaction transaction(directory_);
     session_ = create_own_session(transaction, kNamePrefix, kRing, scope).id;
@@ -45,29 +48,12 @@ Monitor::Monitor(Sessions& sessions, shm::Scope scope, const std::vector<std::st
 }
 
 void Monitor::discover() {
-  const uint32_t arrivals = directory_.control().live.arrivals.load();
-  if (std::exchange(arrivals_, arrivals) == arrivals) return;
-  std::set<uint64_t> settled;
-  for (const shm::SegmentName name : directory_.segment_names()) {
-    if (meters_.contains(name.id)) continue;
-    settled.insert(name.id);
-    if (settled_.contains(name.id)) continue;
-    std::unique_ptr<shm::SegmentFile> file;
-    try {
-      file = shm::SegmentFile::open(directory_.fd(), name.text().c_str(), true);
-    } catch (const shm::BadSegment&) {
-      continue;  // `status` and `inspect` explain it.
-    }
-    if (file == nullptr) continue;
-    const unsigned ring = file->segment().ring_of(session_);
-    if (ring == shm::kMaxRings || file->header().rings[ring].bound_ns.load() == 0) {
-      if (file->alive_when_opened()) settled.erase(name.id);
-      continue;
-    }
-    const int32_t pid = file->visible_pid();
-    meters_[name.id] = {std::make_unique<Meter>(std::move(file), ring, shared_), pid};
-  }
-  settled_ = std::move(settled);
+  arrivals_.look(session_,
+                 [&](std::unique_ptr<shm::SegmentFile> file, unsigned ring, uint64_t /*opened_ns*/) {
+                   const uint64_t id = file->segment_name().id;
+                   const int32_t pid = file->visible_pid();
+                   meters_[id] = {std::make_unique<Meter>(std::move(file), ring, shared_), pid};
+                 });
 }
 
 void Monitor::drain_all() {
@@ -87,7 +73,6 @@ void Monitor::drain_all() {
   const auto sweeper = directory_.sweeper(20 * shm::kMillisecond);
   for (const shm::SegmentName name : ended) {
     meters_.erase(name.id);
-    settled_.insert(name.id);
     sweeper->settle(name);
   }
 }
@@ -123,7 +108,7 @@ Frame::Process Monitor::describe(const Watched& watched, bool running) const {
     const shm::Census census = shm::take_census(file, ring);
     process.ring_fill = std::max(process.ring_fill, census.fill);
     if (shm::text_of(header.session_name).starts_with(kNamePrefix)) continue;
-    process.lost += written + census.total_lost();
+    process.lost += written + shm::total_lost(census.lost);
     // A flight recorder is meant to forget.
     if (!directory_.has_collector(session)) process.lost -= census.lost[size_t(shm::LossCause::kOverwritten)];
   }

@@ -1,6 +1,7 @@
 // A session of top's own, which never makes a program wait, and the processes in it.
 #pragma once
 
+#include "collector/drain/arrivals.h"
 #include "ctl/control/sessions.h"
 #include "ctl/top/meter.h"
 
@@ -40,8 +41,7 @@ class Monitor {
   shm::Fd lock_;
   Metering shared_;
   std::map<uint64_t, Watched> meters_;  ///< By segment.
-  std::set<uint64_t> settled_;          ///< Segments that need no second look.
-  std::optional<uint32_t> arrivals_;
+  collector::Arrivals arrivals_;
   Frame frame_;  ///< So far only of processes that have ended.
   uint64_t frame_began_ns_ = 0;
   uint64_t next_poll_ns_ = 0;

@@ -7,7 +7,9 @@
 
 namespace shmtrace::shm {
 
-uint64_t Census::total_lost() const { return std::accumulate(std::begin(lost), std::end(lost), uint64_t{0}); }
+uint64_t total_lost(const uint64_t (&by_cause)[kLossCauses]) {
+  return std::accumulate(std::begin(by_cause), std::end(by_cause), uint64_t{0});
+}
 
 Census take_census(const SegmentFile& file, unsigned ring) {
   RingReader reader(file.segment(), ring);

@@ -12,9 +12,9 @@ struct Census {
   double fill = 0;                  ///< Of the budget, from 0 to 1.
 
   bool damaged = false;
-
-  uint64_t total_lost() const;
 };
+
+uint64_t total_lost(const uint64_t (&by_cause)[kLossCauses]);
 
 Census take_census(const SegmentFile& file, unsigned ring);
 

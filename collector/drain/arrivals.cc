@@ -1,0 +1,33 @@
+#include "collector/drain/arrivals.h"
+
+#include <utility>
+
+namespace shmtrace::collector {
+
+void Arrivals::look(uint64_t session, const Take& take) {
+  const uint32_t count = directory_.control().live.arrivals.load();
+  if (std::exchange(count_, count) == count) return;
+  std::set<uint64_t> settled;
+  for (const shm::SegmentName name : directory_.segment_names()) {
+    if (settled_.contains(name.id) || offer(name, session, take)) settled.insert(name.id);
+  }
+  settled_ = std::move(settled);
+}
+
+// Returns false for a process that may yet get a ring.
+bool Arrivals::offer(shm::SegmentName name, uint64_t session, const Take& take) const {
+  try {
+    const uint64_t now = shm::monotonic_ns();
+    auto file = shm::SegmentFile::open(directory_.fd(), name.text().c_str(), writable_);
+    if (file == nullptr) return true;
+    const unsigned ring = file->segment().ring_of(session);
+    if (ring == shm::kMaxRings || file->header().rings[ring].bound_ns.load() == 0)
+      return !file->alive_when_opened();
+    take(std::move(file), ring, now);
+  } catch (const shm::BadSegment& error) {
+    warn_(error.what());
+  }
+  return true;
+}
+
+}  // namespace shmtrace::collector

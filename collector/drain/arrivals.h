@@ -1,0 +1,35 @@
+// Finds the processes that join a session, for a tool that reads its rings as they are written.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <set>
+
+#include "shm/view/shared_directory.h"
+
+namespace shmtrace::collector {
+
+class Arrivals {
+ public:
+  /// Gets the segment, the session's ring in it, and a time just before the segment was opened.
+  using Take = std::function<void(std::unique_ptr<shm::SegmentFile>, unsigned, uint64_t)>;
+
+  /// `warn` is told of unsound segments.
+  Arrivals(const shm::SharedDirectory& directory, bool writable, shm::Warn warn)
+      : directory_(directory), writable_(writable), warn_(std::move(warn)) {}
+
+  /// Hands over each of the session's segments once, of dead processes too. Quick if nothing has changed.
+  void look(uint64_t session, const Take& take);
+
+ private:
+  bool offer(shm::SegmentName name, uint64_t session, const Take& take) const;
+
+  const shm::SharedDirectory& directory_;
+  bool writable_;
+  shm::Warn warn_;
+  std::optional<uint32_t> count_;
+  std::set<uint64_t> settled_;  ///< Segments that need no second look.
+};
+
+}  // namespace shmtrace::collector
