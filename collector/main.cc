@@ -4,6 +4,7 @@
 #include "collector/collector.h"
 #include "collector/signals.h"
 #include "collector/stream_options.h"
+#include "shm/view/advice.h"
 #include "shm/view/transaction.h"
 
 namespace shmtrace::collector {
@@ -45,16 +46,23 @@ int collect(const Arguments& arguments) {
   if (arguments.daemon) drop_inherited_descriptors();
   shm::guard_mappings();
   Signals signals;
-  shm::SharedDirectory directory(shm::resolve_user(arguments.user));
+  shm::SharedDirectory directory(shm::resolve_owner(arguments.user));
   CollectorOptions options{arguments.stream.absolute_output(), arguments.stream.rotation(), true, false,
                            log_warning};
   std::optional<Collector> collector;
   {
     shm::Transaction transaction(directory);
+    const std::string note = shm::note_on_new_default(transaction.tables(), arguments.session);
     const shm::Session& session = transaction.require_or_default(arguments.session);
     if (arguments.stream.force && !directory.has_collector(session.id)) remove_trace(options.output);
-    collector.emplace(directory, session, options);
+    try {
+      collector.emplace(directory, session, options);
+    } catch (const std::runtime_error& error) {
+      if (!std::string_view(error.what()).starts_with("cannot continue the trace")) throw;
+      throw std::runtime_error(error.what() + std::string(", or replace it with --force"));
+    }
     transaction.commit();
+    if (!note.empty()) log_warning(note);
   }
   if (arguments.daemon) become_daemon(*collector, options.output);
   const Signals::Waking waking(directory.control().live_of(collector->session()));

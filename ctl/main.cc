@@ -22,6 +22,7 @@ int main(int argc, char** argv) {
         ctl::define_inspect(tool);
         ctl::define_recover(tool);
         ctl::define_clean(tool);
+        tool.help_subcommand().example("shmtrace help record");
         tool.example("shmtrace record -o trace -- ./app && shmtrace print trace");
       });
 }

@@ -53,6 +53,7 @@ _shmtrace_value() {
     *--only\ * | *--hide\ *) ;;
     *--user\ *) _shmtrace_offer < <(compgen -u) ;;
     *\ GLOB) _shmtrace_offer < <(_shmtrace_ask name list ${pid:+--pid "$pid"}) ;;
+    *\ SUBCOMMAND) _shmtrace_offer < <(printf '%s\n' "${commands[@]}" | sed -n 's/^[^ ]* //p') ;;
     *\ SESSION) _shmtrace_offer < <(_shmtrace_ask session status) ;;
     *\ PID)
       _shmtrace_offer < <(_shmtrace_ask pid list)

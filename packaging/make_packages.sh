@@ -21,6 +21,7 @@ mkdir -p $root/DEBIAN
 touch debian/control
 mv "$name" $root/usr
 mv $root/usr/share/doc/shmtrace/{LICENSE,copyright}
+sed -i 's/](LICENSE)/](copyright)/' $root/usr/share/doc/shmtrace/README.md
 # The loader knows /usr/lib, and a search path would only slow each program's start.
 sed -i 's/ -Wl,-rpath,[^ ]*//' $root/usr/lib/pkgconfig/*.pc
 gzip -9nr $root/usr/share/man

@@ -112,6 +112,27 @@ Command& Command::subcommand(const std::string& name, const std::string& descrip
   return *subcommands_.emplace_back(new Command(app, path_ + " " + name));
 }
 
+Command& Command::help_subcommand() {
+  const auto name = std::make_shared<std::string>();
+  Command& help = subcommand("help", "Show the list of commands, or the help of one.");
+  help.positional("SUBCOMMAND", *name, "The command to explain.");
+  return help.action([this, name] {
+    show_help_of(*name);
+    return 0;
+  });
+}
+
+// App::help() would explain the subcommand that was chosen, which is `help`.
+void Command::show_help_of(const std::string& name) const {
+  const Command* found = name.empty() ? this : nullptr;
+  for (const auto& subcommand : subcommands_) {
+    if (subcommand->app_->get_name() == name) found = subcommand.get();
+  }
+  if (found == nullptr) fail_on_command(name);
+  const CLI::App* app = found->app_;
+  std::fputs(app->get_formatter()->make_help(app, found->path_, CLI::AppFormatMode::Normal).c_str(), stdout);
+}
+
 Command& Command::example(const std::string& text) {
   examples_.append(kExampleStart).append(text);
   app_->footer("Examples:" + examples_);
@@ -211,12 +232,19 @@ void Command::fail(const std::string& problem) const {
   throw std::invalid_argument(problem + (problem.ends_with('?') ? "" : "; see '" + path_ + " --help'"));
 }
 
+void Command::fail_on_command(const std::string& name) const {
+  std::vector<std::string> known;
+  known.reserve(subcommands_.size());
+  for (const auto& subcommand : subcommands_) known.push_back(subcommand->app_->get_name());
+  fail("unknown command '" + name + "'" + did_you_mean(nearest_names(name, known)));
+}
+
 void Command::reject_extras() const {
   for (const std::string& shielded : app_->remaining()) {
     const std::string extra = unshield(shielded);
     if (extra == "--") continue;
-    std::vector<std::string> known;
     if (extra.size() > 1 && extra[0] == '-') {
+      std::vector<std::string> known;
       for (const CLI::Option* option : app_->get_options()) {
         for (const std::string& name : option->get_lnames()) known.push_back("--" + name);
       }
@@ -224,8 +252,7 @@ void Command::reject_extras() const {
       fail("unknown option '" + name + "'" + did_you_mean(nearest_names(name, known)));
     }
     if (subcommands_.empty() || chosen_subcommand() != nullptr) fail("unexpected argument '" + extra + "'");
-    for (const auto& subcommand : subcommands_) known.push_back(subcommand->app_->get_name());
-    fail("unknown command '" + extra + "'" + did_you_mean(nearest_names(extra, known)));
+    fail_on_command(extra);
   }
 }
 

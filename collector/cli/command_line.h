@@ -52,6 +52,8 @@ class Command {
   ~Command();
 
   Command& subcommand(const std::string& name, const std::string& description);
+  /// Adds the subcommand `help [SUBCOMMAND]`, and returns it.
+  Command& help_subcommand();
   /// Adds a line to the end of the help.
   Command& example(const std::string& text);
   /// Runs if this is the last command named. It returns the exit status.
@@ -93,6 +95,8 @@ class Command {
                         std::vector<std::string>& target);
   Command* chosen_subcommand() const;
   void reject_extras() const;
+  void show_help_of(const std::string& name) const;
+  [[noreturn]] void fail_on_command(const std::string& name) const;
   void assign_targets() const;
   [[noreturn]] void fail(const std::string& problem) const;
   int run(int argc, const char* const* argv);

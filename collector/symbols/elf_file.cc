@@ -81,10 +81,10 @@ void ElfFile::for_each_symbol(SymbolKind kind, Visit visit) const {
   }
 }
 
-bool ElfFile::defines(std::string_view wanted) const {
+bool ElfFile::has_function(std::string_view wanted, bool defined) const {
   bool found = false;
   for_each_symbol(SymbolKind::kFunction, [&](const GElf_Sym& symbol, std::string_view name) {
-    found |= symbol.st_shndx != SHN_UNDEF && name == wanted;
+    found |= (symbol.st_shndx != SHN_UNDEF) == defined && name == wanted;
   });
   return found;
 }

@@ -40,13 +40,15 @@ class ElfFile {
   /// The name of its separate debug file; empty if it gives none.
   std::string debug_link() const;
   bool has_interpreter() const;
-  bool defines(std::string_view symbol) const;
+  bool defines(std::string_view symbol) const { return has_function(symbol, true); }
+  bool imports(std::string_view symbol) const { return has_function(symbol, false); }
 
   void add_symbols(SymbolKind kind, std::vector<Symbol>& symbols) const;
   /// By a function's address, the file that it is declared in.
   void add_sources(std::map<uint64_t, std::string>& sources) const;
 
  private:
+  bool has_function(std::string_view wanted, bool defined) const;
   template <class Visit>
   void for_each_symbol(SymbolKind kind, Visit visit) const;
 

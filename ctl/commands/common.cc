@@ -8,6 +8,8 @@
 
 #include "collector/cli/suggest.h"
 #include "collector/cli/units.h"
+#include "ctl/print/json_line.h"
+#include "ctl/record/preloads.h"
 
 namespace shmtrace::ctl {
 
@@ -21,7 +23,9 @@ void CommonArguments::define_pid(Command& command, const std::string& help) {
 
 void CommonArguments::define_json(Command& command) { command.flag("--json", json, "Write JSON Lines."); }
 
-Sessions CommonArguments::open() const { return {user, log_warning, suggest_names}; }
+Sessions CommonArguments::open() const {
+  return {user, log_warning, suggest_markers("give each as an argument of its own")};
+}
 
 void RingArguments::define(Command& command, const std::string& default_on_full) {
   command.size_option("--subbuf-size", "SIZE", subbuf_size,
@@ -50,6 +54,15 @@ std::string suggest_names(const std::string& pattern, const std::vector<std::str
   return collector::did_you_mean(collector::nearest_names(pattern, names));
 }
 
+Suggest suggest_markers(const std::string& instead_of_comma) {
+  return [instead_of_comma](const std::string& pattern, const std::vector<std::string>& names) {
+    if (pattern.find(',') != std::string::npos)
+      return "; a comma does not separate patterns: " + instead_of_comma;
+    const HookGroup* group = missing_group(pattern, names);
+    return group != nullptr ? "; " + group->how_to_start() : suggest_names(pattern, names);
+  };
+}
+
 int run_quietly_on_closed_pipe(const std::function<int()>& action) {
   try {
     return action();
@@ -59,6 +72,11 @@ int run_quietly_on_closed_pipe(const std::function<int()>& action) {
     clearerr(stdout);
     return 128 + SIGPIPE;
   }
+}
+
+void add_texts(JsonLine& line, const char* key, const std::vector<std::string>& texts) {
+  std::string& out = line.key(key);
+  append_json_array(out, texts, [&](const std::string& text) { append_json_string(out, text); });
 }
 
 void write_output(const std::string& text) {

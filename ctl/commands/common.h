@@ -10,6 +10,8 @@
 
 namespace shmtrace::ctl {
 
+class JsonLine;
+
 using collector::log_info;
 using collector::log_warning;
 
@@ -53,6 +55,10 @@ struct RingArguments {
 void define_selector(Command& command, RuleRequest& request);
 
 std::string suggest_names(const std::string& pattern, const std::vector<std::string>& names);
+/// The same for the markers of running processes, with the causes that no name explains. `instead_of_comma`
+/// says how the command takes several patterns, like "repeat -e".
+Suggest suggest_markers(const std::string& instead_of_comma);
+void add_texts(JsonLine& line, const char* key, const std::vector<std::string>& texts);
 /// Throws if standard output cannot be written.
 void write_output(const std::string& text);
 /// Like "1 process" or "2,000 processes".

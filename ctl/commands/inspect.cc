@@ -1,3 +1,6 @@
+#include <array>
+#include <climits>
+
 #include "collector/cli/table.h"
 #include "collector/cli/units.h"
 #include "collector/drain/snapshot.h"
@@ -47,13 +50,13 @@ void list_segments(const Arguments& arguments, const std::vector<std::unique_ptr
     if (arguments.json) {
       JsonLine line(out);
       line.add("pid", pid)
-          .add("name", name)
+          .add("process", name)
           .add("state", state_of(*file))
-          .add("alive", file->alive_when_opened())
+          .add("running", file->alive_when_opened())
           .add("session", session);
       line.add("events", census.held)
           .add("lost", shm::total_lost(census.lost))
-          .add("bytes", file->backed_bytes())
+          .add("memory_bytes", file->backed_bytes())
           .add("segment", file->name());
       line.add("cmdline", file->command_line()).end();
     } else {
@@ -67,7 +70,14 @@ void list_segments(const Arguments& arguments, const std::vector<std::unique_ptr
   write_output(table.empty() ? out : table.text());
 }
 
-std::string open_span_json(const collector::Event& span, size_t depth) {
+// A segment does not say where it was made, so this is the reader's, as in a recovered trace.
+std::string host_name() {
+  std::array<char, HOST_NAME_MAX + 1> name{};
+  gethostname(name.data(), name.size() - 1);
+  return name.data();
+}
+
+std::string open_span_json(const collector::Event& span, size_t depth, int64_t clock_offset_ns) {
   std::string out;
   JsonLine line(out);
   line.add("time", span.time)
@@ -78,7 +88,9 @@ std::string open_span_json(const collector::Event& span, size_t depth) {
   line.open("fields");
   for (size_t i = 0; i < span.values.size(); ++i)
     append_field_json(line.key(span.type->fields[i].name), span.type->fields[i].type, span.values[i]);
-  line.close().add("depth", depth).end();
+  std::string wall_time;
+  WallTime(clock_offset_ns).append(wall_time, span.time);
+  line.close().add("depth", depth).add("host", host_name()).add("wall_time", wall_time).end();
   return out;
 }
 
@@ -91,7 +103,8 @@ std::string open_span_text(const collector::Event& span, size_t depth, uint64_t 
   return out + "  (open for " + collector::format_duration(std::max(now, span.time) - span.time) + ")\n";
 }
 
-void show_thread(const Arguments& arguments, const ThreadHistory& thread, uint64_t now) {
+void show_thread(const Arguments& arguments, const ThreadHistory& thread, uint64_t now,
+                 int64_t clock_offset_ns) {
   if (!arguments.json) {
     const std::string who = thread.tid == 0
                                 ? "no one thread"
@@ -100,6 +113,7 @@ void show_thread(const Arguments& arguments, const ThreadHistory& thread, uint64
                  count_of(thread.held, "event", "events") + "\n");
   }
   EventPrinter printer(stdout, arguments.json);
+  printer.name_hosts([](collector::Origin) { return host_name(); }, 0, clock_offset_ns);
   auto gap = thread.gaps.begin();
   for (const collector::Event& event : thread.events) {
     for (; gap != thread.gaps.end() && gap->begin < event.time; ++gap) printer.print(*gap);
@@ -119,8 +133,9 @@ void show_thread(const Arguments& arguments, const ThreadHistory& thread, uint64
       out += "  ... " + format_count(count - 2 * kEndShown) + " more; --json has them all\n";
       depth = count - kEndShown;
     }
-    out += arguments.json ? open_span_json(thread.open_spans[depth], thread.forgotten_spans + depth)
-                          : open_span_text(thread.open_spans[depth], depth, now);
+    out += arguments.json
+               ? open_span_json(thread.open_spans[depth], thread.forgotten_spans + depth, clock_offset_ns)
+               : open_span_text(thread.open_spans[depth], depth, now);
   }
   write_output(out);
 }
@@ -136,7 +151,8 @@ void show_segment(const Arguments& arguments, const shm::SegmentFile& file) {
                     " holds no events; run the program with SHMTRACE_ENABLE='*', or use 'shmtrace enable'");
   LastEvents last(file, ring, arguments.last);
   for (const auto& [tid, thread] : last.threads())
-    show_thread(arguments, thread, file.alive_when_opened() ? shm::monotonic_ns() : last.last_ns());
+    show_thread(arguments, thread, file.alive_when_opened() ? shm::monotonic_ns() : last.last_ns(),
+                file.process().calendar_offset_ns);
   for (const std::string& warning : last.take_warnings()) log_warning(warning);
   if (const std::string damage = collector::describe_damage(file, last.damaged()); !damage.empty())
     log_warning(damage);

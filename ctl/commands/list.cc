@@ -6,11 +6,6 @@
 namespace shmtrace::ctl {
 namespace {
 
-void add_list(JsonLine& line, const char* key, const std::vector<std::string>& items) {
-  std::string& out = line.key(key);
-  append_json_array(out, items, [&](const std::string& item) { append_json_string(out, item); });
-}
-
 int list(const CommonArguments& arguments) {
   Sessions sessions = arguments.open();
   const std::vector<MarkerRow> rows = sessions.list(static_cast<int32_t>(arguments.pid));
@@ -28,8 +23,8 @@ int list(const CommonArguments& arguments) {
           .add("process", row.process)
           .add("name", row.name)
           .add("enabled", !row.sessions.empty());
-      add_list(line, "sessions", row.sessions);
-      add_list(line, "fields", row.fields);
+      add_texts(line, "sessions", row.sessions);
+      add_texts(line, "fields", row.fields);
       if (row.level != 0) line.add("level", shm::name_of_level(row.level));
       line.end();
     } else {

@@ -3,29 +3,25 @@
 #include <cstring>
 #include <ctime>
 
+#include "collector/drain/output.h"
 #include "collector/signals.h"
 #include "collector/stream_options.h"
 #include "ctl/commands/common.h"
 #include "ctl/record/child_tree.h"
-#include "ctl/record/function_options.h"
 #include "ctl/record/preloads.h"
 #include "ctl/record/recording.h"
-#include "ctl/record/resource_options.h"
+#include "ctl/record/review.h"
 
 namespace shmtrace::ctl {
 namespace {
 
 using collector::Signals;
 
-struct Arguments : CommonArguments {
+struct Arguments : CommonArguments, RecordOptions {
   collector::StreamOptions stream;
   RingArguments ring;
-  RuleRequest rule;
-  FunctionOptions functions;
-  ResourceOptions resources;
   uint64_t duration_ns = UINT64_MAX;
   bool no_follow = false;
-  std::vector<std::string> command;
 };
 
 std::string fresh_directory() {
@@ -48,9 +44,10 @@ RecordingRequest request_of(const Arguments& arguments) {
             : "the command to record is missing: shmtrace record [OPTIONS] -- COMMAND, or --pid PID");
   }
   RecordingRequest request;
-  request.rule = arguments.rule;
-  if (request.rule.patterns.empty()) request.rule.patterns = {"*"};
+  request.rule = arguments.full_rule();
   request.rule.selector();
+  request.rule.require_selectable();
+  request.narrowing = arguments.narrowing();
   request.ring =
       arguments.ring.request().settings(arguments.pid != 0 ? shm::OnFull::kDiscard : shm::OnFull::kWait);
   request.groups = arguments.resources.patterns();
@@ -61,15 +58,6 @@ RecordingRequest request_of(const Arguments& arguments) {
   request.scope = scope_of(arguments.pid != 0 ? static_cast<int32_t>(arguments.pid) : getpid());
   request.reaps = arguments.pid == 0;
   return request;
-}
-
-void require_preloads(const Arguments& arguments, Sessions& sessions, shm::Scope scope) {
-  for (const std::string& pattern : arguments.resources.patterns()) {
-    PatternCheck check({pattern}, {});
-    for (const auto& file : sessions.running(scope)) check.observe(*file);
-    if (!check.all_matched())
-      throw std::runtime_error(ResourceOptions::explain_no_preload(pattern, scope.pid));
-  }
 }
 
 uint64_t deadline_of(const Arguments& arguments) {
@@ -110,33 +98,26 @@ int record(const Arguments& arguments) {
   RecordingRequest request = request_of(arguments);
   const std::string program = arguments.pid == 0 ? find_program(arguments.command[0]) : "";
   const ResourceOptions& resources = arguments.resources;
-  const bool functions = arguments.functions.wanted();
   // With --sched, the runtime is there to name the processes.
-  const Preloads preloads{functions || resources.sched, resources.malloc, resources.locks};
+  const Preloads preloads{arguments.functions.wanted() || resources.sched, resources.malloc, resources.locks};
   const auto environment = arguments.pid == 0 ? preloads.environment(program) : std::vector<std::string>();
   for (const std::string& obstacle : resources.obstacles_in(program)) log_warning(obstacle);
   collector::FunctionPatterns patterns(arguments.functions.only, arguments.functions.hide);
   if (request.function_settings.has_tables != 0) request.patterns = &patterns;
-  PatternCheck hooks({std::string(shm::kFunctionMarker)}, {});
   const Signals signals;
   Sessions sessions = arguments.open();
-  PatternCheck check(request.rule.patterns, request.rule.selector()->filter, request.rule.least_level());
-  if (arguments.pid != 0) {
-    for (const auto& file : sessions.running(request.scope)) check.observe(*file);
-    check.require_usable_filter();
-    require_preloads(arguments, sessions, request.scope);
-  }
+  Review review(arguments, program, suggest_markers("repeat -e"));
+  if (arguments.pid != 0)
+    review.check_process(request.scope.pid, sessions.directory(), sessions.running(request.scope));
+  review.warn_of_options();
   const auto sched = resources.open_sched(static_cast<int32_t>(arguments.pid));
   request.sched = sched.get();
   request.output = arguments.stream.output.empty() ? fresh_directory() : arguments.stream.output;
-  if (arguments.stream.force) collector::remove_trace(request.output);
+  collector::clear_output(request.output, arguments.stream.force);
 
   const std::atomic<uint32_t>& untraced = sessions.directory().control().live.untraced;
   const uint32_t untraced_before = untraced.load();
-  Recording recording(sessions, request, [&](const shm::SegmentFile& file) {
-    check.observe(file);
-    if (functions) hooks.observe(file);
-  });
+  Recording recording(sessions, request, [&](const shm::SegmentFile& file) { review.observe(file); });
   int status = 0;
   if (arguments.pid != 0) {
     follow_process(arguments, recording, request.scope);
@@ -159,18 +140,8 @@ int record(const Arguments& arguments) {
   }
   recording.end();
 
-  // A recording that failed has not shown its processes to the checks.
-  const bool checked = !recording.failed();
-  const bool has_hooks = hooks.all_matched();
-  if (checked && functions && !has_hooks) log_warning(explain_no_hooks(program));
-  if (checked && has_hooks) {
-    for (const std::string& warning : unmatched_warnings(patterns, suggest_names)) log_warning(warning);
-  }
-  if (checked && ((!functions && !resources.wanted()) || !arguments.rule.patterns.empty())) {
-    for (const std::string& warning : check.unmatched(" in the recorded processes", suggest_names))
-      log_warning(warning);
-  }
-  if (const std::string problem = check.filter_problem(); !problem.empty()) log_warning(problem);
+  // A recording that failed has not shown its processes to the review.
+  if (!recording.failed()) review.warn_of_outcome(patterns, recording.empty());
   if (const uint32_t count = untraced.load() - untraced_before) {
     log_warning(count_of(count, "process", "processes") +
                 " ran untraced meanwhile, for want of a segment in " + sessions.directory().path() +
@@ -179,9 +150,10 @@ int record(const Arguments& arguments) {
   log_info(recording.summary());
   ResourceOptions recorded = resources;
   recorded.sched = sched != nullptr;
-  log_info("to see it: " + (recorded.wanted() ? recorded.next_commands(request.output)
-                                              : "shmtrace print " + request.output + ", or shmtrace report " +
-                                                    request.output));
+  if (!recording.empty())
+    log_info("to see it: " + (recorded.wanted() ? recorded.next_commands(request.output)
+                                                : "shmtrace print " + request.output +
+                                                      ", or shmtrace report " + request.output));
   return recording.failed() ? 1 : status;
 }
 
@@ -190,7 +162,7 @@ int record(const Arguments& arguments) {
 void define_record(Command& tool) {
   const auto define = [](Command& command, Arguments& arguments) {
     arguments.stream.define(command, "The trace directory. Default: trace-DATE-TIME.");
-    command.option("-e,--enable", "GLOB", arguments.rule.patterns, "Markers to record. Default: all.");
+    command.option("-e,--event", "GLOB", arguments.rule.patterns, "Markers to record. Default: all.");
     define_selector(command, arguments.rule);
     command.option("--level", "L", arguments.rule.level,
                    "Only markers at least this severe, such as warning or 4.");

@@ -1,3 +1,4 @@
+#include "collector/drain/output.h"
 #include "collector/drain/snapshot.h"
 #include "collector/stream_options.h"
 #include "collector/trace/trace_reader.h"
@@ -45,7 +46,7 @@ int recover(const Arguments& arguments) {
         "there are no events to recover; 'shmtrace inspect' lists what there is, and 'shmtrace snapshot' "
         "saves running processes' events");
   }
-  if (arguments.force) collector::remove_trace(arguments.output);
+  collector::clear_output(arguments.output, arguments.force);
   const auto summary =
       collector::write_snapshot(std::move(sources), arguments.output, "recovered", {}, log_warning);
   log_info(count_of(summary.processes, "process", "processes") + ": " +

@@ -1,3 +1,4 @@
+#include "collector/drain/output.h"
 #include "collector/stream_options.h"
 #include "ctl/commands/common.h"
 
@@ -14,8 +15,12 @@ int create(const CreateArguments& arguments) {
   const collector::StreamOptions& stream = arguments.stream;
   const collector::Rotation rotation = stream.rotation();
   const std::string output = arguments.output && arguments.output->given() ? stream.absolute_output() : "";
-  arguments.open().create(arguments.session, arguments.ring.request(),
-                          {output, rotation.size, rotation.every_ns, rotation.keep, stream.force});
+  Sessions sessions = arguments.open();
+  // With --force, the collector removes the trace, once the session is known to be sound.
+  if (!output.empty() && !stream.force && sessions.directory().tables().find(arguments.session) == nullptr)
+    collector::clear_output(output, false);
+  sessions.create(arguments.session, arguments.ring.request(),
+                  {output, rotation.size, rotation.every_ns, rotation.keep, stream.force});
   return 0;
 }
 

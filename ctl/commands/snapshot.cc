@@ -1,5 +1,6 @@
 #include "collector/drain/snapshot.h"
 
+#include "collector/drain/output.h"
 #include "collector/stream_options.h"
 #include "ctl/commands/common.h"
 #include "ctl/forensics/sources.h"
@@ -19,7 +20,7 @@ int snapshot(const Arguments& arguments) {
       rings_of_session(sessions.directory(), sessions.find(arguments.session).id, log_warning, &unreadable);
   if (sources.empty() && unreadable == 0)
     log_warning("session '" + arguments.session + "' has traced no process; 'shmtrace status' says why");
-  if (arguments.force) collector::remove_trace(arguments.output);
+  collector::clear_output(arguments.output, arguments.force);
   const auto summary =
       collector::write_snapshot(std::move(sources), arguments.output, arguments.session, {}, log_warning);
   log_info(collector::summarise(summary.tally, summary.bytes, arguments.output));

@@ -1,6 +1,7 @@
 #include "ctl/control/status.h"
 
 #include "collector/cli/units.h"
+#include "collector/cli/words.h"
 #include "collector/stream_options.h"
 #include "ctl/commands/common.h"
 #include "ctl/print/json_line.h"
@@ -37,7 +38,7 @@ void add_json(std::string& out, const std::string& directory, const DirectorySta
       .add("error", status.error);
   line.add("processes_seen", status.processes_seen).add("processes_missed", status.processes_missed);
   line.add("markers_on", status.markers_on).add("ring_fill", status.ring_fill);
-  line.add("kept", status.written + status.unread)
+  line.add("events", status.written + status.unread)
       .add("written", status.written)
       .add("unread", status.unread)
       .add("lost", shm::total_lost(status.lost));
@@ -49,21 +50,22 @@ void add_json(std::string& out, const std::string& directory, const DirectorySta
   line.add_objects("rules", status.rules, [](JsonLine& object, const RuleStatus& rule) {
     object.add("pattern", rule.pattern)
         .add("enabled", rule.enable)
-        .add("selective", rule.selective)
+        .add("filtered", rule.filtered)
+        .add("sample", rule.sample)
         .add("pid", rule.pid)
         .add("matches", rule.matches);
     if (rule.least_level != 0) object.add("level", shm::name_of_level(rule.least_level));
   });
   line.add_objects("processes", status.processes, [](JsonLine& object, const ProcessRow& process) {
     object.add("pid", process.pid)
-        .add("name", process.name)
+        .add("process", process.name)
         .add("running", process.running)
         .add("ring_fill", process.ring_fill)
-        .add("unread", process.unread)
-        .add("own_rules", process.own_rules);
+        .add("unread", process.unread);
+    add_texts(object, "own_rules", process.own_rules);
   });
-  line.add("running", all.running).add("dead", all.dead);
-  line.add("untraced", all.untraced).add("evicted", all.evicted).add("refused", all.refused);
+  line.add("processes_running", all.running).add("processes_dead", all.dead);
+  line.add("processes_untraced", all.untraced).add("evicted", all.evicted).add("refused", all.refused);
   line.add("states_dropped", all.states_dropped).add("markers_dropped", all.markers_dropped).end();
 }
 
@@ -102,9 +104,10 @@ void add_session(std::string& out, const SessionStatus& status) {
   constexpr size_t kMaxProcesses = 10;
   const shm::RingSettings& ring = status.session.ring;
   const bool started = status.session.state == shm::SessionState::kStarted;
-  add_line(out += '\n', "session",
-           escape_text(shm::text_of(status.session.name)) + ", " + state_of(status) +
-               (started ? "" : ": it records nothing until 'shmtrace start'"));
+  add_line(
+      out += '\n', "session",
+      escape_text(shm::text_of(status.session.name)) + ", " + state_of(status) +
+          (started ? "" : ": it records nothing until '" + escape_text(start_command(status.session)) + "'"));
   add_line(out, "  ring",
            format_count(ring.num_subbuf) + " x " + collector::format_size(ring.subbuf_size()) + ", " +
                shm::name_of(ring.on_full) + " when full; the fullest is at " + percent(status.ring_fill));
@@ -121,7 +124,8 @@ void add_session(std::string& out, const SessionStatus& status) {
             (rule.least_level != 0
                  ? std::string(", ") + shm::name_of_level(rule.least_level) + " or more severe"
                  : "") +
-            (rule.selective ? ", filtered or sampled" : "") + ": matches " +
+            (rule.filtered ? ", filtered" : "") +
+            (rule.sample > 1 ? ", sampled 1 in " + format_count(rule.sample) : "") + ": matches " +
             (rule.matches == 0 ? "nothing that is running" : count_of(rule.matches, "marker", "markers")));
   }
   add_line(out, "  markers", format_count(status.markers_on) + " on in running processes");
@@ -136,7 +140,9 @@ void add_session(std::string& out, const SessionStatus& status) {
              std::to_string(process.pid) + " " + escape_text(process.name) +
                  (process.running ? "" : " (dead)") + ": ring at " + percent(process.ring_fill) + ", " +
                  format_count(process.unread) + " in memory" +
-                 (process.own_rules.empty() ? "" : ", SHMTRACE_ENABLE=" + escape_text(process.own_rules)));
+                 (process.own_rules.empty()
+                      ? ""
+                      : ", SHMTRACE_ENABLE=" + escape_text(collector::join(process.own_rules, ","))));
   }
   if (status.processes.size() > kMaxProcesses)
     add_line(out, "",

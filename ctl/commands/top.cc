@@ -64,7 +64,8 @@ int top(const Arguments& arguments) {
   const bool saw_any = show_frames(arguments, scope, monitor, screen ? &*screen : nullptr);
   screen.reset();
   if (saw_any) {
-    for (const std::string& warning : check.unmatched(" in the running processes", suggest_names))
+    for (const std::string& warning :
+         check.unmatched(" in the running processes", suggest_markers("repeat -e")))
       log_warning(warning);
   } else if (scope.tag != 0) {
     log_warning("process " + std::to_string(scope.pid) + " has no markers in " + sessions.directory().path() +
@@ -80,7 +81,7 @@ int top(const Arguments& arguments) {
 void define_top(Command& tool) {
   const auto define = [](Command& command, Arguments& arguments) {
     arguments.define_pid(command, "Only this process, and the children that it starts.");
-    command.option("-e,--enable", "GLOB", arguments.patterns,
+    command.option("-e,--event", "GLOB", arguments.patterns,
                    "Markers to watch. Default: all but function:*, malloc:* and lock:*.");
     command.duration_option("--interval", "T", arguments.interval_ns, "Between tables. Default: 1s.",
                             {10 * shm::kMillisecond});

@@ -37,11 +37,13 @@ Condition condition_of(Sessions& sessions, const Arguments& arguments) {
   }
   Condition condition{rule.patterns, rule.selector()->filter, arguments.slower_than_ns, arguments.on_crash};
   PatternCheck check(rule.patterns, condition.filter);
+  check.accept_ends();
   const auto running = sessions.running({});
   for (const auto& file : running) check.observe(*file);
   check.require_usable_filter();
   if (running.empty()) return condition;
-  for (const std::string& warning : check.unmatched(" in any running process", suggest_names))
+  for (const std::string& warning :
+       check.unmatched(" in any running process", suggest_markers("repeat --on")))
     log_warning(warning);
   return condition;
 }
@@ -174,7 +176,7 @@ void define_trigger(Command& tool) {
     arguments.define_session(command);
     command.option("--on", "GLOB", arguments.rule.patterns, "Fire on these markers' events.");
     command.option("--filter", "EXPR", arguments.rule.filter,
-                   "Only if the fields pass; for a span, its begin's.");
+                   "Only if the fields pass; for a span, its beginning's, or else its end's.");
     command.duration_option("--slower-than", "T", arguments.slower_than_ns,
                             "Only at the end of a span or call that took longer.", {1});
     command.flag("--on-crash", arguments.on_crash,
@@ -182,7 +184,7 @@ void define_trigger(Command& tool) {
     command.duration_option("--before", "T", arguments.before_ns,
                             "Keep this much before the event or span. Default: all there is.");
     command.duration_option("--after", "T", arguments.after_ns, "Wait, and keep this much after it.");
-    command.number_option("--count", "N", arguments.count,
+    command.number_option("-n,--count", "N", arguments.count,
                           "Exit after N snapshots. Default: go on until interrupted.", {1});
     command.example("shmtrace trigger -o slow --on http:request --slower-than 50ms --before 1s --count 3");
   };

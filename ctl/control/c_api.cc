@@ -111,10 +111,9 @@ shmtrace_code shmtrace_session_destroy(shmtrace_control* control, const char* se
   return call(control, [&](ctl::Sessions& sessions) { sessions.destroy(name_of(session)); });
 }
 
-shmtrace_code shmtrace_session_wait(shmtrace_control* control, const char* session, uint32_t timeout_ms) {
+shmtrace_code shmtrace_session_wait(shmtrace_control* control, const char* session, uint64_t timeout_ns) {
   return call(control, [&](ctl::Sessions& sessions) {
-    if (!sessions.flush(name_of(session), timeout_ms * shm::kMillisecond))
-      throw NoCollector(control->message);
+    if (!sessions.flush(name_of(session), timeout_ns)) throw NoCollector(control->message);
   });
 }
 

@@ -85,6 +85,8 @@ void launch_collector(const shm::SharedDirectory& directory, const std::string& 
   if (created != nullptr && directory.has_collector(created->id)) return;
   std::string_view message = said;
   shm::take_prefix(message, std::string(kProgram) + ": ");
+  // The library has no such option, and `create` has refused the trace already.
+  message = message.substr(0, message.rfind(", or replace it with --force"));
   throw std::runtime_error(message.empty() ? "the collector ended as it started" : std::string(message));
 }
 

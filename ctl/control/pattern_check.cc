@@ -27,7 +27,12 @@ void PatternCheck::observe(const shm::SegmentFile& file) {
         continue;
       }
       matched_[i] = true;
-      if (!filter_suits_one_ && !shm::follows_another(marker->shape.kind)) check_filter(*marker);
+      if (filter_suits_one_) continue;
+      const bool is_end = marker->shape.kind == shm::MarkerKind::kEnd;
+      if (is_end) {
+        for (const std::string& field : marker->field_names) end_fields_.emplace(field, marker->name);
+      }
+      if (is_end ? accepts_ends_ : !shm::follows_another(marker->shape.kind)) check_filter(*marker);
     }
   }
 }
@@ -51,6 +56,14 @@ bool PatternCheck::all_matched() const {
   return std::find(matched_.begin(), matched_.end(), false) == matched_.end();
 }
 
+std::vector<std::string> PatternCheck::unmatched_patterns() const {
+  std::vector<std::string> patterns;
+  for (size_t i = 0; i < patterns_.size(); ++i) {
+    if (!matched_[i]) patterns.push_back(patterns_[i]);
+  }
+  return patterns;
+}
+
 std::vector<std::string> PatternCheck::unmatched(const std::string& where, const Suggest& suggest) const {
   std::vector<std::string> warnings;
   for (size_t i = 0; i < patterns_.size(); ++i) {
@@ -59,7 +72,7 @@ std::vector<std::string> PatternCheck::unmatched(const std::string& where, const
     if (too_mild_[i])
       hint = " at level " + std::string(shm::name_of_level(least_level_)) +
              " or more severe; one without a level counts as " + shm::name_of_level(shm::kDefaultLevel);
-    if (processes_ == 0) hint = "; no program linked with libshmtrace was found";
+    if (processes_ == 0 && hint.empty()) hint = "; no program linked with libshmtrace was found";
     warnings.push_back("no marker matches '" + patterns_[i] + "'" + where + hint);
   }
   return warnings;
@@ -74,13 +87,21 @@ std::string PatternCheck::filter_problem() const {
       return "the filter compares field '" + name + "' with a value of another type";
     if (written_fields_.contains(name))
       return "the filter cannot see field '" + name + "': it sees only a tracepoint's first 16; move it up";
+    if (const auto end = end_fields_.find(name); end != end_fields_.end()) {
+      return "the filter cannot see field '" + name + "': it is a field of the end of span '" + end->second +
+             "', and a span is kept or dropped at its beginning; record it without the filter, and give that "
+             "to 'shmtrace print' or 'shmtrace report'";
+    }
     std::string known;
     for (const std::string& field : fields_) {
       if (known.size() < 300) known += (known.empty() ? "; they have: " : ", ") + field;
     }
     return "unknown field '" + name + "' in the filter: no matching marker has it" + known;
   }
-  return "no matching marker has all of the filter's fields";
+  return std::string("no matching marker has all of the filter's fields") +
+         (accepts_ends_ && !end_fields_.empty()
+              ? "; one filter cannot mix those of a span's beginning and its end"
+              : "");
 }
 
 void PatternCheck::require_usable_filter() const {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <set>
 #include <string>
 #include <vector>
@@ -19,10 +20,16 @@ class PatternCheck {
  public:
   PatternCheck(std::vector<std::string> patterns, const shm::Filter& filter, uint8_t least_level = 0);
 
+  /// For a filter that may also judge a span by its end.
+  void accept_ends() { accepts_ends_ = true; }
+
   /// Quick once there is nothing left to find out.
   void observe(const shm::SegmentFile& file);
 
   bool all_matched() const;
+  bool saw_any_process() const { return processes_ != 0; }
+  /// The patterns that matched no marker.
+  std::vector<std::string> unmatched_patterns() const;
   /// A warning for each pattern that matched no marker. `where` ends its first clause.
   std::vector<std::string> unmatched(const std::string& where, const Suggest& suggest) const;
   /// Empty, unless markers matched and the filter suits none of them.
@@ -40,10 +47,12 @@ class PatternCheck {
   shm::Filter filter_;
   bool filter_suits_one_;
   bool filter_tried_ = false;
+  bool accepts_ends_ = false;
   size_t processes_ = 0;
   std::set<std::string> names_;
   std::set<std::string> fields_;
   std::set<std::string> written_fields_;
+  std::map<std::string, std::string> end_fields_;  // Each with a span that ends with it.
   std::set<std::string> comparable_fields_;
 };
 

@@ -4,6 +4,7 @@
 #include <bit>
 #include <stdexcept>
 
+#include "shm/filter/glob.h"
 #include "shm/filter/parser.h"
 
 namespace shmtrace::ctl {
@@ -57,9 +58,27 @@ std::unique_ptr<shm::Selector> RuleRequest::selector() const {
   return selector;
 }
 
+void RuleRequest::require_selectable() const {
+  for (const std::string& pattern : patterns) {
+    if (!is_selective() || !pattern.starts_with("function:") ||
+        !shm::glob_match(pattern, shm::kFunctionMarker))
+      continue;
+    throw std::invalid_argument(std::string(kCallsAreNotSelected) +
+                                ", whose entries and exits must nest; for fewer calls, use 'shmtrace record' "
+                                "with --only, --hide, --depth or --min-duration");
+  }
+}
+
+bool RuleRequest::takes_every_call() const {
+  const auto matches = [](const std::string& pattern) {
+    return shm::glob_match(pattern, shm::kFunctionMarker);
+  };
+  return is_selective() && std::ranges::any_of(patterns, matches) && selector()->filter.field_count == 0;
+}
+
 void RuleRequest::add_to(shm::Transaction& transaction, uint64_t session, shm::Scope scope,
                          bool enable) const {
-  const uint16_t number = !filter.empty() || sample > 1 ? transaction.add_selector(*selector()) : 0;
+  const uint16_t number = is_selective() ? transaction.add_selector(*selector()) : 0;
   for (const std::string& pattern : patterns)
     transaction.add_rule(session, scope, pattern, enable, number, least_level());
 }

@@ -20,6 +20,9 @@ struct RingRequest {
   shm::RingSettings settings(shm::OnFull default_on_full) const;
 };
 
+inline constexpr std::string_view kCallsAreNotSelected =
+    "--filter and --sample do not apply to function calls";
+
 struct RuleRequest {
   std::vector<std::string> patterns;
   int32_t pid = 0;  ///< 0: every process.
@@ -31,6 +34,12 @@ struct RuleRequest {
   uint8_t least_level() const;
   /// Throws std::invalid_argument if the filter is wrong.
   std::unique_ptr<shm::Selector> selector() const;
+  bool is_selective() const { return !filter.empty() || sample > 1; }
+  /// Throws std::invalid_argument if it is selective and a pattern names the function calls. The hooks keep
+  /// a call stack, which single calls cannot be left out of.
+  void require_selectable() const;
+  /// Whether it switches function calls on, all of them, though it is selective.
+  bool takes_every_call() const;
   void add_to(shm::Transaction& transaction, uint64_t session, shm::Scope scope, bool enable) const;
 };
 

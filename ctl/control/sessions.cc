@@ -4,6 +4,7 @@
 
 #include "ctl/control/status.h"
 #include "shm/rules.h"
+#include "shm/view/advice.h"
 #include "shm/view/catalogue.h"
 
 namespace shmtrace::ctl {
@@ -70,10 +71,26 @@ bool await_collector(shm::SharedDirectory& directory, const Session& session, ui
   }
 }
 
+// For the commands that a new session would be no use to.
+Session& require_existing(Transaction& transaction, const std::string& name, const std::string& directory) {
+  try {
+    return transaction.require(name);
+  } catch (const shm::NoSuchSession&) {
+    const auto exists = [](const Session& session) { return session.state != SessionState::kAbsent; };
+    if (std::ranges::any_of(transaction.tables().sessions, exists)) throw;
+    throw shm::NoSuchSession("there is no session '" + name + "' in " + directory + ", nor any other");
+  }
+}
+
 }  // namespace
 
+std::string start_command(const Session& session) {
+  const std::string name(shm::text_of(session.name));
+  return "shmtrace start" + (name == shm::kDefaultSession ? "" : " " + name);
+}
+
 Sessions::Sessions(const std::string& user, shm::Warn warn, Suggest suggest)
-    : directory_(shm::resolve_user(user)), warn_(std::move(warn)), suggest_(std::move(suggest)) {}
+    : directory_(shm::resolve_owner(user)), warn_(std::move(warn)), suggest_(std::move(suggest)) {}
 
 void Sessions::create(const std::string& name, const RingRequest& ring, const Output& output) {
   const bool streams = !output.directory.empty();
@@ -99,7 +116,8 @@ void Sessions::create(const std::string& name, const RingRequest& ring, const Ou
 
 Session Sessions::set_state(const std::string& name, SessionState state) {
   Transaction transaction(directory_);
-  Session& session = transaction.require(name);
+  Session& session = state == SessionState::kStarted ? transaction.require(name)
+                                                     : require_existing(transaction, name, directory_.path());
   session.state = state;
   const Session result = session;
   transaction.commit();
@@ -115,13 +133,23 @@ Session Sessions::find(const std::string& name) {
 
 Session Sessions::find_or_default(const std::string& name) {
   Transaction transaction(directory_);
+  const std::string note = shm::note_on_new_default(transaction.tables(), name);
   const Session result = transaction.require_or_default(name);
   transaction.commit();
+  if (!note.empty()) warn_(note);
   return result;
 }
 
 void Sessions::start(const std::string& name) {
+  const shm::Tables before = directory_.tables();
   warn_of_refusals(set_state(name, SessionState::kStarted).id);
+  const Session* known = before.find(name);
+  if (name != shm::kDefaultSession || known == nullptr || known->state != SessionState::kStarted) return;
+  const auto stopped = std::ranges::find(before.sessions, SessionState::kStopped, &Session::state);
+  if (stopped != before.sessions.end()) {
+    warn_("session 'default' was started already; for " + quoted_name(*stopped) + ", run '" +
+          start_command(*stopped) + "'");
+  }
 }
 
 void Sessions::stop(const std::string& name) {
@@ -133,7 +161,13 @@ bool Sessions::flush(const std::string& name, uint64_t timeout_ns) {
   // Without the writer's lock if possible, since waiting for that would not count against the time-out.
   const shm::Tables tables = directory_.tables();
   const Session* known = tables.find(name);
-  const Session session = known != nullptr && directory_.has_collector(known->id) ? *known : find(name);
+  const auto find_locked = [&] {
+    Transaction transaction(directory_);
+    const Session found = require_existing(transaction, name, directory_.path());
+    transaction.commit();
+    return found;
+  };
+  const Session session = known != nullptr && directory_.has_collector(known->id) ? *known : find_locked();
   if (flush(session, timeout_ns)) return true;
   throw_if_any(collector_failure(directory_, session));
   warn_(quoted_name(session) +
@@ -182,20 +216,30 @@ void Sessions::disable(const std::string& session, const RuleRequest& request) {
 
 void Sessions::change_rules(const std::string& name, const RuleRequest& request, bool enable) {
   const shm::Scope scope = scope_of(request.pid);
+  request.require_selectable();
   PatternCheck check(request.patterns, request.selector()->filter, request.least_level());
-  for (const auto& file : running(scope)) check.observe(*file);
+  PatternCheck calls({std::string(shm::kFunctionMarker)}, {});
+  const bool takes_every_call = request.takes_every_call();
+  for (const auto& file : running(scope)) {
+    check.observe(*file);
+    if (takes_every_call) calls.observe(*file);
+  }
   check.require_usable_filter();
   uint64_t id = 0;
   {
     Transaction transaction(directory_);
-    const Session& session = transaction.require_or_default(name);
+    const std::string note = shm::note_on_new_default(transaction.tables(), name);
+    const Session session = transaction.require_or_default(name);
     id = session.id;
     request.add_to(transaction, session.id, scope, enable);
-    if (enable && session.state == SessionState::kStopped && name == shm::kDefaultSession) {
-      warn_("session 'default' is stopped; run 'shmtrace start' to record");
-    }
     transaction.commit();
+    if (!note.empty()) warn_(note);
+    if (enable && session.state == SessionState::kStopped)
+      warn_(quoted_name(session) + " is stopped; run '" + start_command(session) + "' to record");
   }
+  if (calls.all_matched())
+    warn_(std::string(kCallsAreNotSelected) +
+          ", so every call is recorded; disable 'function:*' to have none");
   const std::string where =
       request.pid != 0 ? " in process " + std::to_string(request.pid) : " in any running process";
   for (const std::string& warning : check.unmatched(where, suggest_)) warn_(warning);

@@ -23,6 +23,9 @@ struct MarkerRow {
   uint8_t level = 0;  ///< The most severe of theirs.
 };
 
+/// Like "shmtrace start web".
+std::string start_command(const shm::Session& session);
+
 /// Methods throw std::invalid_argument for a bad request, and std::runtime_error for a failure.
 class Sessions {
  public:

@@ -1,5 +1,7 @@
 #include "ctl/control/status.h"
 
+#include <set>
+
 #include "shm/filter/glob.h"
 #include "shm/rules.h"
 #include "shm/view/catalogue.h"
@@ -25,11 +27,24 @@ SessionStatus describe(const shm::SharedDirectory& directory, const shm::RuleSet
   status.written = live.kept.load();
   for (size_t cause = 0; cause < shm::kLossCauses; ++cause) status.lost[cause] = live.lost[cause].load();
   for (const shm::Rule& rule : rules.rules) {
-    if (rule.session == session.id)
-      status.rules.push_back({std::string(rules.pattern(rule)), rule.enable != 0, rule.selector != 0,
-                              rule.scope.pid, 0, rule.least_level});
+    if (rule.session != session.id) continue;
+    const shm::Selector* selector =
+        rule.selector != 0 ? &directory.control().selector(rule.selector) : nullptr;
+    status.rules.push_back({std::string(rules.pattern(rule)), rule.enable != 0,
+                            selector != nullptr && selector->filter.comparison_count != 0,
+                            selector != nullptr ? std::max<uint64_t>(selector->sample, 1) : 1, rule.scope.pid,
+                            0, rule.least_level});
   }
   return status;
+}
+
+template <class Wanted>
+uint64_t count_names(const std::vector<shm::Marker>& markers, Wanted wanted) {
+  std::set<std::string_view> names;
+  for (const shm::Marker& marker : markers) {
+    if (wanted(marker)) names.insert(marker.name);
+  }
+  return names.size();
 }
 
 void count_matches(const shm::Control& control, const shm::RuleSet& rules, const shm::ProcessInfo& process,
@@ -39,7 +54,7 @@ void count_matches(const shm::Control& control, const shm::RuleSet& rules, const
     if (rule.session != status.session.id) continue;
     RuleStatus& row = *shown++;
     if (!shm::in_scope(status.session.scope, process) || !shm::in_scope(rule.scope, process)) continue;
-    row.matches += std::count_if(markers.begin(), markers.end(), [&](const shm::Marker& marker) {
+    row.matches += count_names(markers, [&](const shm::Marker& marker) {
       return shm::glob_match(row.pattern, marker.name) &&
              shm::reaches_level(marker.shape.level, rule.least_level) &&
              (rule.selector == 0 || shm::select_fields(control.selector(rule.selector).filter, marker.shape,
@@ -49,9 +64,20 @@ void count_matches(const shm::Control& control, const shm::RuleSet& rules, const
 }
 
 uint64_t count_on(const std::vector<shm::Marker>& markers, unsigned ring) {
-  return std::count_if(markers.begin(), markers.end(), [&](const shm::Marker& marker) {
+  return count_names(markers, [&](const shm::Marker& marker) {
     return (shm::Route{marker.entry->route.load()}.rings() >> ring & 1) != 0;
   });
+}
+
+std::vector<std::string> split_patterns(std::string_view list) {
+  std::vector<std::string> patterns;
+  while (!list.empty()) {
+    std::string_view pattern = shm::take_until(list, ',');
+    while (pattern.starts_with(' ')) pattern.remove_prefix(1);
+    while (pattern.ends_with(' ')) pattern.remove_suffix(1);
+    if (!pattern.empty()) patterns.emplace_back(pattern);
+  }
+  return patterns;
 }
 
 void count_ring(const shm::SegmentFile& file, SessionStatus& status) {
@@ -62,7 +88,7 @@ void count_ring(const shm::SegmentFile& file, SessionStatus& status) {
   status.processes.push_back(
       {file.visible_pid(), std::string(shm::text_of(file.process().name)), file.alive_when_opened(),
        census.fill, census.unread,
-       std::string(has_own_rules ? file.segment().text(file.process().own_rules) : "")});
+       split_patterns(has_own_rules ? file.segment().text(file.process().own_rules) : "")});
   if (file.header().rings[ring].progress.described.load() == 0) ++status.processes_seen;
   status.unread += census.unread;
   status.ring_fill = std::max(status.ring_fill, census.fill);

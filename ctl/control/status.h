@@ -13,10 +13,12 @@ enum class CollectorState : uint8_t { kNone, kRunning, kDied };
 struct RuleStatus {
   std::string pattern;
   bool enable = false;
-  bool selective = false;  ///< It has a filter, or samples.
+  bool filtered = false;  ///< Only the compiled filter is kept, not its text.
+  uint64_t sample = 1;    ///< It keeps one event in this many.
   int32_t pid = 0;
-  uint64_t matches =
-      0;  ///< Markers in running processes that it matches, and that suit its filter and level.
+  /// Markers in running processes that it matches, and that suit its filter and level. Here and in
+  /// `markers_on`, those of one process with one name count once, as `list` shows them.
+  uint64_t matches = 0;
   uint8_t least_level = 0;
 };
 
@@ -26,7 +28,7 @@ struct ProcessRow {
   bool running = false;
   double ring_fill = 0;
   uint64_t unread = 0;
-  std::string own_rules;  ///< Its SHMTRACE_ENABLE, if that is for this session.
+  std::vector<std::string> own_rules;  ///< The patterns of its SHMTRACE_ENABLE, if that is for this session.
 };
 
 struct SessionStatus {

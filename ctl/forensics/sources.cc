@@ -4,6 +4,8 @@
 #include <set>
 
 #include "collector/cli/words.h"
+#include "collector/trace/trace_directory.h"
+#include "shm/view/advice.h"
 #include "shm/view/census.h"
 
 namespace shmtrace::ctl {
@@ -60,10 +62,15 @@ void prepare_folder(const std::string& path) {
   std::filesystem::create_directories(path, error);
   if (!error && access(path.c_str(), W_OK | X_OK) != 0) error.assign(errno, std::generic_category());
   if (error) throw std::runtime_error("cannot write in '" + path + "': " + error.message());
+  if (collector::holds_trace(path))
+    throw std::runtime_error("'" + path +
+                             "' holds a trace, which snapshots cannot go in; choose another directory");
 }
 
 SegmentFinder::SegmentFinder(const std::string& user, shm::Warn warn)
-    : owner_(shm::resolve_user(user)), path_(shm::directory_of(owner_)), warn_(std::move(warn)) {}
+    : owner_(getenv("SHMTRACE_DIR") != nullptr ? shm::resolve_user(user) : shm::resolve_owner(user)),
+      path_(shm::directory_of(owner_)),
+      warn_(std::move(warn)) {}
 
 int SegmentFinder::open_folder(const std::string& path) {
   // Anybody could have made a directory with the default name, so that one has to pass the usual checks.
@@ -75,8 +82,15 @@ int SegmentFinder::open_folder(const std::string& path) {
 }
 
 std::vector<std::unique_ptr<shm::SegmentFile>> SegmentFinder::find_one(const std::string& target) {
-  if (names_directory(target)) return shm::open_segments(open_folder(target), false, warn_, &unreadable_);
   std::vector<std::unique_ptr<shm::SegmentFile>> files;
+  if (names_directory(target)) {
+    files = shm::open_segments(open_folder(target), false, warn_, &unreadable_);
+    if (files.empty() && collector::holds_trace(target)) {
+      throw std::runtime_error("'" + target + "' holds a trace, not segments; to see it: shmtrace print " +
+                               target);
+    }
+    return files;
+  }
   if (!target.empty() && target.find_first_not_of("0123456789") == std::string::npos) {
     files = shm::open_segments(open_folder(path_), false, warn_, &unreadable_);
     std::erase_if(files, [&](const auto& file) { return std::to_string(file->visible_pid()) != target; });

@@ -17,7 +17,7 @@ void require_all_read(size_t unreadable);
 unsigned choose_ring(const shm::SegmentFile& file, const std::string& session, const shm::Warn& warn);
 
 bool names_directory(const std::string& target);
-/// Makes the folder and its parents. Throws unless it can then be written.
+/// Makes the folder and its parents. Throws unless it can then be written, or if it holds a trace.
 void prepare_folder(const std::string& path);
 
 /// Reads only, and needs no control object, so it works on a copy of a directory, wherever that came from. It

@@ -68,7 +68,7 @@ class Watcher::Watched final : collector::EventSink {
     const collector::EventClass* type;
     uint64_t function;
     uint64_t began;
-    bool passes;
+    std::optional<bool> passes;  // Empty if it lacks the filter's fields, so that its end decides.
   };
   struct Thread {
     std::string name;
@@ -114,19 +114,20 @@ class Watcher::Watched final : collector::EventSink {
     const Interest& interest = interest_in(record);
     if (!interest.matches) return;
     const MarkerKind kind = event.type->kind;
-    if (collector::is_end(kind)) return on_end(event);
     EventSource source{event, interest.selection.value_or(shm::Selection{}), thread_->name};
     const bool passes = interest.selection && shm::evaluate(watcher_.condition_.filter, source);
-    if (watcher_.condition_.slower_than_ns == 0) {
+    if (collector::is_end(kind)) return on_end(event, passes);
+    if (watcher_.condition_.slower_than_ns == 0 && interest.selection) {
       if (passes) fire(event.time, event, " fired");
     } else if (collector::is_begin(kind)) {
       if (thread_->spans.size() == kMaxOpenSpans)
         thread_->spans.erase(thread_->spans.begin(), thread_->spans.begin() + kMaxOpenSpans / 2);
-      thread_->spans.push_back({event.type, function_of(event), event.time, passes});
+      thread_->spans.push_back({event.type, function_of(event), event.time,
+                                interest.selection ? std::optional(passes) : std::nullopt});
     }
   }
 
-  void on_end(const Event& event) {
+  void on_end(const Event& event, bool passes) {
     std::vector<OpenSpan>& spans = thread_->spans;
     const auto found = std::find_if(spans.rbegin(), spans.rend(), [&](const OpenSpan& span) {
       return span.function == function_of(event) && span.type->name == event.type->name;
@@ -135,7 +136,8 @@ class Watcher::Watched final : collector::EventSink {
     const OpenSpan span = *found;
     spans.erase(std::next(found).base());
     const uint64_t duration = event.time - std::min(span.began, event.time);
-    if (span.passes && duration > watcher_.condition_.slower_than_ns)
+    const uint64_t least = watcher_.condition_.slower_than_ns;
+    if (span.passes.value_or(passes) && (least == 0 || duration > least))
       fire(span.began, event, " took " + collector::format_duration(duration));
   }
 

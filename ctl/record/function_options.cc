@@ -17,7 +17,7 @@ void FunctionOptions::define(collector::Command& command) {
   command.option("--hide", "GLOB", hide, "Leave these out, but keep what they call.");
   command.number_option("--depth", "N", depth, "Only so many levels of calls.", {1, shm::kMaxDepthLimit});
   command.duration_option("--min-duration", "T", min_duration_ns,
-                          "Only the calls that take at least this long.");
+                          "Only the function calls that take at least this long. It does not cut spans.");
 }
 
 shm::FunctionSettings FunctionOptions::settings() const {
@@ -29,10 +29,15 @@ shm::FunctionSettings FunctionOptions::settings() const {
           min_duration_ns != 0 ? collector::Timeline().ticks_in(min_duration_ns) : 0};
 }
 
+bool calls_hooks(const std::string& program) {
+  const auto elf = collector::ElfFile::open(program);
+  return elf != nullptr && elf->imports(kEntryHook);
+}
+
 std::string explain_no_hooks(const std::string& program) {
-  std::string flag = "no function was traced: build the program with -finstrument-functions";
   if (program.empty())
-    return flag + ", and link it with libshmtrace or run it with LD_PRELOAD=libshmtrace.so.1";
+    return "no function was traced: " + missing_group(shm::kFunctionMarker)->how_to_start();
+  std::string flag = "no function was traced: build the program with -finstrument-functions";
   const auto elf = collector::ElfFile::open(program);
   if (elf == nullptr || elf->defines("shmtrace_register_module")) return flag;
   if (const std::string why = why_no_preload(program); !why.empty())
@@ -48,8 +53,13 @@ std::vector<std::string> unmatched_warnings(const collector::FunctionPatterns& p
   std::vector<std::string> warnings = patterns.unmatched();
   const std::vector<std::string> names =
       warnings.empty() ? std::vector<std::string>() : patterns.names_seen();
-  for (std::string& pattern : warnings)
-    pattern = "no function, module or source file matches '" + pattern + "'" + suggest(pattern, names);
+  for (std::string& pattern : warnings) {
+    // Parameters and template arguments have commas of their own.
+    const bool is_list = pattern.find(',') < pattern.find_first_of("(<");
+    pattern =
+        "no function, module or source file matches '" + pattern + "'" +
+        (is_list ? "; a comma does not separate patterns: repeat --only or --hide" : suggest(pattern, names));
+  }
   return warnings;
 }
 

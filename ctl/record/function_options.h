@@ -22,6 +22,9 @@ struct FunctionOptions {
   shm::FunctionSettings settings() const;
 };
 
+/// Whether the file was built with -finstrument-functions, and leaves the hooks to a library.
+bool calls_hooks(const std::string& program);
+
 /// Says what is missing when no process has called a hook. `program` is empty for a running process.
 std::string explain_no_hooks(const std::string& program);
 

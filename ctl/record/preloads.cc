@@ -4,6 +4,7 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <stdexcept>
 
@@ -13,10 +14,18 @@
 namespace shmtrace::ctl {
 namespace {
 
+constexpr HookGroup kCalls{"function:", "--functions", "libshmtrace.so.1"};
+constexpr HookGroup kAllocations{"malloc:", "--malloc", "libshmtrace-malloc.so"};
+constexpr HookGroup kLocks{"lock:", "--locks", "libshmtrace-locks.so"};
+
 // The one that was installed with this command, or else a name for the loader to look for.
-std::string find_library(const std::string& name) {
+std::string library_path(const std::string& name) {
   const std::string beside = folder_of("/proc/self/exe") + "../lib/" + name;
-  std::string path = access(beside.c_str(), R_OK) == 0 ? folder_of(beside.c_str()) + name : name;
+  return access(beside.c_str(), R_OK) == 0 ? folder_of(beside.c_str()) + name : name;
+}
+
+std::string find_library(const HookGroup& group) {
+  std::string path = library_path(group.library);
   if (path.find_first_of(" :") != std::string::npos) {
     throw std::runtime_error("the loader cannot preload " + path +
                              ", whose path has a space or a colon; install shmtrace elsewhere");
@@ -36,15 +45,30 @@ std::string setting(const char* variable, const std::string& before, const std::
 
 std::vector<std::string> Preloads::environment(const std::string& program) const {
   // These stand in front of the user's allocator.
-  std::string first = malloc ? find_library("libshmtrace-malloc.so") : "";
-  if (locks) first += (malloc ? ":" : "") + find_library("libshmtrace-locks.so");
+  std::string first = malloc ? find_library(kAllocations) : "";
+  if (locks) first += (malloc ? ":" : "") + find_library(kLocks);
   // With the static library in it, this would give it a second runtime.
   const auto elf = runtime ? collector::ElfFile::open(program) : nullptr;
   const bool wants_runtime = runtime && (elf == nullptr || !elf->defines("shmtrace_register_module"));
   if (first.empty() && !wants_runtime) return {};
   // AddressSanitizer would refuse to run behind a preload, though ours pass every call on to it.
-  return {setting("LD_PRELOAD", first, wants_runtime ? find_library("libshmtrace.so.1") : ""),
+  return {setting("LD_PRELOAD", first, wants_runtime ? find_library(kCalls) : ""),
           setting("ASAN_OPTIONS", "verify_asan_link_order=0", "")};
+}
+
+std::string HookGroup::how_to_start() const {
+  return (prefix == kCalls.prefix
+              ? "build the program with -finstrument-functions, and link it with libshmtrace or start it"
+              : "start the program") +
+         (" with LD_PRELOAD=" + library_path(library));
+}
+
+const HookGroup* missing_group(std::string_view pattern, const std::vector<std::string>& names) {
+  for (const HookGroup* group : {&kCalls, &kAllocations, &kLocks}) {
+    const auto is_in = [&](std::string_view name) { return name.starts_with(group->prefix); };
+    if (is_in(pattern) && std::ranges::none_of(names, is_in)) return group;
+  }
+  return nullptr;
 }
 
 std::string why_no_preload(const std::string& program) {

@@ -14,6 +14,7 @@ Recording::Recording(Sessions& sessions, const RecordingRequest& request,
   session.functions = request.function_settings;
   request.rule.add_to(transaction, session.id, {}, true);
   for (const std::string& group : request.groups) transaction.add_rule(session.id, {}, group, true, 0);
+  if (!request.narrowing.patterns.empty()) request.narrowing.add_to(transaction, session.id, {}, true);
   collector_.emplace(
       sessions.directory(), session,
       collector::CollectorOptions{
@@ -72,6 +73,7 @@ void Recording::end() {
     });
   }
   summary_ = collector::summarise(collector_->tally(), collector_->bytes(), output_);
+  empty_ = collector_->tally().kept == 0 && collector_->tally().total_lost() == 0;
   collector_.reset();
   attempt([&] { return change([&](shm::Transaction& transaction) { transaction.remove(session); }); });
 }

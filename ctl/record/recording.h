@@ -13,6 +13,8 @@ struct RecordingRequest {
   shm::RingSettings ring;
   RuleRequest rule;
   std::vector<std::string> groups;  ///< Markers that are on whatever `rule` says.
+  RuleRequest
+      narrowing;  ///< The part of `rule` that names markers of those groups, and so has the last word.
   shm::FunctionSettings function_settings{};
   collector::FunctionPatterns* patterns = nullptr;
   collector::SchedFeed* sched = nullptr;
@@ -39,6 +41,8 @@ class Recording {
   bool failed() const { return failed_; }
   /// After end().
   const std::string& summary() const { return summary_; }
+  /// After end(): whether no marker's event was either written or lost.
+  bool empty() const { return empty_; }
 
  private:
   template <class Work>
@@ -50,6 +54,7 @@ class Recording {
   std::optional<collector::Collector> collector_;
   std::optional<collector::Signals::Waking> waking_;
   bool failed_ = false;
+  bool empty_ = true;
   std::string summary_;
 };
 

@@ -47,9 +47,8 @@ std::vector<std::string> ResourceOptions::obstacles_in(const std::string& progra
 }
 
 std::string ResourceOptions::explain_no_preload(const std::string& pattern, int32_t pid) {
-  return "process " + std::to_string(pid) + " has no markers '" + pattern + "'; start it with LD_PRELOAD=" +
-         (pattern == "malloc:*" ? "libshmtrace-malloc.so" : "libshmtrace-locks.so") +
-         ", or record it as a command";
+  return "process " + std::to_string(pid) + " has no markers '" + pattern + "'; " +
+         missing_group(pattern)->how_to_start() + ", or record it as a command";
 }
 
 std::unique_ptr<collector::SchedFeed> ResourceOptions::open_sched(int32_t pid) const {

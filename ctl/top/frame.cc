@@ -46,7 +46,7 @@ Table process_table(const Frame& frame, size_t limit) {
 Table marker_table(const Frame& frame, size_t limit) {
   Table table({{"PID", Table::kRight},
                {"EVENTS/S", Table::kRight},
-               {"TOTAL", Table::kRight},
+               {"COUNT", Table::kRight},
                {"P50", Table::kRight},
                {"P99", Table::kRight},
                {"MAX", Table::kRight},
@@ -54,7 +54,7 @@ Table marker_table(const Frame& frame, size_t limit) {
   for (size_t i = 0; i < std::min(limit, frame.markers.size()); ++i) {
     const Frame::Marker& marker = frame.markers[i];
     const auto latency = [&](uint64_t ns) { return marker.ended != 0 ? collector::format_duration(ns) : ""; };
-    table.add_row({std::to_string(marker.pid), format_rate(marker.rate), format_count(marker.total),
+    table.add_row({std::to_string(marker.pid), format_rate(marker.rate), format_count(marker.count),
                    latency(marker.p50_ns), latency(marker.p99_ns), latency(marker.max_ns), marker.name});
   }
   return table;
@@ -65,7 +65,7 @@ Table marker_table(const Frame& frame, size_t limit) {
 void Frame::sort() {
   std::ranges::stable_sort(processes, std::greater<>(), &Process::rate);
   std::ranges::stable_sort(markers, [](const Marker& a, const Marker& b) {
-    return std::tie(a.rate, a.total) > std::tie(b.rate, b.total);
+    return std::tie(a.rate, a.count) > std::tie(b.rate, b.count);
   });
 }
 
@@ -73,14 +73,14 @@ std::string Frame::json() const {
   std::string out;
   for (const Process& process : processes) {
     JsonLine line(out);
-    line.add("time", time).add("kind", "process").add("pid", process.pid).add("name", process.name);
+    line.add("time", time).add("kind", "process").add("pid", process.pid).add("process", process.name);
     line.add("rate", process.rate).add("running", process.running).add("ring_fill", process.ring_fill);
     line.add("lost", process.lost).add("missed", process.missed).end();
   }
   for (const Marker& marker : markers) {
     JsonLine line(out);
-    line.add("time", time).add("kind", "marker").add("pid", marker.pid).add("name", marker.name);
-    line.add("rate", marker.rate).add("total", marker.total);
+    line.add("time", time).add("kind", "marker").add("pid", marker.pid).add("process", marker.process);
+    line.add("name", marker.name).add("rate", marker.rate).add("count", marker.count);
     if (marker.ended != 0)
       line.add("p50_ns", marker.p50_ns).add("p99_ns", marker.p99_ns).add("max_ns", marker.max_ns);
     line.end();

@@ -19,9 +19,10 @@ struct Frame {
   };
   struct Marker {
     int32_t pid = 0;
+    std::string process;
     std::string name;
-    double rate = 0;  ///< Here and in `total`, a span counts once.
-    uint64_t total = 0;
+    double rate = 0;  ///< Here and in `count`, a span counts once.
+    uint64_t count = 0;
     uint64_t ended = 0;  ///< Spans in this interval, which the rest describes.
     uint64_t p50_ns = 0;
     uint64_t p99_ns = 0;

@@ -63,8 +63,9 @@ void Meter::on_loss(const collector::Loss& loss) {
 void Meter::report(Frame::Process process, Frame& frame) {
   for (auto& [name, row] : rows_) {
     const auto count = double(row.total - row.reported);
-    frame.markers.push_back({process.pid, name, count, row.total, row.ended, row.durations.percentile(50),
-                             row.durations.percentile(99), row.durations.max()});
+    frame.markers.push_back({process.pid, process.name, name, count, row.total, row.ended,
+                             row.durations.percentile(50), row.durations.percentile(99),
+                             row.durations.max()});
     process.rate += count;
     row = {row.total, row.total, 0, {}};
   }

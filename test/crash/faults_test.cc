@@ -75,7 +75,7 @@ TEST_F(FaultTest, SharedMemoryThatFillsInMidRunCostsCountedEventsAndNoSignal) {
   tell(app, "calm");
 
   const Value before = status();
-  const int64_t emitted = before["kept"].integer() + before["lost"].integer();
+  const int64_t emitted = before["events"].integer() + before["lost"].integer();
   EXPECT_GT(before["lost_by_cause"]["no_memory"].integer(), 100'000);
   EXPECT_EQ(emitted % 1000, 0);
   for (const Args& command : {Args{"list"}, Args{"inspect"}, Args{"inspect", app.pid_text()}, Args{"clean"}})

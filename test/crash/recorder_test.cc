@@ -42,7 +42,9 @@ TEST_F(RecorderTest, InspectListsLiveAndDeadProcessesAndHowTheyEnded) {
        {std::pair("running", live.pid()), {"exited", exited}, {"replaced", replaced}, {"died", died}}) {
     const Value row = rows_with(rows, "state", state).at(0);
     EXPECT_EQ(row["pid"].integer(), pid);
-    EXPECT_EQ(row["alive"].boolean(), pid == live.pid());
+    EXPECT_EQ(row["running"].boolean(), pid == live.pid());
+    EXPECT_EQ(row["process"].string(), "actor");
+    EXPECT_GT(row["memory_bytes"].integer(), 0);
     EXPECT_EQ(row["events"].integer(), ++events);
     EXPECT_TRUE(contains(table, row["segment"].string()));
   }
@@ -63,6 +65,16 @@ TEST_F(RecorderTest, InspectShowsEachThreadsLastEventsAndOpenSpansAfterACrash) {
   ASSERT_EQ(last.size(), 2U);
   EXPECT_EQ(last[0]["fields"]["n"].integer(), 101);
   EXPECT_EQ(last[1]["fields"]["n"].integer(), 102);
+  shmtrace_ok({"recover", "-o", output()});
+  const Value printed = rows_with(shmtrace_json({"print", output()}), "name", "app:n").back();
+  for (const Value& row : rows) {
+    EXPECT_EQ(row["host"].string(), printed["host"].string());
+    EXPECT_NE(row["wall_time"].string(), "");
+  }
+  const auto seconds_of = [](const Value& row) {
+    return std::stod(run_ok({"date", "+%s.%N", "-d", row["wall_time"].string()}).out);
+  };
+  EXPECT_NEAR(seconds_of(last[1]), seconds_of(printed), 0.01);
 
   const std::string text = shmtrace_ok({"inspect", std::to_string(app.pid)}).out;
   for (const char* part : {"died", "waiter: the last 1 of 1", "n=102", "\n    app:inner row=7  (open for"})

@@ -204,6 +204,23 @@ TEST_F(AppTest, TraceReadsTheSameAfterTheBinaryIsGone) {
   EXPECT_EQ(tree(scratch("moved")), kWhole);
 }
 
+TEST_F(AppTest, OptionsThatMissTheFunctionsAreExplained) {
+  EXPECT_TRUE(
+      contains(record_command({}, {app()}).err, "was built with -finstrument-functions; add --functions"));
+  EXPECT_TRUE(contains(record_calls({"-e", "par*"}, {app()}).err, "use --only 'par*'"));
+  EXPECT_TRUE(contains(record_calls({"--only", "lex,sum"}, {app()}).err, "repeat --only"));
+}
+
+TEST_F(AppTest, SamplingLeavesCallsWholeAndSaysSo) {
+  const char* warning = "--filter and --sample do not apply to function calls";
+  const Recording recording = record_calls({"--sample", "100"}, {app()});
+  EXPECT_TRUE(contains(recording.err, warning));
+  EXPECT_EQ(tree(recording.directory), kWhole);
+  Process running({app(), "before"}, {.env = {preload()}});
+  running.read_line();
+  EXPECT_TRUE(contains(shmtrace_ok({"enable", "*", "--sample", "100"}).err, warning));
+}
+
 TEST_F(AppTest, MissingHooksAreExplained) {
   const auto said = [&](const std::string& program) { return record_calls({}, {program}).err; };
   EXPECT_TRUE(

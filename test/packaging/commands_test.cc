@@ -49,6 +49,15 @@ TEST_F(HelpTest, EveryCommandHasAnExampleOfItself) {
   }
 }
 
+TEST_F(HelpTest, HelpIsACommandToo) {
+  EXPECT_EQ(shmtrace_ok({"help"}).out, help_of("shmtrace"));
+  for (const std::string& name : subcommands())
+    EXPECT_EQ(shmtrace_ok({"help", name}).out, help_of("shmtrace " + name));
+  const Result mistyped = shmtrace({"help", "recrod"});
+  EXPECT_EQ(mistyped.status, 2);
+  EXPECT_TRUE(contains(mistyped.err, "did you mean 'record'?"));
+}
+
 TEST_F(HelpTest, EveryCommandHasAManPageWithItsOptionsAndExamples) {
   for (const std::string& command : commands()) {
     std::string name = command;
@@ -98,6 +107,7 @@ TEST_F(CompletionTest, CompletesSubcommandsOptionsAndChoices) {
   for (const std::string& name : subcommands()) EXPECT_TRUE(contains(all, " " + name + " "));
   EXPECT_EQ(type("shmtrace recor\t--on-f\tov\t--subb\t"),
             "shmtrace record --on-full overwrite --subbuf-size");
+  EXPECT_EQ(type("shmtrace he\tsna\t"), "shmtrace help snapshot");
   EXPECT_EQ(type("shmtrace create --on-full=di\t"), "shmtrace create --on-full=discard");
   EXPECT_EQ(type("shmtrace-collector --rotate-e\t"), "shmtrace-collector --rotate-every");
 }
@@ -107,7 +117,7 @@ TEST_F(CompletionTest, CompletesMarkersOnEitherSideOfTheirColon) {
   EXPECT_EQ(type("shmtrace enable d\tnet:r\t'net:t\t\"db:\t"),
             "shmtrace enable db:query net:rx net:tx db:query");
   EXPECT_EQ(type("shmtrace disable ne\tt\t"), "shmtrace disable net:tx");
-  EXPECT_EQ(type("shmtrace record -e db:\t--enable=net:r\t"), "shmtrace record -e db:query --enable=net:rx");
+  EXPECT_EQ(type("shmtrace record -e db:\t--event=net:r\t"), "shmtrace record -e db:query --event=net:rx");
   EXPECT_EQ(type("shmtrace enable --pid 1 db:\t"), "shmtrace enable --pid 1 db:");
 }
 

@@ -121,6 +121,9 @@ TEST_F(PackageTest, BothPackagesHaveEveryFileWithItsRightModeAndOwner) {
                                          -type f ! -path './bin/*' ! -perm 644 -print)",
                      {prefix}),
               "");
+    EXPECT_TRUE(contains(
+        script(R"sh(cd "$1/share/doc/shmtrace"; cat "$(grep -oP 'licence]\(\K\w+' README.md)")sh", {prefix}),
+        "Permission is hereby granted"));
     EXPECT_EQ(run_ok({"readlink", prefix + "/lib/libshmtrace.so"}).out, "libshmtrace.so.1\n");
   }
   EXPECT_EQ(script(R"({ dpkg-deb -c "$1"; tar -tvf "$2"; } | awk '{print $2}' | sort -u)", packages()),

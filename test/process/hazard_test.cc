@@ -90,7 +90,7 @@ TEST_F(HazardTest, ChildForkedAfterChrootOrSetuidRunsUntracedAndRecordSaysSo) {
     EXPECT_TRUE(contains(recording.err, "1 process ran untraced"));
   }
   shmtrace_ok({"enable", "*"});
-  EXPECT_EQ(shmtrace_json({"status"}).at(0)["untraced"].integer(), 2);
+  EXPECT_EQ(shmtrace_json({"status"}).at(0)["processes_untraced"].integer(), 2);
 }
 
 TEST_F(HazardTest, MlockallDoesNotFillTheSegment) {

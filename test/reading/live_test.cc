@@ -154,13 +154,14 @@ TEST_F(TopTest, CountsEventsAndTimesSpansWithNoPreparation) {
   worker.work(1);
   const Value job = await_row(top, [](const Value& row) { return row.has("max_ns"); });
   EXPECT_EQ(job["name"].string(), "work:job");
+  EXPECT_EQ(job["process"].string(), "worker");
   EXPECT_EQ(job["pid"].integer(), worker.pid());
   EXPECT_GE(job["p50_ns"].integer(), 2'000'000);
   worker.work(5000);
   const Value step = await_row(top, [](const Value& row) {
-    return row["name"].string().ends_with("step") && row["total"].integer() >= 5001;
+    return row.has("name") && row["name"].string().ends_with("step") && row["count"].integer() >= 5001;
   });
-  EXPECT_EQ(step["total"].integer(), 5001);
+  EXPECT_EQ(step["count"].integer(), 5001);
   EXPECT_GT(step["rate"].number(), 0);
 }
 
@@ -209,7 +210,7 @@ TEST_F(TopTest, WithAPidItWatchesOnlyThatProcessAndEndsWithIt) {
   const std::vector<Value> rows = parse_json_lines(result.out);
   for (const Value& row : rows) EXPECT_EQ(row["pid"].integer(), watched.pid());
   EXPECT_EQ(rows_with(rows, "kind", "marker").size(), rows_with(rows, "name", "work:job").size());
-  EXPECT_EQ(rows_with(rows, "name", "work:job").back()["total"].integer(), 3);
+  EXPECT_EQ(rows_with(rows, "name", "work:job").back()["count"].integer(), 3);
   EXPECT_TRUE(contains(result.err, "has ended"));
   EXPECT_TRUE(contains(result.err, "'work:jbo'"));
   EXPECT_TRUE(has_only_control_and(1));

@@ -79,6 +79,18 @@ TEST_F(Malloc, ASelectionThatMayDropReleasesSaysSoToo) {
       contains(shmtrace_ok({"report", "--malloc", "-e", "malloc:malloc", trace}).err, "leaks may be false"));
 }
 
+TEST_F(ResourceTest, FilterAppliesToAllocationsThatAPatternNamesAndOtherwiseWarns) {
+  const Args options = {"--malloc", "--filter", "size == 1001"};
+  const Recording whole = record_ok(options, {program("leaks")});
+  EXPECT_TRUE(contains(whole.err, "--filter and --sample do not apply to --malloc"));
+  EXPECT_GT(whole.trace().count("malloc:malloc"), 1U);
+  const Recording narrowed = record_ok(concat(options, {"-e", "malloc:*"}), {program("leaks")});
+  EXPECT_FALSE(contains(narrowed.err, "do not apply"));
+  EXPECT_EQ(narrowed.trace().values("malloc:*", "size"), Numbers{1001});
+  EXPECT_TRUE(contains(record_ok({"--locks", "--sample", "10"}, {"true"}).err, "do not apply to --locks"));
+  EXPECT_TRUE(contains(record_ok({"--sched", "--sample", "10"}, {"true"}).err, "do not apply to --sched"));
+}
+
 class Preloaded : public ResourceTest {
  protected:
   static Process start_preloaded() {
@@ -122,7 +134,8 @@ TEST_F(Preloaded, RecordAttachesToAProcessThatHasThePreloadAndNamesOneThatLacksI
   plain.expect_line("ready");
   const Result refused = shmtrace({"record", "--locks", "--pid", plain.pid_text(), "-o", scratch("none")});
   EXPECT_EQ(refused.status, 1);
-  EXPECT_TRUE(contains(refused.err, "LD_PRELOAD=libshmtrace-locks.so"));
+  EXPECT_TRUE(contains(refused.err, "LD_PRELOAD=/"));
+  EXPECT_TRUE(contains(refused.err, "/lib/libshmtrace-locks.so"));
 
   Process app = start_preloaded();
   Process recorder = start_shmtrace({"record", "--malloc", "--pid", app.pid_text(), "-o", scratch("trace")});

@@ -14,6 +14,7 @@ traced_program(
 tracing_suite(
     name = "sessions_test",
     srcs = [
+        "advice_test.cc",
         "commands_test.cc",
         "filters_test.cc",
         "session_fixture.h",

@@ -100,5 +100,45 @@ TEST_F(FilterTest, FieldThatNoMarkerHasIsNamed) {
   EXPECT_TRUE(fails(record({"--filter", "pth == 'x'"}, "puppet", {"read 1"}), 0, "unknown field 'pth'"));
 }
 
+TEST_F(FilterTest, FieldOfASpansEndIsLeftToTheReader) {
+  const Puppet app;
+  const char* advice = "it is a field of the end of span 'span:pair'";
+  EXPECT_TRUE(fails(shmtrace({"enable", "span:pair", "--filter", "level == 1"}), 2, advice));
+  EXPECT_TRUE(
+      fails(record({"-e", "span:pair", "--filter", "n > 0 && level == 1"}, "puppet", {"nest 1"}), 0, advice));
+}
+
+TEST_F(FilterTest, TriggerJudgesASpanByItsEndIfItsBeginningLacksTheFields) {
+  Puppet app;
+  shmtrace_ok({"enable", "span:*"});
+  const Args trigger = {"trigger",  "-o", scratch("t"), "--on", "span:pair",
+                        "--before", "0",  "--after",    "0",    "--filter"};
+  EXPECT_TRUE(fails(shmtrace(concat(trigger, {"n == 1 && level == 1"})), 2, "cannot mix"));
+  int snapshots = 0;
+  for (const Args& options : {Args{"-n", "1"}, Args{"-n", "1", "--slower-than", "1ns"}}) {
+    Process watcher = start_shmtrace(concat(concat(trigger, {"level == 2"}), options));
+    watcher.wait_for_stderr("watching");
+    app.order("nest 1");
+    shmtrace_ok({"status"});  // Parts the two orders by more than the margin of a snapshot.
+    const uint64_t between = now_ns();
+    app.order("nest 2");
+    EXPECT_TRUE(fails(watcher.wait(), 0, "span:pair took"));
+    const TraceEvents events =
+        read_trace(scratch("t/snapshot-00000") + std::to_string(++snapshots)).named("span:pair");
+    ASSERT_EQ(events.size(), 6U);
+    EXPECT_GT(events.back().time, between);
+    EXPECT_EQ(events.back().integer("level"), 2);
+  }
+}
+
+TEST_F(FilterTest, RuleThatNamesFunctionCallsTakesNoFilterOrRate) {
+  for (const Args& options : {Args{"--sample", "10"}, Args{"--filter", "$tid > 0"}}) {
+    EXPECT_TRUE(
+        fails(shmtrace(concat({"enable", "function:*"}, options)), 2, "do not apply to function calls"));
+    EXPECT_TRUE(
+        fails(record_command(concat({"--functions", "-e", "function:*"}, options), {"true"}), 2, "--only"));
+  }
+}
+
 }  // namespace
 }  // namespace shmtrace::test

@@ -31,7 +31,7 @@ int main(int argc, char** argv) {
   emit(-1);
   check(control.start("self"));
   for (int n = 0; n < 100; ++n) emit(n);
-  check(control.wait("self", 60'000));
+  check(control.wait("self", 60'000'000'000));
   check(control.stop("self"));
   emit(-2);
   check(control.destroy("self"));

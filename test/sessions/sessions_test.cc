@@ -174,7 +174,7 @@ TEST_F(ControlLibraryTest, ErrorsComeBackAsCodesWithMessages) {
   EXPECT_EQ(ok(control().create("s")), "");
   expect(control().create("s"), SHMTRACE_SESSION_EXISTS, "session 's' exists");
   expect(control().create(""), SHMTRACE_INVALID, "a session's name");
-  expect(control().wait("s", 1000), SHMTRACE_NO_COLLECTOR, "has no collector");
+  expect(control().wait("s", 1'000'000'000), SHMTRACE_NO_COLLECTOR, "has no collector");
   expect(control().flush("s"), SHMTRACE_OK, "has no collector");
   expect(control().enable("s", "net:*"), SHMTRACE_OK, "no marker matches 'net:*'");
   expect(control().disable("s", "net:*", -1), SHMTRACE_FAILED, "there is no process -1");
@@ -193,11 +193,11 @@ TEST_F(ControlLibraryTest, WaitTimesOutWhileTheCollectorIsStoppedAndThenSucceeds
   ok(control().enable("default", "flood:*", app.pid()));
   collector.suspend();
   app.order("count 50");
-  EXPECT_EQ(control().wait("default", 20).code, SHMTRACE_TIMED_OUT);
+  EXPECT_EQ(control().wait("default", 20'000'000).code, SHMTRACE_TIMED_OUT);
   EXPECT_TRUE(fails(shmtrace({"flush", "--timeout", "20ms"}), 1, "did not finish in time"));
   EXPECT_EQ(info("default").unread, 50U);
   collector.signal(SIGCONT);
-  ok(control().wait("default", 60'000));
+  ok(control().wait("default", 60'000'000'000));
   EXPECT_EQ(info("default").unread, 0U);
   EXPECT_EQ(info("default").collector_pid, collector.pid());
   EXPECT_EQ(read_trace(scratch("t")).values("flood:count", "n"), iota(50));

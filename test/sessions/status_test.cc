@@ -25,7 +25,7 @@ TEST_F(StatusTest, WithNoSessionItSaysSoAndNamesTheDirectory) {
 
 TEST_F(StatusTest, ItLeadsStepByStepFromAnEmptyTraceToAFullOne) {
   shmtrace_ok({"create", "s"});
-  EXPECT_TRUE(says("stopped: it records nothing until 'shmtrace start'"));
+  EXPECT_TRUE(says("stopped: it records nothing until 'shmtrace start s'"));
   EXPECT_EQ(status("s")["state"].string(), "stopped");
   EXPECT_EQ(status("s")["directory"].string(), shm_dir());
 
@@ -35,7 +35,7 @@ TEST_F(StatusTest, ItLeadsStepByStepFromAnEmptyTraceToAFullOne) {
 
   shmtrace_ok({"enable", "-s", "s", "net:rxx"});
   EXPECT_TRUE(says("0 seen"));
-  EXPECT_EQ(status("s")["running"].integer(), 0);
+  EXPECT_EQ(status("s")["processes_running"].integer(), 0);
 
   Puppet app;
   EXPECT_TRUE(says("enable 'net:rxx': matches nothing"));
@@ -49,8 +49,8 @@ TEST_F(StatusTest, ItLeadsStepByStepFromAnEmptyTraceToAFullOne) {
 
   shmtrace_ok({"enable", "-s", "s", "net:rx", "--filter", "n > 5"});
   app.order("emit 1");
-  EXPECT_TRUE(says("filtered or sampled: matches 1 marker\n  markers    1 on"));
-  EXPECT_EQ(status("s")["kept"].integer(), 0);
+  EXPECT_TRUE(says("filtered: matches 1 marker\n  markers    1 on"));
+  EXPECT_EQ(status("s")["events"].integer(), 0);
 
   app.order("emit 6");
   EXPECT_TRUE(says("none, so events stay in memory"));
@@ -64,6 +64,25 @@ TEST_F(StatusTest, ItLeadsStepByStepFromAnEmptyTraceToAFullOne) {
   EXPECT_EQ(session["collector"].string(), "running");
   EXPECT_EQ(session["unread"].integer(), 0);
   EXPECT_EQ(session["written"].unsigned_integer(), read_trace(scratch("s")).names().size());
+}
+
+TEST_F(StatusTest, RuleShowsItsFilterAndItsRate) {
+  shmtrace_ok({"enable", "net:rx", "--sample", "10"});
+  shmtrace_ok({"enable", "net:tx", "--filter", "$tid > 0"});
+  EXPECT_TRUE(says("enable 'net:rx', sampled 1 in 10: "));
+  EXPECT_TRUE(says("enable 'net:tx', filtered: "));
+  const Value rules = status("default")["rules"];
+  EXPECT_EQ(rules.at(0)["sample"].integer(), 10);
+  EXPECT_FALSE(rules.at(0)["filtered"].boolean());
+  EXPECT_EQ(rules.at(1)["sample"].integer(), 1);
+  EXPECT_TRUE(rules.at(1)["filtered"].boolean());
+}
+
+TEST_F(StatusTest, MarkersAreCountedAsListShowsThem) {
+  const Puppet app;
+  shmtrace_ok({"enable", "span:pair"});
+  EXPECT_EQ(enabled(app.pid()), Args{"span:pair"});
+  EXPECT_TRUE(says("matches 1 marker\n  markers    1 on"));
 }
 
 TEST_F(StatusTest, DeadCollectorIsShown) {
@@ -85,7 +104,7 @@ TEST_F(StatusTest, FullRingAndLossesByCauseAddUp) {
        {std::pair("discard", "ring_full"), std::pair("overwrite", "overwritten")}) {
     const Value session = status(mode);
     EXPECT_EQ(session["ring_fill"].number(), 1.0);
-    EXPECT_EQ(session["kept"].integer() + session["lost"].integer(), 10000);
+    EXPECT_EQ(session["events"].integer() + session["lost"].integer(), 10000);
     EXPECT_EQ(session["lost_by_cause"][cause].integer(), session["lost"].integer());
     EXPECT_TRUE(says("lost (" + std::string(cause)));
   }
@@ -96,15 +115,16 @@ TEST_F(StatusTest, ProcessThatCouldNotMakeASegmentIsCounted) {
   shmtrace_ok({"enable", "*"});
   EXPECT_EQ(run_program("puppet", {"emit 1"}, {.before_exec = set_limit(RLIMIT_FSIZE, 4096)}).status, 0);
   EXPECT_TRUE(says("1 ran untraced"));
-  EXPECT_EQ(status("default")["untraced"].integer(), 1);
+  EXPECT_EQ(status("default")["processes_untraced"].integer(), 1);
 }
 
 TEST_F(StatusTest, ShmtraceEnableIsShownThoughNoToolMadeARule) {
-  const Puppet app({.env = {"SHMTRACE_ENABLE=nte:*"}});
-  EXPECT_TRUE(says("SHMTRACE_ENABLE=nte:*"));
+  const Puppet app({.env = {"SHMTRACE_ENABLE=nte:* , dbb:*,"}});
+  EXPECT_TRUE(says("SHMTRACE_ENABLE=nte:*,dbb:*"));
   const Value session = shmtrace_json({"status"}).at(0);
   EXPECT_EQ(session["markers_on"].integer(), 0);
-  EXPECT_EQ(session["processes"].at(0)["own_rules"].string(), "nte:*");
+  EXPECT_EQ(session["processes"].at(0)["own_rules"].text(), R"(["nte:*", "dbb:*"])");
+  EXPECT_EQ(session["processes"].at(0)["process"].string(), "puppet");
 }
 
 }  // namespace

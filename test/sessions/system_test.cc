@@ -103,7 +103,7 @@ TEST_F(NamespaceTest, TwoProcessesWithPidOneAreToldApart) {
   shmtrace_ok({"clean"});
   EXPECT_EQ(enabled(outer_pid(0)), Args{"net:tx"});
   EXPECT_EQ(enabled(outer_pid(1)), (Args{"net:rx", "net:tx"}));
-  EXPECT_EQ(status("s")["running"].integer(), 2);
+  EXPECT_EQ(status("s")["processes_running"].integer(), 2);
   EXPECT_EQ(first.order("emit 1"), 1);
   EXPECT_EQ(second.order("emit 2"), 1);
   second.order("spawn 3");
@@ -191,6 +191,18 @@ TEST_F(UserTest, DirectoryWithTheWrongOwnerOrModeIsRefused) {
   expect_refused("", kOwnersDirectory, "its owner is not user 65534");
   make_directory("/dev/shm/open", kOwner, 0750);
   expect_refused("/dev/shm/open", "/dev/shm/open", "chmod 700 /dev/shm/open");
+}
+
+TEST_F(UserTest, RootIsToldWhenToNameAUserAndWhenItsOwnDirectoryIsInTheWay) {
+  const Puppet app({kPuppet}, as(kOwner));
+  const Args record = {"record", "--force", "-o", scratch("t"), "--pid", app.pid_text(), "--duration", "1ms"};
+  EXPECT_TRUE(fails(shmtrace(record), 0, "belongs to user nobody; add --user nobody"));
+  const Result mixed =
+      shmtrace(concat(record, {"--user", "nobody"}), {.env = {"SHMTRACE_DIR=/dev/shm/shmtrace-0"}});
+  EXPECT_TRUE(fails(mixed, 1, "unset SHMTRACE_DIR"));
+  EXPECT_FALSE(contains(mixed.err, "add --user"));
+  const Args command = {"setpriv", "--reuid=65534", kPuppet, "emit 1"};
+  EXPECT_TRUE(fails(record_command({}, command), 0, "setpriv changes user"));
 }
 
 TEST_F(UserTest, OnlyTheUsersOwnSymlinksAreFollowed) {

@@ -82,7 +82,7 @@ shmtrace_code shmtrace_session_stop(shmtrace_control* control, const char* sessi
 shmtrace_code shmtrace_session_flush(shmtrace_control* control, const char* session);
 shmtrace_code shmtrace_session_destroy(shmtrace_control* control, const char* session);
 /* A flush with a time-out, for which a missing collector is an error. */
-shmtrace_code shmtrace_session_wait(shmtrace_control* control, const char* session, uint32_t timeout_ms);
+shmtrace_code shmtrace_session_wait(shmtrace_control* control, const char* session, uint64_t timeout_ns);
 shmtrace_code shmtrace_session_status(shmtrace_control* control, const char* session,
                                       shmtrace_session_info* info);
 
@@ -132,8 +132,8 @@ class Control {
   Result destroy(const std::string& session) {
     return result(shmtrace_session_destroy(get(), session.c_str()));
   }
-  Result wait(const std::string& session, uint32_t timeout_ms) {
-    return result(shmtrace_session_wait(get(), session.c_str(), timeout_ms));
+  Result wait(const std::string& session, uint64_t timeout_ns) {
+    return result(shmtrace_session_wait(get(), session.c_str(), timeout_ns));
   }
   Result status(const std::string& session, shmtrace_session_info& info) {
     return result(shmtrace_session_status(get(), session.c_str(), &info));

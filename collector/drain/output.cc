@@ -1,0 +1,18 @@
+#include "collector/drain/output.h"
+
+#include <stdexcept>
+
+#include "collector/trace/trace_directory.h"
+
+namespace shmtrace::collector {
+
+void clear_output(const std::string& directory, bool force) {
+  if (force) return remove_trace(directory);
+  if (!holds_trace(directory)) return;
+  // --force is no help against a writer, which this names.
+  const File lock = lock_trace(directory);
+  throw std::runtime_error("'" + directory +
+                           "' already holds a trace; replace it with --force, or choose another directory");
+}
+
+}  // namespace shmtrace::collector

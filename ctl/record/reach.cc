@@ -1,0 +1,116 @@
+#include "ctl/record/reach.h"
+
+#include <pwd.h>
+
+#include <algorithm>
+#include <array>
+
+#include "ctl/control/programs.h"
+#include "ctl/record/function_options.h"
+
+namespace shmtrace::ctl {
+namespace {
+
+// Empty if it may not be read.
+std::string read_proc(int32_t pid, const char* name) {
+  const shm::Fd file =
+      shm::open_at(AT_FDCWD, ("/proc/" + std::to_string(pid) + "/" + name).c_str(), O_RDONLY);
+  std::string text;
+  std::array<char, 4096> buffer{};
+  for (ssize_t size = 0; file && (size = read(file.get(), buffer.data(), buffer.size())) > 0;)
+    text.append(buffer.data(), size);
+  return text;
+}
+
+std::optional<uid_t> effective_user(int32_t pid) {
+  const std::string status = read_proc(pid, "status");
+  for (std::string_view rest = status; !rest.empty();) {
+    std::string_view line = shm::take_until(rest, '\n');
+    if (!shm::take_prefix(line, "Uid:\t")) continue;
+    shm::take_until(line, '\t');
+    return static_cast<uid_t>(shm::leading_number(line));
+  }
+  return std::nullopt;
+}
+
+std::string name_of_user(uid_t user) {
+  const passwd* entry = getpwuid(user);
+  return entry != nullptr ? entry->pw_name : std::to_string(user);
+}
+
+// The path of the segment that it has mapped, as /proc gives it.
+std::string mapped_segment(int32_t pid) {
+  const std::string maps = read_proc(pid, "maps");
+  for (std::string_view rest = maps; !rest.empty();) {
+    const std::string_view line = shm::take_until(rest, '\n');
+    const size_t slash = line.rfind('/');
+    if (slash == std::string_view::npos) continue;
+    std::string_view name = line.substr(slash + 1);
+    if (shm::SegmentName::parse(shm::take_until(name, ' '))) return std::string(line.substr(line.find('/')));
+  }
+  return {};
+}
+
+bool switches_off(std::string_view value) { return !value.empty() && value != "0"; }
+
+bool was_started_off(int32_t pid) {
+  const std::string environment = read_proc(pid, "environ");
+  for (std::string_view rest = environment; !rest.empty();) {
+    std::string_view variable = shm::take_until(rest, '\0');
+    if (shm::take_prefix(variable, "SHMTRACE_OFF=")) return switches_off(variable);
+  }
+  return false;
+}
+
+}  // namespace
+
+std::string why_out_of_reach(int32_t pid, const shm::SharedDirectory& directory) {
+  const std::string process = "process " + std::to_string(pid);
+  if (const auto user = effective_user(pid); user && *user != directory.owner()) {
+    const std::string name = name_of_user(*user);
+    return process + " belongs to user " + name + "; " + (geteuid() == 0 ? "" : "as root, ") + "add --user " +
+           name;
+  }
+  const std::string segment = mapped_segment(pid);
+  if (segment.ends_with(" (deleted)"))
+    return "the segment of " + process + " has been deleted; restart the program";
+  const std::string folder = segment.substr(0, segment.rfind('/') + 1);
+  if (!folder.empty() && folder != folder_of((directory.path() + "/" + shm::kControlName).c_str())) {
+    const std::string path = folder.substr(0, folder.size() - 1);
+    return process + " uses " + path + ", not " + directory.path() + "; record with SHMTRACE_DIR=" + path;
+  }
+  return was_started_off(pid) ? process + " was started with SHMTRACE_OFF; restart it without" : "";
+}
+
+std::string why_command_escapes(const std::vector<std::string>& command, bool has_preloads) {
+  const std::string name = command[0].substr(command[0].rfind('/') + 1);
+  for (const char* changer : {"sudo", "su", "doas", "runuser", "setpriv", "pkexec", "gosu"}) {
+    if (name == changer)
+      return name +
+             " changes user, and only one user's programs are recorded; as root, leave it out and add --user "
+             "NAME";
+  }
+  if (name != "env" || command.size() < 2 ||
+      (command[1] != "-i" && command[1] != "-" && command[1] != "--ignore-environment"))
+    return {};
+  const auto restores = [&](std::string_view start) {
+    return std::ranges::any_of(command, [&](const std::string& word) { return word.starts_with(start); });
+  };
+  if (getenv("SHMTRACE_DIR") != nullptr && !restores("SHMTRACE_DIR="))
+    return "env clears the environment, and with it SHMTRACE_DIR; set that again after -i";
+  return has_preloads && !restores("LD_PRELOAD=") ? "env clears the environment, and with it the LD_PRELOAD "
+                                                    "that record sets; run record itself under env -i"
+                                                  : "";
+}
+
+std::string why_program_is_untraced(const std::string& program) {
+  if (switches_off(shm::environment_variable("SHMTRACE_OFF"))) return "SHMTRACE_OFF is set; unset it";
+  if (struct stat status{};
+      stat(program.c_str(), &status) == 0 && (status.st_mode & S_ISUID) != 0 && status.st_uid != geteuid()) {
+    const std::string name = name_of_user(status.st_uid);
+    return program + " is setuid, so it runs as user " + name + "; as root, add --user " + name;
+  }
+  return calls_hooks(program) ? program + " was built with -finstrument-functions; add --functions" : "";
+}
+
+}  // namespace shmtrace::ctl

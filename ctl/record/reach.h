@@ -1,0 +1,22 @@
+// Why a process or a command is out of `record`'s reach. Each function gives a cause with its remedy, or
+// nothing if it finds none.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "shm/view/shared_directory.h"
+
+namespace shmtrace::ctl {
+
+/// For a running process that has no segment in `directory`.
+std::string why_out_of_reach(int32_t pid, const shm::SharedDirectory& directory);
+
+/// Whether a command such as `sudo` or `env -i` takes what it runs away from the recording. `has_preloads`:
+/// the recording depends on LD_PRELOAD.
+std::string why_command_escapes(const std::vector<std::string>& command, bool has_preloads);
+
+/// For a command of which no process made a segment.
+std::string why_program_is_untraced(const std::string& program);
+
+}  // namespace shmtrace::ctl
