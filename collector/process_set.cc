@@ -57,15 +57,11 @@ void ProcessSet::refresh(Look look) {
 }
 
 bool ProcessSet::discover(bool thorough) {
-  const uint32_t arrivals = directory_.control().live.arrivals.load();
-  if (std::exchange(arrivals_, arrivals) == arrivals && !thorough) return false;
   const size_t before = followed_.size();
-  std::set<uint64_t> settled;
-  for (const shm::SegmentName name : directory_.segment_names()) {
-    if (settled_.contains(name.id) || adopt(name)) settled.insert(name.id);
-  }
-  for (auto& [image, process] : followed_) settled.insert(process.feed->file().segment_name().id);
-  settled_ = std::move(settled);
+  arrivals_.look(
+      session_,
+      [&](std::unique_ptr<shm::SegmentFile> file, unsigned ring, uint64_t) { adopt(std::move(file), ring); },
+      thorough);
   if (followed_.size() == before) return false;
 
   // Two runtimes in one process make two segments that are both alive, and neither follows the other.
@@ -77,20 +73,8 @@ bool ProcessSet::discover(bool thorough) {
   return true;
 }
 
-// Returns whether the segment needs no second look.
-bool ProcessSet::adopt(shm::SegmentName name) {
-  std::unique_ptr<shm::SegmentFile> file;
-  try {
-    file = shm::SegmentFile::open(directory_.fd(), name.text().c_str(), true);
-  } catch (const shm::BadSegment& error) {
-    warn_(error.what());
-    return true;
-  }
-  if (file == nullptr) return true;
-  const unsigned ring = file->segment().ring_of(session_);
-  if (ring == shm::kMaxRings || file->header().rings[ring].bound_ns.load() == 0)
-    return !file->alive_when_opened();
-  if (file->header().rings[ring].progress.finished.load() != 0) return true;
+void ProcessSet::adopt(std::unique_ptr<shm::SegmentFile> file, unsigned ring) {
+  if (file->header().rings[ring].progress.finished.load() != 0) return;
   if (file->header().rings[ring].progress.described.load() == 0)
     directory_.control().live_of(session_).processes.fetch_add(1);
   const uint32_t image = file->process().image;
@@ -98,7 +82,6 @@ bool ProcessSet::adopt(shm::SegmentName name) {
                                             Window{}, patterns_);
   ProgressLog::restore_times(writer_.resumed_progress(), *feed);
   followed_.emplace(image, Followed{std::move(feed)});
-  return true;
 }
 
 void ProcessSet::conclude(Followed& process, bool last_chance) {

@@ -4,8 +4,8 @@
 #include <functional>
 #include <map>
 #include <optional>
-#include <set>
 
+#include "collector/drain/arrivals.h"
 #include "collector/drain/process_feed.h"
 #include "shm/view/shared_directory.h"
 
@@ -39,8 +39,8 @@ class ProcessSet {
         session_(session),
         writer_(writer),
         reaps_(reaps),
-        warn_(std::move(warn)),
-        patterns_(patterns) {}
+        patterns_(patterns),
+        arrivals_(directory, true, std::move(warn)) {}
 
   /// By image number.
   std::multimap<uint32_t, Followed>& all() { return followed_; }
@@ -58,19 +58,17 @@ class ProcessSet {
  private:
   void probe(Followed& process, uint64_t now) const;
   bool discover(bool thorough);
-  bool adopt(shm::SegmentName name);
+  void adopt(std::unique_ptr<shm::SegmentFile> file, unsigned ring);
 
   shm::SharedDirectory& directory_;
   uint64_t session_;
   TraceWriter& writer_;
   bool reaps_;
-  shm::Warn warn_;
   FunctionPatterns* patterns_;
+  Arrivals arrivals_;
   Timeline timeline_;
   std::multimap<uint32_t, Followed> followed_;
-  std::set<uint64_t> settled_;                           // Segments that are followed, or never will be.
   std::map<uint64_t, std::pair<int, uint64_t>> reaped_;  // By tag: the status and the time.
-  std::optional<uint32_t> arrivals_;
 };
 
 }  // namespace shmtrace::collector

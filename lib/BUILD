@@ -1,4 +1,5 @@
 load("//third_party:defs.bzl", "RUNTIME_OPTS")
+load(":version_script.bzl", "version_script")
 
 package(default_visibility = ["//:__pkg__", "//docs:__subpackages__", "//lib:__subpackages__", "//test:__subpackages__"])
 
@@ -45,13 +46,7 @@ cc_library(
     alwayslink = True,
 )
 
-# No version node: calls that were bound to libc's versions must find the functions that we stand in for.
-genrule(
-    name = "version_script",
-    srcs = ["exports.txt"],
-    outs = ["exports.lds"],
-    cmd = "{ echo '{ global:'; sed 's/$$/;/' $<; echo 'local: *; };'; } > $@",
-)
+version_script(name = "exports")
 
 cc_binary(
     name = "libshmtrace.so.1",

@@ -12,14 +12,13 @@ namespace shmtrace::lib {
 extern constinit shmtrace_site function_site [[gnu::visibility("hidden")]];
 
 // ThisThread::calls_key is one of these, or a route plus one of the last four.
-inline constexpr uint64_t kCallsStale =
-    0;  ///< Hooks ran while the marker was off, so the call stack is out of date.
+/// Hooks ran while the marker was off, so the call stack is out of date.
+inline constexpr uint64_t kCallsStale = 0;
 inline constexpr uint64_t kCallsGeneral = uint64_t{1} << 20;  ///< Not near any route.
 inline constexpr uint64_t kUnfiltered = 1;                    ///< One session, which takes every call.
 inline constexpr uint64_t kByTable = 2;                       ///< One session, which has patterns.
 inline constexpr uint64_t kByLimits = 3;  ///< One session, which limits only depth or duration.
-
-inline constexpr uint64_t kTooDeep = 4;  ///< The same, and the thread is at the depth or beyond it.
+inline constexpr uint64_t kTooDeep = 4;   ///< The same, and the thread is at the depth or beyond it.
 
 /// Sets `calls_key`, and what the fast path needs to know of the session.
 void prepare_fast_hooks(Writer& writer, shm::Route route);

@@ -93,8 +93,7 @@ inline constexpr uint32_t kRoomForShortField = sizeof(uint64_t) + kShortText;
 /// Any fields, one shmtrace_value each.
 class ListedFields {
  public:
-  // NOLINTNEXTLINE(modernize-use-equals-default): `measured_` is left alone, since clearing it costs as much
-  // as the event.
+  // `measured_` is left alone, since clearing it costs as much as the event.
   ListedFields(const shmtrace_site& site, const shmtrace_value* values) : site_(site), values_(values) {}
 
   shm::FieldValue value(size_t field, size_t limit = shm::kMaxFieldBytes) const {

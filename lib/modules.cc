@@ -24,8 +24,8 @@ struct Loaded {
 // All guarded by the loader's lock.
 SHMTRACE_LARGE constinit Loaded loaded[shm::kMaxModuleLoads] = {};
 constinit uint32_t loaded_count = 0;
-SHMTRACE_LARGE constinit uint32_t unloaded[shm::kMaxModuleLoads] =
-    {};  // A queue of entries to use again, oldest first.
+// A queue of entries to use again, oldest first.
+SHMTRACE_LARGE constinit uint32_t unloaded[shm::kMaxModuleLoads] = {};
 constinit uint32_t unloaded_head = 0;
 constinit uint32_t unloaded_tail = 0;
 constinit uint32_t entry_count = 0;

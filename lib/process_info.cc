@@ -109,8 +109,8 @@ uint32_t add_executable() {
 uint32_t add_command_line() {
   const std::string_view at_hand = shm::initial_arguments();
   if (!at_hand.empty()) return add_text({at_hand.data(), std::min(at_hand.size(), kMaxCommandLine)});
-  SHMTRACE_LARGE static char
-      text[kMaxCommandLine];  // Guarded by the attach lock; too large for a signal handler's stack.
+  // Guarded by the attach lock; too large for a signal handler's stack.
+  SHMTRACE_LARGE static char text[kMaxCommandLine];
   return add_text({text, shm::read_file("/proc/self/cmdline", text, sizeof text)});
 }
 

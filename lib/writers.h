@@ -52,8 +52,8 @@ struct alignas(64) Writer {
   } calls;
 
   shm::RingWriter rings[shm::kMaxRings];
-  uint8_t
-      forgotten_rings[1024];  ///< For the spans that no longer fit the slot: the rings that took each begin.
+  /// For the spans that no longer fit the slot: the rings that took each begin.
+  uint8_t forgotten_rings[1024];
 
   [[gnu::always_inline]] void enter(uintptr_t mark) {
     busy.store(mark, std::memory_order_relaxed);

@@ -46,8 +46,9 @@ struct Route {
   uint64_t only_session() const { return bits >> 16; }
 };
 
-/// Ties a selector (control.h) to a marker:  | for each of the filter's fields, the marker's: 12 x 4 |
-/// number: 16 |
+/// Ties a selector (control.h) to a marker.
+///
+///   | for each of the filter's fields, the marker's: 12 x 4 | the selector's number: 16 |
 struct Selection {
   uint64_t bits = 0;
 

@@ -124,8 +124,8 @@ struct alignas(64) SessionLive {
   std::atomic<uint64_t> heartbeat;    ///< Collector. Grows at least every 100 ms.
   std::atomic<uint32_t> abandoned;    ///< Collector: it has ended, so writers need not wait for the time-out.
   std::atomic<uint32_t> flush_asked;  ///< Tools add one.
-  std::atomic<uint32_t>
-      flush_done;                 ///< Futex. Collector: `flush_asked` as it was before its last full round.
+  /// Futex. Collector: `flush_asked` as it was before its last full round.
+  std::atomic<uint32_t> flush_done;
   std::atomic<uint32_t> closing;  ///< Tool: the collector is to drain and exit.
 
   // The collector's report, for `status`.

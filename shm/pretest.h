@@ -7,8 +7,9 @@
 
 namespace shmtrace::shm {
 
-/// | literal: 47 | field is signed: 1 | in the second word: 1 | left shift: 6 | right shift: 6 | outcomes
-/// that reject: 3 | Zero rejects nothing.
+/// Zero rejects nothing.
+///
+///   | literal: 47 | signed: 1 | second word: 1 | left shift: 6 | right shift: 6 | rejected outcomes: 3 |
 struct Pretest {
   uint64_t bits = 0;
 

@@ -6,8 +6,7 @@
 //            writer, CAS           writer             writer
 //     free --------------> claimed ------> writing -----------> full
 //      ^ ^                    |               |     "delivery"    |
-//      | +-- unbacked <-------+ no memory     | session is gone   | collector, once the events are in the
-//      trace;
+//      | +-- unbacked <-------+ no memory     | session is gone   | collector, once the trace has the events;
 //      +--------------------------------------+-------------------+ or, in `overwrite`, a writer (CAS)
 //
 // A sub-buffer has one writer, and nobody ever takes it from that writer. A reader takes nothing either: it
@@ -146,8 +145,8 @@ struct alignas(128) SubBufferHeader {
   std::atomic<uint64_t> first_event;  ///< The writer's number for the first event here.
   std::atomic<uint64_t> offset;       ///< Of its bytes in the segment. Set once.
   std::atomic<uint32_t> writer;       ///< A thread slot's index.
-  std::atomic<LossCause>
-      gap_cause;  ///< Why the events just before this sub-buffer were dropped, if they were.
+  /// Why the events just before this sub-buffer were dropped, if they were.
+  std::atomic<LossCause> gap_cause;
 };
 static_assert(sizeof(SubBufferHeader) == 128);
 

@@ -1,7 +1,6 @@
 // The segment: one sparse file for each process image, which outlives it.
 //
-//   | header | catalogue | thread slots | state words | sub-buffer headers | state records | sub-buffers'
-//   bytes |
+//   | header | catalogue | thread slots | state words | sub-buffer headers | state records | data |
 //
 // The file's size decides where each part starts (Layout). Each part fills from its start, and the header
 // says how far. The process backs memory before it raises such a count, so nobody need ever touch a hole,
@@ -129,8 +128,8 @@ struct StateValue {
 
 /// The latest SHMTRACE_STATE for one key.
 struct StateEntry {
-  std::atomic<uint64_t>
-      version;  ///< Odd while the process changes `value`; a reader checks that it did not move.
+  /// Odd while the process changes `value`; a reader checks that it did not move.
+  std::atomic<uint64_t> version;
   Progress restated[kMaxRings];
   StateValue value;
 };

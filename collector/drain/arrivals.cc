@@ -4,11 +4,14 @@
 
 namespace shmtrace::collector {
 
-void Arrivals::look(uint64_t session, const Take& take) {
+void Arrivals::look(uint64_t session, const Take& take, bool thorough) {
   const uint32_t count = directory_.control().live.arrivals.load();
-  if (std::exchange(count_, count) == count) return;
+  if (std::exchange(count_, count) == count && !thorough) return;
+  const std::vector<shm::SegmentName> names = directory_.segment_names();
+  // A listing that failed looks the same, and must not lead to a segment being handed over again.
+  if (names.empty()) return;
   std::set<uint64_t> settled;
-  for (const shm::SegmentName name : directory_.segment_names()) {
+  for (const shm::SegmentName name : names) {
     if (settled_.contains(name.id) || offer(name, session, take)) settled.insert(name.id);
   }
   settled_ = std::move(settled);

@@ -19,8 +19,9 @@ class Arrivals {
   Arrivals(const shm::SharedDirectory& directory, bool writable, shm::Warn warn)
       : directory_(directory), writable_(writable), warn_(std::move(warn)) {}
 
-  /// Hands over each of the session's segments once, of dead processes too. Quick if nothing has changed.
-  void look(uint64_t session, const Take& take);
+  /// Hands over each of the session's segments once, of dead processes too. Quick if nothing has changed,
+  /// unless it is `thorough`, which also finds a process that has yet to say that it is there.
+  void look(uint64_t session, const Take& take, bool thorough = false);
 
  private:
   bool offer(shm::SegmentName name, uint64_t session, const Take& take) const;

@@ -91,7 +91,4 @@ class RingDecoder {
   bool damaged_ = false;
 };
 
-/// Bounds a time read from a segment, so that nothing downstream can overflow.
-inline uint64_t sane_ns(uint64_t ns) { return std::min(ns, uint64_t{1} << 61); }
-
 }  // namespace shmtrace::collector

@@ -1,11 +1,15 @@
 // Converts the writers' ticks to CLOCK_MONOTONIC nanoseconds.
 #pragma once
 
+#include <algorithm>
 #include <deque>
 
 #include "shm/segment.h"
 
 namespace shmtrace::collector {
+
+/// Bounds a time read from a segment, so that nothing downstream can overflow.
+inline uint64_t sane_ns(uint64_t ns) { return std::min(ns, uint64_t{1} << 61); }
 
 /// A straight line through one ClockPair.
 struct Line {

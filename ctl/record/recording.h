@@ -13,8 +13,8 @@ struct RecordingRequest {
   shm::RingSettings ring;
   RuleRequest rule;
   std::vector<std::string> groups;  ///< Markers that are on whatever `rule` says.
-  RuleRequest
-      narrowing;  ///< The part of `rule` that names markers of those groups, and so has the last word.
+  /// The part of `rule` that names markers of those groups, and so has the last word.
+  RuleRequest narrowing;
   shm::FunctionSettings function_settings{};
   collector::FunctionPatterns* patterns = nullptr;
   collector::SchedFeed* sched = nullptr;

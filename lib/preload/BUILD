@@ -1,3 +1,4 @@
+load("//lib:version_script.bzl", "version_script")
 load("//third_party:defs.bzl", "RUNTIME_OPTS")
 
 # Inside malloc, a sanitizer is not ready yet, and gcc must not turn calls into one another.
@@ -26,12 +27,7 @@ cc_library(
 )
 
 [(
-    genrule(
-        name = name + "_version_script",
-        srcs = [name + ".txt"],
-        outs = [name + ".lds"],
-        cmd = "{ echo '{ global:'; sed 's/$$/;/' $<; echo 'local: *; };'; } > $@",
-    ),
+    version_script(name = name),
     # libshmtrace is named by its path: as a dependency, it would bring Bazel's RUNPATH with it.
     cc_binary(
         name = "libshmtrace-%s.so" % name,

@@ -42,8 +42,8 @@ struct ScanOptions {
 struct Scan {
   std::vector<Piece> pieces;  ///< By writer, then in the order written.
   std::vector<Frontier> frontiers;
-  uint64_t horizon =
-      0;             ///< No sub-buffer that was claimed with a stamp up to this was left out for the budget.
+  /// No sub-buffer that was claimed with a stamp up to this was left out for the budget.
+  uint64_t horizon = 0;
   bool cut = false;  ///< Some were left out.
 };
 

@@ -93,6 +93,8 @@
 /* A field as the format check should see it. */
 #define SHMTRACE_I_PLAIN_PRINTED(value) value
 
-#define SHMTRACE_I_IS_LITERAL(text) SHMTRACE_I_SAME(__typeof__(text), __typeof__(*(text))[sizeof(text)])
+#define SHMTRACE_I_IS_LITERAL(text)                         \
+  (SHMTRACE_I_SAME(__typeof__(text), char[sizeof(text)]) || \
+   SHMTRACE_I_SAME(__typeof__(text), const char[sizeof(text)]))
 
 #endif

@@ -146,6 +146,7 @@ SHMTRACE_I_INLINE const char* printed(const T& /*unused*/) {
 /* A field as the format check should see it. */
 #define SHMTRACE_I_PLAIN_PRINTED(value) ::shmtrace::detail::printed(value)
 
-#define SHMTRACE_I_IS_LITERAL(text) ::std::is_array_v<::std::remove_reference_t<decltype(text)>>
+/* By its spelling: __func__ has the same type as one. */
+#define SHMTRACE_I_IS_LITERAL(text) (#text[sizeof(#text) - 2] == '"')
 
 #endif
