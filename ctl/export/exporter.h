@@ -15,7 +15,7 @@
 
 namespace shmtrace::ctl {
 
-struct Slice {
+struct ExportedSlice {
   const collector::EventClass* type = nullptr;  ///< Of its beginning.
   const collector::FunctionInfo* function = nullptr;
   uint64_t begin = 0;
@@ -30,10 +30,10 @@ struct ExportedThread {
   int32_t tid = 0;  ///< 0 stands for the process as a whole.
   int32_t shown_tid = 0;
   std::string own_name;
-  std::vector<Slice> slices;  ///< The open ones, outermost first.
-  size_t depth = 0;           ///< How many of those the format has been told are open.
-  uint64_t last_time = 0;     ///< Of its last own event.
-  uint64_t memo = 0;          ///< These two are the format's to use.
+  std::vector<ExportedSlice> slices;  ///< The open ones, outermost first.
+  size_t depth = 0;                   ///< How many of those the format has been told are open.
+  uint64_t last_time = 0;             ///< Of its last own event.
+  uint64_t memo = 0;                  ///< These two are the format's to use.
   std::string text_memo;
 
   const std::string& name() const;
@@ -100,6 +100,7 @@ class Exporter {
   using Event = collector::Event;
   using Process = ExportedProcess;
   using Thread = ExportedThread;
+  using Slice = ExportedSlice;
 
   virtual ~Exporter() = default;
 

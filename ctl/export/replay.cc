@@ -37,8 +37,8 @@ class Replay {
       : reader_(reader),
         exporter_(exporter),
         table_(reader, [this](Process& process) { forget(process); }),
-        tree_([this](const CallTree::Stay& stay) {
-          close(cutting_->threads.at(stay.origin.tid), stay.depth, {now_, nullptr, kUnseen});
+        tree_([this](const CallTree::Slice& slice) {
+          close(cutting_->threads.at(slice.origin.tid), slice.depth, {now_, nullptr, kUnseen});
         }) {}
 
   ReplayTotals run() {
@@ -89,13 +89,13 @@ class Replay {
     show(thread);
     thread.last_time = now_;
     cutting_ = thread.process;
-    const CallTree::Stay* stay =
+    const CallTree::Slice* slice =
         tree_.add({key_of(*thread.process, thread.tid), now_, event.type, event.values});
     const MarkerKind kind = event.type->kind;
     const Edge edge{now_, &event, is_context ? kClipped : ""};
-    if (stay != nullptr) close(thread, stay->depth, edge);
+    if (slice != nullptr) close(thread, slice->depth, edge);
     while (thread.depth < thread.slices.size()) open_next(thread, {now_, nullptr, kSplit});
-    if (stay != nullptr) return stay->end - stay->begin;
+    if (slice != nullptr) return slice->end - slice->begin;
 
     if (collector::is_begin(kind)) {
       thread.slices.push_back({event.type, event.function, now_});

@@ -51,7 +51,7 @@ CallTree::Thread* CallTree::find_thread(collector::Origin origin, bool create) {
   return recent.subject;
 }
 
-const CallTree::Stay* CallTree::add(const Event& event, uint64_t tag) {
+const CallTree::Slice* CallTree::add(const Event& event, uint64_t tag) {
   const MarkerKind kind = event.type->kind;
   const bool begins = collector::is_begin(kind);
   // Our own notes are dated by other things than what the thread was doing.
@@ -90,7 +90,7 @@ const CallTree::Stay* CallTree::add(const Event& event, uint64_t tag) {
   open.tag = tag;
 }
 
-[[gnu::always_inline]] inline const CallTree::Stay* CallTree::end(Thread& thread, const Event& event) {
+[[gnu::always_inline]] inline const CallTree::Slice* CallTree::end(Thread& thread, const Event& event) {
   const uint32_t subject = subject_of(event);
   if (subject >= thread.open_by_subject.size() || thread.open_by_subject[subject] == 0) return nullptr;
   const bool is_function = event.type->kind == MarkerKind::kExit;
@@ -106,17 +106,17 @@ const CallTree::Stay* CallTree::add(const Event& event, uint64_t tag) {
   return &close(thread, index, guessed);
 }
 
-[[gnu::always_inline]] inline const CallTree::Stay& CallTree::close(Thread& thread, size_t index,
-                                                                    bool guessed) {
+[[gnu::always_inline]] inline const CallTree::Slice& CallTree::close(Thread& thread, size_t index,
+                                                                     bool guessed) {
   const Open& open = thread.stack[index];
   thread.spans -= open.is_function ? 0 : 1;
   const bool outermost = --thread.open_by_subject[open.subject] == 0;
-  stay_ = {thread.origin, open.subject, index,   open.begin,     thread.last_time,
-           open.self_ns,  outermost,    guessed, open.inherited, open.tag};
+  slice_ = {thread.origin, open.subject, index,   open.begin,     thread.last_time,
+            open.self_ns,  outermost,    guessed, open.inherited, open.tag};
   index + 1 == thread.stack.size()
       ? thread.stack.pop_back()
       : static_cast<void>(thread.stack.erase(thread.stack.begin() + static_cast<ptrdiff_t>(index)));
-  return stay_;
+  return slice_;
 }
 
 void CallTree::close_all(Thread& thread) {

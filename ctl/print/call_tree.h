@@ -23,28 +23,28 @@ class CallTree {
   };
 
   /// One span or call, from its beginning to its end.
-  struct Stay {
+  struct Slice {
     collector::Origin origin;
     uint32_t subject = 0;
     size_t depth = 0;
     uint64_t begin = 0;
     uint64_t end = 0;
     uint64_t self_ns = 0;    ///< While it was the innermost.
-    bool outermost = false;  ///< No other stay of its subject was open around it.
+    bool outermost = false;  ///< No other slice of its subject was open around it.
     bool guessed = false;    ///< Its own end was not seen.
     bool inherited = false;  ///< It began in the parent, before a fork.
     uint64_t tag = 0;        ///< What add() was given with its beginning.
   };
-  using OnUnseenEnd = std::function<void(const Stay&)>;
+  using OnUnseenEnd = std::function<void(const Slice&)>;
 
-  /// `on_unseen_end` is told, innermost first, of each stay that is over though no event of its own says so.
+  /// `on_unseen_end` is told, innermost first, of each slice that is over though no event of its own says so.
   explicit CallTree(OnUnseenEnd on_unseen_end) : on_unseen_end_(std::move(on_unseen_end)) {}
 
-  /// Give it each event, in time order; their classes must outlive it. Returns the stay that the event ends,
+  /// Give it each event, in time order; their classes must outlive it. Returns the slice that the event ends,
   /// if its beginning was seen, which is good until the next call. The note of a process's end or exec ends
   /// all that it has open.
-  const Stay* add(const collector::Event& event, uint64_t tag = 0);
-  /// How many stays were open around the last event.
+  const Slice* add(const collector::Event& event, uint64_t tag = 0);
+  /// How many slices were open around the last event.
   size_t depth() const { return depth_; }
 
   /// After a gap, an end might be paired with another beginning, so what is open ends at its thread's last
@@ -85,8 +85,8 @@ class CallTree {
   uint32_t find_subject(const collector::Event& event);
   void begin(Thread& thread, const collector::Event& event, uint64_t tag);
   void drop_old_spans(Thread& thread);
-  const Stay* end(Thread& thread, const collector::Event& event);
-  const Stay& close(Thread& thread, size_t index, bool guessed);
+  const Slice* end(Thread& thread, const collector::Event& event);
+  const Slice& close(Thread& thread, size_t index, bool guessed);
   void close_all(Thread& thread);
 
   OnUnseenEnd on_unseen_end_;
@@ -98,7 +98,7 @@ class CallTree {
   std::vector<const collector::FunctionInfo*> functions_;
   std::unordered_map<const collector::EventClass*, uint32_t> by_class_;
   std::array<Recent, 1024> recent_{};
-  Stay stay_;
+  Slice slice_;
   size_t depth_ = 0;
 };
 

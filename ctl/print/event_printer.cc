@@ -92,7 +92,7 @@ EventPrinter::EventPrinter(FILE* file, bool json)
     : file_(file),
       json_(json),
       colour_(!json && collector::wants_colour(fileno(file))),
-      tree_([this](const CallTree::Stay& stay) { print_unseen_end(stay); }) {}
+      tree_([this](const CallTree::Slice& slice) { print_unseen_end(slice); }) {}
 
 void EventPrinter::name_hosts(HostOf host_of, size_t width, int64_t clock_offset_ns) {
   host_of_ = std::move(host_of);
@@ -180,10 +180,10 @@ void EventPrinter::print_text(const Event& event) {
   const collector::EventClass& type = *event.type;
   const Style& style = style_of(type);
   // The calls that a process died in come after its end, where `tail` finds them.
-  const CallTree::Stay* stay = style.ends_image ? nullptr : tree_.add(event);
-  const uint64_t duration = stay != nullptr ? stay->end - stay->begin : 0;
+  const CallTree::Slice* slice = style.ends_image ? nullptr : tree_.add(event);
+  const uint64_t duration = slice != nullptr ? slice->end - slice->begin : 0;
   const bool is_call = collector::is_call(type.kind);
-  const size_t indent = start_text_line(event.time, event.origin, stay != nullptr ? &duration : nullptr,
+  const size_t indent = start_text_line(event.time, event.origin, slice != nullptr ? &duration : nullptr,
                                         style.ends_image ? 0 : tree_.depth(), is_call);
   out_ += style.head;
   if (type.kind == MarkerKind::kPrintf) {
@@ -201,11 +201,11 @@ void EventPrinter::print_text(const Event& event) {
 }
 
 // A span may well end on another thread, so nothing is claimed of it.
-void EventPrinter::print_unseen_end(const CallTree::Stay& stay) {
-  const CallTree::Subject& subject = tree_.subject(stay.subject);
+void EventPrinter::print_unseen_end(const CallTree::Slice& slice) {
+  const CallTree::Subject& subject = tree_.subject(slice.subject);
   if (!subject.is_function) return;
-  const uint64_t duration = stay.end - stay.begin;
-  start_text_line(stay.end, stay.origin, &duration, stay.depth, true);
+  const uint64_t duration = slice.end - slice.begin;
+  start_text_line(slice.end, slice.origin, &duration, slice.depth, true);
   out_ += painted(colour::kGreen, "} " + escape_text(subject.name) + " (guessed)");
   out_ += '\n';
   if (out_.size() >= kBufferBytes) flush();

@@ -55,7 +55,7 @@ class EventPrinter {
   Style text_style(const collector::EventClass& type) const;
   std::string painted(std::string_view colour, const std::string& text) const;
   void print_text(const collector::Event& event);
-  void print_unseen_end(const CallTree::Stay& stay);
+  void print_unseen_end(const CallTree::Slice& slice);
   void print_json(const collector::Event& event);
   void renew_columns(uint64_t second, collector::Origin origin);
   size_t start_text_line(uint64_t time, collector::Origin origin, const uint64_t* duration, size_t depth,

@@ -15,7 +15,7 @@ void SchedReport::add_thread(const ThreadKey& key, const Thread& thread) {
                        thread.since - thread.first, 0, thread.off});
 }
 
-void SchedReport::end_stays(Thread& thread, uint64_t time) {
+void SchedReport::end_slices(Thread& thread, uint64_t time) {
   if (thread.origin.tid == 0) return;
   static const collector::EventClass nameless;
   thread.advance(time);
@@ -28,7 +28,7 @@ void SchedReport::end_stays(Thread& thread, uint64_t time) {
 void SchedReport::end_image(const collector::Event& note, uint32_t recording) {
   const auto last = threads_.upper_bound({recording, note.origin.pid, INT32_MAX});
   for (auto at = threads_.lower_bound({recording, note.origin.pid, 0}); at != last; ++at) {
-    if (at->second.origin.image == note.origin.image) end_stays(at->second, note.time);
+    if (at->second.origin.image == note.origin.image) end_slices(at->second, note.time);
   }
 }
 
@@ -42,22 +42,22 @@ void SchedReport::add_switch(const collector::Event& event, const ThreadKey& key
                                          : nullptr;
   thread.switches += thread.state != nullptr && !is_context ? 1 : 0;
   if (name != "sched:exit") return;
-  end_stays(thread, event.time);
+  end_slices(thread, event.time);
   add_thread(key, thread);
   // Its id may be used again.
   threads_.erase(key);
 }
 
-// A stay ends at an event of its thread's, seen or guessed.
-void SchedReport::add_stay(const CallTree::Stay& stay) {
-  const Begun& begun = begun_[stay.tag];
-  spare_tags_.push_back(stay.tag);
-  if (stay.subject >= subjects.size()) subjects.resize(stay.subject + 1);
-  SchedRow& row = subjects[stay.subject];
-  row.calls += stay.inherited ? 0 : 1;
-  row.self_ns += stay.self_ns;
-  if (!stay.outermost) return;
-  row.total_ns += stay.end - stay.begin;
+// A slice ends at an event of its thread's, seen or guessed.
+void SchedReport::add_slice(const CallTree::Slice& slice) {
+  const Begun& begun = begun_[slice.tag];
+  spare_tags_.push_back(slice.tag);
+  if (slice.subject >= subjects.size()) subjects.resize(slice.subject + 1);
+  SchedRow& row = subjects[slice.subject];
+  row.calls += slice.inherited ? 0 : 1;
+  row.self_ns += slice.self_ns;
+  if (!slice.outermost) return;
+  row.total_ns += slice.end - slice.begin;
   const OffCpu& now = threads_[begun.thread].off_at_last_event;
   for (const auto part : {&OffCpu::preempted_ns, &OffCpu::asleep_ns})
     row.off.*part += now.*part - std::min(now.*part, begun.off.*part);
@@ -96,11 +96,11 @@ SchedReport::SchedReport(SelectedReader& reader) {
     } else if (collector::ends_image(*event.type)) {
       end_image(event, reader.recording());
     }
-    if (const CallTree::Stay* stay = tree_.add(event, tag)) add_stay(*stay);
+    if (const CallTree::Slice* slice = tree_.add(event, tag)) add_slice(*slice);
   }
   time = reader.end_time(time);
   for (auto& [key, thread] : threads_) {
-    end_stays(thread, time);
+    end_slices(thread, time);
     thread.advance(time);
     add_thread(key, thread);
   }

@@ -59,15 +59,15 @@ class SchedReport {
 
   void add_switch(const collector::Event& event, const ThreadKey& key, bool is_context);
   /// What a thread has open when it ends is what it was stuck in, so that lasts until `time`.
-  void end_stays(Thread& thread, uint64_t time);
+  void end_slices(Thread& thread, uint64_t time);
   void end_image(const collector::Event& note, uint32_t recording);
-  void add_stay(const CallTree::Stay& stay);
+  void add_slice(const CallTree::Slice& slice);
   void add_thread(const ThreadKey& key, const Thread& thread);
 
   Roster roster_;
-  CallTree tree_{[this](const CallTree::Stay& stay) { add_stay(stay); }};
+  CallTree tree_{[this](const CallTree::Slice& slice) { add_slice(slice); }};
   std::map<ThreadKey, Thread> threads_;
-  std::vector<Begun> begun_;  // By a stay's tag.
+  std::vector<Begun> begun_;  // By a slice's tag.
   std::vector<uint64_t> spare_tags_;
 };
 

@@ -12,22 +12,22 @@ uint64_t TimeRow::figure(const std::string& name) const {
 
 TimeReport report_time(SelectedReader& reader) {
   TimeReport report;
-  const auto add = [&rows = report.rows](const CallTree::Stay& stay) {
-    if (stay.subject >= rows.size()) rows.resize(stay.subject + 1);
-    TimeRow& row = rows[stay.subject];
-    row.self_ns += stay.self_ns;
-    if (stay.outermost) row.total_ns += stay.end - stay.begin;
+  const auto add = [&rows = report.rows](const CallTree::Slice& slice) {
+    if (slice.subject >= rows.size()) rows.resize(slice.subject + 1);
+    TimeRow& row = rows[slice.subject];
+    row.self_ns += slice.self_ns;
+    if (slice.outermost) row.total_ns += slice.end - slice.begin;
     // The parent counts the call.
-    if (stay.inherited) return;
+    if (slice.inherited) return;
     ++row.calls;
-    row.guessed += stay.guessed ? 1 : 0;
-    row.durations.add(stay.end - stay.begin);
+    row.guessed += slice.guessed ? 1 : 0;
+    row.durations.add(slice.end - slice.begin);
   };
   CallTree tree(add);
   while (const collector::Record* record = reader.next()) {
     if (const auto* event = std::get_if<collector::Event>(record)) [[likely]] {
       report.events += reader.is_context() ? 0 : 1;
-      if (const CallTree::Stay* stay = tree.add(*event)) add(*stay);
+      if (const CallTree::Slice* slice = tree.add(*event)) add(*slice);
     } else {
       report.lost += std::get<collector::Gap>(*record).count;
       tree.cut(std::get<collector::Gap>(*record));

@@ -9,23 +9,23 @@ Lookahead::Lookahead(const Selection& selection, Feed& feed, uint64_t from)
       feed_(feed),
       min_duration_(selection.min_duration),
       from_(from),
-      tree_([this](const CallTree::Stay& stay) { judge(stay, false); }) {}
+      tree_([this](const CallTree::Slice& slice) { judge(slice, false); }) {}
 
-void Lookahead::judge(const CallTree::Stay& stay, bool end_passes) {
-  if (stay.tag / kPerWord < first_word_) return;
-  const size_t index = stay.tag / kPerWord - first_word_;
+void Lookahead::judge(const CallTree::Slice& slice, bool end_passes) {
+  if (slice.tag / kPerWord < first_word_) return;
+  const size_t index = slice.tag / kPerWord - first_word_;
   if (index >= words_.size()) words_.resize(index + 1);
-  const uint64_t bit = uint64_t{1} << stay.tag % kPerWord;
+  const uint64_t bit = uint64_t{1} << slice.tag % kPerWord;
   words_[index].known |= bit;
-  if (now_ - stay.begin >= min_duration_ && now_ >= from_) words_[index].lasts |= bit;
+  if (now_ - slice.begin >= min_duration_ && now_ >= from_) words_[index].lasts |= bit;
   if (end_passes) words_[index].end_passes |= bit;
 }
 
 void Lookahead::add(const collector::Event& event) {
   const shm::MarkerKind kind = event.type->kind;
   now_ = std::max(now_, event.time);
-  if (const CallTree::Stay* stay = tree_.add(event, beginnings_))
-    judge(*stay,
+  if (const CallTree::Slice* slice = tree_.add(event, beginnings_))
+    judge(*slice,
           kind == shm::MarkerKind::kEnd && criteria_.passes_filter(event, criteria_.verdict(*event.type)));
   if (collector::is_begin(kind)) ++beginnings_;
   if (kind == shm::MarkerKind::kEvent) criteria_.learn(event);

@@ -27,7 +27,7 @@ class Lookahead {
     uint64_t end_passes = 0;
   };
 
-  void judge(const CallTree::Stay& stay, bool end_passes);
+  void judge(const CallTree::Slice& slice, bool end_passes);
   void add(const collector::Event& event);
 
   Criteria criteria_;  ///< Its own, since threads' names change on the way.

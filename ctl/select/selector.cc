@@ -22,8 +22,8 @@ Selector::Selector(const Selection& selection, Feed& feed, bool clip)
       min_duration_(selection.min_duration),
       waits_for_durations_(feed.follows() && min_duration_ != 0),
       lookahead_(selection, feed, from_),
-      tree_([this](const CallTree::Stay& stay) {
-        if (note_end(stay) && ending_at_edge_) end_at_edge(stay);
+      tree_([this](const CallTree::Slice& slice) {
+        if (note_end(slice) && ending_at_edge_) end_at_edge(slice);
       }) {
   feed_.return_when_quiet();
   if (from_ > to_)
@@ -125,7 +125,7 @@ bool Selector::takes(const Event& event) {
   }
   if (begins) return takes_begin(event, number, verdict);
   const bool passes = criteria_.passes_filter(event, verdict);
-  if (const CallTree::Stay* stay = tree_.add(event)) return takes_end(event, *stay, passes);
+  if (const CallTree::Slice* slice = tree_.add(event)) return takes_end(event, *slice, passes);
   if (phase_ == Phase::kBefore && clip_) in_force_.add(event, passes, feed_.reader().recording());
   // An end with no beginning has no duration.
   if (min_duration_ != 0 && collector::is_end(kind)) return false;
@@ -148,27 +148,27 @@ bool Selector::takes_begin(const Event& begin, uint64_t number, const Criteria::
   return false;
 }
 
-bool Selector::takes_end(const Event& end, const CallTree::Stay& stay, bool passes) {
-  if (passes && phase_ == Phase::kWithin && end.time - stay.begin >= min_duration_) {
-    if (const auto begin = undecided_.extract(stay.tag)) queue_.push_back(std::move(begin.mapped()));
+bool Selector::takes_end(const Event& end, const CallTree::Slice& slice, bool passes) {
+  if (passes && phase_ == Phase::kWithin && end.time - slice.begin >= min_duration_) {
+    if (const auto begin = undecided_.extract(slice.tag)) queue_.push_back(std::move(begin.mapped()));
   }
-  return note_end(stay);
+  return note_end(slice);
 }
 
-bool Selector::note_end(const CallTree::Stay& stay) {
-  if (stay.tag % 2 == 0) return false;
-  if (const auto open = open_.find(stay.origin); --open->second == 0) open_.erase(open);
-  return held_.erase(stay.tag) + undecided_.erase(stay.tag) == 0;
+bool Selector::note_end(const CallTree::Slice& slice) {
+  if (slice.tag % 2 == 0) return false;
+  if (const auto open = open_.find(slice.origin); --open->second == 0) open_.erase(open);
+  return held_.erase(slice.tag) + undecided_.erase(slice.tag) == 0;
 }
 
-void Selector::end_at_edge(const CallTree::Stay& stay) {
-  const CallTree::Subject& subject = tree_.subject(stay.subject);
+void Selector::end_at_edge(const CallTree::Slice& slice) {
+  const CallTree::Subject& subject = tree_.subject(slice.subject);
   collector::EventClass type;
   type.name = subject.name;
   type.kind = subject.is_function ? MarkerKind::kExit : MarkerKind::kEnd;
   collector::TraceReader& reader = feed_.reader();
-  const Event end{stay.origin, to_, &reader.intern(std::move(type)), {}, tree_.function(stay.subject)};
-  queue_.emplace_back(end, true, reader.recording_of(stay.origin));
+  const Event end{slice.origin, to_, &reader.intern(std::move(type)), {}, tree_.function(slice.subject)};
+  queue_.emplace_back(end, true, reader.recording_of(slice.origin));
 }
 
 std::vector<std::string> Selector::misses() const {

@@ -30,11 +30,11 @@ class Selector {
   bool takes(const collector::Gap& gap);
   bool takes(const collector::Event& event);
   bool takes_begin(const collector::Event& begin, uint64_t number, const Criteria::Verdict& verdict);
-  bool takes_end(const collector::Event& end, const CallTree::Stay& stay, bool passes);
+  bool takes_end(const collector::Event& end, const CallTree::Slice& slice, bool passes);
   /// Returns whether its beginning was given out.
-  bool note_end(const CallTree::Stay& stay);
+  bool note_end(const CallTree::Slice& slice);
   void advance_to(uint64_t time);
-  void end_at_edge(const CallTree::Stay& stay);
+  void end_at_edge(const CallTree::Slice& slice);
 
   Criteria criteria_;
   Feed& feed_;

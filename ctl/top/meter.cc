@@ -49,9 +49,9 @@ void Meter::on_event(const Event& event, collector::RecordType& record, uint64_t
   const bool ends = collector::is_end(kind);
   if (!ends) ++row->total;
   if (!ends && !collector::is_begin(kind)) return;
-  if (const CallTree::Stay* stay = shared_.tree.add({event.origin, event.time, type, {}})) {
+  if (const CallTree::Slice* slice = shared_.tree.add({event.origin, event.time, type, {}})) {
     ++row->ended;
-    row->durations.add(stay->end - stay->begin);
+    row->durations.add(slice->end - slice->begin);
   }
 }
 

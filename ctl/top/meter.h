@@ -17,7 +17,7 @@ namespace shmtrace::ctl {
 struct Metering {
   collector::Timeline timeline;
   std::set<collector::EventClass> classes;  ///< With only a name and a kind.
-  CallTree tree{[](const CallTree::Stay& /*unfinished*/) {}};
+  CallTree tree{[](const CallTree::Slice& /*unfinished*/) {}};
 };
 
 class Meter final : collector::EventSink {
