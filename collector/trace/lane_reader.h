@@ -26,6 +26,7 @@ struct Recording {
   TraceInfo info;
   uint64_t shift = 0;       ///< From its clock to the common one.
   uint32_t image_mask = 0;  ///< Keeps its processes apart from those of other recordings.
+  std::string directory{};  ///< The first that was found of it.
 };
 
 /// What the lanes of one directory share.

@@ -162,7 +162,8 @@ uint32_t TraceParts::recording_for(const std::string& directory) {
   auto number = uint32_t(recordings_.size());
   if (chunk_number(directory))
     number = rotated_.try_emplace({info.host, info.session, info.clock_offset_ns}, number).first->second;
-  if (number == recordings_.size()) recordings_.push_back({std::move(info), 0, reversed_bits(number)});
+  if (number == recordings_.size())
+    recordings_.push_back({std::move(info), 0, reversed_bits(number), directory});
   return number;
 }
 
@@ -229,7 +230,10 @@ void TraceParts::find_holes() {
   std::map<std::pair<uint32_t, uint64_t>, size_t> chunks;
   for (size_t i = 0; i < parts_.size(); ++i) {
     const std::optional<uint64_t> number = chunk_number(parts_[i].directory);
-    if (number && !parts_[i].files.empty()) chunks[{parts_[i].recording, *number}] = i;
+    if (!number || parts_[i].files.empty()) continue;
+    const auto [chunk, is_new] = chunks.try_emplace({parts_[i].recording, *number}, i);
+    if (!is_new && !twin_chunks_) twin_chunks_.emplace(parts_[chunk->second].directory, parts_[i].directory);
+    chunk->second = i;
   }
   for (auto at = chunks.begin(); at != chunks.end(); ++at) {
     const auto next = std::next(at);

@@ -44,6 +44,7 @@ class TraceParts {
   const Part& operator[](size_t index) const { return parts_[index]; }
   const std::deque<Recording>& recordings() const { return recordings_; }
   uint32_t recording_of(Origin origin) const;
+  const std::optional<TwinChunks>& twin_chunks() const { return twin_chunks_; }
   bool may_have_holes() const { return may_have_holes_; }
 
   /// For a time on the part's own clock.
@@ -94,6 +95,7 @@ class TraceParts {
   size_t first_unmeasured_ = 0;
   uint64_t end_time_ = 0;
   bool may_have_holes_ = false;
+  std::optional<TwinChunks> twin_chunks_;
   std::vector<std::string> warnings_;
 };
 

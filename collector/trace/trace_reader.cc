@@ -180,6 +180,17 @@ uint32_t TraceReader::recording() const {
 
 uint32_t TraceReader::recording_of(Origin origin) const { return state_->parts.recording_of(origin); }
 
+Origin TraceReader::as_recorded(Origin origin) const {
+  origin.image ^= state_->parts.recordings()[recording()].image_mask;
+  return origin;
+}
+
+const std::string& TraceReader::directory(uint32_t recording) const {
+  return state_->parts.recordings()[recording].directory;
+}
+
+const std::optional<TwinChunks>& TraceReader::twin_chunks() const { return state_->parts.twin_chunks(); }
+
 const TraceInfo& TraceReader::info(uint32_t recording) const {
   return state_->parts.recordings()[recording].info;
 }

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -19,6 +21,9 @@ inline uint64_t time_of(const Record& record) {
   const auto* event = std::get_if<Event>(&record);
   return event != nullptr ? event->time : std::get<Gap>(record).begin;
 }
+
+/// Two directories with the same chunk of one recording.
+using TwinChunks = std::pair<std::string, std::string>;
 
 /// Holds no descriptor between calls, and a small buffer for each lane that spans the current time. Of a
 /// trace that is still being written, it reads what was there when it was opened, unless it follows.
@@ -50,6 +55,12 @@ class TraceReader {
   uint32_t recording() const;
   /// The one that an origin of this reader's is from.
   uint32_t recording_of(Origin origin) const;
+  /// An origin of the current recording, with the `image` that the files have.
+  Origin as_recorded(Origin origin) const;
+  /// Of a rotated trace, that of a chunk.
+  const std::string& directory(uint32_t recording) const;
+  /// The first such pair, if there is one. Both are read.
+  const std::optional<TwinChunks>& twin_chunks() const;
   /// Its `clock_offset_ns` is that of the common clock.
   const TraceInfo& info(uint32_t recording) const;
   const TraceInfo& info() const { return info(recording()); }

@@ -15,6 +15,8 @@ using collector::log_warning;
 
 /// Every subcommand's arguments start with these.
 struct CommonArguments {
+  static constexpr const char* kUserHelp = "As root: act on this user's processes.";
+
   std::string user;
   std::string session{shm::kDefaultSession};
   uint64_t pid = 0;
@@ -37,7 +39,7 @@ void add_command(Command& tool, const std::string& name, const std::string& desc
   auto arguments = std::make_shared<Arguments>();
   Command& command = tool.subcommand(name, description);
   define(command, *arguments);
-  command.option("--user", "NAME", arguments->user, "As root: act on this user's processes.");
+  command.option("--user", "NAME", arguments->user, Arguments::kUserHelp);
   command.action([arguments, run] { return run_quietly_on_closed_pipe([&] { return run(*arguments); }); });
 }
 

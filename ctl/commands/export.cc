@@ -1,20 +1,34 @@
 #include <stdexcept>
 
 #include "collector/cli/units.h"
-#include "ctl/commands/common.h"
+#include "ctl/commands/reading_arguments.h"
 #include "ctl/export/replay.h"
+#include "ctl/select/resources.h"
 
 namespace shmtrace::ctl {
 namespace {
 
-struct Arguments : CommonArguments {
-  Selection selection;
+struct Arguments : ReadingArguments {
   std::string format;
   std::string path;
   bool force = false;
   bool malloc = false;
   bool locks = false;
 };
+
+std::string format_by_extension(const std::string& path) {
+  constexpr std::pair<const char*, const char*> kFormats[] = {
+      {".pftrace", "perfetto"}, {".perfetto-trace", "perfetto"}, {".perfetto", "perfetto"},
+      {".json", "chrome"},      {".svg", "flamegraph"},          {".html", "flamegraph"},
+      {".htm", "flamegraph"},   {".folded", "folded"},           {".csv", "csv"}};
+  for (const auto& [extension, format] : kFormats) {
+    if (path.ends_with(extension)) return format;
+  }
+  throw std::invalid_argument(
+      "the name '" + path +
+      "' does not tell the format; give --format perfetto, chrome, flamegraph, folded, "
+      "lttng or csv, or end it in .pftrace, .json, .svg, .html, .folded or .csv");
+}
 
 Weight weight_of(const Arguments& arguments) {
   if (arguments.malloc && arguments.locks)
@@ -49,7 +63,17 @@ void tell_result(const Arguments& arguments, uint64_t events, uint64_t size) {
     log_warning("a browser may not hold so much; export less with --min-duration, --from, --to or -e");
 }
 
-int export_traces(const Arguments& arguments) {
+void explain_no_weight(Weight weight, const SelectedReader& reader) {
+  if (weight == Weight::kTime) {
+    throw std::runtime_error(
+        "nothing to export: the selection has no spans or functions; see SHMTRACE_SCOPE and 'shmtrace record "
+        "--functions', or try --malloc or --locks");
+  }
+  explain_absence(weight == Weight::kBytes ? Resource::kAllocations : Resource::kLocks, reader);
+}
+
+int export_traces(Arguments arguments) {
+  if (arguments.format.empty()) arguments.format = format_by_extension(arguments.path);
   const Weight weight = weight_of(arguments);
   SelectedReader reader(arguments.selection);
   Destination output(arguments.path, arguments.force);
@@ -57,6 +81,7 @@ int export_traces(const Arguments& arguments) {
   const ReplayTotals totals = replay(reader, *exporter);
   // A pattern that matched nothing, or damage, may be why the exporter finds nothing to write.
   const int status = reader.finish();
+  if (exporter->lacks_weight()) explain_no_weight(weight, reader);
   exporter->finish();
   const uint64_t size = output.commit();
   if (!output.is_standard()) tell_result(arguments, totals.events, size);
@@ -68,11 +93,10 @@ int export_traces(const Arguments& arguments) {
 
 void define_export(Command& tool) {
   const auto define = [](Command& command, Arguments& arguments) {
-    command
-        .choice("--format", {"perfetto", "chrome", "flamegraph", "folded", "lttng", "csv"}, arguments.format,
-                "perfetto and chrome are timelines, flamegraph and folded sum call paths, lttng is for Trace "
-                "Compass, csv for SQL.")
-        .required();
+    command.choice(
+        "--format", {"perfetto", "chrome", "flamegraph", "folded", "lttng", "csv"}, arguments.format,
+        "perfetto and chrome are timelines, flamegraph and folded sum call paths, lttng is for Trace "
+        "Compass, csv for SQL. Default: by PATH's ending, .pftrace, .json, .svg or .html, .folded, .csv.");
     command
         .option(
             "-o,--output", "PATH", arguments.path,
@@ -84,7 +108,7 @@ void define_export(Command& tool) {
     command.flag("--locks", arguments.locks, "flamegraph, folded: sum the time spent waiting for locks.");
     arguments.selection.define(command);
     command.example("shmtrace export --format perfetto -o app.pftrace trace");
-    command.example("shmtrace export --format flamegraph --malloc -o heap.html trace");
+    command.example("shmtrace export --malloc -o heap.html trace");
   };
   add_command<Arguments>(tool, "export", "Write a trace in another tool's format.", define, export_traces);
 }

@@ -4,7 +4,7 @@
 #include <system_error>
 
 #include "collector/cli/terminal.h"
-#include "ctl/commands/common.h"
+#include "ctl/commands/reading_arguments.h"
 #include "ctl/print/escape.h"
 #include "ctl/print/event_printer.h"
 #include "ctl/select/selected_reader.h"
@@ -12,8 +12,7 @@
 namespace shmtrace::ctl {
 namespace {
 
-struct Arguments : CommonArguments {
-  Selection selection;
+struct Arguments : ReadingArguments {
   bool follow = false;
 };
 
@@ -54,9 +53,12 @@ int print(const Arguments& arguments) {
   const size_t width = host_width(*reader);
   printer.name_hosts([&](collector::Origin origin) { return reader->info_of(origin).host; }, width,
                      reader->info().clock_offset_ns);
+  // Each process's notes would bury the few slow spans that were asked for.
+  const bool hides_notes = arguments.selection.min_duration != 0 && arguments.selection.patterns.empty();
   while (const collector::Record* record = reader->next()) {
     if (const auto* event = std::get_if<collector::Event>(record)) {
-      reader->is_context() ? printer.pass_over(*event) : printer.print(*event);
+      const bool is_hidden = reader->is_context() || (hides_notes && collector::is_note(*event->type));
+      is_hidden ? printer.pass_over(*event) : printer.print(*event);
     } else {
       printer.print(std::get<collector::Gap>(*record));
     }

@@ -1,7 +1,9 @@
+#include "collector/cli/printable.h"
 #include "collector/cli/table.h"
 #include "collector/cli/units.h"
+#include "collector/cli/words.h"
 #include "collector/symbols/function_patterns.h"
-#include "ctl/commands/common.h"
+#include "ctl/commands/reading_arguments.h"
 #include "ctl/commands/resource_reports.h"
 #include "ctl/print/json_line.h"
 #include "ctl/report/diff.h"
@@ -14,8 +16,7 @@ using collector::format_count;
 using collector::format_duration;
 using collector::Table;
 
-struct Arguments : CommonArguments {
-  Selection selection;
+struct Arguments : ReadingArguments {
   std::string sort = "total";
   uint64_t top = UINT64_MAX;
   bool diff = false;
@@ -74,6 +75,18 @@ std::string as_table(const std::vector<const TimeRow*>& rows) {
   return table.empty() ? "" : table.text();
 }
 
+std::string as_text(const std::vector<const TimeRow*>& rows, const EventCounts& others,
+                    const Arguments& arguments) {
+  constexpr size_t kUsualMarkers = 10;
+  const size_t most = arguments.top != UINT64_MAX ? arguments.top : kUsualMarkers;
+  std::string out = as_table(rows);
+  for (const bool of_counters : {false, true}) {
+    const std::string table = others.table(of_counters, most, arguments.sort == "name");
+    out += (out.empty() || table.empty() ? "" : "\n") + table;
+  }
+  return out;
+}
+
 std::string shell_quoted(const std::string& text) {
   std::string quoted = "'";
   for (const char c : text) c == '\'' ? quoted += "'\\''" : quoted += c;
@@ -94,12 +107,45 @@ void suggest_hiding(const TimeReport& report) {
            "% of the events; to drop them, record with:" + options);
 }
 
-void warn_of_shortfalls(const TimeReport& report, const Selection& selection, const std::string& trace) {
-  if (report.rows.empty()) {
-    log_info(selection.takes_everything()
-                 ? trace + " has no spans or functions; see SHMTRACE_SCOPE and 'shmtrace record --functions'"
-                 : "no span or function of " + trace + " is selected");
+void tell_of_no_rows(const TimeReport& report, const Selection& selection, const std::string& trace) {
+  const std::string lack = selection.takes_everything() ? trace + " has no spans or functions"
+                                                        : "no span or function of " + trace + " is selected";
+  if (!report.others.empty()) {
+    log_info(lack + "; 'shmtrace report' without --json or --diff counts the other events");
+  } else {
+    log_info(lack +
+             (selection.takes_everything() ? "; see SHMTRACE_SCOPE and 'shmtrace record --functions'" : ""));
   }
+}
+
+void tell_of_lone_ends(const TimeReport& report, const std::string& trace) {
+  constexpr size_t kMostNames = 5;
+  const auto quoted = [](const std::string& name) { return "'" + collector::printable(name) + "'"; };
+  size_t mistakes = 0;
+  std::vector<std::string> others;
+  for (const LoneEnds::Finding& ends : report.lone_ends.findings(report.rows)) {
+    if (ends.meant.empty()) {
+      others.push_back(format_count(ends.count) + " of " + quoted(ends.name));
+    } else if (++mistakes <= kMostNames) {
+      log_warning(count_of(ends.count, "end", "ends") + " of " + quoted(ends.name) +
+                  (ends.count == 1 ? " has" : " have") + " no beginning in " + trace +
+                  (ends.is_misspelt ? "; did you mean " + quoted(ends.meant) + "?"
+                                    : ", and " + quoted(ends.meant) + " was left open"));
+    }
+  }
+  if (mistakes > kMostNames)
+    log_warning("the same goes for " + count_of(mistakes - kMostNames, "more name", "more names"));
+  if (others.empty()) return;
+  if (others.size() > kMostNames) {
+    others[kMostNames] = "those of " + count_of(others.size() - kMostNames, "more name", "more names");
+    others.resize(kMostNames + 1);
+  }
+  log_info("ends of spans that began before " + trace +
+           ", in a gap or on another thread are not counted: " + collector::join(others, ", "));
+}
+
+void warn_of_shortfalls(const TimeReport& report, const std::string& trace) {
+  tell_of_lone_ends(report, trace);
   if (report.lost != 0) {
     log_warning(count_of(report.lost, "event was", "events were") +
                 " lost, so calls and times are too low in " + trace);
@@ -119,9 +165,13 @@ int report_difference(const Arguments& arguments) {
   const TimeReport after = report_time(second);
   const TimeDiff diff(before, after, arguments.sort, arguments.top);
   write_output(arguments.json ? diff.json() : diff.table());
-  warn_of_shortfalls(before, selection, "'" + directories[0] + "'");
+  const auto comment_on = [&](const TimeReport& report, const std::string& directory) {
+    if (report.rows.empty()) tell_of_no_rows(report, selection, "'" + directory + "'");
+    warn_of_shortfalls(report, "'" + directory + "'");
+  };
+  comment_on(before, directories[0]);
   const int status = first.finish();
-  warn_of_shortfalls(after, selection, "'" + directories[1] + "'");
+  comment_on(after, directories[1]);
   return std::max(status, second.finish());
 }
 
@@ -139,8 +189,10 @@ int report(const Arguments& arguments) {
   SelectedReader reader(arguments.selection);
   const TimeReport report = report_time(reader);
   const std::vector<const TimeRow*> rows = sorted_rows(report, arguments);
-  write_output(arguments.json ? as_json(rows) : as_table(rows));
-  warn_of_shortfalls(report, arguments.selection, "the trace");
+  write_output(arguments.json ? as_json(rows) : as_text(rows, report.others, arguments));
+  if (rows.empty() && (arguments.json || report.others.empty()))
+    tell_of_no_rows(report, arguments.selection, "the trace");
+  warn_of_shortfalls(report, "the trace");
   suggest_hiding(report);
   return reader.finish();
 }
@@ -150,13 +202,14 @@ int report(const Arguments& arguments) {
 void define_report(Command& tool) {
   const auto define = [](Command& command, Arguments& arguments) {
     arguments.selection.define(command);
-    command.flag("--malloc", arguments.malloc, "Leaks, the peak heap and the busiest sites of each process.");
+    command.flag("--malloc", arguments.malloc,
+                 "Each process's leaks with their call stacks, its peak heap and its busiest sites.");
     command.flag("--locks", arguments.locks, "Locks by the time waited, with who waited and who held.");
     command.flag("--sched", arguments.sched,
                  "Time on and off a processor, for spans, functions and threads.");
     arguments.sort_option = command.choice("--sort", {"total", "self", "calls", "p50", "p99", "max", "name"},
                                            arguments.sort, "The order of the rows. Default: total.");
-    command.number_option("--top", "N", arguments.top, "Only the first N rows.", {1});
+    command.number_option("--top", "N", arguments.top, "Only the first N rows of each table.", {1});
     command.flag("--diff", arguments.diff,
                  "Compare two traces by the figure that --sort names, largest change first.");
     arguments.define_json(command);
@@ -164,7 +217,7 @@ void define_report(Command& tool) {
     command.example("shmtrace report --malloc trace");
     command.example("shmtrace report --diff before after");
   };
-  add_command<Arguments>(tool, "report", "Show where the time went, or the memory, or who waited for locks.",
+  add_command<Arguments>(tool, "report", "Sum up time, events and counters, or memory, or waits for locks.",
                          define, report);
 }
 

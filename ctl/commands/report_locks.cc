@@ -6,6 +6,7 @@
 #include "ctl/commands/common.h"
 #include "ctl/commands/resource_reports.h"
 #include "ctl/report/lock_report.h"
+#include "ctl/select/resources.h"
 
 namespace shmtrace::ctl {
 namespace {
@@ -15,7 +16,7 @@ using collector::Table;
 using LockEntry = std::pair<const LockReport::Key, LockFigures>;
 
 constexpr size_t kUsualLocks = 10;
-constexpr size_t kUsualParties = 3;
+constexpr size_t kShownSites = 3;
 
 std::vector<std::pair<Party, uint64_t>> longest_first(const std::map<Party, uint64_t>& parties) {
   std::vector<std::pair<Party, uint64_t>> sorted(parties.begin(), parties.end());
@@ -37,6 +38,7 @@ void add_json(std::string& out, const Roster& roster, const LockEntry& lock) {
   line.add("name", lock_name(lock))
       .add("kind", figures.is_condition ? "condition" : "lock")
       .add("pid", pid_of(lock))
+      .add("process", roster.process_name(lock.first.first))
       .add("address", lock.first.second);
   line.add("waits", figures.waits)
       .add("unfinished", figures.unfinished)
@@ -55,6 +57,46 @@ void add_json(std::string& out, const Roster& roster, const LockEntry& lock) {
   line.end();
 }
 
+/// The threads that asked for a lock at one place.
+struct Crowd {
+  const Site* site = nullptr;
+  std::vector<int32_t> tids;
+  uint64_t ns = 0;
+};
+
+std::vector<Crowd> by_site(const std::map<Party, uint64_t>& parties) {
+  std::map<Site, Crowd> crowds;
+  for (const auto& [party, ns] : parties) {
+    Crowd& crowd = crowds[*party.second];
+    crowd.site = party.second;
+    crowd.tids.push_back(party.first);
+    crowd.ns += ns;
+  }
+  std::vector<Crowd> sorted;
+  sorted.reserve(crowds.size());
+  for (auto& [site, crowd] : crowds) sorted.push_back(std::move(crowd));
+  std::stable_sort(sorted.begin(), sorted.end(), [](const Crowd& a, const Crowd& b) { return a.ns > b.ns; });
+  return sorted;
+}
+
+void add_parties(Table& table, const Roster& roster, int32_t pid, const std::string& role,
+                 const std::map<Party, uint64_t>& parties) {
+  const std::vector<Crowd> crowds = by_site(parties);
+  const size_t shown = std::min(crowds.size(), kShownSites);
+  for (const Crowd& crowd : std::span(crowds).first(shown)) {
+    const int32_t tid = crowd.tids[0];
+    const std::string who = crowd.tids.size() == 1
+                                ? role + " " + std::to_string(tid) + " " + roster.thread_name(pid, tid)
+                                : collector::format_count(crowd.tids.size()) + " " + role + "s";
+    table.add_row({format_duration(crowd.ns), "", "", "", "  " + who + ": " + crowd.site->text()});
+  }
+  if (shown == crowds.size()) return;
+  uint64_t other_ns = 0;
+  for (const Crowd& crowd : std::span(crowds).subspan(shown)) other_ns += crowd.ns;
+  table.add_row({format_duration(other_ns), "", "", "",
+                 "  (" + role + "s at " + count_of(crowds.size() - shown, "more site", "more sites") + ")"});
+}
+
 void add_rows(Table& table, const Roster& roster, const LockEntry& lock) {
   const LockFigures& figures = lock.second;
   const std::string stuck =
@@ -63,16 +105,8 @@ void add_rows(Table& table, const Roster& roster, const LockEntry& lock) {
           : "";
   table.add_row({format_duration(figures.wait_ns), collector::format_count(figures.waits),
                  format_duration(figures.max_ns), std::to_string(pid_of(lock)), lock_name(lock) + stuck});
-  for (const auto& [label, parties] :
-       {std::pair("  waiter ", &figures.waiters), std::pair("  holder ", &figures.holders)}) {
-    auto sorted = longest_first(*parties);
-    sorted.resize(std::min(sorted.size(), kUsualParties));
-    for (const auto& [party, ns] : sorted) {
-      table.add_row({format_duration(ns), "", "", "",
-                     label + std::to_string(party.first) + " " +
-                         roster.thread_name(pid_of(lock), party.first) + ": " + party.second->text()});
-    }
-  }
+  add_parties(table, roster, pid_of(lock), "waiter", figures.waiters);
+  add_parties(table, roster, pid_of(lock), "holder", figures.holders);
 }
 
 }  // namespace
@@ -103,18 +137,18 @@ int report_locks(const ResourceRequest& request) {
     if (!table.empty()) out += (out.empty() ? "" : "\n") + table.text();
   }
   write_output(out);
-  if (report.locks.empty() && !request.selection.takes_everything()) {
-    log_info("no wait for a lock is selected");
-  } else if (report.locks.empty()) {
-    log_info(report.acquisitions == 0
-                 ? "there are no locks to report; record them with 'shmtrace record --locks'"
-                 : "no thread had to wait for a pthread lock, in " +
-                       count_of(report.acquisitions, "acquisition", "acquisitions"));
-  }
   if (report.lost != 0)
     log_warning(count_of(report.lost, "event was", "events were") +
                 " lost, so waits and holders are missing");
-  return reader.finish();
+  const int status = reader.finish();
+  if (!report.locks.empty()) return status;
+  if (report.acquisitions != 0 && reader.takes_everything()) {
+    log_info("no thread had to wait for a pthread lock, in " +
+             count_of(report.acquisitions, "acquisition", "acquisitions"));
+  } else {
+    explain_absence(Resource::kLocks, reader);
+  }
+  return status;
 }
 
 }  // namespace shmtrace::ctl

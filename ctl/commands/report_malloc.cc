@@ -4,7 +4,9 @@
 #include "collector/cli/units.h"
 #include "ctl/commands/common.h"
 #include "ctl/commands/resource_reports.h"
+#include "ctl/print/stack_format.h"
 #include "ctl/report/heap_report.h"
+#include "ctl/select/resources.h"
 
 namespace shmtrace::ctl {
 namespace {
@@ -15,11 +17,14 @@ using collector::Table;
 
 constexpr size_t kUsualSites = 10;
 constexpr size_t kUsualProcesses = 10;
+constexpr size_t kShownStacks = 3;
+constexpr size_t kShownCallers = 6;
 
 struct HeapRow : HeapFigures {
   Site site;
   uint64_t leaked_blocks = 0;
   uint64_t leaked_bytes = 0;
+  std::span<const LiveStack> stacks;  ///< Of the leaked blocks.
 
   void add(const HeapFigures& more, bool leaks) {
     calls += more.calls;
@@ -56,7 +61,9 @@ ProcessHeap summarise(HeapReport& report, ProcessKey key, const Heap& heap, bool
   std::map<Site, HeapRow> by_place;
   for (const auto& [site, figures] : heap.sites()) {
     const bool leaks = !site->kept_by_runtime && process.fate != Roster::Fate::kReplaced;
-    by_place[{site->function, site->file, site->line}].add(figures, leaks);
+    HeapRow& row = by_place[{site->function, site->file, site->line}];
+    row.add(figures, leaks);
+    if (leaks) row.stacks = figures.stacks;
     result.total.add(figures, leaks);
   }
   for (auto& [site, row] : by_place) result.rows.emplace_back(std::move(row)).site = site;
@@ -76,12 +83,49 @@ std::string as_json(const ProcessHeap& heap, size_t most) {
     line.add("kept_blocks", row.live_blocks - row.leaked_blocks)
         .add("kept_bytes", row.live_bytes - row.leaked_bytes);
     line.add("calls", row.calls)
-        .add("bytes", row.bytes)
+        .add("allocated_bytes", row.bytes)
         .add("peak_bytes", row.peak_bytes)
         .add("process_peak_bytes", heap.total.peak_bytes);
-    line.add("incomplete", heap.doubtful).end();
+    line.add("incomplete", heap.doubtful);
+    line.add_objects("stacks", row.stacks, [](JsonLine& object, const LiveStack& stack) {
+      object.add("leaked_blocks", stack.blocks).add("leaked_bytes", stack.bytes);
+      append_stack_json(object.key("frames"), stack.frames);
+    });
+    line.end();
   }
   return out;
+}
+
+/// A line for each of the program's own frames beyond the site.
+std::vector<std::string> callers_of(const LiveStack& stack) {
+  std::vector<std::string> lines;
+  for (size_t i = 1; i < stack.frames.size(); ++i) {
+    const collector::FunctionInfo* frame = stack.frames[i];
+    if (is_own_frame(frame)) lines.push_back(Site{frame->name, frame->file, frame->line}.text());
+  }
+  if (lines.size() > kShownCallers + 1) {
+    lines[kShownCallers] = "(" + format_count(lines.size() - kShownCallers) + " more callers)";
+    lines.resize(kShownCallers + 1);
+  }
+  return lines;
+}
+
+void add_stacks(Table& table, const HeapRow& row) {
+  if (row.stacks.size() == 1 && callers_of(row.stacks[0]).empty()) return;
+  const auto add_figures = [&](uint64_t bytes, uint64_t blocks, const std::string& text) {
+    table.add_row({format_size(bytes), format_count(blocks), "", "", "", "  " + text});
+  };
+  uint64_t other_bytes = row.leaked_bytes;
+  uint64_t other_blocks = row.leaked_blocks;
+  for (const LiveStack& stack : row.stacks.first(std::min(row.stacks.size(), kShownStacks))) {
+    const std::vector<std::string> callers = callers_of(stack);
+    add_figures(stack.bytes, stack.blocks,
+                callers.empty() ? "(no caller in the program)" : "from " + callers[0]);
+    for (size_t i = 1; i < callers.size(); ++i) table.add_row({"", "", "", "", "", "       " + callers[i]});
+    other_bytes -= stack.bytes;
+    other_blocks -= stack.blocks;
+  }
+  if (other_blocks != 0) add_figures(other_bytes, other_blocks, "(other call stacks)");
 }
 
 template <class Figure>
@@ -93,14 +137,15 @@ std::string section(ProcessHeap& heap, const std::string& title, Figure figure, 
                {"CALLS", Table::kRight},
                {"ALLOCATED", Table::kRight},
                {title}});
+  const bool of_leaks = static_cast<uint64_t HeapRow::*>(figure) == &HeapRow::leaked_bytes;
   size_t count = 0;
   for (const HeapRow& row : heap.rows) {
-    const bool is_empty_leak =
-        static_cast<uint64_t HeapRow::*>(figure) == &HeapRow::leaked_bytes && row.leaked_blocks != 0;
+    const bool is_empty_leak = of_leaks && row.leaked_blocks != 0;
     if ((row.*figure == 0 && !is_empty_leak) || ++count > most) continue;
     table.add_row({format_size(row.leaked_bytes), format_count(row.leaked_blocks),
                    format_size(row.peak_bytes), format_count(row.calls), format_size(row.bytes),
                    row.site.text()});
+    if (of_leaks) add_stacks(table, row);
   }
   if (count > most) table.add_row({"", "", "", "", "", "(" + format_count(count - most) + " more)"});
   return table.empty() ? "" : "\n" + table.text();
@@ -177,12 +222,10 @@ int report_malloc(const ResourceRequest& request) {
     }
   }
   if (!rest.empty()) write_output("\n" + rest.text());
-  if (heaps.empty())
-    log_info(selection.takes_everything()
-                 ? "there are no allocations to report; record them with 'shmtrace record --malloc'"
-                 : "no allocation is selected");
   warn_of_doubts(report, heaps, partial);
-  return reader.finish();
+  const int status = reader.finish();
+  if (heaps.empty()) explain_absence(Resource::kAllocations, reader);
+  return status;
 }
 
 }  // namespace shmtrace::ctl

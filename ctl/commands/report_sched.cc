@@ -6,6 +6,7 @@
 #include "ctl/commands/resource_reports.h"
 #include "ctl/print/json_line.h"
 #include "ctl/report/sched_report.h"
+#include "ctl/select/resources.h"
 
 namespace shmtrace::ctl {
 namespace {
@@ -61,16 +62,14 @@ int report_sched(const ResourceRequest& request) {
   if (!selection.filter.empty() || selection.min_duration != 0)
     throw std::invalid_argument(
         "--sched needs the scheduler's events, which --filter and --min-duration would drop");
-  if (!selection.patterns.empty()) selection.patterns.emplace_back("sched:*");
+  selection.with_switches = true;
   SelectedReader reader(selection);
   SchedReport report(reader);
   // With none, all time would pass for time on a processor.
   if (report.threads.empty()) {
-    reader.finish();
-    throw std::runtime_error(
-        selection.takes_everything()
-            ? "there are no scheduling events to report; record them with 'shmtrace record --sched'"
-            : "no scheduling event is selected; widen the selection");
+    const int status = reader.finish();
+    explain_absence(Resource::kScheduling, reader);
+    return status;
   }
   std::string out;
   add_rows(out, report.subjects, "CALLS", "NAME", request);

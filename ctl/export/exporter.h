@@ -128,6 +128,8 @@ class Exporter {
 
   /// The last that is heard of a process, whose name is now final.
   virtual void forget(const Process&) {}
+  /// Whether it is a format that sums a Weight, and there was none.
+  virtual bool lacks_weight() const { return false; }
   virtual void finish() {}
 };
 

@@ -52,7 +52,7 @@ class FlameGraph final : public Profile {
     size_t left_out = 0;
     for (const uint32_t index : order) {
       if (paths[index].total >= least) rows = std::max<size_t>(rows, paths[index].depth + 1);
-      left_out += paths[index].total < least ? 1 : 0;
+      left_out += paths[index].total < least && paths[index].total != 0 ? 1 : 0;
     }
     write_head(paths[0].total, rows, left_out);
     std::vector<uint64_t> next_start(kMaxDepth + 2);  // By depth.

@@ -51,6 +51,7 @@ inline constexpr std::string_view kFlameScript = R"js(
   });
   const byElement = new Map(frames.map(frame => [frame.element, frame]));
   const all = frames[0];
+  if (!all) return;
   let focus = all;
 
   const percent = (part, whole) => (100 * part / whole).toFixed(1) + '%';

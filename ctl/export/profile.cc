@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <stdexcept>
 
 #include "collector/cli/log.h"
 #include "collector/cli/units.h"
@@ -149,20 +148,16 @@ std::vector<uint32_t> Profile::sorted_paths() const {
   return order;
 }
 
+bool Profile::lacks_weight() const {
+  return std::ranges::all_of(paths_, [](const Path& path) { return path.self == 0; });
+}
+
 void Profile::finish() {
   slots_ = std::vector<uint32_t>();
   // A path comes after its parent.
   for (size_t index = paths_.size() - 1; index != 0; --index) {
     Path& path = paths_[index];
     paths_[path.parent].total += path.total += path.self;
-  }
-  if (paths_[0].total == 0) {
-    constexpr const char* kCauses[] = {
-        "no spans or functions; see SHMTRACE_SCOPE and 'shmtrace record --functions', or try --malloc or "
-        "--locks",
-        "no allocations; record them with 'shmtrace record --malloc'",
-        "no waits for a lock; 'shmtrace record --locks' records those that are contended"};
-    throw std::runtime_error(std::string("nothing to export: the selection has ") + kCauses[size_t(weight_)]);
   }
   if (hit_limit_) {
     collector::log_warning("there are more than " + collector::format_count(kMaxPaths) +

@@ -34,7 +34,7 @@ class Profile : public Exporter {
               std::optional<uint64_t> duration) final;
   void begin(Thread& thread, Slice& slice, const Edge& edge) final;
   void end(Thread& thread, Slice& slice, const Edge& edge) final;
-  /// Throws if nothing has any weight.
+  bool lacks_weight() const final;
   void finish() final;
 
  protected:

@@ -119,6 +119,17 @@ const CallTree::Slice* CallTree::add(const Event& event, uint64_t tag) {
   return slice_;
 }
 
+std::vector<uint32_t> CallTree::open_spans(collector::Origin origin, size_t most) const {
+  std::vector<uint32_t> spans;
+  const auto thread = threads_.find(origin);
+  if (thread == threads_.end()) return spans;
+  const std::vector<Open>& stack = thread->second.stack;
+  for (auto open = stack.rbegin(); open != stack.rend() && most-- > 0; ++open) {
+    if (!open->is_function) spans.push_back(open->subject);
+  }
+  return spans;
+}
+
 void CallTree::close_all(Thread& thread) {
   while (!thread.stack.empty()) on_unseen_end_(close(thread, thread.stack.size() - 1, true));
 }

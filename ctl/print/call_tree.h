@@ -47,6 +47,9 @@ class CallTree {
   /// How many slices were open around the last event.
   size_t depth() const { return depth_; }
 
+  /// The subjects of the spans among a thread's `most` innermost open slices, innermost first.
+  std::vector<uint32_t> open_spans(collector::Origin origin, size_t most) const;
+
   /// After a gap, an end might be paired with another beginning, so what is open ends at its thread's last
   /// event.
   void cut(const collector::Gap& gap);

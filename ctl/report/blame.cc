@@ -63,17 +63,30 @@ bool keeps_what_it_allocates(const FunctionInfo* frame) {
                                    "*strerror*"});
 }
 
+// The end only of an empty stack.
+collector::Stack::const_iterator find_blamed(const collector::Stack& stack) {
+  const auto outside = std::find_if_not(stack.begin(), stack.end(), is_in_runtime);
+  const auto blamed = std::find_if_not(outside, stack.end(), is_plumbing);
+  if (blamed != stack.end()) return blamed;
+  return outside != stack.end() ? outside : stack.begin();
+}
+
 Site find_site(const collector::Stack& stack) {
   if (stack.empty()) return {"(no call stack)", "", 0, false};
-  const auto outside = std::find_if_not(stack.begin(), stack.end(), is_in_runtime);
-  auto blamed = std::find_if_not(outside, stack.end(), is_plumbing);
-  if (blamed == stack.end()) blamed = outside != stack.end() ? outside : stack.begin();
+  const FunctionInfo& blamed = **find_blamed(stack);
   // Whatever the loader runs, such as libstdc++'s constructors, has the loader among these frames.
+  const auto outside = std::find_if_not(stack.begin(), stack.end(), is_in_runtime);
   const bool kept = std::any_of(stack.begin(), outside, keeps_what_it_allocates);
-  return {(*blamed)->name, (*blamed)->file, (*blamed)->line, kept};
+  return {blamed.name, blamed.file, blamed.line, kept};
 }
 
 }  // namespace
+
+collector::Stack frames_from_site(const collector::Stack* stack) {
+  return stack != nullptr ? collector::Stack(find_blamed(*stack), stack->end()) : collector::Stack();
+}
+
+bool is_own_frame(const FunctionInfo* frame) { return !is_plumbing(frame) && frame->name != "_start"; }
 
 std::string Site::text() const {
   return file.empty() ? function

@@ -26,6 +26,12 @@ struct Site {
   void add_to(JsonLine& json) const;
 };
 
+/// The frames from the one that is blamed outwards. `stack` may be null.
+collector::Stack frames_from_site(const collector::Stack* stack);
+
+/// Whether a frame is the program's own, and so could be a site.
+bool is_own_frame(const collector::FunctionInfo* frame);
+
 class Blame {
  public:
   /// The first caller outside the runtime libraries, the C++ library's templates and GLib's allocator. Equal

@@ -38,8 +38,9 @@ void Heap::count(const Block& block, int64_t by) {
   ++peaks_;
 }
 
-void Heap::allocate(uint64_t address, uint64_t size, const Site& site, uint64_t time) {
-  const Block block{size, &sites_[&site]};
+void Heap::allocate(uint64_t address, uint64_t size, const Site& site, const collector::Stack* stack,
+                    uint64_t time) {
+  const Block block{size, &sites_[&site], stack};
   for (HeapFigures* figures : {static_cast<HeapFigures*>(block.site), &total_}) {
     ++figures->calls;
     figures->bytes += size;
@@ -73,7 +74,22 @@ void Heap::end_moving(int32_t tid, bool failed) {
   if (moved && failed && blocks_.insert(moved.mapped()).second) count(moved.mapped().second, 1);
 }
 
+void Heap::sum_stacks() {
+  std::map<SiteFigures*, std::unordered_map<const collector::Stack*, LiveStack>> sums;
+  for (const auto& [address, block] : blocks_) {
+    LiveStack& sum = sums[block.site][block.stack];
+    ++sum.blocks;
+    sum.bytes += block.size;
+  }
+  for (const auto& [site, by_stack] : sums) {
+    for (const auto& [stack, sum] : by_stack)
+      site->stacks.push_back({frames_from_site(stack), sum.blocks, sum.bytes});
+    keep_largest(site->stacks);
+  }
+}
+
 void Heap::finish() {
+  sum_stacks();
   for (auto& [site, figures] : sites_) note_peak(figures);
   blocks_ = decltype(blocks_)();
 }
@@ -104,7 +120,7 @@ HeapReport::HeapReport(SelectedReader& reader) {
     // A realloc to size 0 frees, and returns null.
     if (step == Step::kMove) heap.end_moving(event->origin.tid, address == 0 && event->values[1].bits != 0);
     if ((step == Step::kMove || step == Step::kAllocate) && address != 0)
-      heap.allocate(address, event->values[1].bits, blame.site_of(event->stack), event->time);
+      heap.allocate(address, event->values[1].bits, blame.site_of(event->stack), event->stack, event->time);
   }
   std::erase_if(heaps, [](const auto& entry) { return entry.second.total().calls == 0; });
   for (auto& [process, heap] : heaps) heap.finish();

@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "ctl/report/blame.h"
+#include "ctl/report/live_stacks.h"
 #include "ctl/report/roster.h"
 #include "ctl/select/selected_reader.h"
 
@@ -21,16 +22,18 @@ struct HeapFigures {
 /// The blocks that one process image allocated while it was traced.
 class Heap {
  public:
-  void allocate(uint64_t address, uint64_t size, const Site& site, uint64_t time);
+  void allocate(uint64_t address, uint64_t size, const Site& site, const collector::Stack* stack,
+                uint64_t time);
   void release(uint64_t address, uint64_t time);
   /// A realloc gives its block up when it starts, and has it back if it fails.
   void start_moving(int32_t tid, uint64_t address, uint64_t time);
   void end_moving(int32_t tid, bool failed);
-  /// Settles the sites' figures, and forgets the blocks.
+  /// Settles the sites' figures and stacks, and forgets the blocks.
   void finish();
 
   struct SiteFigures : HeapFigures {
     uint64_t peaks_seen = 0;
+    std::vector<LiveStack> stacks;  ///< The largest. Empty until finish().
   };
   /// Blocks whose address was handed out again, though their release is not in the trace.
   uint64_t unseen_releases() const { return unseen_releases_; }
@@ -41,10 +44,12 @@ class Heap {
   struct Block {
     uint64_t size;
     SiteFigures* site;
+    const collector::Stack* stack;
   };
 
   void count(const Block& block, int64_t by);
   void note_peak(SiteFigures& site) const;
+  void sum_stacks();
 
   std::unordered_map<uint64_t, Block> blocks_;
   std::unordered_map<const Site*, SiteFigures> sites_;

@@ -24,6 +24,11 @@ bool Roster::add(const collector::Event& event) {
   return true;
 }
 
+std::string Roster::process_name(ProcessKey key) const {
+  const auto found = processes_.find(key);
+  return found != processes_.end() ? found->second.name : "";
+}
+
 std::string Roster::thread_name(int32_t pid, int32_t tid) const {
   auto found = threads_.find({pid, tid});
   if (found == threads_.end()) found = threads_.find({pid, pid});

@@ -26,6 +26,7 @@ class Roster {
   bool add(const collector::Event& event);
 
   const Process& process(ProcessKey key) { return processes_[key]; }
+  std::string process_name(ProcessKey key) const;
   /// By its own name, or else its process's. The image may be unknown.
   std::string thread_name(int32_t pid, int32_t tid) const;
 

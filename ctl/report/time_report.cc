@@ -27,7 +27,13 @@ TimeReport report_time(SelectedReader& reader) {
   while (const collector::Record* record = reader.next()) {
     if (const auto* event = std::get_if<collector::Event>(record)) [[likely]] {
       report.events += reader.is_context() ? 0 : 1;
-      if (const CallTree::Slice* slice = tree.add(*event)) add(*slice);
+      if (const CallTree::Slice* slice = tree.add(*event)) {
+        add(*slice);
+      } else if (const shm::MarkerKind kind = event->type->kind; kind == shm::MarkerKind::kEnd) {
+        report.lone_ends.add(*event, tree);
+      } else if (!collector::is_begin(kind) && !collector::is_end(kind)) {
+        report.others.add(*event, reader.is_context());
+      }
     } else {
       report.lost += std::get<collector::Gap>(*record).count;
       tree.cut(std::get<collector::Gap>(*record));

@@ -1,8 +1,10 @@
-// Adds up the time spent in each span and function of a trace.
+// Adds up the time spent in each span and function of a trace, and counts its other events.
 #pragma once
 
 #include "ctl/print/call_tree.h"
+#include "ctl/report/event_counts.h"
 #include "ctl/report/histogram.h"
+#include "ctl/report/lone_ends.h"
 #include "ctl/select/selected_reader.h"
 
 namespace shmtrace::ctl {
@@ -21,6 +23,8 @@ struct TimeRow {
 
 struct TimeReport {
   std::vector<TimeRow> rows;
+  EventCounts others;
+  LoneEnds lone_ends;
   uint64_t events = 0;
   uint64_t lost = 0;
 

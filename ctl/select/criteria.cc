@@ -68,7 +68,8 @@ void Criteria::Ids::add_misses(std::vector<std::string>& misses, const std::stri
 }
 
 Criteria::Criteria(const Selection& selection)
-    : pids_(selection.pids, "--pid"),
+    : with_switches_(selection.with_switches),
+      pids_(selection.pids, "--pid"),
       tids_(selection.tids, "--tid"),
       needs_thread_names_(selection.filter.find("$thread") != std::string::npos) {
   for (const std::string& pattern : selection.patterns) pattern_was_met_[pattern] = false;
@@ -88,7 +89,7 @@ const Criteria::Verdict& Criteria::find_verdict(const EventClass& type) {
 }
 
 bool Criteria::match(const EventClass& type) {
-  bool matched = pattern_was_met_.empty();
+  bool matched = pattern_was_met_.empty() || (with_switches_ && collector::is_switch(type));
   for (auto& [pattern, was_met] : pattern_was_met_) {
     if (shm::glob_match(pattern, type.name) ||
         (collector::is_call(type.kind) && names_function(pattern, type.name)))

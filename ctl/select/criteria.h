@@ -54,6 +54,7 @@ class Criteria {
   bool bind_filter(const collector::EventClass& type, Verdict& verdict);
 
   std::map<std::string, bool> pattern_was_met_;
+  bool with_switches_;
   Ids pids_;
   Ids tids_;
   std::optional<shm::Filter> filter_;

@@ -8,6 +8,7 @@
 
 #include "collector/cli/terminal.h"
 #include "collector/trace/trace_reader.h"
+#include "ctl/select/overlaps.h"
 
 namespace shmtrace::ctl {
 
@@ -23,12 +24,15 @@ class Feed {
   Feed(const std::vector<std::string>& directories, const ReadOptions& options);
 
   collector::TraceReader& reader() const { return *reader_; }
+  const Overlaps& overlaps() const { return overlaps_; }
   bool follows() const { return while_following_ != nullptr; }
 
   const collector::Record* next() {
     if (++count_ % kRecordsPerUpdate == 0) show_progress();
     const collector::Record* record = reader_->next();
-    return record != nullptr ? record : wait_for_more();
+    if (record == nullptr) record = wait_for_more();
+    if (record != nullptr) overlaps_.watch(*record);
+    return record;
   }
   /// Makes next() also return null, for now, while a live trace does not grow.
   void return_when_quiet() { returns_when_quiet_ = true; }
@@ -49,6 +53,7 @@ class Feed {
 
   std::function<void()> while_following_;
   std::unique_ptr<collector::TraceReader> reader_;
+  Overlaps overlaps_{*reader_};
   std::unique_ptr<collector::TraceReader> ahead_;
   std::optional<collector::ProgressLine> progress_;
   uint32_t count_ = 0;

@@ -34,6 +34,7 @@ int SelectedReader::finish() {
   if (selector_ != nullptr) {
     for (const std::string& miss : selector_->misses()) collector::log_warning(miss);
   }
+  for (const std::string& overlap : feed_.overlaps().warnings()) collector::log_warning(overlap);
   const std::vector<std::string>& warnings = feed_.reader().warnings();
   for (const std::string& warning : warnings) collector::log_warning(warning);
   return warnings.empty() ? 0 : 1;

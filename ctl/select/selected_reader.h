@@ -47,8 +47,12 @@ class SelectedReader {
   /// recordings, in their `image`. This is for matching by pid and tid alone.
   uint32_t recording() const;
 
-  /// Call it after the output. Logs what the selection named but the traces lack, and what was skipped as
-  /// damaged. Returns the exit status, which is 1 if a trace is damaged.
+  bool takes_everything() const { return selector_ == nullptr; }
+  /// Another reader of the same traces, from the start and with no selection.
+  std::unique_ptr<collector::TraceReader> unselected() const { return feed_.reader().again(); }
+
+  /// Call it after the output. Logs what the selection named but the traces lack, traces that overlap, and
+  /// what was skipped as damaged. Returns the exit status, which is 1 if a trace is damaged.
   int finish();
 
  private:

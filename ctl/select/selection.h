@@ -18,6 +18,7 @@ struct Selection {
   std::string to;
   uint64_t min_duration = 0;
   std::string filter;
+  bool with_switches = false;  ///< The scheduler's events pass whatever the patterns are.
 
   /// Adds DIR and the options.
   void define(collector::Command& command);

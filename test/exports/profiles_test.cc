@@ -323,6 +323,21 @@ TEST_F(OutputTest, AnExistingExportIsReplacedOnlyWhenAsked) {
   }
 }
 
+TEST_F(OutputTest, ATellingExtensionStandsForTheFormat) {
+  for (const auto& [name, format] : {std::pair("a.pftrace", "perfetto"),
+                                     {"a.json", "chrome"},
+                                     {"a.svg", "flamegraph"},
+                                     {"a.folded", "folded"},
+                                     {"a.csv", "csv"}}) {
+    shmtrace_ok({"export", "-o", scratch(name), trace_});
+    EXPECT_EQ(read_file(scratch(name)), exported(format, {trace_}));
+  }
+  EXPECT_EQ(read_file(export_to("b.svg", "csv", {trace_})), exported("csv", {trace_}));
+  const Result refused = shmtrace({"export", "-o", scratch("a.txt"), trace_});
+  EXPECT_EQ(refused.status, 2);
+  EXPECT_TRUE(contains(refused.err, "give --format"));
+}
+
 TEST_F(OutputTest, ForceNeverRemovesATraceOrSomeoneElsesFiles) {
   const Args before = list_directory(trace_);
   EXPECT_TRUE(contains(run_export("lttng", trace_, {"--force"}).err, "is not an earlier export"));

@@ -6,9 +6,11 @@ tracing_suite(
     name = "reading_test",
     srcs = [
         "live_test.cc",
+        "overlap_test.cc",
         "print_report_test.cc",
         "reading_fixture.h",
         "selection_test.cc",
+        "summary_test.cc",
         "terminal.h",
     ],
     programs = [":worker"],

@@ -145,8 +145,8 @@ TEST_F(SelectionTest, AWindowStartsWithEachThreadsStateAndEachCountersValue) {
   EXPECT_EQ(drawn({"--from", "10ms", "--to", "30ms"}),
             (Args{"10 C a:level", "10 B a:nap", "30 E ", "10 X Sleeping"}));
   EXPECT_EQ(printed({"--from", "10ms"}), (Args{"50 sched:run", "60}a:nap"}));
-  EXPECT_TRUE(
-      contains(shmtrace({"report", "--sched", "--pid", "99", dir()}).err, "no scheduling event is selected"));
+  EXPECT_TRUE(contains(shmtrace_ok({"report", "--sched", "--pid", "99", dir()}).err,
+                       "no scheduling event is selected"));
 }
 
 TEST_F(SelectionTest, ASpanThatItsThreadIsStuckInSleepsUntilTheThreadOrTheTraceEnds) {
@@ -173,6 +173,17 @@ TEST_F(SelectionTest, AProgramsOwnSchedMarkerIsNoContextSwitch) {
       .event(50, "e:e");
   const std::vector<Value> rows = shmtrace_json({"report", "--sched", "--from", "9ms", scratch("b")});
   EXPECT_EQ(rows.at(0)["asleep_ns"].unsigned_integer(), 40 * kMs);
+}
+
+TEST_F(SelectionTest, AProgramsOwnSchedSpanIsReportedOnlyIfItIsSelected) {
+  {
+    Script script(dir());
+    script.begin(0, "a:nap").end(10, "a:nap").begin(10, "sched:plan").end(15, "sched:plan");
+    script.as({10, 10, 0}).event(1, "sched:sleep").event(7, "sched:run");
+  }
+  EXPECT_EQ(asleep({"-e", "a:*"}), (Args{"a:nap 10 6", " 15 6"}));
+  EXPECT_EQ(asleep({"-e", "sched:plan"}).at(0), "sched:plan 5 0");
+  EXPECT_EQ(shmtrace_ok({"report", "--sched", "-e", "a:*", dir()}).err, "");
 }
 
 TEST_F(SelectionTest, AProgramsOwnSpanInTheShmtraceGroupIsNoNote) {
@@ -215,10 +226,12 @@ TEST_F(SelectionTest, ASpanWhoseThreadFellSilentIsInALaterWindowButAddsNoTime) {
   EXPECT_EQ(reported({"--to", "20ms"}), (Args{"a:left 1 5 5", "a:long 1 19 19"}));
 }
 
-TEST_F(SelectionTest, MinDurationLeavesOutShortSpansAndNothingElse) {
+TEST_F(SelectionTest, MinDurationLeavesOutShortSpansAndNotesThatAreNotAskedFor) {
   write_server();
   EXPECT_EQ(printed({"--min-duration", "40ms", "--tid", "10"}),
-            (Args{"0 shmtrace:thread_name", "10{db:query", "20 net:rx", "50}db:query"}));
+            (Args{"10{db:query", "20 net:rx", "50}db:query"}));
+  EXPECT_EQ(printed({"--min-duration", "40ms", "--tid", "10", "-e", "shmtrace:*"}),
+            Args{"0 shmtrace:thread_name"});
   EXPECT_EQ(printed({"--min-duration", "41ms", "-e", "db:*"}), Args{});
   EXPECT_EQ(reported({"--min-duration", "40ms", "--from", "30ms", "--to", "32ms"}), (Args{"db:query 1 2 2"}));
 }

@@ -82,8 +82,18 @@ extern "C" [[gnu::noinline]] void exhaust() {
   }
 }
 
+extern "C" [[gnu::noinline]] void* xmalloc(size_t size) { return opaque(malloc(size)); }
+extern "C" [[gnu::noinline]] void good() { free(opaque(xmalloc(5000))); }
+PLANT(bad, xmalloc(100))
+PLANT(worse, xmalloc(700))
+
 int main(int argc, char** argv) {
   const std::string option = argc > 1 ? argv[1] : "";
+  if (option == "wrapped") {
+    for (int i = 0; i < 3; ++i) good(), bad();
+    worse();
+    _exit(0);
+  }
   puts("started");
   fflush(stdout);
   if (option != "alone" && fork() == 0) {

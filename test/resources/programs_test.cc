@@ -50,7 +50,7 @@ TEST_F(Preloads, NothingButThePlantedLeaksIsReportedAndTotalsAgreeWithValgrind) 
 
   std::map<std::string, int64_t> ours;
   for (const Value& row : shmtrace_json({"report", "--malloc", trace})) {
-    for (const char* key : {"leaked_blocks", "leaked_bytes", "calls", "bytes"})
+    for (const char* key : {"leaked_blocks", "leaked_bytes", "calls", "allocated_bytes"})
       ours[key] += row[key].integer();
   }
   const std::string theirs = run_ok({"valgrind", program("leaks"), "alone"}).err;
@@ -60,7 +60,7 @@ TEST_F(Preloads, NothingButThePlantedLeaksIsReportedAndTotalsAgreeWithValgrind) 
   // longer.
   const Args usage = numbers_after(theirs, "total heap usage:");
   EXPECT_EQ(std::stol(usage.at(0)), ours["calls"]);
-  EXPECT_NEAR(std::stod(usage.at(2)), static_cast<double>(ours["bytes"]), 3 * 64);
+  EXPECT_NEAR(std::stod(usage.at(2)), static_cast<double>(ours["allocated_bytes"]), 3 * 64);
 }
 
 TEST_F(Preloads, ItWorksOverJemallocAndKeepsTheUsersOwnPreload) {

@@ -36,7 +36,7 @@ TEST_F(Malloc, TheReportGivesThePeakAndTheBusiestSiteWithItsLine) {
   const auto rows = shmtrace_json({"report", "--malloc", trace});
   const Value churn = row_named(rows, "churn");
   EXPECT_EQ(churn["calls"].integer(), 1000);
-  EXPECT_EQ(churn["bytes"].integer(), 64000);
+  EXPECT_EQ(churn["allocated_bytes"].integer(), 64000);
   EXPECT_EQ(churn["peak_bytes"].integer(), 0);
   EXPECT_FALSE(churn["incomplete"].boolean());
   EXPECT_TRUE(churn["file"].string().ends_with("leaks.cc")) << churn;
@@ -59,6 +59,26 @@ TEST_F(Malloc, TheReportGivesThePeakAndTheBusiestSiteWithItsLine) {
   EXPECT_TRUE(contains(after("LARGEST AT THE PEAK"), "peak  leaks.cc:"));
   EXPECT_TRUE(contains(after("BUSIEST"), "churn  leaks.cc:"));
   EXPECT_EQ(text.err, "");
+}
+
+TEST_F(Malloc, ALeakBehindAWrapperShowsTheCallersThatLeakedAndNotOneThatFreed) {
+  const std::string trace = trace_of({"--malloc"}, {program("leaks"), "wrapped"});
+  EXPECT_EQ(leaks_in(trace), (Leaks{{"xmalloc", {4, 1000}}}));
+  const Value row = row_named(shmtrace_json({"report", "--malloc", trace}), "xmalloc");
+  Args stacks;
+  for (const Value& stack : row["stacks"].items()) {
+    EXPECT_EQ(stack["frames"].at(0)["function"].string(), "xmalloc");
+    stacks.push_back(stack["frames"].at(1)["function"].string() + " " + stack["leaked_blocks"].text() + " " +
+                     stack["leaked_bytes"].text());
+  }
+  EXPECT_EQ(stacks, (Args{"worse 1 700", "bad 3 300"}));
+
+  const std::string text = shmtrace_ok({"report", "--malloc", trace}).out;
+  const Args leaks = split_lines(text.substr(text.find("LEAKS")));
+  EXPECT_TRUE(contains(leaks.at(2), "from worse  leaks.cc:"));
+  EXPECT_TRUE(contains(leaks.at(3), "main  leaks.cc:"));
+  EXPECT_TRUE(contains(leaks.at(4), "from bad  leaks.cc:"));
+  EXPECT_FALSE(contains(text, "good"));
 }
 
 TEST_F(Malloc, ATraceWithGapsSaysThatItsLeaksMayBeFalse) {
@@ -137,11 +157,29 @@ TEST_F(Preloaded, RecordAttachesToAProcessThatHasThePreloadAndNamesOneThatLacksI
 
 TEST_F(Malloc, EachReportSaysHowToRecordWhatItLacks) {
   const std::string trace = trace_of({}, {program("threads"), "none"});
-  for (const std::string option : {"--malloc", "--locks", "--sched"})
-    EXPECT_TRUE(contains(shmtrace({"report", option, trace}).err, "shmtrace record " + option));
+  for (const std::string option : {"--malloc", "--locks", "--sched"}) {
+    for (const Args& selection : {Args{}, Args{"--from", "0s"}}) {
+      const Result result = shmtrace(concat({"report", option, trace}, selection));
+      EXPECT_EQ(result.status, 1);
+      EXPECT_TRUE(contains(result.err, "shmtrace record " + option));
+    }
+  }
   EXPECT_EQ(shmtrace({"report", "--malloc", "--locks", trace}).status, 2);
   EXPECT_EQ(shmtrace({"report", "--malloc", "--sort", "self", trace}).status, 2);
   EXPECT_EQ(shmtrace({"record", "--stack-depth", "3", "--", "true"}).status, 2);
+}
+
+TEST_F(Malloc, ARecordingInWhichNothingHappenedIsNoFailure) {
+  for (const std::string option : {"--malloc", "--locks"}) {
+    const std::string trace = trace_of({option}, {"true"});
+    const Result report = shmtrace_ok({"report", option, trace});
+    EXPECT_EQ(report.out, "");
+    EXPECT_TRUE(contains(report.err, "was on"));
+    EXPECT_EQ(shmtrace_ok({"export", "--format", "folded", option, "-o", "-", trace}).out, "");
+    EXPECT_TRUE(
+        contains(shmtrace_ok({"export", "--format", "flamegraph", option, "-o", "-", trace}).out, ": 0 "));
+    EXPECT_EQ(shmtrace({"report", option == "--malloc" ? "--locks" : "--malloc", trace}).status, 1);
+  }
 }
 
 TEST_F(Locks, TheHotLockRanksFirstByNameWithWhoWaitedAndWhoHeld) {
@@ -150,6 +188,7 @@ TEST_F(Locks, TheHotLockRanksFirstByNameWithWhoWaitedAndWhoHeld) {
   ASSERT_EQ(rows.size(), 5U);
   const Value& hot = rows[0];
   EXPECT_EQ(hot["name"].string(), "hot_lock");
+  EXPECT_EQ(hot["process"].string(), "threads");
   EXPECT_EQ(hot["waits"].integer(), 3);
   EXPECT_GE(hot["wait_ns"].integer(), 15 * kMs);
   ASSERT_EQ(hot["waiters"].size(), 3U);
@@ -173,8 +212,9 @@ TEST_F(Locks, TheHotLockRanksFirstByNameWithWhoWaitedAndWhoHeld) {
 
   const auto lines = split_lines(shmtrace_ok({"report", "--locks", trace}).out);
   EXPECT_TRUE(lines.at(1).ends_with("hot_lock")) << lines.at(1);
-  EXPECT_TRUE(contains(lines.at(5), "holder"));
-  EXPECT_TRUE(contains(lines.at(5), "hog  threads.c:"));
+  EXPECT_TRUE(contains(lines.at(2), "3 waiters: want_mutex  threads.c:"));
+  EXPECT_TRUE(contains(lines.at(3), "holder"));
+  EXPECT_TRUE(contains(lines.at(3), "hog  threads.c:"));
   const Trace events = read_trace(trace);
   EXPECT_EQ(events.count("lock:acquire"), events.count("lock:release"));
 }
