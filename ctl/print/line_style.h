@@ -1,0 +1,54 @@
+// What all printed lines of an event class have in common, ready to be copied.
+#pragma once
+
+#include <array>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "collector/trace/event.h"
+#include "shm/text.h"
+
+namespace shmtrace::ctl {
+
+struct LineStyle {
+  std::string head;                 ///< The name, with what goes around it.
+  size_t width = 0;                 ///< Of that, in text.
+  std::vector<std::string> labels;  ///< What goes before each field's value.
+  bool ends_image = false;
+  bool only_integers = false;  ///< Plain ones, and few enough for append_integers().
+};
+
+bool has_only_integers(const collector::EventClass& type, const std::vector<std::string>& labels);
+/// The labels and values, which are the same in text and in JSON.
+void append_integers(std::string& out, const collector::Event& event, const LineStyle& style);
+
+class LineStyles {
+ public:
+  /// `make()` gives the style of a class that is new.
+  template <class Make>
+  const LineStyle& of(const collector::EventClass& type, Make make) {
+    Recent& recent = recent_[shm::hash_index(reinterpret_cast<uintptr_t>(&type), 10)];
+    if (recent.type == &type) [[likely]]
+      return *recent.style;
+    const auto [entry, is_new] = styles_.try_emplace(&type);
+    LineStyle& style = entry->second;
+    if (is_new) {
+      style = make();
+      style.only_integers = has_only_integers(type, style.labels);
+    }
+    recent = {&type, &style};
+    return style;
+  }
+
+ private:
+  struct Recent {
+    const collector::EventClass* type = nullptr;
+    const LineStyle* style = nullptr;
+  };
+
+  std::unordered_map<const collector::EventClass*, LineStyle> styles_;
+  std::array<Recent, 1024> recent_{};
+};
+
+}  // namespace shmtrace::ctl
