@@ -33,7 +33,7 @@ tracing_suite(
         ":pantry",
         ":workshop",
     ],
-    deps = ["//collector/trace:writer"],
+    deps = ["//test/trace:trace_maker"],
 )
 
 # It installs from npm, runs a browser, and exports 100 million events in each format.
@@ -50,5 +50,5 @@ tracing_suite(
         "manual",
         "release",
     ],
-    deps = ["//collector/trace:writer"],
+    deps = ["//test/trace:trace_maker"],
 )

@@ -25,7 +25,7 @@ class ProfileTest : public ExportTest {
  protected:
   static Args folded(const Args& arguments) { return split_lines(exported("folded", arguments)); }
 
-  TraceMaker maker_{scratch("trace")};
+  UsTraceMaker maker_{scratch("trace")};
 };
 
 TEST_F(ProfileTest, FoldedTimeIsEachPathsOwnOverAllThreads) {
@@ -70,7 +70,7 @@ TEST_F(ProfileTest, AllocatedBytesGoToTheirStacks) {
 TEST_F(ProfileTest, LockWaitsGoToTheirStacksAndOneThatNeverEndsCounts) {
   const auto wait = [&](uint64_t time, const std::string& marker, const std::string& name) -> TraceMaker& {
     return maker_.begin(time, marker,
-                        {{"lock", kPointer, 0xa0}, text_field("name", name), maker_.stack({"put", "main"})});
+                        {{"lock", kPointer, 0xa0}, Field("name", name), maker_.stack({"put", "main"})});
   };
   maker_.start(1, "app").enter(2, "main");
   wait(10, "lock:wait", "table_lock").end(14, "lock:wait");
@@ -220,7 +220,7 @@ TEST_F(LttngTest, HasWhatTraceCompassNeedsAndSpansAreInTheFlameChart) {
 
 TEST_F(LttngTest, FunctionsOfTwoProgramsAtOneAddressKeepTheirNames) {
   const std::vector<Field> module = {
-      {"base", kPointer, 0}, {"size", kU64, 0x500000}, text_field("path", "/no/such/app")};
+      {"base", kPointer, 0}, {"size", kU64, 0x500000}, Field("path", "/no/such/app")};
   maker_.start(1, "a").add(1, "shmtrace:module", module).enter(2, "one").leave(3, "one");
   maker_.as({200, 200, 1}).start(4, "b").add(4, "shmtrace:module", module).enter(5, "two").leave(6, "two");
   const std::string directory = export_to("ust", "lttng", {maker_.done()});
@@ -286,7 +286,7 @@ TEST_F(LttngTest, TracedTextStaysTextAndKeywordsAreFieldNames) {
 
   maker_.add(1, "lttng_ust_statedump:bin_info")
       .add(2, "a:log", {{"i", kI32, 3}}, MarkerKind::kPrintf, "try %d");
-  maker_.add(3, "a:b", {text_field("s", "x")}).add(4, "a:b", {text_field("s", "")});
+  maker_.add(3, "a:b", {Field("s", "x")}).add(4, "a:b", {Field("s", "")});
   const std::string other = export_to("other", "lttng", {maker_.done()});
   EXPECT_TRUE(
       contains(run_ok({"babeltrace2", "--debug-info", other}).out, "app_lttng_ust_statedump:bin_info"));
@@ -398,7 +398,7 @@ TEST_F(OutputTest, AClosedPipeEndsItQuietly) {
 }
 
 TEST_F(OutputTest, ADamagedTraceGivesWhatIsSoundAndStatusOne) {
-  TraceMaker maker(scratch("trace"));
+  UsTraceMaker maker(scratch("trace"));
   maker.add(1, "a:sound").done();
   const std::string lane = maker.add(2, "a:torn").done() + "/merged-00";
   ASSERT_EQ(truncate(lane.c_str(), off_t(read_file(lane).size() - 1)), 0);

@@ -34,7 +34,7 @@ TEST_F(ViewerTest, SpeedscopeLoadsTheChromeAndFoldedExports) {
 }
 
 TEST_F(ViewerTest, TheFlameGraphZoomsSearchesAndExplains) {
-  TraceMaker maker(scratch("trace"));
+  UsTraceMaker maker(scratch("trace"));
   maker.start(1, "app")
       .enter(10, "main")
       .enter(10, "load")
@@ -62,7 +62,7 @@ class ScaleTest : public ExportTest, public ::testing::WithParamInterface<std::s
  protected:
   /// Half of the events are one process's. The other half come from short ones, 100 from each.
   std::string make_trace(const std::string& name, uint64_t events) const {
-    TraceMaker maker(scratch(name));
+    UsTraceMaker maker(scratch(name));
     collector::TraceWriter& writer = maker.writer();
     const auto declare = [&](const char* marker, MarkerKind kind, const char* field) {
       collector::EventClass type;
@@ -97,8 +97,7 @@ class ScaleTest : public ExportTest, public ::testing::WithParamInterface<std::s
       }
       writer.end_run();
     };
-    const std::vector<Field> module = {
-        {"base", kPointer}, {"size", kU64, 1 << 20}, text_field("path", "/app")};
+    const std::vector<Field> module = {{"base", kPointer}, {"size", kU64, 1 << 20}, Field("path", "/app")};
     maker.start(1, "server");
     for (uint32_t image = 2; image < 2 + events / 200; ++image) {
       const auto pid = int32_t(1000 + image % 30'000);

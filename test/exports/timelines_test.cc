@@ -170,14 +170,14 @@ class TimelineTest : public ExportTest, public ::testing::WithParamInterface<std
     return is_chrome() ? read_chrome(read_file(path)) : read_perfetto(path);
   }
 
-  TraceMaker maker_{scratch("trace")};
+  UsTraceMaker maker_{scratch("trace")};
 };
 
 INSTANTIATE_TEST_SUITE_P(, TimelineTest, ::testing::Values("perfetto", "chrome"),
                          [](const auto& info) { return info.param; });
 
 TEST_P(TimelineTest, HasNamedThreadsSlicesWithFieldsCountersAndInstants) {
-  maker_.start(1, "app").enter(10, "main").begin(11, "db:query", {text_field("table", "users")});
+  maker_.start(1, "app").enter(10, "main").begin(11, "db:query", {Field("table", "users")});
   maker_.add(12, "db:depth", {{"n", kI32, uint64_t(-3)}}, MarkerKind::kCounter);
   maker_.add(13, "db:load", {{"x", kF64, std::bit_cast<uint64_t>(0.5)}}, MarkerKind::kCounter);
   maker_.add(14, "db:query", {{"rows", kU16, 9}}, MarkerKind::kEnd).leave(20, "main");
@@ -248,7 +248,7 @@ TEST_P(TimelineTest, AnExecEndsTheSlicesAndRenamesTheProcess) {
 TEST_P(TimelineTest, ProcessesWithOnePidStayApart) {
   maker_.start(1, "one").begin(10, "a:job").end(12, "a:job").add(20, "shmtrace:process_end");
   maker_.as({100, 100, 2}).start(30, "later").add(31, "a:b");
-  TraceMaker other(scratch("other"), "beta");
+  UsTraceMaker other(scratch("other"), "beta");
   other.start(2, "two").begin(11, "a:job").end(13, "a:job");
   const std::string two = " two (pid 100 on beta)/two ";
   EXPECT_EQ(timeline({maker_.done(), other.done()}),
@@ -317,7 +317,7 @@ TEST_P(TimelineTest, AnEmptyTraceGivesAValidFile) {
 }
 
 TEST_F(ExportTest, PerfettoWritesEachNameOnce) {
-  TraceMaker maker(scratch("trace"));
+  UsTraceMaker maker(scratch("trace"));
   for (uint64_t i = 1; i <= 50; ++i)
     maker.begin(2 * i, "db:query", {{"table", kU8, 1}}).end(2 * i + 1, "db:query");
   const std::string bytes = exported("perfetto", {maker.done()});
@@ -338,9 +338,9 @@ class CsvTest : public ExportTest {
 };
 
 TEST_F(CsvTest, SqliteLoadsAFleetsTracesWithHostPidAndWallClockTime) {
-  TraceMaker alpha(scratch("alpha"));
-  alpha.start(1, "app").begin(10, "db:query", {text_field("table", "users")}).end(17, "db:query");
-  TraceMaker beta(scratch("beta"), "beta");
+  UsTraceMaker alpha(scratch("alpha"));
+  alpha.start(1, "app").begin(10, "db:query", {Field("table", "users")}).end(17, "db:query");
+  UsTraceMaker beta(scratch("beta"), "beta");
   beta.as({100, 101, 1}).start(1, "api").begin(12, "db:query").end(1'000'014, "db:query");
   beta.gap(1'000'020, 1'000'023, 5, "ring_full");
   EXPECT_EQ(
@@ -356,7 +356,7 @@ TEST_F(CsvTest, SqliteLoadsAFleetsTracesWithHostPidAndWallClockTime) {
 }
 
 TEST_F(CsvTest, NanAndWideIntegersSurvive) {
-  TraceMaker maker(scratch("trace"));
+  UsTraceMaker maker(scratch("trace"));
   maker.add(2, "a:b",
             {{"i", kI64, INT64_MAX}, {"u", kU64, UINT64_MAX}, {"x", kF32, std::bit_cast<uint32_t>(NAN)}});
   EXPECT_EQ(query({maker.done()}, "SELECT fields ->> 'i', fields -> 'u', fields ->> 'x' FROM events"),
@@ -372,7 +372,7 @@ TEST_F(CsvTest, TracedTextStaysTextAndNoCellIsAFormula) {
             Args{text + "|" + text + "|" + text + "|=1+1,\"q\";"});
   EXPECT_EQ(split_lines(read_file(scratch("events.csv"))).size(), 8U);
 
-  TraceMaker maker(scratch("trace"));
+  UsTraceMaker maker(scratch("trace"));
   maker.add(1, "+a").add(2, "-a").add(3, "@a").add(4, " =a").add(5, "\t=a").add(6, "a=b");
   EXPECT_EQ(query({maker.done()}, "SELECT name FROM events"),
             (Args{"'+a", "'-a", "'@a", "' =a", "\\t=a", "a=b"}));

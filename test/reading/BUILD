@@ -16,6 +16,6 @@ tracing_suite(
     programs = [":worker"],
     deps = [
         "//collector/cli:text",
-        "//collector/trace:writer",
+        "//test/trace:trace_maker",
     ],
 )

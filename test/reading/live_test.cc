@@ -20,20 +20,20 @@ class Worker : public Process {
 using FollowTest = ReadingTest;
 
 TEST_F(FollowTest, FollowsNewLanesClassesAndChunksAndEndsWithTheWriter) {
-  std::optional<Script> script(
+  std::optional<MsTraceMaker> maker(
       collector::TraceOptions{.directory = dir(), .rotation = {.size = 4000, .keep = 2}});
   Process print = start_shmtrace({"print", "--follow", "--json", dir()});
   const auto next = [&] { return brief(parse_json(print.read_line())); };
-  script->event(1, "a:first").commit();
+  maker->add(1, "a:first").commit();
   EXPECT_EQ(next(), "1 a:first");
-  script->gap(2, 3).event(4, "a:fills", {{"s", std::string(5000, 'x')}}).commit();
+  maker->gap(2, 3).add(4, "a:fills", {{"s", std::string(5000, 'x')}}).commit();
   EXPECT_EQ(next(), "2 shmtrace:lost");
   EXPECT_EQ(next(), "4 a:fills");
   ASSERT_TRUE(exists(dir() + "/chunk-000002"));
-  script->call(5, MarkerKind::kEntry, "f").commit();
+  maker->enter(5, "f").commit();
   EXPECT_EQ(next(), "5{f");
-  script->call(6, MarkerKind::kExit, "f").event(7, "a:fills", {{"s", std::string(5000, 'x')}}).commit();
-  script.reset();
+  maker->leave(6, "f").add(7, "a:fills", {{"s", std::string(5000, 'x')}}).commit();
+  maker.reset();
   EXPECT_EQ(next(), "6}f");
   EXPECT_EQ(next(), "7 a:fills");
   const Result result = print.wait();
@@ -42,28 +42,28 @@ TEST_F(FollowTest, FollowsNewLanesClassesAndChunksAndEndsWithTheWriter) {
 }
 
 TEST_F(FollowTest, AHalfWrittenPacketIsAwaited) {
-  Script(scratch("whole")).event(1, "a:a").commit().event(2, "a:a");
+  MsTraceMaker(scratch("whole")).add(1, "a:a").commit().add(2, "a:a");
   const std::string lane = read_file(scratch("whole/merged-00"));
-  std::optional<Script> script(dir());
-  script->event(1, "a:a").commit();
+  std::optional<MsTraceMaker> maker(dir());
+  maker->add(1, "a:a").commit();
   write_file(dir() + "/merged-00", lane.substr(0, lane.size() - 5));
   Process print = start_shmtrace({"print", "-f", dir()});
   EXPECT_TRUE(contains(print.read_line(), "100.001"));
-  script->event(2, "a:a");
-  script.reset();
+  maker->add(2, "a:a");
+  maker.reset();
   EXPECT_TRUE(contains(print.read_line(), "100.002"));
   EXPECT_EQ(print.wait().err, "");
 }
 
 TEST_F(FollowTest, ChunksDeletedBeforeTheyWereReadAreReported) {
-  std::optional<Script> script(
+  std::optional<MsTraceMaker> maker(
       collector::TraceOptions{.directory = dir(), .rotation = {.size = 1, .keep = 1}});
-  script->event(1, "a:a").commit();
+  maker->add(1, "a:a").commit();
   Process print = start_shmtrace({"print", "-f", dir()});
   print.read_line();
   print.suspend();
-  for (uint64_t ms = 2; ms <= 5; ++ms) script->event(ms, "a:a").commit();
-  script.reset();
+  for (uint64_t ms = 2; ms <= 5; ++ms) maker->add(ms, "a:a").commit();
+  maker.reset();
   print.signal(SIGCONT);
   const Result result = print.wait();
   EXPECT_EQ(result.status, 1);
@@ -73,13 +73,13 @@ TEST_F(FollowTest, ChunksDeletedBeforeTheyWereReadAreReported) {
 }
 
 TEST_F(FollowTest, ASlowSpanIsShownWithItsFieldsWhenItEnds) {
-  Script script(dir());
-  script.begin(0, "s:s", {{"n", 1}})
+  MsTraceMaker maker(dir());
+  maker.begin(0, "s:s", {{"n", 1}})
       .begin(1, "s:s", {{"n", 2}})
       .end(2, "s:s")
-      .event(3, "e:e")
+      .add(3, "e:e")
       .end(20, "s:s")
-      .event(99, "e:e")
+      .add(99, "e:e")
       .commit();
   const Args lines =
       split_lines(shmtrace_ok({"print", "-f", "--min-duration", "10ms", "--to", "50ms", dir()}).out);
@@ -89,22 +89,22 @@ TEST_F(FollowTest, ASlowSpanIsShownWithItsFieldsWhenItEnds) {
 }
 
 TEST_F(FollowTest, WhileTheProgramIsQuietAHangIsShownAndTheWindowEnds) {
-  Script script(dir());
+  MsTraceMaker maker(dir());
   // At the clock's zero, so that the window is long past.
   collector::EventClass type;
   type.name = "s:hang";
   type.kind = MarkerKind::kBegin;
-  script.writer.begin_run(kMain, 0, 0);
-  script.writer.add(script.writer.declare(type), 1, {});
-  script.writer.end_run();
-  script.commit();
+  maker.writer().begin_run(kMain, 0, 0);
+  maker.writer().add(maker.writer().declare(type), 1, {});
+  maker.writer().end_run();
+  maker.commit();
   EXPECT_TRUE(contains(shmtrace_ok({"print", "-f", "--min-duration", "10ms", "--to", "50ms", dir()}).out,
                        "s:hang {"));
 }
 
 TEST_F(FollowTest, EndsWhenNobodyReadsItAnyMore) {
-  Script script(dir());
-  script.event(1, "a:a").commit();
+  MsTraceMaker maker(dir());
+  maker.add(1, "a:a").commit();
   const Result result =
       run_ok({"sh", "-c", R"("$0" print -f "$1" | head -1)", installed("bin/shmtrace"), dir()});
   EXPECT_TRUE(contains(result.out, "a:a"));

@@ -10,9 +10,9 @@ class OverlapTest : public ReadingTest {
   std::string trace_at(const std::vector<uint64_t>& times, Origin origin = kMain, int64_t start_time = 1,
                        const std::string& host = "") {
     std::string directory = scratch("t" + std::to_string(++count_));
-    Script script({.directory = directory, .host = host});
-    script.as(origin).event(0, "shmtrace:process_start", {{"start_time", start_time}});
-    for (const uint64_t ms : times) script.event(ms, "e:e");
+    MsTraceMaker maker({.directory = directory, .host = host});
+    maker.as(origin).add(0, "shmtrace:process_start", {{"start_time", start_time}});
+    for (const uint64_t ms : times) maker.add(ms, "e:e");
     return directory;
   }
   static std::string said_of(const Args& traces) { return shmtrace_ok(concat({"report"}, traces)).err; }
@@ -48,7 +48,7 @@ TEST_F(OverlapTest, OtherTimesImagesAndHostsAreNoOverlap) {
 }
 
 TEST_F(OverlapTest, ACopyOfARotatedTraceIsNamed) {
-  Script({.directory = dir(), .rotation = {.size = 1}}).event(1, "e:e").commit().event(2, "e:e");
+  MsTraceMaker({.directory = dir(), .rotation = {.size = 1}}).add(1, "e:e").commit().add(2, "e:e");
   run_ok({"cp", "-r", dir(), scratch("copy")});
   EXPECT_TRUE(contains(said_of({dir(), scratch("copy")}), "are copies of one chunk"));
   EXPECT_EQ(said_of({dir(), dir() + "/chunk-000001"}), "");

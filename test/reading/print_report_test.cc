@@ -13,27 +13,27 @@ namespace {
 
 using OutputTest = ReadingTest;
 
-constexpr const char* kHostile = "a\x1b]0;x\x07\n\"\xff</script>";
-constexpr const char* kDisarmed = R"(a\x1b]0;x\x07\n"\xff</script>)";
+constexpr const char* kHostile = "a\x1b]0;x\x07\n\"\xff</maker>";
+constexpr const char* kDisarmed = R"(a\x1b]0;x\x07\n"\xff</maker>)";
 
 void write_many(const std::string& directory, uint64_t count) {
-  Script script(directory);
+  MsTraceMaker maker(directory);
   collector::EventClass type;
   type.name = "e:e";
-  const auto id = script.writer.declare(type);
-  script.writer.begin_run(kMain, 0, 0);
-  for (uint64_t i = 0; i < count; ++i) script.writer.add(id, kStart + i, {});
-  script.writer.end_run();
+  const auto id = maker.writer().declare(type);
+  maker.writer().begin_run(kMain, 0, 0);
+  for (uint64_t i = 0; i < count; ++i) maker.writer().add(id, kStart + i, {});
+  maker.writer().end_run();
 }
 
 TEST_F(OutputTest, AStackIsShownByFunctionFileAndLine) {
   {
-    Script script(dir());
+    MsTraceMaker maker(dir());
     const std::array frames = {
-        script.writer.declare(collector::FunctionInfo{"grow", "/app", 16, "/src/table.c", 12}),
-        script.writer.declare(collector::FunctionInfo{kHostile, "/lib", 32})};
-    script.event(1, "malloc:malloc",
-                 {{"size", 8}, {"stack", FieldType::kU32, script.writer.declare_stack(frames)}});
+        maker.writer().declare(collector::FunctionInfo{"grow", "/app", 16, "/src/table.c", 12}),
+        maker.writer().declare(collector::FunctionInfo{kHostile, "/lib", 32})};
+    maker.add(1, "malloc:malloc",
+              {{"size", 8}, {"stack", FieldType::kU32, maker.writer().declare_stack(frames)}});
   }
   EXPECT_TRUE(contains(shmtrace_ok({"print", dir()}).out,
                        std::string(" size=8 stack=[grow (table.c:12) <- ") + kDisarmed + "]\n"));
@@ -44,7 +44,7 @@ TEST_F(OutputTest, AStackIsShownByFunctionFileAndLine) {
 }
 
 TEST_F(OutputTest, NanAndWideIntegersSurviveJson) {
-  Script(dir()).event(
+  MsTraceMaker(dir()).add(
       1, "e:e",
       {{"u", FieldType::kU64, UINT64_MAX}, {"i", INT64_MIN}, {"f", FieldType::kF64, 0x7ff8ULL << 48}});
   EXPECT_TRUE(contains(shmtrace_ok({"print", "--json", dir()}).out,
@@ -52,28 +52,28 @@ TEST_F(OutputTest, NanAndWideIntegersSurviveJson) {
 }
 
 TEST_F(OutputTest, TracedTextStaysTextInNamesValuesAndHosts) {
-  Script({.directory = dir(), .host = kHostile}).begin(1, kHostile, {{"s", kHostile}}).end(2, kHostile);
-  Script(scratch("b")).event(1, "e:e");
+  MsTraceMaker({.directory = dir(), .host = kHostile}).begin(1, kHostile, {{"s", kHostile}}).end(2, kHostile);
+  MsTraceMaker(scratch("b")).add(1, "e:e");
   for (const Args& command : {Args{"print"}, Args{"report"}, Args{"report", "--diff"}}) {
     const std::string out = shmtrace_ok(concat(command, {dir(), scratch("b")})).out;
     EXPECT_TRUE(contains(out, kDisarmed));
     EXPECT_EQ(out.find_first_of("\x1b\x07\xff"), std::string::npos);
     EXPECT_EQ(rows_with(shmtrace_json(concat(command, {dir(), scratch("b")})), "name",
-                        "a\x1b]0;x\x07\n\"\ufffd</script>")
+                        "a\x1b]0;x\x07\n\"\ufffd</maker>")
                   .size(),
               command[0] == "print" ? 2U : 1U);
   }
 }
 
 TEST_F(OutputTest, DiffPutsTheLargestChangeFirstAndMarksWhatIsNewOrGone) {
-  Script(dir())
+  MsTraceMaker(dir())
       .begin(0, "s:slower")
       .end(10, "s:slower")
       .begin(10, "s:gone")
       .end(15, "s:gone")
       .begin(20, "s:same")
       .end(90, "s:same");
-  Script(scratch("b"))
+  MsTraceMaker(scratch("b"))
       .begin(0, "s:slower")
       .end(20, "s:slower")
       .begin(20, "s:slower")
@@ -99,7 +99,7 @@ TOTAL BEFORE  AFTER  CHANGE        %  CALLS BEFORE  AFTER  NAME
 }
 
 TEST_F(OutputTest, ATruncatedTraceGivesWhatIsSoundAMessageAndStatusOne) {
-  Script(dir()).begin(1, "s:s").end(2, "s:s").event(3, "e:e", {{"n", 1}});
+  MsTraceMaker(dir()).begin(1, "s:s").end(2, "s:s").add(3, "e:e", {{"n", 1}});
   const std::string whole = read_file(dir() + "/merged-00");
   write_file(dir() + "/merged-00", whole.substr(0, whole.size() - 3));
   for (const Args& command :
@@ -119,7 +119,7 @@ TEST_F(OutputTest, WhatIsNotOurTraceIsNamedAsWhatItIs) {
     return result.err;
   };
   EXPECT_TRUE(contains(error_for(scratch()), "is not a trace"));
-  Script(dir()).event(1, "e:e");
+  MsTraceMaker(dir()).add(1, "e:e");
   EXPECT_TRUE(contains(error_for(scratch()), "give one of them: " + dir()));
   EXPECT_TRUE(contains(error_for(dir() + "/metadata"), "it is a file"));
   write_file(dir() + "/metadata", "/* CTF 1.8 */\nenv { tracer_name = \"barectf\"; };\n");
@@ -129,7 +129,7 @@ TEST_F(OutputTest, WhatIsNotOurTraceIsNamedAsWhatItIs) {
 }
 
 TEST_F(OutputTest, ColourIsOnlyForATerminalThatWantsIt) {
-  Script(dir()).begin(1, "s:s").end(2, "s:s").gap(3, 4);
+  MsTraceMaker(dir()).begin(1, "s:s").end(2, "s:s").gap(3, 4);
   for (const char* command : {"print", "report"}) {
     const auto shown = [&](const Args& env, const Args& options = {}) {
       Terminal terminal;
@@ -181,7 +181,7 @@ TEST_F(OutputTest, ProgressAppearsOnATerminalOnceTheWorkIsLongAndIsErased) {
 }
 
 TEST_F(OutputTest, AClosedPipeEndsTheCommandQuietlyEvenIfItsSignalIsIgnored) {
-  Script(dir()).begin(1, "s:s").end(2, "s:s");
+  MsTraceMaker(dir()).begin(1, "s:s").end(2, "s:s");
   for (const auto handling : {SIG_DFL, SIG_IGN}) {
     const auto close_pipe = [&] {
       std::array<int, 2> ends{};
@@ -201,15 +201,15 @@ TEST_F(OutputTest, AClosedPipeEndsTheCommandQuietlyEvenIfItsSignalIsIgnored) {
 #if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
 TEST_F(OutputTest, MemoryDoesNotGrowWithChunksOrWithProcessesThatDieInACall) {
   {
-    Script script({.directory = dir(), .rotation = {.size = 1}});
+    MsTraceMaker maker({.directory = dir(), .rotation = {.size = 1}});
     for (int function = 0; function < 300; ++function)
-      script.call(0, MarkerKind::kEntry, std::string(200, 'f') + std::to_string(function));
+      maker.enter(0, std::string(200, 'f') + std::to_string(function));
     for (int32_t pid = 100; pid < 30'100; ++pid) {
-      script.as({pid, pid, uint32_t(pid)})
+      maker.as({pid, pid, uint32_t(pid)})
           .begin(pid, "s:s")
-          .event(pid + 1, "e:e")
-          .event(pid + 1, "shmtrace:process_end");
-      if (pid % 100 == 0) script.commit();
+          .add(pid + 1, "e:e")
+          .add(pid + 1, "shmtrace:process_end");
+      if (pid % 100 == 0) maker.commit();
     }
   }
   const auto limit = [] {

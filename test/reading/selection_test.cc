@@ -10,14 +10,14 @@ namespace {
 class SelectionTest : public ReadingTest {
  protected:
   void write_server() const {
-    Script script({.directory = dir(), .clock_offset_ns = 1'700'000'000'000'000'000});
-    script.event(0, "shmtrace:thread_name", {{"name", "main"}});
-    script.begin(10, "db:query", {{"table", "users"}}).event(20, "net:rx", {{"bytes", 100}});
-    script.begin(30, "db:query", {{"table", "index"}}).end(31, "db:query").end(50, "db:query");
-    script.as({10, 11, 1})
-        .event(1, "shmtrace:thread_name", {{"name", "io"}})
-        .event(25, "net:rx", {{"bytes", 2000}});
-    script.as({20, 20, 2}).event(40, "net:tx", {{"bytes", 5000}});
+    MsTraceMaker maker({.directory = dir(), .clock_offset_ns = 1'700'000'000'000'000'000});
+    maker.add(0, "shmtrace:thread_name", {{"name", "main"}});
+    maker.begin(10, "db:query", {{"table", "users"}}).add(20, "net:rx", {{"bytes", 100}});
+    maker.begin(30, "db:query", {{"table", "index"}}).end(31, "db:query").end(50, "db:query");
+    maker.as({10, 11, 1})
+        .add(1, "shmtrace:thread_name", {{"name", "io"}})
+        .add(25, "net:rx", {{"bytes", 2000}});
+    maker.as({20, 20, 2}).add(40, "net:tx", {{"bytes", 5000}});
   }
   /// Rows of `report --sched` like "db:query 30 10": total and sleeping time in milliseconds.
   Args asleep(const Args& options) const {
@@ -66,12 +66,12 @@ TEST_F(SelectionTest, AnEndFollowsItsBeginningThroughTheFilter) {
 }
 
 TEST_F(SelectionTest, FunctionsAreChosenWithOrWithoutParametersOrAsAGroup) {
-  Script(dir())
-      .call(1, MarkerKind::kEntry, "main")
-      .call(2, MarkerKind::kEntry, "db::find(int)")
-      .event(3, "e:e")
-      .call(4, MarkerKind::kExit, "db::find(int)")
-      .call(9, MarkerKind::kExit, "main");
+  MsTraceMaker(dir())
+      .enter(1, "main")
+      .enter(2, "db::find(int)")
+      .add(3, "e:e")
+      .leave(4, "db::find(int)")
+      .leave(9, "main");
   EXPECT_EQ(printed({"-e", "db::find"}), (Args{"2{db::find(int)", "4}db::find(int)"}));
   EXPECT_EQ(printed({"-e", "function:*"}).size(), 4U);
   EXPECT_EQ(reported({"-e", "main"}), (Args{"main 1 8 8"}));
@@ -102,7 +102,7 @@ TEST_F(SelectionTest, ASpanAcrossAnEdgeCountsForItsPartAndPrintsItsWholeDuration
 }
 
 TEST_F(SelectionTest, TheFilterSeesTheFieldsOfAnEndIfTheBeginningLacksThem) {
-  Script(dir())
+  MsTraceMaker(dir())
       .begin(0, "a:req", {{"i", 1}})
       .begin(1, "a:req", {{"i", 2}})
       .end(2, "a:req", {{"status", 200}})
@@ -116,14 +116,14 @@ TEST_F(SelectionTest, TheFilterSeesTheFieldsOfAnEndIfTheBeginningLacksThem) {
 }
 
 TEST_F(SelectionTest, ASelectionDoesNotChangeTheLengthOfASpanThatNeverEnds) {
-  Script(dir()).begin(0, "a:main").event(10, "e:e").begin(20, "a:short").end(30, "a:short");
+  MsTraceMaker(dir()).begin(0, "a:main").add(10, "e:e").begin(20, "a:short").end(30, "a:short");
   EXPECT_EQ(reported({}).at(0), "a:main 1 30 20");
   EXPECT_EQ(reported({"-e", "a:main"}), (Args{"a:main 1 30 30"}));
   EXPECT_EQ(reported({"--min-duration", "15ms"}), (Args{"a:main 1 30 30"}));
 }
 
 TEST_F(SelectionTest, AHangIsChosenByTheEndOfItsProcess) {
-  Script(dir()).begin(0, "a:hang").event(50, "shmtrace:process_end").as({20, 20, 2}).event(90, "e:e");
+  MsTraceMaker(dir()).begin(0, "a:hang").add(50, "shmtrace:process_end").as({20, 20, 2}).add(90, "e:e");
   EXPECT_EQ(printed({"-e", "a:*", "--min-duration", "50ms"}), (Args{"0{a:hang"}));
   EXPECT_EQ(printed({"-e", "a:*", "--min-duration", "51ms"}), Args{});
   EXPECT_EQ(reported({"--from", "51ms"}), Args{});
@@ -132,12 +132,11 @@ TEST_F(SelectionTest, AHangIsChosenByTheEndOfItsProcess) {
 
 TEST_F(SelectionTest, AWindowStartsWithEachThreadsStateAndEachCountersValue) {
   {
-    Script script(dir());
-    script.add(0, MarkerKind::kCounter, "a:level", {{"value", 1}})
-        .add(1, MarkerKind::kCounter, "a:level", {{"value", 2}});
-    script.begin(2, "a:nap").end(60, "a:nap");
-    script.as({10, 10, 0}).event(0, "sched:run").event(3, "sched:sleep").event(50, "sched:run");
-    script.as({10, 11, 0}).event(0, "sched:run").event(5, "sched:exit");
+    MsTraceMaker maker(dir());
+    maker.counter(0, "a:level", {{"value", 1}}).counter(1, "a:level", {{"value", 2}});
+    maker.begin(2, "a:nap").end(60, "a:nap");
+    maker.as({10, 10, 0}).add(0, "sched:run").add(3, "sched:sleep").add(50, "sched:run");
+    maker.as({10, 11, 0}).add(0, "sched:run").add(5, "sched:exit");
   }
   EXPECT_EQ(asleep({"--from", "10ms"}), (Args{"a:nap 50 40", " 50 40"}));
   EXPECT_EQ(asleep({"--from", "10ms", "--to", "30ms"}), (Args{"a:nap 20 20", " 20 20"}));
@@ -151,10 +150,10 @@ TEST_F(SelectionTest, AWindowStartsWithEachThreadsStateAndEachCountersValue) {
 
 TEST_F(SelectionTest, ASpanThatItsThreadIsStuckInSleepsUntilTheThreadOrTheTraceEnds) {
   {
-    Script script(dir());
-    script.begin(0, "a:killed").as({10, 10, 0}).event(1, "sched:sleep").event(20, "sched:exit");
-    script.as({20, 20, 2}).begin(0, "a:stuck").as({20, 20, 0}).event(2, "sched:sleep");
-    script.as({30, 30, 3}).event(50, "e:e");
+    MsTraceMaker maker(dir());
+    maker.begin(0, "a:killed").as({10, 10, 0}).add(1, "sched:sleep").add(20, "sched:exit");
+    maker.as({20, 20, 2}).begin(0, "a:stuck").as({20, 20, 0}).add(2, "sched:sleep");
+    maker.as({30, 30, 3}).add(50, "e:e");
   }
   const Args expected = {"a:stuck 50 48", "a:killed 20 19", " 50 48", " 20 19"};
   EXPECT_EQ(asleep({}), expected);
@@ -162,24 +161,24 @@ TEST_F(SelectionTest, ASpanThatItsThreadIsStuckInSleepsUntilTheThreadOrTheTraceE
 }
 
 TEST_F(SelectionTest, AProgramsOwnSchedMarkerIsNoContextSwitch) {
-  Script(dir()).begin(0, "a:nap").event(20, "sched:tick").end(60, "a:nap");
+  MsTraceMaker(dir()).begin(0, "a:nap").add(20, "sched:tick").end(60, "a:nap");
   EXPECT_TRUE(contains(shmtrace({"report", "--sched", dir()}).err, "there are no scheduling events"));
 
-  Script(scratch("b"))
+  MsTraceMaker(scratch("b"))
       .as({10, 10, 0})
-      .event(1, "sched:sleep")
+      .add(1, "sched:sleep")
       .as(kMain)
-      .event(2, "sched:tick")
-      .event(50, "e:e");
+      .add(2, "sched:tick")
+      .add(50, "e:e");
   const std::vector<Value> rows = shmtrace_json({"report", "--sched", "--from", "9ms", scratch("b")});
   EXPECT_EQ(rows.at(0)["asleep_ns"].unsigned_integer(), 40 * kMs);
 }
 
 TEST_F(SelectionTest, AProgramsOwnSchedSpanIsReportedOnlyIfItIsSelected) {
   {
-    Script script(dir());
-    script.begin(0, "a:nap").end(10, "a:nap").begin(10, "sched:plan").end(15, "sched:plan");
-    script.as({10, 10, 0}).event(1, "sched:sleep").event(7, "sched:run");
+    MsTraceMaker maker(dir());
+    maker.begin(0, "a:nap").end(10, "a:nap").begin(10, "sched:plan").end(15, "sched:plan");
+    maker.as({10, 10, 0}).add(1, "sched:sleep").add(7, "sched:run");
   }
   EXPECT_EQ(asleep({"-e", "a:*"}), (Args{"a:nap 10 6", " 15 6"}));
   EXPECT_EQ(asleep({"-e", "sched:plan"}).at(0), "sched:plan 5 0");
@@ -187,11 +186,11 @@ TEST_F(SelectionTest, AProgramsOwnSchedSpanIsReportedOnlyIfItIsSelected) {
 }
 
 TEST_F(SelectionTest, AProgramsOwnSpanInTheShmtraceGroupIsNoNote) {
-  Script(dir())
+  MsTraceMaker(dir())
       .begin(0, "shmtrace:mine")
       .as({10, 10, 0})
-      .event(1, "sched:sleep")
-      .event(7, "sched:run")
+      .add(1, "sched:sleep")
+      .add(7, "sched:run")
       .as(kMain)
       .end(10, "shmtrace:mine");
   EXPECT_EQ(asleep({}), (Args{"shmtrace:mine 10 6", " 10 6"}));
@@ -199,11 +198,11 @@ TEST_F(SelectionTest, AProgramsOwnSpanInTheShmtraceGroupIsNoNote) {
 
 TEST_F(SelectionTest, ADeadlockAndItsHolderShowInEverySelectionThatMeetsIt) {
   {
-    Script script(dir());
-    const Script::Fields lock = {{"lock", 64}, {"shared", 0}};
-    script.as({10, 12, 1}).event(0, "lock:acquire", lock).event(1, "lock:release", lock);
-    script.as(kMain).event(2, "lock:acquire", lock).event(100, "e:e");
-    script.as({10, 11, 1}).begin(10, "lock:wait", {{"lock", 64}, {"name", "m"}});
+    MsTraceMaker maker(dir());
+    const Fields lock = {{"lock", 64}, {"shared", 0}};
+    maker.as({10, 12, 1}).add(0, "lock:acquire", lock).add(1, "lock:release", lock);
+    maker.as(kMain).add(2, "lock:acquire", lock).add(100, "e:e");
+    maker.as({10, 11, 1}).begin(10, "lock:wait", {{"lock", 64}, {"name", "m"}});
   }
   for (const auto& [options, ms] :
        std::vector<std::pair<Args, uint64_t>>{{{"--min-duration", "10ms"}, 90},
@@ -221,7 +220,7 @@ TEST_F(SelectionTest, ADeadlockAndItsHolderShowInEverySelectionThatMeetsIt) {
 }
 
 TEST_F(SelectionTest, ASpanWhoseThreadFellSilentIsInALaterWindowButAddsNoTime) {
-  Script(dir()).begin(0, "a:left").event(5, "e:e").as({10, 11, 1}).begin(1, "a:long").end(90, "a:long");
+  MsTraceMaker(dir()).begin(0, "a:left").add(5, "e:e").as({10, 11, 1}).begin(1, "a:long").end(90, "a:long");
   EXPECT_EQ(reported({"--from", "10ms", "--to", "20ms"}), (Args{"a:left 1 0 0", "a:long 1 10 10"}));
   EXPECT_EQ(reported({"--to", "20ms"}), (Args{"a:left 1 5 5", "a:long 1 19 19"}));
 }
@@ -237,7 +236,7 @@ TEST_F(SelectionTest, MinDurationLeavesOutShortSpansAndNotesThatAreNotAskedFor) 
 }
 
 TEST_F(SelectionTest, GapsThatMayHideWhatWasAskedForAreShown) {
-  Script(dir()).event(0, "a:a").gap(1, 2).gap(5, 15).event(20, "a:a").as({20, 20, 2}).gap(21, 22);
+  MsTraceMaker(dir()).add(0, "a:a").gap(1, 2).gap(5, 15).add(20, "a:a").as({20, 20, 2}).gap(21, 22);
   EXPECT_EQ(printed({"-e", "a:a", "--pid", "10", "--from", "10ms"}), (Args{"5 shmtrace:lost", "20 a:a"}));
   EXPECT_TRUE(contains(shmtrace_ok({"report", "--from", "10ms", dir()}).err, "6 events were lost"));
 }
@@ -279,22 +278,22 @@ TEST_F(SelectionTest, RandomSelectionsOfRandomSpansAgreeWithAModel) {
   std::mt19937_64 random(7);
   std::vector<Span> spans;
   {
-    Script script({.directory = dir(), .rotation = {.size = 1}});
+    MsTraceMaker maker({.directory = dir(), .rotation = {.size = 1}});
     std::array<std::vector<size_t>, 3> open;
-    script.event(0, "e:e");
+    maker.add(0, "e:e");
     for (uint64_t ms = 1; ms < 600 || open != decltype(open){}; ++ms) {
       const size_t thread = random() % open.size();
-      script.as({10, int32_t(10 + thread), 1});
+      maker.as({10, int32_t(10 + thread), 1});
       if (ms < 600 && (open[thread].empty() || random() % 2 == 0)) {
         open[thread].push_back(spans.size());
         spans.push_back({ms, 0, "s:" + std::to_string(random() % 3), int64_t(random() % 10)});
-        script.begin(ms, spans.back().name, {{"n", spans.back().n}});
+        maker.begin(ms, spans.back().name, {{"n", spans.back().n}});
       } else if (!open[thread].empty()) {
         Span& span = spans[open[thread].back()];
-        script.end(span.end = ms, span.name);
+        maker.end(span.end = ms, span.name);
         open[thread].pop_back();
       }
-      if (ms % 100 == 0) script.commit();
+      if (ms % 100 == 0) maker.commit();
     }
   }
   for (int round = 0; round < 12 && !HasFailure(); ++round) {
@@ -327,10 +326,10 @@ using MergeTest = ReadingTest;
 
 TEST_F(MergeTest, OtherHostsComeInCalendarOrderAndTheirEqualPidsStayApart) {
   constexpr int64_t kOffset = 1'700'000'000'000'000'000;
-  Script({.directory = dir(), .clock_offset_ns = kOffset + 5000 * kMs, .host = "late"})
+  MsTraceMaker({.directory = dir(), .clock_offset_ns = kOffset + 5000 * kMs, .host = "late"})
       .begin(10, "s:s")
       .end(30, "s:s");
-  Script({.directory = scratch("b"), .clock_offset_ns = kOffset, .host = "early-boot"})
+  MsTraceMaker({.directory = scratch("b"), .clock_offset_ns = kOffset, .host = "early-boot"})
       .begin(5020, "s:s")
       .end(5100, "s:s");
   Args rows;
@@ -347,22 +346,22 @@ early-boot     105.100000000      10      10  80.000 ms  } s:s
 }
 
 TEST_F(MergeTest, OneBootKeepsItsOwnClockAndAnotherBootComesAfterIt) {
-  Script({.directory = dir(), .clock_offset_ns = 900 * kMs, .host = "h"}).event(1, "a:a").event(3, "a:a");
-  Script({.directory = scratch("b"), .clock_offset_ns = 0, .host = "h"}).event(2, "b:b");
-  Script({.directory = scratch("c"), .clock_offset_ns = 200'000 * kMs, .host = "h"}).event(0, "c:c");
+  MsTraceMaker({.directory = dir(), .clock_offset_ns = 900 * kMs, .host = "h"}).add(1, "a:a").add(3, "a:a");
+  MsTraceMaker({.directory = scratch("b"), .clock_offset_ns = 0, .host = "h"}).add(2, "b:b");
+  MsTraceMaker({.directory = scratch("c"), .clock_offset_ns = 200'000 * kMs, .host = "h"}).add(0, "c:c");
   EXPECT_EQ(printed({scratch("c"), scratch("b")}), (Args{"1 a:a", "2 b:b", "3 a:a", "200000 c:c"}));
 }
 
 TEST_F(MergeTest, NoSpanReachesAcrossAMissingChunk) {
-  Script({.directory = dir(), .rotation = {.size = 1}})
+  MsTraceMaker({.directory = dir(), .rotation = {.size = 1}})
       .begin(0, "s:s")
-      .event(1, "e:e")
+      .add(1, "e:e")
       .commit()
       .end(2, "s:s")
       .begin(50, "s:s")
       .commit()
       .end(51, "s:s");
-  Script(scratch("b")).begin(0, "t:t").end(60, "t:t");
+  MsTraceMaker(scratch("b")).begin(0, "t:t").end(60, "t:t");
   const std::vector<Value> rows =
       shmtrace_json({"report", scratch("b"), dir() + "/chunk-000003", dir() + "/chunk-000001"});
   EXPECT_EQ(rows.at(0)["total_ns"].unsigned_integer(), 60 * kMs);
@@ -378,7 +377,7 @@ TEST_F(MergeTest, NoSpanReachesAcrossAMissingChunk) {
 }
 
 TEST_F(MergeTest, AMissingChunkAlsoCutsAProgramsOwnSchedSpans) {
-  Script({.directory = dir(), .rotation = {.size = 1}})
+  MsTraceMaker({.directory = dir(), .rotation = {.size = 1}})
       .begin(0, "sched:job")
       .commit()
       .end(2, "sched:job")
@@ -391,7 +390,7 @@ TEST_F(MergeTest, AMissingChunkAlsoCutsAProgramsOwnSchedSpans) {
 }
 
 TEST_F(MergeTest, ADeletedLaneIsNoticed) {
-  Script(dir()).event(0, "e:e");
+  MsTraceMaker(dir()).add(0, "e:e");
   run_ok({"rm", dir() + "/merged-00"});
   const Result result = shmtrace({"print", dir()});
   EXPECT_EQ(result.status, 1);
@@ -399,7 +398,7 @@ TEST_F(MergeTest, ADeletedLaneIsNoticed) {
 }
 
 TEST_F(MergeTest, ChunksGivenOneByOneAreStillOneRecording) {
-  Script({.directory = dir(), .rotation = {.size = 1}}).begin(1, "s:s").commit().end(8, "s:s");
+  MsTraceMaker({.directory = dir(), .rotation = {.size = 1}}).begin(1, "s:s").commit().end(8, "s:s");
   const std::vector<Value> rows =
       shmtrace_json({"report", dir() + "/chunk-000002/", dir() + "/chunk-000001"});
   EXPECT_EQ(rows.at(0)["total_ns"].unsigned_integer(), 7 * kMs);

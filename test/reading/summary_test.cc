@@ -9,25 +9,17 @@ namespace {
 class SummaryTest : public ReadingTest {
  protected:
   Result report(const Args& options = {}) const { return shmtrace_ok(concat({"report", dir()}, options)); }
-
-  static Script::Field called_from(Script& script, const Args& functions) {
-    std::vector<uint32_t> frames;
-    for (const std::string& name : functions)
-      frames.push_back(script.writer.declare(collector::FunctionInfo{name, "/app", 1}));
-    return {"stack", FieldType::kU32, script.writer.declare_stack(frames)};
-  }
 };
 
 TEST_F(SummaryTest, EventsAreCountedAndCountersHaveTheirRangeAndLastValue) {
   {
-    Script script(dir());
-    script.event(0, "shmtrace:thread_name", {{"name", "main"}}).begin(0, "s:s").end(9, "s:s");
-    script.event(1, "e:rare").event(2, "e:usual").event(3, "e:usual", {{"n", 1}});
+    MsTraceMaker maker(dir());
+    maker.add(0, "shmtrace:thread_name", {{"name", "main"}}).begin(0, "s:s").end(9, "s:s");
+    maker.add(1, "e:rare").add(2, "e:usual").add(3, "e:usual", {{"n", 1}});
     uint64_t ms = 0;
-    for (const int64_t value : {5, -2, 9, 4})
-      script.add(++ms, MarkerKind::kCounter, "c:depth", {{"value", value}});
+    for (const int64_t value : {5, -2, 9, 4}) maker.counter(++ms, "c:depth", {{"value", value}});
     for (const uint64_t bits : {uint64_t{0x7ff8} << 48, std::bit_cast<uint64_t>(0.5)})
-      script.add(++ms, MarkerKind::kCounter, "c:load", {{"value", FieldType::kF64, bits}});
+      maker.counter(++ms, "c:load", {{"value", FieldType::kF64, bits}});
   }
   EXPECT_EQ("\n" + report().out, R"(
 TOTAL  SELF  CALLS   P50   P99   MAX  NAME
@@ -50,10 +42,10 @@ COUNT  MIN  MAX  LAST  COUNTER
 
 TEST_F(SummaryTest, AMisspeltEndIsNamedWithTheSpanThatItMeant) {
   {
-    Script script(dir());
+    MsTraceMaker maker(dir());
     for (uint64_t ms = 0; ms < 30; ms += 10)
-      script.begin(ms, "a:work").begin(ms, "b:step").end(ms + 5, "a:wrok");
-    script.as({10, 11, 1}).begin(0, "a:load").end(5, "c:unlike\n");
+      maker.begin(ms, "a:work").begin(ms, "b:step").end(ms + 5, "a:wrok");
+    maker.as({10, 11, 1}).begin(0, "a:load").end(5, "c:unlike\n");
   }
   const std::string said = report().err;
   EXPECT_TRUE(
@@ -64,9 +56,9 @@ TEST_F(SummaryTest, AMisspeltEndIsNamedWithTheSpanThatItMeant) {
 
 TEST_F(SummaryTest, AnEndWhoseBeginningIsBeforeTheTraceOrInAGapGetsNoWarning) {
   {
-    Script script(dir());
-    script.end(1, "a:work").begin(2, "a:work").end(3, "a:work").gap(4, 5).end(6, "a:work");
-    script.end(7, "a:phase1").begin(8, "a:phase2");
+    MsTraceMaker maker(dir());
+    maker.end(1, "a:work").begin(2, "a:work").end(3, "a:work").gap(4, 5).end(6, "a:work");
+    maker.end(7, "a:phase1").begin(8, "a:phase2");
   }
   const std::string said = report().err;
   EXPECT_FALSE(contains(said, "no beginning"));
@@ -75,10 +67,10 @@ TEST_F(SummaryTest, AnEndWhoseBeginningIsBeforeTheTraceOrInAGapGetsNoWarning) {
 
 TEST_F(SummaryTest, WaitersAreSummedBySiteAndTheRestGetALine) {
   {
-    Script script(dir());
+    MsTraceMaker maker(dir());
     for (int32_t i = 0; i < 12; ++i) {
-      const Script::Field stack = called_from(script, {i < 8 ? "crowd" : "rare" + std::to_string(i)});
-      script.as({10, 20 + i, 1})
+      const Field stack = maker.stack({i < 8 ? "crowd" : "rare" + std::to_string(i)});
+      maker.as({10, 20 + i, 1})
           .begin(0, "lock:wait", {{"lock", 64}, {"name", "m"}, stack})
           .end(10, "lock:wait");
     }
@@ -91,10 +83,10 @@ TEST_F(SummaryTest, WaitersAreSummedBySiteAndTheRestGetALine) {
 
 TEST_F(SummaryTest, ALeakShowsItsLargestStacksAndWhatIsLeftOut) {
   {
-    Script script(dir());
+    MsTraceMaker maker(dir());
     for (int64_t i = 1; i <= 12; ++i) {
       const Args frames = {"xmalloc", "user" + std::to_string(i), "a", "b", "c", "d", "e", "f", "main"};
-      script.event(i, "malloc:malloc", {{"ptr", 16 * i}, {"size", i}, called_from(script, frames)});
+      maker.add(i, "malloc:malloc", {{"ptr", 16 * i}, {"size", i}, maker.stack(frames)});
     }
   }
   const std::string text = report({"--malloc"}).out;
@@ -110,16 +102,14 @@ TEST_F(SummaryTest, ALeakShowsItsLargestStacksAndWhatIsLeftOut) {
 TEST_F(SummaryTest, AWideNameFollowsItsFiguresAndWidensNoOtherRow) {
   const std::string wide(400, 'w');
   {
-    Script script(dir());
+    MsTraceMaker maker(dir());
     for (const std::string& name : {wide, std::string("f")}) {
-      const Script::Field stack = called_from(script, {name, name});
-      script.call(1, MarkerKind::kEntry, name)
-          .event(1, name)
-          .add(1, MarkerKind::kCounter, name, {{"value", 1}});
-      script.event(1, "malloc:malloc", {{"ptr", int64_t(name.size())}, {"size", 1}, stack});
-      script.begin(1, "lock:wait", {{"lock", int64_t(name.size())}, {"name", name}, stack});
+      const Field stack = maker.stack({name, name});
+      maker.enter(1, name).add(1, name).counter(1, name, {{"value", 1}});
+      maker.add(1, "malloc:malloc", {{"ptr", int64_t(name.size())}, {"size", 1}, stack});
+      maker.begin(1, "lock:wait", {{"lock", int64_t(name.size())}, {"name", name}, stack});
     }
-    script.end(2, "lock:wait").event(3, "shmtrace:process_end").as({10, 10, 0}).event(1, "sched:run");
+    maker.end(2, "lock:wait").add(3, "shmtrace:process_end").as({10, 10, 0}).add(1, "sched:run");
   }
   for (const Args& options :
        {Args{}, Args{"--malloc"}, Args{"--locks"}, Args{"--sched"}, Args{"--diff", dir()}}) {
@@ -131,7 +121,7 @@ TEST_F(SummaryTest, AWideNameFollowsItsFiguresAndWidensNoOtherRow) {
 }
 
 TEST_F(SummaryTest, TheReadingCommandsAcceptUserAndSayThatItDoesNothing) {
-  Script(dir()).event(1, "e:e");
+  MsTraceMaker(dir()).add(1, "e:e");
   for (const Args& command : {Args{"print"}, Args{"report"}, Args{"export", "--format", "csv", "-o", "-"}}) {
     EXPECT_TRUE(contains(shmtrace_ok(concat(command, {"--user", "nobody", dir()})).out, "e:e"));
     EXPECT_TRUE(contains(shmtrace_ok({command[0], "--help"}).out, "No effect here"));

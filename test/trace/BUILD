@@ -32,3 +32,11 @@ library_suite(
         "//ctl/print:text",
     ],
 )
+
+cc_library(
+    name = "trace_maker",
+    testonly = True,
+    hdrs = ["trace_maker.h"],
+    visibility = ["//test:__subpackages__"],
+    deps = ["//collector/trace:writer"],
+)
