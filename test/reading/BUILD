@@ -6,14 +6,16 @@ tracing_suite(
     name = "reading_test",
     srcs = [
         "live_test.cc",
+        "overlap_test.cc",
         "print_report_test.cc",
         "reading_fixture.h",
         "selection_test.cc",
+        "summary_test.cc",
         "terminal.h",
     ],
     programs = [":worker"],
     deps = [
         "//collector/cli:text",
-        "//collector/trace:writer",
+        "//test/trace:trace_maker",
     ],
 )
