@@ -69,7 +69,7 @@ TEST_F(MarkerCompileTest, SeventeenFieldsAreRefused) {
 
 TEST_F(MarkerCompileTest, ANameMustBeALiteralOfAtMost1024Bytes) {
   expect_error("SHMTRACE_EVENT(text, n);", "the name of a marker must be a string literal", 80);
-  expect_error("SHMTRACE_EVENT(buffer, n);", "expected", 80);
+  expect_error("SHMTRACE_EVENT(buffer, n);", "the name of a marker must be a string literal", 80);
   expect_error("SHMTRACE_SCOPE(__func__);", "the name of a marker must be a string literal", 80);
   expect_error(R"(SHMTRACE_EVENT("");)", "must have 1 to 1024 bytes");
   expect_error("SHMTRACE_EVENT(\"" + std::string(1025, 'x') + "\");", "must have 1 to 1024 bytes");
@@ -89,7 +89,7 @@ TEST_F(MarkerCompileTest, AFormatIsALiteralAndIsCheckedAgainstItsFields) {
   expect_error(R"(SHMTRACE_PRINTF("a:b", text, n);)",
                "the format of SHMTRACE_PRINTF must be a string literal", 60);
   expect_error(R"(SHMTRACE_PRINTF("no name %d", n);)",
-               "the format of SHMTRACE_PRINTF must be a string literal", 60);
+               "the format of SHMTRACE_PRINTF must be a string literal", 130);
   expect_error(R"(SHMTRACE_PRINTF("a:b", "%s", n);)", "format");
   expect_error("SHMTRACE_PRINTF(\"a:b\", \"" + std::string(16385, 'x') + "\");", "at most 16384 bytes");
 }

@@ -93,8 +93,9 @@
 /* A field as the format check should see it. */
 #define SHMTRACE_I_PLAIN_PRINTED(value) value
 
-#define SHMTRACE_I_IS_LITERAL(text)                         \
-  (SHMTRACE_I_SAME(__typeof__(text), char[sizeof(text)]) || \
-   SHMTRACE_I_SAME(__typeof__(text), const char[sizeof(text)]))
+/* An array that is constant: __func__ is only the first, and a number only the second. */
+#define SHMTRACE_I_IS_LITERAL(text)                                                        \
+  (__builtin_constant_p(text) && (SHMTRACE_I_SAME(__typeof__(text), char[sizeof(text)]) || \
+                                  SHMTRACE_I_SAME(__typeof__(text), const char[sizeof(text)])))
 
 #endif
