@@ -197,11 +197,13 @@ Figures overwrite() {
 
 Figures fork_cost() {
   constexpr int kForks = 40;
+  // Enough for many of the collector's polls, each of which disturbs a burst or two.
+  constexpr int kBursts = 101;
   Shmtrace shmtrace;
   Recording traced(shmtrace);
   Probe untraced(untraced_probe());
   traced.run("markers", 1);
-  const auto ns = medians(kRepetitions, {[&] { return traced.run("fork", kForks); },
+  const auto ns = medians(kBursts, {[&] { return traced.run("fork", kForks); },
                                          [&] { return untraced.run("fork", kForks); }});
   traced.finish_lossless();
   return {{"fork, 100 markers on", ns[0] / 1e6, "ms", {Target::kAbovePeer, 0.3}, "untraced", ns[1] / 1e6}};
