@@ -23,7 +23,8 @@ int& own_errno() {
 uint64_t read_ns(clockid_t clock) {
   const int saved = own_errno();
   timespec now{};
-  if (clock_gettime(clock, &now) != 0) own_errno() = saved;
+  clock_gettime(clock, &now);
+  own_errno() = saved;
   return static_cast<uint64_t>(now.tv_sec) * kSecond + now.tv_nsec;
 }
 

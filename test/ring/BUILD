@@ -14,6 +14,12 @@ traced_program(name = "emit_lines")
 
 traced_program(name = "scenarios")
 
+cc_binary(
+    name = "untidy_clock.so",
+    srcs = ["untidy_clock.c"],
+    linkshared = True,
+)
+
 cc_library(
     name = "ring_checks",
     testonly = True,
@@ -46,7 +52,10 @@ tracing_suite(
 tracing_suite(
     name = "unsanitized_test",
     srcs = ["unsanitized_test.cc"],
-    programs = [":scenarios"],
+    programs = [
+        ":scenarios",
+        ":untidy_clock.so",
+    ],
     tags = ["no_sanitizers"],
     deps = [":ring_checks"],
 )

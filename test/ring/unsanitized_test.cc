@@ -66,6 +66,12 @@ TEST_F(RingTest, TracedProgramHasNoExtraThreadDescriptorOrHandlerAndKeepsErrno) 
   }
 }
 
+TEST_F(RingTest, ErrnoIsKeptFromAClockThatChangesIt) {
+  const Recording recording = record_ok(
+      {}, {"env", "LD_PRELOAD=" + program("untidy_clock.so"), program("scenarios"), "footprint", "1000"});
+  EXPECT_TRUE(contains(recording.out, " 0 changes of errno"));
+}
+
 TEST_F(RingTest, InstalledTreeBuildsAndTracesAProgramFromAnotherPlace) {
   const std::string prefix = scratch("moved");
   run_ok({"cp", "-RL", runfile("prefix"), prefix});
