@@ -9,7 +9,7 @@ namespace shmtrace::shm {
 namespace {
 
 constexpr int kProbesPerStart = 4;
-constexpr int kSkipsAfterIdleSweep = 7;
+constexpr int kSkipsAfterIdleSweep = 31;
 constexpr uint64_t kUnbornPatienceSeconds = 60;
 
 // Read rather than mapped: the file may be anything.
