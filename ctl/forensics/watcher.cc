@@ -117,14 +117,18 @@ class Watcher::Watched final : collector::EventSink {
     EventSource source{event, interest.selection.value_or(shm::Selection{}), thread_->name};
     const bool passes = interest.selection && shm::evaluate(watcher_.condition_.filter, source);
     if (collector::is_end(kind)) return on_end(event, passes);
-    if (watcher_.condition_.slower_than_ns == 0 && interest.selection) {
-      if (passes) fire(event.time, event, " fired");
-    } else if (collector::is_begin(kind)) {
+    const bool is_judged = watcher_.condition_.slower_than_ns == 0 && interest.selection;
+    if (is_judged && passes) fire(event.time, event, " fired");
+    if (collector::is_begin(kind) && (!is_judged || ends_can_decide())) {
       if (thread_->spans.size() == kMaxOpenSpans)
         thread_->spans.erase(thread_->spans.begin(), thread_->spans.begin() + kMaxOpenSpans / 2);
       thread_->spans.push_back({event.type, function_of(event), event.time,
-                                interest.selection ? std::optional(passes) : std::nullopt});
+                                interest.selection ? std::optional(passes && !is_judged) : std::nullopt});
     }
+  }
+
+  bool ends_can_decide() const {
+    return watcher_.condition_.slower_than_ns == 0 && watcher_.condition_.filter.field_count != 0;
   }
 
   void on_end(const Event& event, bool passes) {
@@ -132,7 +136,11 @@ class Watcher::Watched final : collector::EventSink {
     const auto found = std::find_if(spans.rbegin(), spans.rend(), [&](const OpenSpan& span) {
       return span.function == function_of(event) && span.type->name == event.type->name;
     });
-    if (found == spans.rend()) return;
+    if (found == spans.rend()) {
+      // It began before we watched, in a gap, or on another thread.
+      if (passes && ends_can_decide()) fire(event.time, event, " ended");
+      return;
+    }
     const OpenSpan span = *found;
     spans.erase(std::next(found).base());
     const uint64_t duration = event.time - std::min(span.began, event.time);

@@ -131,6 +131,18 @@ TEST_F(FilterTest, TriggerJudgesASpanByItsEndIfItsBeginningLacksTheFields) {
   }
 }
 
+TEST_F(FilterTest, TriggerJudgesAnEndWhoseBeginningItNeverSaw) {
+  Puppet app;
+  shmtrace_ok({"enable", "span:*"});
+  Process watcher = start_shmtrace({"trigger", "-o", scratch("t"), "--on", "span:pair", "--after", "0", "-n",
+                                    "1", "--filter", "level == 2"});
+  watcher.wait_for_stderr("watching");
+  app.order("end 1");
+  app.order("end 2");
+  EXPECT_TRUE(fails(watcher.wait(), 0, "span:pair ended"));
+  EXPECT_EQ(read_trace(scratch("t/snapshot-000001")).values("span:pair", "level"), (Numbers{1, 2}));
+}
+
 TEST_F(FilterTest, RuleThatNamesFunctionCallsTakesNoFilterOrRate) {
   for (const Args& options : {Args{"--sample", "10"}, Args{"--filter", "$tid > 0"}}) {
     EXPECT_TRUE(

@@ -130,6 +130,7 @@ static pid_t obey(const char* order) {
   if (IS("count")) count(n);
   if (IS("read")) read_files(n);
   if (IS("nest")) nest(n);
+  if (IS("end")) SHMTRACE_END("span:pair", SHMTRACE_FIELD(level, n));
   if (IS("threads")) emit_on_threads();
   if (IS("spin")) start_spinning(n);
   if (IS("await")) await_spins(n);
