@@ -1,5 +1,8 @@
 #include "collector/drain/arrivals.h"
 
+#include <unistd.h>
+
+#include <cerrno>
 #include <utility>
 
 namespace shmtrace::collector {
@@ -7,12 +10,14 @@ namespace shmtrace::collector {
 void Arrivals::look(uint64_t session, const Take& take, bool thorough) {
   const uint32_t count = directory_.control().live.arrivals.load();
   if (std::exchange(count_, count) == count && !thorough) return;
-  const std::vector<shm::SegmentName> names = directory_.segment_names();
-  // A listing that failed looks the same, and must not lead to a segment being handed over again.
-  if (names.empty()) return;
-  std::set<uint64_t> settled;
-  for (const shm::SegmentName name : names) {
-    if (settled_.contains(name.id) || offer(name, session, take)) settled.insert(name.id);
+  std::map<uint64_t, shm::SegmentName> settled;
+  for (const shm::SegmentName name : directory_.segment_names()) {
+    if (settled_.erase(name.id) != 0 || offer(name, session, take)) settled.emplace(name.id, name);
+  }
+  // A listing can fail half-way, and that must not lead to a segment being handed over again.
+  for (const auto& [id, name] : settled_) {
+    if (faccessat(directory_.fd(), name.text().c_str(), F_OK, 0) == 0 || errno != ENOENT)
+      settled.emplace(id, name);
   }
   settled_ = std::move(settled);
 }

@@ -2,9 +2,9 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
-#include <set>
 
 #include "shm/view/shared_directory.h"
 
@@ -30,7 +30,7 @@ class Arrivals {
   bool writable_;
   shm::Warn warn_;
   std::optional<uint32_t> count_;
-  std::set<uint64_t> settled_;  ///< Segments that need no second look.
+  std::map<uint64_t, shm::SegmentName> settled_;  ///< By id: segments that need no second look.
 };
 
 }  // namespace shmtrace::collector
