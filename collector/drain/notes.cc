@@ -77,6 +77,10 @@ void Notes::module(uint64_t time, ModuleNote note, const shm::Module& module) {
 
 void Notes::frees_missed(uint64_t time) { write(time, "shmtrace:frees_missed", {}); }
 
+void Notes::filtered(uint64_t time, std::string_view marker) {
+  write(time, "shmtrace:filtered", {{"marker", kString, text(marker)}});
+}
+
 void Notes::state_overflow(uint64_t time, uint64_t count) {
   write(time, "shmtrace:state_overflow", {{"count", kU64, number(count)}});
 }

@@ -26,6 +26,7 @@ class Notes {
   void statedump_end(uint64_t time);
   void module(uint64_t time, ModuleNote note, const shm::Module& module);
   void frees_missed(uint64_t time);
+  void filtered(uint64_t time, std::string_view marker);
   void state_overflow(uint64_t time, uint64_t count);
 
  private:

@@ -21,6 +21,7 @@ ProcessFeed::ProcessFeed(std::shared_ptr<shm::SegmentFile> file, unsigned ring, 
       calls_(*file_, ring, symbols_, writer, patterns),
       stacks_(symbols_, writer),
       sink_(writer, calls_, stacks_, window),
+      preloads_(*file_, ring, decoder_),
       described_ns_(std::max(decoder_.bound_ns(), window.from)),
       proc_pid_(file_->alive_when_opened() ? file_->find_pid() : 0) {
   if (start != Start::kProgress) return;
@@ -149,34 +150,14 @@ shm::Scan ProcessFeed::scan(const shm::ScanOptions& options) {
   return scan;
 }
 
-bool ProcessFeed::allocations_are_on() {
-  return std::ranges::any_of(decoder_.types().known(), [&](const RecordType& type) {
-    return type.stack_ids != nullptr && type.type->name.starts_with("malloc:") &&
-           (shm::Route{type.entry->route.load()}.rings() >> ring_ & 1) != 0;
-  });
-}
-
-// A block that is freed while the marker is off would pass for a leak, with no gap to warn of it.
-void ProcessFeed::check_frees() {
-  for (uint32_t index = 0; free_marker_ == nullptr; ++index) {
-    const shm::Marker* marker = decoder_.catalogue().marker(index);
-    if (marker == nullptr) break;
-    if (marker->name == "malloc:free" && marker->shape.kind == shm::MarkerKind::kEvent)
-      free_marker_ = marker->entry;
-  }
-  // Two clocks are compared here.
-  constexpr uint64_t kSlackNs = 10'000;
-  const shm::Route route{free_marker_ != nullptr ? free_marker_->route.load() : 0};
-  const bool is_on = (route.rings() >> ring_ & 1) != 0;
-  const bool was_on = free_marker_ != nullptr && (free_marker_->ever_enabled.load() >> ring_ & 1) != 0;
-  // When a recording of a running process stops, its allocations stop with its releases, and nothing is
-  // amiss.
-  const bool has_stopped = !is_on && was_on && !allocations_are_on() && file_->alive();
-  frees_missed_ = (!is_on && !has_stopped) || (route.selective() >> ring_ & 1) != 0 ||
-                  free_marker_->enabled_ns.load() > stacks_.first_allocation_ns() + kSlackNs;
-  if (!frees_missed_) return;
+void ProcessFeed::check_preloads() {
+  const bool frees_missed = preloads_.frees_newly_missed(stacks_.first_allocation_ns());
+  const std::vector<std::string> filtered = preloads_.newly_filtered();
+  if (!frees_missed && filtered.empty()) return;
+  const uint64_t time = std::clamp(decoder_.last_ns(), window_.from, window_.until);
   write_notes(file_->process().identity.pid, [&](Notes& notes) {
-    notes.frees_missed(std::clamp(decoder_.last_ns(), window_.from, window_.until));
+    if (frees_missed) notes.frees_missed(time);
+    for (const std::string& marker : filtered) notes.filtered(time, marker);
   });
   // A round with no progress is not committed.
   advance(decoder_.reader().ring().progress.described, described_);
@@ -191,7 +172,8 @@ void ProcessFeed::write_events(const shm::Scan& scan) {
   decoder_.decode(scan, sink_);
   lost_since_restated_ |= sink_.tally().total_lost() != lost;
   scan_was_cut_ = scan.cut;
-  if (stacks_.first_allocation_ns() != 0 && !frees_missed_) check_frees();
+  // Only an event with an address in it starts the symbols.
+  if (symbols_.started() || stacks_.first_allocation_ns() != 0) check_preloads();
   if (std::exchange(all_names_wanted_, false) && described_ == writer_.chunk() && file_->alive()) {
     write_all_names_from_proc(shm::monotonic_ns());
     // A round with no progress is not committed.

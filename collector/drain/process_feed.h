@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "collector/drain/notes.h"
+#include "collector/drain/preload_check.h"
 #include "collector/drain/ring_decoder.h"
 #include "collector/drain/trace_sink.h"
 
@@ -54,8 +55,7 @@ class ProcessFeed {
   void write_notes(int32_t tid, Write write);
   void write_state_dump(uint64_t time);
   void write_module_changes();
-  bool allocations_are_on();
-  void check_frees();
+  void check_preloads();
   void write_name_from_proc(int32_t tid, uint64_t time);
   void write_all_names_from_proc(uint64_t time);
   void restate_entry(shm::StateEntry& entry, bool first_pass, bool events_missing);
@@ -71,6 +71,7 @@ class ProcessFeed {
   CallWriter calls_;
   StackWriter stacks_;
   TraceSink sink_;
+  PreloadCheck preloads_;
   std::vector<RingDecoder::Advance> advances_;
 
   uint64_t described_ = 0;  // These four are as in RingHeader::progress.
@@ -81,8 +82,6 @@ class ProcessFeed {
   uint64_t scanned_ns_ = 0;
   uint64_t restated_chunk_ = 0;
   uint64_t restated_generation_ = 0;
-  const shm::MarkerEntry* free_marker_ = nullptr;
-  bool frees_missed_ = false;
   bool lost_since_restated_ = false;
   bool redescribed_ = false;  // Earlier events went to another chunk or trace.
   bool scan_was_cut_ = false;

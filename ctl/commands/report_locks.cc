@@ -140,6 +140,8 @@ int report_locks(const ResourceRequest& request) {
   if (report.lost != 0)
     log_warning(count_of(report.lost, "event was", "events were") +
                 " lost, so waits and holders are missing");
+  if (report.roster.any(&Roster::Process::locks_filtered))
+    log_warning("locks were recorded with --filter or --sample, so waits may be missing and holders wrong");
   const int status = reader.finish();
   if (!report.locks.empty()) return status;
   if (report.acquisitions != 0 && reader.takes_everything()) {

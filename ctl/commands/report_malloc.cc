@@ -179,8 +179,10 @@ void warn_of_doubts(const HeapReport& report, const std::vector<ProcessHeap>& he
   const std::string how_many = lost != 0 ? " (" + count_of(lost, "event", "events") + " lost)" : "";
   if (!report.lost.empty()) log_warning("the trace has gaps" + how_many + ", so its leaks may be false");
   if (partial) log_warning("the selection may leave out releases, so the leaks may be false");
-  if (std::any_of(heaps.begin(), heaps.end(),
-                  [](const ProcessHeap& heap) { return heap.process.frees_missed; })) {
+  if (report.roster.any(&Roster::Process::allocations_filtered))
+    log_warning(
+        "allocations were recorded with --filter or --sample, so the figures cover only some of them");
+  if (report.roster.any(&Roster::Process::frees_missed)) {
     log_warning("malloc:free was off or filtered for part of the time, so the leaks may be false");
   } else if (report.lost.empty() && !partial &&
              std::any_of(heaps.begin(), heaps.end(), [](const ProcessHeap& heap) { return heap.doubtful; })) {

@@ -79,8 +79,8 @@ void Review::warn_of_options() const {
                             [&](const std::string& pattern) { return is_in_group(pattern, group); }))
       continue;
     log_warning("--filter and --sample do not apply to " + std::string(missing_group(group)->option) +
-                ", whose report needs every event; filter when reading, or add -e '" + group +
-                "' to apply them");
+                ", whose report needs every event; filter when reading, or name with -e the markers that "
+                "they are for");
   }
 }
 

@@ -1,5 +1,7 @@
 #include "ctl/report/roster.h"
 
+#include <algorithm>
+
 #include "ctl/select/fields.h"
 
 namespace shmtrace::ctl {
@@ -18,10 +20,17 @@ bool Roster::add(const collector::Event& event) {
     process.fate = Fate::kReplaced;
   } else if (name == "shmtrace:frees_missed") {
     process.frees_missed = true;
+  } else if (name == "shmtrace:filtered") {
+    process.allocations_filtered |= text("marker").starts_with("malloc:");
+    process.locks_filtered |= text("marker").starts_with("lock:");
   } else if (name == "shmtrace:thread_name") {
     threads_[{event.origin.pid, event.origin.tid}] = text("name");
   }
   return true;
+}
+
+bool Roster::any(bool Process::*flag) const {
+  return std::ranges::any_of(processes_, [&](const auto& entry) { return entry.second.*flag; });
 }
 
 std::string Roster::process_name(ProcessKey key) const {

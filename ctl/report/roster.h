@@ -20,12 +20,15 @@ class Roster {
     std::string command_line;
     Fate fate = Fate::kRunning;
     bool frees_missed = false;
+    bool allocations_filtered = false;
+    bool locks_filtered = false;
   };
 
   /// Give it each event. Returns whether it was a note.
   bool add(const collector::Event& event);
 
   const Process& process(ProcessKey key) { return processes_[key]; }
+  bool any(bool Process::*flag) const;
   std::string process_name(ProcessKey key) const;
   /// By its own name, or else its process's. The image may be unknown.
   std::string thread_name(int32_t pid, int32_t tid) const;

@@ -195,6 +195,19 @@ TEST_F(Malloc, ARecordingInWhichNothingHappenedIsNoFailure) {
   }
 }
 
+TEST_F(Locks, AReportOnSampledEventsSaysSo) {
+  const auto said = [&](const Args& options, const char* report, const Args& command) {
+    return shmtrace_ok({"report", report, record_ok(options, command).directory}).err;
+  };
+  const Args threads = {program("threads"), "locks"};
+  EXPECT_EQ(said({"--locks"}, "--locks", threads), "");
+  EXPECT_TRUE(contains(said({"--locks", "-e", "lock:release", "--sample", "7"}, "--locks", threads),
+                       "holders wrong"));
+  EXPECT_TRUE(
+      contains(said({"--malloc", "-e", "malloc:malloc", "--sample", "10"}, "--malloc", {program("leaks")}),
+               "cover only some"));
+}
+
 TEST_F(Locks, TheHotLockRanksFirstByNameWithWhoWaitedAndWhoHeld) {
   const std::string trace = trace_of({"--locks"}, {program("threads"), "locks"});
   const auto rows = shmtrace_json({"report", "--locks", trace});
