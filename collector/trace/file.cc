@@ -57,6 +57,14 @@ void File::write_at(uint64_t offset, std::string_view bytes) const {
   }
 }
 
+void File::start_write_back(uint64_t offset, uint64_t size) const {
+  sync_file_range(descriptor_, off_t(offset), off_t(size), SYNC_FILE_RANGE_WRITE);
+}
+
+void File::drop_from_cache(uint64_t offset, uint64_t size) const {
+  posix_fadvise(descriptor_, off_t(offset), off_t(size), POSIX_FADV_DONTNEED);
+}
+
 size_t File::read_at(uint64_t offset, char* out, size_t size) const {
   size_t done = 0;
   while (done < size) {

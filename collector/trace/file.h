@@ -37,6 +37,10 @@ class File {
   /// Never raises SIGXFSZ.
   void write_at(uint64_t offset, std::string_view bytes) const;
 
+  /// Advice, which the kernel may ignore.
+  void start_write_back(uint64_t offset, uint64_t size) const;
+  void drop_from_cache(uint64_t offset, uint64_t size) const;
+
   /// Reads less than `size` only at the end of the file.
   size_t read_at(uint64_t offset, char* out, size_t size) const;
 

@@ -185,6 +185,7 @@ void TraceStore::append(LaneId id, const Packets& packets) {
     }
     write_tearably(file, lane.size, packets.bytes, "trace.packet_torn");
     SHMTRACE_KILL_POINT("trace.packet_written");
+    write_behind_.file_grew(file, lane.size, lane.size + packets.bytes.size());
     if (id.index >= kOpenLanes) file = File();
 
     lane.size += packets.bytes.size();

@@ -17,6 +17,7 @@
 #include "collector/trace/file.h"
 #include "collector/trace/layout.h"
 #include "collector/trace/trace_options.h"
+#include "collector/trace/write_behind.h"
 
 namespace shmtrace::collector {
 
@@ -79,6 +80,7 @@ class TraceStore {
   size_t spare_bytes_ = 0;      ///< How much its spare copy has.
   bool may_have_old_chunks_ = true;
   std::string failure_;
+  WriteBehind write_behind_;
 };
 
 }  // namespace shmtrace::collector

@@ -65,9 +65,9 @@ void Shmtrace::start() {
   // A rule that matches no running process draws a warning.
   Probe listed(probe());
   listed.run("counter", 1);
+  command({"start", kSession});
   command(Words{"enable", "bench:*", "-s", kSession} + options_.rule);
   listed.child().finish();
-  command({"start", kSession});
 }
 
 void Shmtrace::drain() { command({"flush", kSession}); }

@@ -21,7 +21,7 @@ constexpr double kBytesPerEvent = 12;
 // In events per microsecond. It begins flat out, and slows down until nothing is lost.
 double highest_rate(
     Tracer& tracer, const std::function<void(double)>& before_stop = [](double) {}) {
-  constexpr double kStep = 0.8;
+  constexpr double kStep = 0.9;
   for (double per_ms = 1e6; per_ms >= 10;) {
     fs::remove_all(tracer.trace());
     sync();

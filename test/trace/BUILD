@@ -23,6 +23,7 @@ library_suite(
         "recovery_test.cc",
         "trace_fixture.cc",
         "trace_fixture.h",
+        "write_behind_test.cc",
     ],
     programs = [":write_numbers"],
     deps = [
