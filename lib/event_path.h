@@ -54,25 +54,36 @@ template <class Fill>
   return ticks;
 }
 
-/// The fast path: try_append(), and then `done(Writer&, rings, ticks)`. Returns false, having done nothing,
-/// if the general path is needed. `end` is 0 or kScopeEnd.
-template <class Fill, class Done>
+/// What an event does besides being written. Spans have their own.
+struct NothingMore {
+  /// Whether the fast path will do.
+  static bool is_simple(const Writer& /*writer*/) { return true; }
+  static void finish(Writer& /*writer*/, uint64_t /*ticks*/) {}
+};
+
+/// The fast path. Returns false, having done nothing, if the general path is needed. `end` is 0 or kScopeEnd.
+template <class Fill, class More>
 [[gnu::always_inline]] inline bool try_record(const shmtrace_site& site, shm::Route route, uint32_t end,
-                                              uint32_t more_room, Fill fill, Done done) {
+                                              uint32_t more_room, Fill fill, More more) {
   Writer* writer = idle_writer();
   if (writer == nullptr) [[unlikely]]
     return false;
   writer->enter(stack_mark());
+  // Asked only once there is a cursor, and so a slot.
+  const auto fill_if_simple = [&](Writer & held, char* out, size_t room) __attribute__((always_inline))
+                                  ->uint64_t {
+    if (!more.is_simple(held)) [[unlikely]]
+      return 0;
+    return fill(held, out, room);
+  };
   uint64_t ticks = 0;
   if (route.bits == writer->route.bits) [[likely]]
-    ticks = try_append(*writer, site.record | end, more_room, fill);
+    ticks = try_append(*writer, site.record | end, more_room, fill_if_simple);
   if (ticks != 0) [[likely]]
-    done(*writer, route.rings(), ticks);
+    more.finish(*writer, ticks);
   writer->leave();
   return ticks != 0;
 }
-
-inline constexpr auto kNothingMore = [](Writer&, uint8_t, uint64_t) {};
 
 /// What an event with a payload of that size adds to the committed word.
 constexpr uint64_t step_for(size_t payload_size) {
@@ -80,8 +91,8 @@ constexpr uint64_t step_for(size_t payload_size) {
 }
 
 /// try_record() for fields that the site packed into words.
-template <class Done, class... Words>
-[[gnu::always_inline]] inline bool try_record_words(const shmtrace_site& site, shm::Route route, Done done,
+template <class More, class... Words>
+[[gnu::always_inline]] inline bool try_record_words(const shmtrace_site& site, shm::Route route, More more,
                                                     Words... words) {
   static_assert(sizeof(uint64_t) * sizeof...(words) <= kSureRoom);
   const auto fill = [&](Writer&, char* out, size_t) {
@@ -90,18 +101,18 @@ template <class Done, class... Words>
     if (step == 0) __builtin_unreachable();
     return step;
   };
-  return try_record(site, route, 0, 0, fill, done);
+  return try_record(site, route, 0, 0, fill, more);
 }
 
 /// try_record() for any fields.
-template <class Done>
+template <class More>
 [[gnu::always_inline]] inline bool try_record_listed(const shmtrace_site& site, const shmtrace_value* values,
-                                                     Done done) {
+                                                     More more) {
   const auto fill = [&](Writer&, char* out, size_t room) {
     const char* end = write_plain_fields(site, values, out, room);
     return end != nullptr ? step_for(end - out) : 0;
   };
-  return try_record(site, peek_route(site), 0, kRoomForScalars, fill, done);
+  return try_record(site, peek_route(site), 0, kRoomForScalars, fill, more);
 }
 
 /// Shows a site's fields to a filter.

@@ -31,7 +31,7 @@ template <class Fields>
 }
 
 [[gnu::noinline]] void record_long(const shmtrace_site* site, const shmtrace_value* values) {
-  if (!try_record_listed(*site, values, kNothingMore)) record_listed(site, values);
+  if (!try_record_listed(*site, values, NothingMore{})) record_listed(site, values);
 }
 
 [[gnu::noinline]] void pretest_words(const shmtrace_site* site, uint64_t w0, uint64_t w1) {
@@ -50,7 +50,7 @@ template <class Fields>
     __atomic_or_fetch(&site->traits, kHasLongFields, __ATOMIC_RELAXED);
     return uint64_t{0};
   };
-  if (!try_record(*site, peek_route(*site), 0, count * kRoomForShortField, fill, kNothingMore))
+  if (!try_record(*site, peek_route(*site), 0, count * kRoomForShortField, fill, NothingMore{}))
     record_long(site, values);
 }
 
@@ -72,13 +72,13 @@ extern "C" SHMTRACE_I_API void shmtrace_emit2(shmtrace_site* site, uint64_t w0, 
   const shm::Route route = peek_route(*site);
   if (route.selective() != 0) [[unlikely]]
     return pretest_words(site, w0, w1);
-  if (!try_record_words(*site, route, kNothingMore, w0, w1)) record_words(site, w0, w1, 0, 0);
+  if (!try_record_words(*site, route, NothingMore{}, w0, w1)) record_words(site, w0, w1, 0, 0);
 }
 
 extern "C" SHMTRACE_I_API void shmtrace_emit4(shmtrace_site* site, uint64_t w0, uint64_t w1, uint64_t w2,
                                               uint64_t w3) {
   const shm::Route route = peek_route(*site);
-  if (route.selective() == 0 ? !try_record_words(*site, route, kNothingMore, w0, w1, w2, w3)
+  if (route.selective() == 0 ? !try_record_words(*site, route, NothingMore{}, w0, w1, w2, w3)
                              : !pretest_of(*site).rejects(w0, w1))
     record_words(site, w0, w1, w2, w3);
 }

@@ -91,7 +91,7 @@ extern "C" SHMTRACE_I_API void shmtrace_lttng_emit(shmtrace_lttng_event* event,
     const char* end = fields.write_plain(out, room);
     return end != nullptr ? step_for(end - out) : 0;
   };
-  if (try_record(site, peek_route(site), 0, 0, fill, kNothingMore) || !tracing()) return;
+  if (try_record(site, peek_route(site), 0, 0, fill, NothingMore{}) || !tracing()) return;
   if (const unsigned rings = select_rings(site, fields))
     Recording(stack_mark()).write(site, site.record, rings, fields);
 }

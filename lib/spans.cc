@@ -14,7 +14,7 @@ constexpr uint32_t kIsScope = 0x100;
 constexpr uint32_t kNameBits = ~(kRingBits | kIsScope);
 
 // The inner frames say more about a crash than the outer ones.
-[[gnu::noinline, gnu::cold]] uint32_t forget_outer_frames(Writer& writer) {
+uint32_t forget_outer_frames(Writer& writer) {
   constexpr uint32_t kKept = shm::kMaxFrames * 3 / 4;
   ThreadSlot& slot = *writer.slot;
   for (const Frame& frame : std::span(slot.frames, shm::kMaxFrames - kKept)) {
@@ -24,12 +24,12 @@ constexpr uint32_t kNameBits = ~(kRingBits | kIsScope);
   return kKept;
 }
 
-[[gnu::always_inline]] inline void push(Writer& writer, const shmtrace_site& site, unsigned rings,
-                                        uint64_t ticks) {
+uint32_t depth_of(const Writer& writer) { return writer.slot->depth.load(std::memory_order_relaxed); }
+
+// `depth` is below kMaxFrames.
+[[gnu::always_inline]] inline void push(Writer& writer, uint32_t depth, const shmtrace_site& site,
+                                        unsigned rings, uint64_t ticks) {
   ThreadSlot& slot = *writer.slot;
-  uint32_t depth = slot.depth.load(std::memory_order_relaxed);
-  if (depth >= shm::kMaxFrames) [[unlikely]]
-    depth = forget_outer_frames(writer);
   const uint32_t scope = site.kind == SHMTRACE_I_KIND_SCOPE ? kIsScope : 0;
   slot.frames[depth] = {site.record, (site.name_hash & kNameBits) | scope | rings, ticks};
   slot.depth.store(depth + 1, std::memory_order_release);
@@ -40,7 +40,7 @@ constexpr uint32_t kNameBits = ~(kRingBits | kIsScope);
 template <class Matches, class WentWithIt>
 unsigned remove(Writer& writer, Matches matches, WentWithIt went_with_it) {
   ThreadSlot& slot = *writer.slot;
-  const uint32_t depth = std::min(slot.depth.load(std::memory_order_relaxed), shm::kMaxFrames);
+  const uint32_t depth = std::min(depth_of(writer), shm::kMaxFrames);
   for (uint32_t at = depth; at-- > 0;) {
     if (!matches(slot.frames[at])) continue;
     const unsigned rings = slot.frames[at].key & kRingBits;
@@ -70,17 +70,41 @@ template <class Fields>
   if (rings == 0 && site.kind == SHMTRACE_I_KIND_SCOPE) return 0;
   Recording recording(stack_mark());
   recording.write(site, site.record, rings, fields);
-  if (recording.writer() != nullptr) push(*recording.writer(), site, rings, recording.ticks());
+  if (Writer* writer = recording.writer()) {
+    const uint32_t depth = depth_of(*writer);
+    push(*writer, depth < shm::kMaxFrames ? depth : forget_outer_frames(*writer), site, rings,
+         recording.ticks());
+  }
   return rings;
 }
 
-// For the fast path: pushes the span's frame, and sets `token` to the rings that took its begin.
-auto pusher(const shmtrace_site& site, uint32_t& token) {
-  return [&](Writer& writer, uint8_t rings, uint64_t ticks) {
-    push(writer, site, rings, ticks);
-    token = rings;
-  };
-}
+// The fast path's part in a begin. It sets `token` to the rings that took it.
+struct Push {
+  const shmtrace_site& site;
+  uint32_t& token;
+  uint32_t depth = 0;
+
+  bool is_simple(const Writer& writer) { return (depth = depth_of(writer)) < shm::kMaxFrames; }
+  void finish(Writer& writer, uint64_t ticks) const {
+    push(writer, depth, site, token = writer.route.rings(), ticks);
+  }
+};
+
+// And in the end of a SHMTRACE_SCOPE, which must be the innermost span and have the rings that it began with.
+struct Pop {
+  const shmtrace_site& site;
+  uint32_t token;
+  uint32_t top = 0;
+
+  bool is_simple(const Writer& writer) {
+    top = depth_of(writer) - 1;
+    return top < shm::kMaxFrames && writer.slot->frames[top].record == site.record &&
+           writer.route.rings() == token;
+  }
+  void finish(Writer& writer, uint64_t /*ticks*/) const {
+    writer.slot->depth.store(top, std::memory_order_relaxed);
+  }
+};
 
 [[gnu::noinline]] uint32_t begin_listed(const shmtrace_site* site, const shmtrace_value* values) {
   ListedFields fields(*site, values);
@@ -105,26 +129,18 @@ auto pusher(const shmtrace_site& site, uint32_t& token) {
 
 extern "C" SHMTRACE_I_API uint32_t shmtrace_begin2(shmtrace_site* site, uint64_t w0, uint64_t w1) {
   uint32_t token = 0;
-  return try_record_words(*site, peek_route(*site), pusher(*site, token), w0, w1) ? token
-                                                                                  : begin_words(site, w0, w1);
+  return try_record_words(*site, peek_route(*site), Push{*site, token}, w0, w1) ? token
+                                                                                : begin_words(site, w0, w1);
 }
 
 extern "C" SHMTRACE_I_API uint32_t shmtrace_begin(shmtrace_site* site, const shmtrace_value* values) {
   uint32_t token = 0;
-  return try_record_listed(*site, values, pusher(*site, token)) ? token : begin_listed(site, values);
+  return try_record_listed(*site, values, Push{*site, token}) ? token : begin_listed(site, values);
 }
 
 extern "C" SHMTRACE_I_API void shmtrace_leave(shmtrace_site* site, uint32_t token) {
-  uint32_t top = 0;
-  const auto fill = [&](Writer& writer, char*, size_t) {
-    top = writer.slot->depth.load(std::memory_order_relaxed) - 1;
-    const bool is_innermost = top < shm::kMaxFrames && writer.slot->frames[top].record == site->record;
-    return is_innermost && writer.route.rings() == token ? step_for(0) : 0;
-  };
-  const auto pop = [&](Writer& writer, uint8_t, uint64_t) {
-    writer.slot->depth.store(top, std::memory_order_relaxed);
-  };
-  if (!try_record(*site, peek_route(*site), shm::kScopeEnd, 0, fill, pop)) leave(site, token);
+  const auto fill = [](Writer&, char*, size_t) { return step_for(0); };
+  if (!try_record(*site, peek_route(*site), shm::kScopeEnd, 0, fill, Pop{*site, token})) leave(site, token);
 }
 
 extern "C" SHMTRACE_I_API void shmtrace_end(shmtrace_site* site, const shmtrace_value* values) {

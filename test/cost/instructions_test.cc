@@ -34,7 +34,7 @@ TEST_F(Instructions, NoKindOfEventTakesMoreThanItsBudget) {
     GTEST_SKIP() << "the quick path needs the counter as the kernel's clock source";
   // What gcc 12 makes, and about a twentieth more. A span and a call are two events each.
   const std::map<std::string, double> budgets = {
-      {"disabled", 5.5}, {"event", 64}, {"span", 163}, {"string", 126}, {"call", 171}};
+      {"disabled", 5.5}, {"event", 64}, {"span", 148}, {"string", 126}, {"call", 171}};
   const double loop = each("nothing");
   for (const auto& [workload, budget] : budgets) {
     const double count = each(workload) - loop;
