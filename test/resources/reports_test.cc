@@ -99,7 +99,7 @@ TEST_F(Malloc, ASelectionThatMayDropReleasesSaysSoToo) {
       contains(shmtrace_ok({"report", "--malloc", "-e", "malloc:malloc", trace}).err, "leaks may be false"));
 }
 
-TEST_F(ResourceTest, FilterAppliesToAllocationsThatAPatternNamesAndOtherwiseWarns) {
+TEST_F(Malloc, AFilterAppliesToAllocationsThatAPatternNamesAndOtherwiseWarns) {
   const Args options = {"--malloc", "--filter", "size == 1001"};
   const Recording whole = record_ok(options, {program("leaks")});
   EXPECT_TRUE(contains(whole.err, "--filter and --sample do not apply to --malloc"));
@@ -195,17 +195,18 @@ TEST_F(Malloc, ARecordingInWhichNothingHappenedIsNoFailure) {
   }
 }
 
+TEST_F(Malloc, AReportOnSampledEventsSaysSo) {
+  const Recording run = record_ok({"--malloc", "-e", "malloc:malloc", "--sample", "10"}, {program("leaks")});
+  EXPECT_TRUE(contains(shmtrace_ok({"report", "--malloc", run.directory}).err, "cover only some"));
+}
+
 TEST_F(Locks, AReportOnSampledEventsSaysSo) {
-  const auto said = [&](const Args& options, const char* report, const Args& command) {
-    return shmtrace_ok({"report", report, record_ok(options, command).directory}).err;
+  const auto said = [&](const Args& options) {
+    return shmtrace_ok({"report", "--locks", record_ok(options, {program("threads"), "locks"}).directory})
+        .err;
   };
-  const Args threads = {program("threads"), "locks"};
-  EXPECT_EQ(said({"--locks"}, "--locks", threads), "");
-  EXPECT_TRUE(contains(said({"--locks", "-e", "lock:release", "--sample", "7"}, "--locks", threads),
-                       "holders wrong"));
-  EXPECT_TRUE(
-      contains(said({"--malloc", "-e", "malloc:malloc", "--sample", "10"}, "--malloc", {program("leaks")}),
-               "cover only some"));
+  EXPECT_EQ(said({"--locks"}), "");
+  EXPECT_TRUE(contains(said({"--locks", "-e", "lock:release", "--sample", "7"}), "holders wrong"));
 }
 
 TEST_F(Locks, TheHotLockRanksFirstByNameWithWhoWaitedAndWhoHeld) {

@@ -20,6 +20,7 @@ library_suite(
     srcs = [
         "format_test.cc",
         "print_test.cc",
+        "random_trace_test.cc",
         "recovery_test.cc",
         "trace_fixture.cc",
         "trace_fixture.h",
