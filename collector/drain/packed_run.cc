@@ -20,7 +20,8 @@ struct Ramp {
       : start(run.line(run.base)),
         slope(static_cast<uint64_t>(run.line.slope)),
         fraction(static_cast<uint32_t>((run.base - run.line.origin.ticks) * slope)),
-        reach(std::min(run.line.until - run.base, INT64_MAX / std::max<uint64_t>(slope, 1))) {}
+        reach(std::min(run.line.until - run.base, INT64_MAX / std::max<uint64_t>(slope, 1))),
+        compact_ticks((kCompactTimeRange - 1) << 32 >> std::min<uint64_t>(std::bit_width(slope), 63)) {}
 
   int64_t at(uint32_t ticks) const { return start + static_cast<int64_t>((fraction + ticks * slope) >> 32); }
 
@@ -28,6 +29,7 @@ struct Ramp {
   uint64_t slope;
   uint64_t fraction;
   uint64_t reach;
+  uint64_t compact_ticks;  ///< No more than a compact header spans.
 };
 
 // Copying a fixed size is quicker than copying the right one.
@@ -99,12 +101,50 @@ const char* copy_varying(const RecordType& type, const char* in, const char* end
   packer = out;
 }
 
+// Takes the events that have the same marker as the one just packed, which lies before `at`. One subtraction
+// checks an event's marker, that its time does not go back, and that the ramp and a compact header reach it.
+template <size_t kWidth>
+[[gnu::noinline]] const char* pack_repeats(const char* at, const char* end, const Ramp& ramp,
+                                           uint32_t class_id, uint64_t size, TraceWriter::Packer& packer) {
+  constexpr int kPrefetchDistance = 1024;
+  const char* const begin = at;
+  const uint64_t stride = sizeof(RecordHeader) + size;
+  const uint64_t slope = ramp.slope;
+  const uint64_t first = get<RecordHeader>(at - stride).ticks;
+  uint64_t ticks_left = std::min(std::min<uint64_t>(ramp.reach, UINT32_MAX) - first, ramp.compact_ticks);
+  // Its high half is the time's low one, which is all that a compact header needs.
+  uint64_t scaled = (static_cast<uint64_t>(ramp.start) << 32) + ramp.fraction + first * slope;
+  auto header = get<uint64_t>(at - stride);
+  TraceWriter::Packer out = packer;
+  const auto take = [&]() __attribute__((always_inline)) {
+    const uint64_t step = std::rotr(get<uint64_t>(at) - header, 32);
+    if (__builtin_sub_overflow(ticks_left, step, &ticks_left)) [[unlikely]]
+      return false;
+    header = get<uint64_t>(at);
+    scaled += step * slope;
+    std::memcpy(out.payload(), at + sizeof(RecordHeader), kWidth);
+    out.add(class_id, scaled >> 32, out.payload() + size);
+    at += stride;
+    asm("" : "+r"(at), "+r"(out.cursor));  // Or gcc keeps four of each, and runs out of registers.
+    return true;
+  };
+  while (static_cast<uint64_t>(end - at) >= 4 * stride && take() && take() && take() && take()) {
+    __builtin_prefetch(at + kPrefetchDistance);
+    __builtin_prefetch(out.cursor + kPrefetchDistance, 1);
+  }
+  out.last_time = ramp.at(get<RecordHeader>(at - stride).ticks);
+  out.events += (at - begin) / stride;
+  packer = out;
+  return at;
+}
+
 // For events of up to kWidth bytes of scalars. Were each one's size taken from its type, the next could not
 // be read until two loads were done. So the size is taken to be the last one's, and only then checked.
 template <size_t kWidth>
 [[gnu::noinline]] void pack_small_events(PackedRun& run, std::span<const RecordType> types,
                                          TraceWriter::Packer& packer) {
   static_assert(kWidth <= TraceWriter::kOverrun && kWidth <= shm::kPayloadSlack);
+  constexpr uint64_t kRepeatsWorthACall = 8;
   const Ramp ramp(run);
   const char* at = run.at;
   TraceWriter::Packer out = packer;
@@ -122,7 +162,14 @@ template <size_t kWidth>
     }
     asm("" : "+r"(size));  // Or the compiler would use the loaded one, since they are equal.
     const char* const last = run.end - sizeof(RecordHeader) - size;
+    const uint64_t enough = out.events + kRepeatsWorthACall;
     do {
+      if (out.events == enough) [[unlikely]] {
+        leave();
+        at = pack_repeats<kWidth>(at, run.end, ramp, class_id, size, packer);
+        out = packer;
+        break;
+      }
       const uint32_t ticks = get<RecordHeader>(at).ticks;
       if (at > last || ticks > ramp.reach) [[unlikely]]
         return leave();

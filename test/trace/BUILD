@@ -19,6 +19,7 @@ library_suite(
     name = "trace_test",
     srcs = [
         "format_test.cc",
+        "packed_run_test.cc",
         "print_test.cc",
         "random_trace_test.cc",
         "recovery_test.cc",
@@ -28,6 +29,7 @@ library_suite(
     ],
     programs = [":write_numbers"],
     deps = [
+        "//collector/drain",
         "//collector/trace:reader",
         "//collector/trace:writer",
         "//ctl/print",
