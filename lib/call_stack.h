@@ -18,7 +18,7 @@ inline constexpr uint64_t kCallsGeneral = uint64_t{1} << 20;  ///< Not near any 
 inline constexpr uint64_t kUnfiltered = 1;                    ///< One session, which takes every call.
 inline constexpr uint64_t kByTable = 2;                       ///< One session, which has patterns.
 inline constexpr uint64_t kByLimits = 3;  ///< One session, which limits only depth or duration.
-inline constexpr uint64_t kTooDeep = 4;   ///< The same, and the thread is at the depth or beyond it.
+inline constexpr uint64_t kTooDeep = 4;   ///< The same, and the thread is at the depth limit.
 
 /// Sets `calls_key`, and what the fast path needs to know of the session.
 void prepare_fast_hooks(Writer& writer, shm::Route route);

@@ -110,8 +110,10 @@ uint64_t hand_back(Writer& writer) {
   const Writer::Calls& calls = writer.calls;
   if (*calls.level >= calls.depth_limit) {
     frame.ticks = 0;
-    set_rings(frame, calls.selected);
-  } else if (calls.min_ticks != 0) {
+    set_rings(frame, 0);
+    return move_depth(writer, 1);
+  }
+  if (calls.min_ticks != 0) {
     frame.ticks = shm::read_counter();
     set_rings(frame, pending_of(calls));
   } else if (set_rings(frame, calls.shown); !append_carefully(writer, 0, frame.function, frame.ticks)) {
@@ -124,12 +126,12 @@ uint64_t hand_back(Writer& writer) {
 [[gnu::noinline, gnu::flatten]] void pop(Writer& writer, const CallFrame& frame) {
   const Writer::Calls& calls = writer.calls;
   const uint64_t rings = rings_of(frame);
+  if (rings == 0) return move_depth(writer, -1);
   uint64_t ticks = 0;
   const bool done =
-      (rings != 0 && rings == calls.selected) ||
-      (calls.min_ticks != 0
-           ? rings == pending_of(calls) && shm::read_counter() - frame.ticks < calls.min_ticks
-           : rings == calls.shown && append_carefully(writer, shm::kScopeEnd, frame.function, ticks));
+      calls.min_ticks != 0
+          ? rings == pending_of(calls) && shm::read_counter() - frame.ticks < calls.min_ticks
+          : rings == calls.shown && append_carefully(writer, shm::kScopeEnd, frame.function, ticks);
   done ? step(writer, -1) : pop_call(hand_back(writer));
 }
 
@@ -171,12 +173,11 @@ CallFrames own_frames(const Writer& writer) {
 template <bool kRecorded>
 [[gnu::always_inline]] inline void push_quickly(Writer& writer, CallFrame& frame, const Call& call) {
   describe(frame, call);
-  set_rings(frame, kRecorded ? writer.calls.shown : writer.calls.selected);
+  set_rings(frame, kRecorded ? writer.calls.shown : 0);
   const uint64_t ticks = kRecorded ? append_near(writer, 0, call.function) : 0;
   if (kRecorded && ticks == 0) [[unlikely]]
     return push_far(writer, frame);
   frame.ticks = ticks;
-  if (!kRecorded) ++*writer.calls.level;
   move_depth(writer, 1);
 }
 
@@ -220,11 +221,10 @@ struct Exit {
     const CallFrame& frame = (writer.calls.frames + depth)[-1];
     if (!plainly_ends_nested(&frame, {function, call_site, hook_site, stack})) [[unlikely]]
       return exit_carefully(function, call_site, hook_site, stack, writer);
-    if (rings_of(frame) != (kRecorded ? writer.calls.shown : writer.calls.selected)) [[unlikely]]
+    if (rings_of(frame) != (kRecorded ? writer.calls.shown : 0)) [[unlikely]]
       return pop(writer, frame);
     if (kRecorded && append_near(writer, shm::kScopeEnd, function) == 0) [[unlikely]]
       return pop_far(writer, frame);
-    if (!kRecorded) --*writer.calls.level;
     move_depth(writer, -1);
   }
 };

@@ -34,7 +34,7 @@ struct alignas(64) Writer {
     bool has_roots;
     uint8_t far_calls;   ///< Counts those outside the window, which moves when this wraps.
     uint32_t* level;     ///< Of its ring.
-    uint64_t selected;   ///< The CallRings of a call that is too deep to record; 0 if no level is kept.
+    uint64_t selected;   ///< The CallRings that count a call towards the level; 0 if none is kept.
     uint64_t shown;      ///< Those of a call that is recorded.
     uint64_t usual_key;  ///< ThisThread::calls_key above the depth limit,
     uint64_t deep_key;   ///< and from there on.

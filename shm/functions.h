@@ -102,7 +102,7 @@ struct FunctionTable {
 struct CallRings {
   uint8_t shown;     ///< Its entry is in the ring, so its exit is due there.
   uint8_t pending;   ///< Its entry will be written if it lasts long enough.
-  uint8_t selected;  ///< It counts towards the level.
+  uint8_t selected;  ///< It counts towards the level. One beyond --depth does not.
   uint8_t unjudged;  ///< It, or a call around it, is in a module that has no table yet.
   uint8_t flagged;   ///< Its entry was written as kUnjudged, so its exit must be too.
   uint8_t unused[3];
