@@ -57,8 +57,7 @@ int collect(const Arguments& arguments) {
     if (arguments.stream.force && !directory.has_collector(session.id)) remove_trace(options.output);
     try {
       collector.emplace(directory, session, options);
-    } catch (const std::runtime_error& error) {
-      if (!std::string_view(error.what()).starts_with("cannot continue the trace")) throw;
+    } catch (const CannotResume& error) {
       throw std::runtime_error(error.what() + std::string(", or replace it with --force"));
     }
     transaction.commit();

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <stdexcept>
 #include <string>
 
 namespace shmtrace::collector {
@@ -21,6 +22,14 @@ struct TraceOptions {
   bool resume = false;
   std::optional<int64_t> clock_offset_ns{};  ///< CLOCK_REALTIME minus CLOCK_MONOTONIC. Default: as it is now.
   std::string host{};                        ///< Default: this one.
+};
+
+/// The directory holds a trace that TraceOptions::resume cannot go on with.
+class CannotResume : public std::runtime_error {
+ public:
+  CannotResume(const std::string& directory, const std::string& cause)
+      : std::runtime_error("cannot continue the trace in '" + directory + "': " + cause +
+                           "; choose another directory") {}
 };
 
 struct TraceTotals {

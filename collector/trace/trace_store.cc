@@ -82,10 +82,8 @@ TraceStore::TraceStore(TraceOptions options, ClassTable& classes)
     }
     checkpoint = read_checkpoint(directory_);
     // With the subfolder alone, its writer died before the first checkpoint.
-    if (!checkpoint && names != std::vector<std::string>{kExtrasName}) {
-      throw std::runtime_error("cannot continue the trace in '" + directory_ +
-                               "': its checkpoint is missing or damaged; choose another directory");
-    }
+    if (!checkpoint && names != std::vector<std::string>{kExtrasName})
+      throw CannotResume(directory_, "its checkpoint is missing or damaged");
   }
   if (checkpoint) resume(std::move(*checkpoint), options.identity);
 
@@ -119,10 +117,7 @@ void TraceStore::start(TraceOptions options) {
 }
 
 void TraceStore::resume(Checkpoint checkpoint, uint64_t identity) {
-  const auto refuse = [&](const std::string& cause) {
-    throw std::runtime_error("cannot continue the trace in '" + directory_ + "': " + cause +
-                             "; choose another directory");
-  };
+  const auto refuse = [&](const std::string& cause) { throw CannotResume(directory_, cause); };
   if (checkpoint.identity != identity) refuse("it was recorded by another session");
   if (checkpoint.chunk == 0 && (rotation_.size != 0 || rotation_.every_ns != 0)) {
     refuse("it was begun without rotation");
