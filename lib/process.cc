@@ -98,8 +98,8 @@ bool map_child_segment(int fd) {
          shm::write_at(fd, base + shm::kCatalogueStart, catalogue_end() - shm::kCatalogueStart,
                        shm::kCatalogueStart) == 0 &&
          shm::map_memory(base + used, size - used, PROT_NONE, MAP_SHARED | MAP_FIXED, fd, used) != nullptr &&
-         shm::map_memory(base, used, kReadWrite, MAP_SHARED | MAP_FIXED, fd) != nullptr &&
-         back_page(base) && back_page(base + used - shm::page_size());
+         shm::map_memory(base, used, kReadWrite, MAP_SHARED | MAP_FIXED, fd) != nullptr && back_page(base) &&
+         back_page(base + used - shm::page_size());
 }
 
 bool fill_segment(int directory_fd, const char* name, uint64_t id, bool forked) {

@@ -143,7 +143,7 @@ template <size_t kWidth>
 template <size_t kWidth>
 [[gnu::noinline]] void pack_small_events(PackedRun& run, std::span<const RecordType> types,
                                          TraceWriter::Packer& packer) {
-  static_assert(kWidth <= TraceWriter::kOverrun && kWidth <= shm::kPayloadSlack);
+  static_assert(kWidth <= std::min<size_t>(TraceWriter::kOverrun, shm::kPayloadSlack));
   constexpr uint64_t kRepeatsWorthACall = 8;
   const Ramp ramp(run);
   const char* at = run.at;

@@ -203,8 +203,8 @@ Figures fork_cost() {
   Recording traced(shmtrace);
   Probe untraced(untraced_probe());
   traced.run("markers", 1);
-  const auto ns = medians(kBursts, {[&] { return traced.run("fork", kForks); },
-                                         [&] { return untraced.run("fork", kForks); }});
+  const auto ns = medians(
+      kBursts, {[&] { return traced.run("fork", kForks); }, [&] { return untraced.run("fork", kForks); }});
   traced.finish_lossless();
   return {{"fork, 100 markers on", ns[0] / 1e6, "ms", {Target::kAbovePeer, 0.3}, "untraced", ns[1] / 1e6}};
 }
