@@ -263,19 +263,19 @@ TEST_F(RecorderTest, TriggerKeepsTheEventsOfAProcessWhoseSegmentIsRemovedWhileIt
   EXPECT_TRUE(contains(shmtrace({"print", output()}).err, output() + "/snapshot-000001"));
 }
 
-TEST_F(RecorderTest, TriggerThatNoticesACrashLateKeepsItsLastEventAndNoEarlierDeath) {
+TEST_F(RecorderTest, TriggerThatNoticesACrashLateKeepsItsLastEventsAndNoEarlierDeath) {
   shmtrace_ok({"enable", "*"});
   const pid_t earlier = run_program("actor", {"count 3", "kill"}).pid;
-  let_pass(20);
+  let_pass(400);
   Process app = start_actor();
-  Process trigger = start_trigger({"--on-crash", "--before", "10ms", "--count", "2"});
+  Process trigger = start_trigger({"--on-crash", "--before", "200ms", "--count", "2"});
   trigger.suspend();
-  tell(app, "count 1");
+  tell(app, "count 5");
   app.stop(SIGKILL);
-  let_pass(100);
+  let_pass(600);
   trigger.signal(SIGCONT);
   trigger.wait_for_stderr("died");
-  EXPECT_EQ(numbers(fired(1)), iota(1));
+  EXPECT_EQ(numbers(fired(1)), iota(5));
   EXPECT_TRUE(of_process(fired(1).events, earlier).empty());
 
   Process silent = start_actor();
