@@ -14,7 +14,7 @@ tool_library(
     ),
     hdrs = glob(["*.h"]),
     deps = [
-        "//collector/cli",
+        "//base",
         "//collector/drain",
     ],
 )

@@ -1,6 +1,6 @@
 // shmtrace-collector: writes one session's events to a trace directory.
 
-#include "collector/cli/log.h"
+#include "base/log.h"
 #include "collector/collector.h"
 #include "collector/signals.h"
 #include "collector/stream_options.h"

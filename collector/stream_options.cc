@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "collector/cli/units.h"
+#include "base/units.h"
 #include "shm/directory.h"
 
 namespace shmtrace::collector {

@@ -1,7 +1,7 @@
 // The options and the closing words that all commands which stream to a directory share.
 #pragma once
 
-#include "collector/cli/command_line.h"
+#include "base/command_line.h"
 #include "collector/drain/trace_sink.h"
 
 namespace shmtrace::collector {

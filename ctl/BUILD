@@ -12,7 +12,7 @@ tool_library(
     srcs = glob(["forensics/*.cc"]),
     hdrs = glob(["forensics/*.h"]),
     deps = [
-        "//collector/cli",
+        "//base",
         "//collector/drain",
     ],
 )
@@ -33,9 +33,9 @@ tool_library(
     hdrs = glob(["report/*.h"]),
     visibility = ["//third_party:commands"],
     deps = [
-        "//collector/symbols",
+        "//trace/symbols",
         "//ctl/print",
-        "//ctl/select",
+        "//trace/query",
     ],
 )
 
@@ -50,10 +50,10 @@ tool_library(
         ":forensics",
         ":record",
         ":report",
-        "//collector/trace:reader",
+        "//trace/ctf:reader",
         "//ctl/export",
         "//ctl/print",
-        "//ctl/select",
+        "//trace/query",
         "//ctl/top",
     ],
     alwayslink = True,

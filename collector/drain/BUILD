@@ -10,8 +10,8 @@ tool_library(
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
     deps = [
-        "//collector/symbols",
-        "//collector/trace:writer",
+        "//trace/symbols",
+        "//trace/ctf:writer",
         "//shm/view",
     ],
 )

@@ -4,9 +4,9 @@
 #include <optional>
 #include <unordered_map>
 
-#include "collector/symbols/function_patterns.h"
-#include "collector/symbols/process_symbols.h"
-#include "collector/trace/trace_writer.h"
+#include "trace/ctf/trace_writer.h"
+#include "trace/symbols/function_patterns.h"
+#include "trace/symbols/process_symbols.h"
 
 namespace shmtrace::collector {
 

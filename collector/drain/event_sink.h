@@ -2,8 +2,8 @@
 #pragma once
 
 #include "collector/drain/record_types.h"
-#include "collector/trace/trace_writer.h"
 #include "shm/ring.h"
+#include "trace/ctf/trace_writer.h"
 
 namespace shmtrace::collector {
 

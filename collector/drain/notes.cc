@@ -2,7 +2,7 @@
 
 #include <sys/wait.h>
 
-#include "collector/symbols/module_symbols.h"
+#include "trace/symbols/module_symbols.h"
 
 namespace shmtrace::collector {
 namespace {

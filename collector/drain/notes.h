@@ -4,9 +4,9 @@
 
 #include <optional>
 
-#include "collector/trace/trace_writer.h"
 #include "shm/view/catalogue.h"
 #include "shm/view/segment_file.h"
+#include "trace/ctf/trace_writer.h"
 
 namespace shmtrace::collector {
 

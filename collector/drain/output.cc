@@ -2,7 +2,7 @@
 
 #include <stdexcept>
 
-#include "collector/trace/trace_directory.h"
+#include "trace/ctf/trace_directory.h"
 
 namespace shmtrace::collector {
 

@@ -6,8 +6,8 @@
 
 #include "collector/drain/record_types.h"
 #include "collector/drain/timeline.h"
-#include "collector/trace/trace_writer.h"
 #include "shm/functions.h"
+#include "trace/ctf/trace_writer.h"
 
 namespace shmtrace::collector {
 

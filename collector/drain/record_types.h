@@ -4,8 +4,8 @@
 #include <memory>
 #include <vector>
 
-#include "collector/trace/event.h"
 #include "shm/view/catalogue.h"
+#include "trace/ctf/event.h"
 
 namespace shmtrace::collector {
 

@@ -7,8 +7,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "collector/symbols/process_symbols.h"
-#include "collector/trace/trace_writer.h"
+#include "trace/ctf/trace_writer.h"
+#include "trace/symbols/process_symbols.h"
 
 namespace shmtrace::collector {
 

@@ -1,4 +1,4 @@
-#include "collector/cli/units.h"
+#include "base/units.h"
 #include "ctl/commands/common.h"
 
 namespace shmtrace::ctl {

@@ -1,7 +1,7 @@
 // The subcommands. Each function adds its own to the tool.
 #pragma once
 
-#include "collector/cli/command_line.h"
+#include "base/command_line.h"
 
 namespace shmtrace::ctl {
 

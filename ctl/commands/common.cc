@@ -6,9 +6,9 @@
 #include <cstdio>
 #include <system_error>
 
-#include "collector/cli/suggest.h"
-#include "collector/cli/units.h"
-#include "ctl/print/json_line.h"
+#include "base/json_line.h"
+#include "base/suggest.h"
+#include "base/units.h"
 #include "ctl/record/preloads.h"
 
 namespace shmtrace::ctl {

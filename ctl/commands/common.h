@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-#include "collector/cli/log.h"
+#include "base/log.h"
 #include "ctl/commands/commands.h"
 #include "ctl/control/sessions.h"
 

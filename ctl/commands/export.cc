@@ -1,9 +1,9 @@
 #include <stdexcept>
 
-#include "collector/cli/units.h"
+#include "base/units.h"
 #include "ctl/commands/reading_arguments.h"
 #include "ctl/export/replay.h"
-#include "ctl/select/resources.h"
+#include "trace/query/resources.h"
 
 namespace shmtrace::ctl {
 namespace {

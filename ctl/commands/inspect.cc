@@ -1,15 +1,15 @@
 #include <array>
 #include <climits>
 
-#include "collector/cli/table.h"
-#include "collector/cli/units.h"
+#include "base/json_line.h"
+#include "base/table.h"
+#include "base/units.h"
 #include "collector/drain/snapshot.h"
 #include "ctl/commands/common.h"
 #include "ctl/forensics/last_events.h"
 #include "ctl/forensics/sources.h"
 #include "ctl/print/event_printer.h"
 #include "ctl/print/field_format.h"
-#include "ctl/print/json_line.h"
 #include "shm/view/census.h"
 
 namespace shmtrace::ctl {

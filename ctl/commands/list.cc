@@ -1,7 +1,7 @@
-#include "collector/cli/table.h"
-#include "collector/cli/words.h"
+#include "base/json_line.h"
+#include "base/table.h"
+#include "base/words.h"
 #include "ctl/commands/common.h"
-#include "ctl/print/json_line.h"
 
 namespace shmtrace::ctl {
 namespace {

@@ -3,11 +3,11 @@
 
 #include <system_error>
 
-#include "collector/cli/terminal.h"
+#include "base/escape.h"
+#include "base/terminal.h"
 #include "ctl/commands/reading_arguments.h"
-#include "ctl/print/escape.h"
 #include "ctl/print/event_printer.h"
-#include "ctl/select/selected_reader.h"
+#include "trace/query/selected_reader.h"
 
 namespace shmtrace::ctl {
 namespace {

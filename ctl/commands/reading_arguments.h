@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ctl/commands/common.h"
-#include "ctl/select/selection.h"
+#include "trace/query/selection.h"
 
 namespace shmtrace::ctl {
 

@@ -1,9 +1,9 @@
 #include "collector/drain/output.h"
 #include "collector/drain/snapshot.h"
 #include "collector/stream_options.h"
-#include "collector/trace/trace_reader.h"
 #include "ctl/commands/common.h"
 #include "ctl/forensics/sources.h"
+#include "trace/ctf/trace_reader.h"
 
 namespace shmtrace::ctl {
 namespace {

@@ -1,13 +1,13 @@
-#include "collector/cli/printable.h"
-#include "collector/cli/table.h"
-#include "collector/cli/units.h"
-#include "collector/cli/words.h"
-#include "collector/symbols/function_patterns.h"
+#include "base/json_line.h"
+#include "base/printable.h"
+#include "base/table.h"
+#include "base/units.h"
+#include "base/words.h"
 #include "ctl/commands/reading_arguments.h"
 #include "ctl/commands/resource_reports.h"
-#include "ctl/print/json_line.h"
 #include "ctl/report/diff.h"
 #include "ctl/report/time_report.h"
+#include "trace/symbols/function_patterns.h"
 
 namespace shmtrace::ctl {
 namespace {

@@ -1,12 +1,12 @@
 #include <algorithm>
 
-#include "collector/cli/table.h"
-#include "collector/cli/units.h"
-#include "collector/symbols/module_symbols.h"
+#include "base/table.h"
+#include "base/units.h"
 #include "ctl/commands/common.h"
 #include "ctl/commands/resource_reports.h"
 #include "ctl/report/lock_report.h"
-#include "ctl/select/resources.h"
+#include "trace/query/resources.h"
+#include "trace/symbols/module_symbols.h"
 
 namespace shmtrace::ctl {
 namespace {

@@ -1,12 +1,12 @@
 #include <algorithm>
 
-#include "collector/cli/table.h"
-#include "collector/cli/units.h"
+#include "base/table.h"
+#include "base/units.h"
 #include "ctl/commands/common.h"
 #include "ctl/commands/resource_reports.h"
 #include "ctl/print/stack_format.h"
 #include "ctl/report/heap_report.h"
-#include "ctl/select/resources.h"
+#include "trace/query/resources.h"
 
 namespace shmtrace::ctl {
 namespace {

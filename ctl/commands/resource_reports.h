@@ -1,7 +1,7 @@
 // report --malloc, --locks and --sched. Each writes its output and returns the exit status.
 #pragma once
 
-#include "ctl/select/selection.h"
+#include "trace/query/selection.h"
 
 namespace shmtrace::ctl {
 

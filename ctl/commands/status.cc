@@ -1,10 +1,10 @@
 #include "ctl/control/status.h"
 
-#include "collector/cli/units.h"
-#include "collector/cli/words.h"
+#include "base/json_line.h"
+#include "base/units.h"
+#include "base/words.h"
 #include "collector/stream_options.h"
 #include "ctl/commands/common.h"
-#include "ctl/print/json_line.h"
 #include "shm/view/census.h"
 
 namespace shmtrace::ctl {

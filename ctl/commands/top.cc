@@ -1,4 +1,4 @@
-#include "collector/cli/terminal.h"
+#include "base/terminal.h"
 #include "collector/signals.h"
 #include "ctl/commands/common.h"
 #include "ctl/top/guardian.h"

@@ -4,12 +4,12 @@
 #include "collector/drain/snapshot.h"
 #include "collector/signals.h"
 #include "collector/stream_options.h"
-#include "collector/trace/layout.h"
 #include "ctl/commands/common.h"
 #include "ctl/control/status.h"
 #include "ctl/forensics/sources.h"
 #include "ctl/forensics/watcher.h"
 #include "shm/filter/glob.h"
+#include "trace/ctf/layout.h"
 
 namespace shmtrace::ctl {
 namespace {

@@ -7,10 +7,10 @@ tool_library(
     hdrs = glob(["*.h"]),
     visibility = ["//third_party:commands"],
     deps = [
-        "//collector/cli",
-        "//collector/trace:writer",
+        "//base",
+        "//trace/ctf:writer",
         "//ctl/print",
-        "//ctl/select",
+        "//trace/query",
         "//third_party:protozero",
     ],
 )

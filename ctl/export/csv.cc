@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "base/wall_time.h"
 #include "ctl/export/event_json.h"
 #include "ctl/export/exporter.h"
-#include "ctl/print/wall_time.h"
 
 namespace shmtrace::ctl {
 namespace {

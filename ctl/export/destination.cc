@@ -17,9 +17,9 @@
 #include <system_error>
 #include <utility>
 
-#include "collector/trace/file.h"
-#include "collector/trace/layout.h"
-#include "collector/trace/metadata.h"
+#include "trace/ctf/file.h"
+#include "trace/ctf/layout.h"
+#include "trace/ctf/metadata.h"
 
 namespace shmtrace::ctl {
 namespace {

@@ -3,8 +3,8 @@
 
 #include <functional>
 
-#include "collector/trace/event.h"
-#include "ctl/print/json_line.h"
+#include "base/json_line.h"
+#include "trace/ctf/event.h"
 
 namespace shmtrace::ctl {
 

@@ -9,9 +9,9 @@
 #include <string_view>
 #include <vector>
 
-#include "collector/trace/event.h"
-#include "collector/trace/metadata.h"
 #include "ctl/export/destination.h"
+#include "trace/ctf/event.h"
+#include "trace/ctf/metadata.h"
 
 namespace shmtrace::ctl {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <charconv>
 
-#include "collector/cli/printable.h"
-#include "collector/cli/units.h"
+#include "base/printable.h"
+#include "base/units.h"
 #include "ctl/export/flame_page.h"
 #include "ctl/export/profile.h"
 #include "shm/text.h"

@@ -2,9 +2,9 @@
 
 #include <span>
 
+#include "base/escape.h"
+#include "base/number.h"
 #include "ctl/export/profile.h"
-#include "ctl/print/escape.h"
-#include "ctl/print/number.h"
 
 namespace shmtrace::ctl {
 namespace {

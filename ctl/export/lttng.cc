@@ -6,8 +6,8 @@
 
 #include "ctl/export/ust_trace.h"
 #include "ctl/print/printf_message.h"
-#include "ctl/select/fields.h"
 #include "shm/text.h"
+#include "trace/query/fields.h"
 
 namespace shmtrace::ctl {
 namespace {

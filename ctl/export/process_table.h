@@ -6,7 +6,7 @@
 #include <functional>
 
 #include "ctl/export/exporter.h"
-#include "ctl/select/selected_reader.h"
+#include "trace/query/selected_reader.h"
 
 namespace shmtrace::ctl {
 

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <bit>
 
-#include "collector/cli/log.h"
-#include "collector/cli/units.h"
-#include "ctl/print/number.h"
-#include "ctl/select/fields.h"
+#include "base/log.h"
+#include "base/number.h"
+#include "base/units.h"
 #include "shm/text.h"
+#include "trace/query/fields.h"
 
 namespace shmtrace::ctl {
 namespace {

@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "ctl/export/process_table.h"
-#include "ctl/print/call_tree.h"
-#include "ctl/select/fields.h"
+#include "trace/model/call_tree.h"
+#include "trace/query/fields.h"
 
 namespace shmtrace::ctl {
 namespace {

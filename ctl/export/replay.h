@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ctl/export/exporter.h"
-#include "ctl/select/selected_reader.h"
+#include "trace/query/selected_reader.h"
 
 namespace shmtrace::ctl {
 

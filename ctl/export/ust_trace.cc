@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "collector/cli/printable.h"
-#include "collector/trace/class_table.h"
-#include "collector/trace/file.h"
-#include "collector/trace/layout.h"
-#include "collector/trace/tsdl.h"
-#include "ctl/print/number.h"
+#include "base/number.h"
+#include "base/printable.h"
+#include "trace/ctf/class_table.h"
+#include "trace/ctf/file.h"
+#include "trace/ctf/layout.h"
+#include "trace/ctf/tsdl.h"
 
 namespace shmtrace::ctl {
 namespace {

@@ -5,9 +5,9 @@
 #include <map>
 #include <span>
 
-#include "collector/trace/byte_buffer.h"
-#include "collector/trace/payload.h"
 #include "ctl/export/exporter.h"
+#include "trace/ctf/byte_buffer.h"
+#include "trace/ctf/payload.h"
 
 namespace shmtrace::ctl {
 

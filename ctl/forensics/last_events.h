@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "collector/drain/ring_decoder.h"
-#include "collector/symbols/process_symbols.h"
-#include "collector/trace/event_copy.h"
+#include "trace/ctf/event_copy.h"
+#include "trace/symbols/process_symbols.h"
 
 namespace shmtrace::ctl {
 

@@ -3,10 +3,10 @@
 #include <filesystem>
 #include <set>
 
-#include "collector/cli/words.h"
-#include "collector/trace/trace_directory.h"
+#include "base/words.h"
 #include "shm/view/advice.h"
 #include "shm/view/census.h"
+#include "trace/ctf/trace_directory.h"
 
 namespace shmtrace::ctl {
 

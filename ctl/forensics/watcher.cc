@@ -1,6 +1,6 @@
 #include "ctl/forensics/watcher.h"
 
-#include "collector/cli/units.h"
+#include "base/units.h"
 #include "collector/drain/ring_decoder.h"
 #include "shm/filter/glob.h"
 #include "shm/rules.h"

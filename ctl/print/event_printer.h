@@ -3,7 +3,7 @@
 
 #include <cstdio>
 
-#include "collector/cli/terminal.h"
+#include "base/terminal.h"
 #include "ctl/print/json_printer.h"
 #include "ctl/print/text_printer.h"
 

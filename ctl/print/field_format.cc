@@ -4,9 +4,9 @@
 #include <cstring>
 #include <string_view>
 
-#include "ctl/print/escape.h"
-#include "ctl/print/json_line.h"
-#include "ctl/print/number.h"
+#include "base/escape.h"
+#include "base/json_line.h"
+#include "base/number.h"
 
 namespace shmtrace::ctl {
 namespace {

@@ -4,7 +4,7 @@
 #include <bit>
 #include <string>
 
-#include "collector/trace/event.h"
+#include "trace/ctf/event.h"
 
 namespace shmtrace::ctl {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <string_view>
 
+#include "base/json_line.h"
 #include "ctl/print/field_format.h"
-#include "ctl/print/json_line.h"
 #include "ctl/print/printf_message.h"
 #include "ctl/print/stack_format.h"
 

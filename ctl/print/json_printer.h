@@ -5,9 +5,9 @@
 #include <optional>
 #include <string>
 
-#include "ctl/print/line_buffer.h"
+#include "base/line_buffer.h"
+#include "base/wall_time.h"
 #include "ctl/print/line_style.h"
-#include "ctl/print/wall_time.h"
 
 namespace shmtrace::ctl {
 

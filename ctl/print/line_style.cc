@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ctl/print/number.h"
+#include "base/number.h"
 
 namespace shmtrace::ctl {
 namespace {

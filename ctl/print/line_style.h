@@ -6,8 +6,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "collector/trace/event.h"
 #include "shm/text.h"
+#include "trace/ctf/event.h"
 
 namespace shmtrace::ctl {
 

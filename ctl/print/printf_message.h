@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "collector/trace/event.h"
+#include "trace/ctf/event.h"
 
 namespace shmtrace::ctl {
 

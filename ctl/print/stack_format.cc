@@ -1,6 +1,6 @@
 #include "ctl/print/stack_format.h"
 
-#include "ctl/print/json_line.h"
+#include "base/json_line.h"
 
 namespace shmtrace::ctl {
 

@@ -5,10 +5,10 @@
 #include <cstring>
 #include <string_view>
 
-#include "collector/cli/terminal.h"
-#include "ctl/print/escape.h"
+#include "base/escape.h"
+#include "base/number.h"
+#include "base/terminal.h"
 #include "ctl/print/field_format.h"
-#include "ctl/print/number.h"
 #include "ctl/print/printf_message.h"
 #include "ctl/print/stack_format.h"
 

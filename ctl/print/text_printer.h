@@ -4,9 +4,9 @@
 #include <functional>
 #include <string>
 
-#include "ctl/print/call_tree.h"
-#include "ctl/print/line_buffer.h"
+#include "base/line_buffer.h"
 #include "ctl/print/line_style.h"
+#include "trace/model/call_tree.h"
 
 namespace shmtrace::ctl {
 

@@ -1,9 +1,9 @@
 // `record`'s options for function tracing, and what they need done.
 #pragma once
 
-#include "collector/cli/command_line.h"
-#include "collector/symbols/function_patterns.h"
+#include "base/command_line.h"
 #include "ctl/control/pattern_check.h"
+#include "trace/symbols/function_patterns.h"
 
 namespace shmtrace::ctl {
 

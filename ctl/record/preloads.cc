@@ -8,8 +8,8 @@
 #include <cstdlib>
 #include <stdexcept>
 
-#include "collector/symbols/elf_file.h"
 #include "ctl/control/programs.h"
+#include "trace/symbols/elf_file.h"
 
 namespace shmtrace::ctl {
 namespace {

@@ -1,6 +1,6 @@
 #include "ctl/record/recording.h"
 
-#include "collector/cli/log.h"
+#include "base/log.h"
 #include "collector/stream_options.h"
 
 namespace shmtrace::ctl {

@@ -2,11 +2,11 @@
 
 #include <stdexcept>
 
-#include "collector/cli/log.h"
-#include "collector/cli/words.h"
-#include "collector/symbols/elf_file.h"
+#include "base/log.h"
+#include "base/words.h"
 #include "ctl/record/preloads.h"
 #include "shm/functions.h"
+#include "trace/symbols/elf_file.h"
 
 namespace shmtrace::ctl {
 

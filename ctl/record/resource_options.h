@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "collector/cli/command_line.h"
+#include "base/command_line.h"
 #include "collector/sched_feed.h"
 
 namespace shmtrace::ctl {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "collector/cli/log.h"
-#include "collector/cli/suggest.h"
+#include "base/log.h"
+#include "base/suggest.h"
 #include "ctl/record/preloads.h"
 #include "ctl/record/reach.h"
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "collector/symbols/function_patterns.h"
 #include "shm/filter/glob.h"
 #include "shm/runtime_libraries.h"
+#include "trace/symbols/function_patterns.h"
 
 namespace shmtrace::ctl {
 namespace {

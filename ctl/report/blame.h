@@ -6,8 +6,8 @@
 #include <string>
 #include <unordered_map>
 
-#include "collector/trace/event.h"
-#include "ctl/print/json_line.h"
+#include "base/json_line.h"
+#include "trace/ctf/event.h"
 
 namespace shmtrace::ctl {
 

@@ -5,9 +5,9 @@
 #include <cstdio>
 #include <map>
 
-#include "collector/cli/table.h"
-#include "collector/cli/units.h"
-#include "ctl/print/json_line.h"
+#include "base/json_line.h"
+#include "base/table.h"
+#include "base/units.h"
 
 namespace shmtrace::ctl {
 namespace {

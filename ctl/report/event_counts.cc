@@ -4,8 +4,8 @@
 #include <cmath>
 #include <vector>
 
-#include "collector/cli/table.h"
-#include "collector/cli/units.h"
+#include "base/table.h"
+#include "base/units.h"
 #include "ctl/print/field_format.h"
 
 namespace shmtrace::ctl {

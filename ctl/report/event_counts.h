@@ -6,7 +6,7 @@
 #include <string>
 #include <unordered_map>
 
-#include "collector/trace/event.h"
+#include "trace/ctf/event.h"
 
 namespace shmtrace::ctl {
 

@@ -6,8 +6,8 @@
 
 #include "ctl/report/blame.h"
 #include "ctl/report/live_stacks.h"
-#include "ctl/report/roster.h"
-#include "ctl/select/selected_reader.h"
+#include "trace/model/roster.h"
+#include "trace/query/selected_reader.h"
 
 namespace shmtrace::ctl {
 

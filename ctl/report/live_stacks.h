@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "collector/trace/event.h"
+#include "trace/ctf/event.h"
 
 namespace shmtrace::ctl {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "ctl/select/fields.h"
+#include "trace/query/fields.h"
 
 namespace shmtrace::ctl {
 

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "ctl/report/blame.h"
-#include "ctl/report/roster.h"
-#include "ctl/select/selected_reader.h"
+#include "trace/model/roster.h"
+#include "trace/query/selected_reader.h"
 
 namespace shmtrace::ctl {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "collector/cli/suggest.h"
+#include "base/suggest.h"
 #include "ctl/report/time_report.h"
 
 namespace shmtrace::ctl {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "ctl/print/call_tree.h"
+#include "trace/model/call_tree.h"
 
 namespace shmtrace::ctl {
 

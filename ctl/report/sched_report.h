@@ -5,9 +5,9 @@
 #include <tuple>
 #include <vector>
 
-#include "ctl/print/call_tree.h"
-#include "ctl/report/roster.h"
-#include "ctl/select/selected_reader.h"
+#include "trace/model/call_tree.h"
+#include "trace/model/roster.h"
+#include "trace/query/selected_reader.h"
 
 namespace shmtrace::ctl {
 

@@ -1,11 +1,11 @@
 // Adds up the time spent in each span and function of a trace, and counts its other events.
 #pragma once
 
-#include "ctl/print/call_tree.h"
 #include "ctl/report/event_counts.h"
-#include "ctl/report/histogram.h"
 #include "ctl/report/lone_ends.h"
-#include "ctl/select/selected_reader.h"
+#include "trace/model/call_tree.h"
+#include "trace/model/histogram.h"
+#include "trace/query/selected_reader.h"
 
 namespace shmtrace::ctl {
 

@@ -7,7 +7,7 @@ tool_library(
     hdrs = glob(["*.h"]),
     visibility = ["//third_party:commands"],
     deps = [
-        "//collector/cli",
+        "//base",
         "//collector/drain",
         "//ctl:report",
         "//ctl/control",

@@ -8,10 +8,10 @@
 #include <cstdio>
 #include <tuple>
 
-#include "collector/cli/table.h"
-#include "collector/cli/terminal.h"
-#include "collector/cli/units.h"
-#include "ctl/print/json_line.h"
+#include "base/json_line.h"
+#include "base/table.h"
+#include "base/terminal.h"
+#include "base/units.h"
 #include "shm/text.h"
 
 namespace shmtrace::ctl {

@@ -10,7 +10,7 @@
 #include <csignal>
 #include <system_error>
 
-#include "collector/cli/log.h"
+#include "base/log.h"
 
 namespace shmtrace::ctl {
 namespace {

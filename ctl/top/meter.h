@@ -6,10 +6,10 @@
 #include <unordered_map>
 
 #include "collector/drain/ring_decoder.h"
-#include "collector/symbols/process_symbols.h"
-#include "ctl/print/call_tree.h"
-#include "ctl/report/histogram.h"
 #include "ctl/top/frame.h"
+#include "trace/model/call_tree.h"
+#include "trace/model/histogram.h"
+#include "trace/symbols/process_symbols.h"
 
 namespace shmtrace::ctl {
 

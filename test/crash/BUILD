@@ -86,7 +86,7 @@ cc_library(
     name = "kill_points",
     srcs = [
         "//collector:kill_point_srcs",
-        "//collector/trace:kill_point_srcs",
+        "//trace/ctf:kill_point_srcs",
         "//shm:kill_point_srcs",
         "//shm/view:kill_point_srcs",
     ],

@@ -16,8 +16,8 @@ fuzz_test(
     srcs = [
         "segment_fuzzer.cc",
         "//collector/drain:sources",
-        "//collector/symbols:sources",
-        "//collector/trace:sources",
+        "//trace/symbols:sources",
+        "//trace/ctf:sources",
         "//ctl:forensics/last_events.cc",
         "//ctl:forensics/last_events.h",
         "//shm:sources",
@@ -40,13 +40,14 @@ fuzz_test(
     name = "reader_fuzzer",
     srcs = [
         "reader_fuzzer.cc",
-        "//collector/cli:printing_sources",
+        "//base:printing_sources",
         "//ctl/print:sources",
+        "//trace/model:sources",
         "//shm:bytes.h",
         "//shm:field.h",
         "//shm:text.h",
         "//test/fixtures:v1_traces",
-    ] + ["//collector/trace:" + name for name in [
+    ] + ["//trace/ctf:" + name for name in [
         "checkpoint.cc",
         "checkpoint.h",
         "chunk_holes.cc",

@@ -6,11 +6,11 @@
 #include <cstdlib>
 #include <utility>
 
-#include "collector/trace/file.h"
-#include "collector/trace/layout.h"
-#include "collector/trace/trace_reader.h"
 #include "ctl/print/event_printer.h"
 #include "test/fuzz/require.h"
+#include "trace/ctf/file.h"
+#include "trace/ctf/layout.h"
+#include "trace/ctf/trace_reader.h"
 
 #define EMBED(name, path)                                                                    \
   asm(".pushsection .rodata\n" #name "_begin: .incbin \"test/fixtures/v1/" path "\"\n" #name \

@@ -8,10 +8,10 @@
 #include <cstdlib>
 
 #include "collector/drain/snapshot.h"
-#include "collector/trace/trace_reader.h"
 #include "ctl/forensics/last_events.h"
 #include "shm/view/census.h"
 #include "test/fuzz/require.h"
+#include "trace/ctf/trace_reader.h"
 
 asm(".pushsection .rodata\n"
     "segment_begin: .incbin \"test/fixtures/v1.segment\"\n"

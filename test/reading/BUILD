@@ -15,7 +15,7 @@ tracing_suite(
     ],
     programs = [":worker"],
     deps = [
-        "//collector/cli:text",
+        "//base:text",
         "//test/trace:trace_maker",
     ],
 )

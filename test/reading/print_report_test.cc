@@ -4,7 +4,7 @@
 
 #include <csignal>
 
-#include "collector/cli/table.h"
+#include "base/table.h"
 #include "test/reading/reading_fixture.h"
 #include "test/reading/terminal.h"
 

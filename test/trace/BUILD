@@ -6,11 +6,11 @@ cc_binary(
     testonly = True,
     srcs = [
         "write_numbers.cc",
-        "//collector/trace:kill_point_srcs",
+        "//trace/ctf:kill_point_srcs",
     ],
     copts = TEST_OPTS + ["-DSHMTRACE_KILL_POINTS"],
     deps = [
-        "//collector/trace:writer",
+        "//trace/ctf:writer",
         "//shm:kill_point",
     ],
 )
@@ -30,10 +30,10 @@ library_suite(
     programs = [":write_numbers"],
     deps = [
         "//collector/drain",
-        "//collector/trace:reader",
-        "//collector/trace:writer",
+        "//trace/ctf:reader",
+        "//trace/ctf:writer",
         "//ctl/print",
-        "//ctl/print:text",
+        "//base:text",
     ],
 )
 
@@ -42,5 +42,5 @@ cc_library(
     testonly = True,
     hdrs = ["trace_maker.h"],
     visibility = ["//test:__subpackages__"],
-    deps = ["//collector/trace:writer"],
+    deps = ["//trace/ctf:writer"],
 )

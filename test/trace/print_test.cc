@@ -7,9 +7,9 @@
 #include <random>
 #include <set>
 
-#include "ctl/print/escape.h"
+#include "base/escape.h"
+#include "base/json_line.h"
 #include "ctl/print/event_printer.h"
-#include "ctl/print/json_line.h"
 #include "test/trace/trace_fixture.h"
 
 namespace shmtrace::test {

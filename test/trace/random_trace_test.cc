@@ -6,8 +6,8 @@
 #include <map>
 #include <random>
 
-#include "collector/trace/trace_reader.h"
 #include "test/trace/trace_fixture.h"
+#include "trace/ctf/trace_reader.h"
 
 namespace shmtrace::test {
 namespace {

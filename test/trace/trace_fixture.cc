@@ -1,6 +1,6 @@
 #include "test/trace/trace_fixture.h"
 
-#include "collector/trace/trace_reader.h"
+#include "trace/ctf/trace_reader.h"
 
 namespace shmtrace::test {
 

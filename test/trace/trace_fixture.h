@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
-#include "collector/trace/trace_writer.h"
 #include "test/support/support.h"
+#include "trace/ctf/trace_writer.h"
 
 namespace shmtrace::test {
 

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "collector/trace/trace_writer.h"
+#include "trace/ctf/trace_writer.h"
 
 namespace shmtrace::test {
 

@@ -1,4 +1,4 @@
-#include "collector/trace/write_behind.h"
+#include "trace/ctf/write_behind.h"
 
 #include <fcntl.h>
 

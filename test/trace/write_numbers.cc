@@ -6,7 +6,7 @@
 #include <exception>
 #include <string>
 
-#include "collector/trace/trace_writer.h"
+#include "trace/ctf/trace_writer.h"
 
 namespace {
 

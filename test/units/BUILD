@@ -6,7 +6,7 @@ cc_binary(
     testonly = True,
     srcs = ["sample_tool.cc"],
     copts = TEST_OPTS,
-    deps = ["//collector/cli"],
+    deps = ["//base"],
 )
 
 library_suite(
@@ -19,7 +19,7 @@ library_suite(
     ],
     programs = [":sample_tool"],
     deps = [
-        "//collector/cli:text",
+        "//base:text",
         "//shm",
         "//shm/filter:parser",
     ],

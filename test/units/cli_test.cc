@@ -1,9 +1,9 @@
 #include <map>
 
-#include "collector/cli/printable.h"
-#include "collector/cli/suggest.h"
-#include "collector/cli/table.h"
-#include "collector/cli/units.h"
+#include "base/printable.h"
+#include "base/suggest.h"
+#include "base/table.h"
+#include "base/units.h"
 #include "test/support/support.h"
 
 namespace shmtrace::test {

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "collector/cli/command_line.h"
-#include "collector/cli/log.h"
+#include "base/command_line.h"
+#include "base/log.h"
 
 namespace shmtrace::test {
 namespace {

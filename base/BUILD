@@ -1,0 +1,68 @@
+load("//third_party:combine.bzl", "tool_library")
+load("//third_party:defs.bzl", "CXX_OPTS")
+
+# What the command-line tools share.
+tool_library(
+    name = "base",
+    srcs = [
+        "command_line.cc",
+        "log.cc",
+    ],
+    hdrs = [
+        "command_line.h",
+        "log.h",
+    ],
+    # CLI11 and spdlog are slow to optimise and never hot.
+    copts = CXX_OPTS + [
+        "-O0",
+        "-U_FORTIFY_SOURCE",
+    ],
+    visibility = ["//third_party:commands"],
+    deps = [
+        ":text",
+        "//third_party:cli11",
+        "//third_party:spdlog",
+    ],
+)
+
+# The part that needs no other library.
+tool_library(
+    name = "text",
+    srcs = [
+        "printable.cc",
+        "suggest.cc",
+        "table.cc",
+        "terminal.cc",
+        "units.cc",
+        "words.cc",
+    ],
+    hdrs = [
+        "escape.h",
+        "json_line.h",
+        "line_buffer.h",
+        "number.h",
+        "printable.h",
+        "suggest.h",
+        "table.h",
+        "terminal.h",
+        "units.h",
+        "wall_time.h",
+        "words.h",
+    ],
+    visibility = ["//third_party:commands"],
+)
+
+# For the fuzzers, which are built by another compiler.
+filegroup(
+    name = "printing_sources",
+    srcs = glob([
+        "escape.h",
+        "json_line.h",
+        "line_buffer.h",
+        "number.h",
+        "printable.*",
+        "wall_time.h",
+        "terminal.*",
+    ]),
+    visibility = ["//test/fuzz:__pkg__"],
+)

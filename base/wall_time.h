@@ -1,0 +1,38 @@
+// A trace's times as dates.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <ctime>
+#include <string>
+
+#include "base/number.h"
+
+namespace shmtrace::ctl {
+
+class WallTime {
+ public:
+  explicit WallTime(int64_t clock_offset_ns) : offset_(clock_offset_ns) {}
+
+  /// In UTC, like 2026-03-01T09:30:00.123456789Z.
+  void append(std::string& out, uint64_t time) {
+    constexpr int64_t kSecond = 1'000'000'000;
+    const auto ns = int64_t(time + uint64_t(offset_));
+    const time_t second = ns / kSecond - (ns % kSecond < 0 ? 1 : 0);
+    if (second != second_) {
+      tm parts{};
+      size_ = strftime(text_.data(), text_.size(), "%Y-%m-%dT%H:%M:%S.000000000Z", gmtime_r(&second, &parts));
+      second_ = second;
+    }
+    put_nine_digits(&text_[size_ - 10], uint32_t((ns % kSecond + kSecond) % kSecond));
+    out.append(text_.data(), size_);
+  }
+
+ private:
+  int64_t offset_;
+  time_t second_ = INT64_MIN;
+  std::array<char, 32> text_{};
+  size_t size_ = 0;
+};
+
+}  // namespace shmtrace::ctl

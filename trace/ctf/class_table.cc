@@ -1,0 +1,60 @@
+#include "trace/ctf/class_table.h"
+
+#include <stdexcept>
+
+#include "trace/ctf/format.h"
+#include "trace/ctf/tsdl.h"
+
+namespace shmtrace::collector {
+
+uint32_t ClassTable::declare(const EventClass& type) {
+  if (const auto known = ids_.find(type); known != ids_.end()) return known->second;
+  if (!is_well_formed(type)) {
+    throw std::runtime_error("cannot record marker '" + type.name +
+                             "': it has too many fields, or an unknown kind or field type");
+  }
+  const uint32_t id = add(type, 0);
+  entries_[id].type = &ids_.emplace(type, id).first->first;
+  return id;
+}
+
+uint32_t ClassTable::declare(const FunctionInfo& function) {
+  const auto [entry, is_new] = function_ids_.try_emplace(function, uint32_t(function_ids_.size()));
+  if (is_new) text_ += function_comment(entry->second, function);
+  return entry->second;
+}
+
+uint32_t ClassTable::declare_stack(std::span<const uint32_t> frames) {
+  const std::string_view bytes(reinterpret_cast<const char*>(frames.data()), frames.size_bytes());
+  const auto [entry, is_new] = stack_ids_.try_emplace(std::string(bytes), uint32_t(stack_ids_.size()));
+  if (is_new) text_ += stack_comment(entry->second, frames);
+  return entry->second;
+}
+
+uint32_t ClassTable::declare_variant(uint32_t id, Variant variant) {
+  const auto& variants = entries_[id].variants;
+  variant = limit_variant(variant, variants);
+  if (variant == 0) return id;
+  if (const auto known = variants.find(variant); known != variants.end()) return known->second;
+  const uint32_t variant_id = add(type(id), variant);
+  entries_[id].variants.emplace(variant, variant_id);
+  return variant_id;
+}
+
+uint32_t ClassTable::add(const EventClass& type, Variant variant) {
+  if (entries_.size() == kMaxClasses) {
+    throw std::runtime_error("cannot record marker '" + type.name + "': a trace holds at most " +
+                             std::to_string(kMaxClasses) + " event classes; enable fewer markers");
+  }
+  Entry entry{.type = &type, .variant = variant};
+  for (const FieldClass& field : type.fields) {
+    entry.has_fixed_size = entry.has_fixed_size && shm::is_scalar(field.type);
+    entry.size += uint32_t(shm::unit_size(field.type));
+  }
+  const auto id = uint32_t(entries_.size());
+  entries_.push_back(std::move(entry));
+  text_ += tsdl_class({id, variant, type});
+  return id;
+}
+
+}  // namespace shmtrace::collector

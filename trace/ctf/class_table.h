@@ -1,0 +1,68 @@
+// Gives event classes their ids in a trace, and keeps the text that declares them.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "trace/ctf/event.h"
+#include "trace/ctf/payload.h"
+
+namespace shmtrace::collector {
+
+/// Given the ids of a class's variants so far. Past a limit, further sets of empty strings get no class of
+/// their own.
+inline Variant limit_variant(Variant variant, const std::map<Variant, uint32_t>& known) {
+  constexpr size_t kMaxVariants = 256;
+  return known.size() < kMaxVariants || known.contains(variant) ? variant : variant & kLayoutBits;
+}
+
+class ClassTable {
+ public:
+  /// Throws if the class is not well formed, or is one too many.
+  uint32_t declare(const EventClass& type);
+
+  /// Functions have numbers of their own.
+  uint32_t declare(const FunctionInfo& function);
+  /// So do stacks. Their frames are functions' numbers.
+  uint32_t declare_stack(std::span<const uint32_t> frames);
+  size_t stack_count() const { return stack_ids_.size(); }
+
+  /// The id of a variant of the class `id`.
+  uint32_t variant_of(uint32_t id, Variant variant) {
+    return variant == 0 ? id : declare_variant(id, variant);
+  }
+
+  const EventClass& type(uint32_t id) const { return *entries_[id].type; }
+
+  /// The end of the payload at `in`, which we wrote.
+  const char* payload_end(uint32_t id, const char* in, const char* end) const {
+    const Entry& entry = entries_[id];
+    return entry.has_fixed_size ? in + entry.size : skip_payload(in, end, *entry.type, entry.variant);
+  }
+
+  /// The part of `metadata` after the preamble. It only ever grows.
+  const std::string& text() const { return text_; }
+
+ private:
+  struct Entry {
+    const EventClass* type = nullptr;
+    Variant variant = 0;
+    bool has_fixed_size = true;
+    uint32_t size = 0;
+    std::map<Variant, uint32_t> variants{};
+  };
+
+  uint32_t declare_variant(uint32_t id, Variant variant);
+  uint32_t add(const EventClass& type, Variant variant);
+
+  std::map<EventClass, uint32_t> ids_;
+  std::map<FunctionInfo, uint32_t> function_ids_;
+  std::vector<Entry> entries_;
+  std::unordered_map<std::string, uint32_t> stack_ids_;
+  std::string text_;
+};
+
+}  // namespace shmtrace::collector

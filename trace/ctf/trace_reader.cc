@@ -1,0 +1,228 @@
+#include "trace/ctf/trace_reader.h"
+
+#include <algorithm>
+#include <map>
+#include <queue>
+#include <set>
+#include <stdexcept>
+#include <tuple>
+#include <utility>
+
+#include "trace/ctf/chunk_holes.h"
+#include "trace/ctf/lane_reader.h"
+#include "trace/ctf/trace_parts.h"
+
+namespace shmtrace::collector {
+namespace {
+
+struct OpenPart {
+  TraceClasses classes;
+  uint64_t metadata_size = 0;
+  std::map<LaneId, LaneReader> lanes;
+  std::set<LaneId> unfinished;
+};
+
+}  // namespace
+
+/// Merges the lanes of all parts by time.
+struct TraceReader::State {
+  /// A lane, or with none a part to be opened. Ties are broken as the writer expects.
+  struct Turn {
+    uint64_t time = 0;
+    size_t part = 0;
+    LaneId id;
+    LaneReader* lane = nullptr;
+    bool operator>(const Turn& other) const {
+      return std::tie(time, part, id) > std::tie(other.time, other.part, other.id);
+    }
+  };
+
+  explicit State(TraceParts found) : parts(std::move(found)) { queue_parts(0); }
+
+  void queue_parts(size_t first) {
+    for (size_t i = first; i < parts.size(); ++i) {
+      waiting.push({parts.common_time(parts[i], parts[i].begin), i, {}, nullptr});
+      for (const LaneFile& file : parts[i].files) total_bytes += file.size;
+    }
+  }
+
+  /// Opens it, or takes in what it has gained. The sizes of its lanes were taken first: a writer declares
+  /// classes before it uses them, so `metadata` then covers all that is read.
+  void load_part(size_t index) {
+    const Part& part = parts[index];
+    OpenPart& open = open_parts[index];
+    open.classes.all = &definitions;
+    const uint64_t size = metadata_size(part.directory).value_or(UINT64_MAX);
+    if (std::exchange(open.metadata_size, size) != size) {
+      try {
+        Metadata metadata = read_metadata(part.directory);
+        if (metadata.damaged_lines != 0)
+          parts.warn("the 'metadata' of trace '" + part.directory + "' is damaged; events may be missing");
+        open.classes.load(std::move(metadata));
+      } catch (const std::runtime_error& error) {
+        size == UINT64_MAX ? parts.warn_deleted(part.directory) : parts.warn(error.what());
+        return close_if_finished(index);
+      }
+    }
+    for (const LaneFile& file : part.files) {
+      if (file.size == 0) continue;
+      LaneReader& lane = open.lanes
+                             .try_emplace(file.id, part.path_of(file.id), file.id, file.size, open.classes,
+                                          parts.recordings()[part.recording], parts.warnings())
+                             .first->second;
+      lane.grow(file.size);
+      if (open.unfinished.insert(file.id).second) waiting.push({lane.time(), index, file.id, &lane});
+    }
+    close_if_finished(index);
+  }
+
+  void close_if_finished(size_t index) {
+    if (!open_parts[index].unfinished.empty() || parts[index].growing) return;
+    for (const auto& [id, lane] : open_parts[index].lanes) closed_bytes += lane.position();
+    open_parts.erase(index);
+    read_parts.insert(index);
+    reach_hole(index);
+  }
+
+  void reach_hole(size_t index) {
+    const Part& part = parts[index];
+    if (part.hole_until) holes.reach(index, part.recording, *part.hole_until);
+  }
+
+  void put_back() {
+    if (current.lane != nullptr) waiting.push({current.lane->time(), current.part, current.id, current.lane});
+    current.lane = nullptr;
+  }
+
+  /// The current lane has advanced, as far as the turn of another or to its end.
+  const Record* change_lane() {
+    while (true) {
+      if (current.lane != nullptr && current.lane->record() == nullptr) {
+        current.lane = nullptr;
+        open_parts[current.part].unfinished.erase(current.id);
+        close_if_finished(current.part);
+      }
+      put_back();
+      if (const Record* gap = parts.may_have_holes() ? holes.next(current.part) : nullptr) return gap;
+      if (waiting.empty() || waiting.top().time > horizon) return nullptr;
+      current = waiting.top();
+      waiting.pop();
+      if (current.lane == nullptr) {
+        load_part(current.part);
+      } else if (const Record* record = current.lane->record()) {
+        turn_ends = waiting.empty() ? horizon : std::min(horizon, waiting.top().time);
+        if (parts.may_have_holes()) [[unlikely]] {
+          // So that every record comes this way.
+          turn_ends = 0;
+          holes.watch(*record, parts[current.part].recording);
+        }
+        return record;
+      } else {
+        // A lane is first read when the merge reaches it, so that not all hold buffers at once.
+        current.lane->advance();
+      }
+    }
+  }
+
+  void refresh() {
+    turn_ends = 0;
+    const size_t parts_before = parts.size();
+    for (const auto [part, is_deleted] : parts.refresh()) {
+      if (open_parts.contains(part)) {
+        is_deleted ? close_if_finished(part) : load_part(part);
+      } else if (read_parts.contains(part)) {
+        reach_hole(part);
+      }
+    }
+    queue_parts(parts_before);
+  }
+
+  TraceParts parts;
+  ChunkHoles holes;
+  Definitions definitions;
+  std::map<size_t, OpenPart> open_parts;
+  std::set<size_t> read_parts;
+  std::priority_queue<Turn, std::vector<Turn>, std::greater<>> waiting;
+  Turn current;
+  uint64_t turn_ends = 0;  ///< Before this time, the current lane goes first.
+  uint64_t horizon = UINT64_MAX;
+  uint64_t total_bytes = 0;
+  uint64_t closed_bytes = 0;
+};
+
+TraceReader::TraceReader(const std::vector<std::string>& directories, bool follow)
+    : state_(std::make_unique<State>(TraceParts(directories, follow))) {}
+
+TraceReader::TraceReader(std::unique_ptr<State> state) : state_(std::move(state)) {}
+
+TraceReader::~TraceReader() = default;
+
+std::unique_ptr<TraceReader> TraceReader::again() const {
+  return std::unique_ptr<TraceReader>(new TraceReader(std::make_unique<State>(state_->parts)));
+}
+
+const Record* TraceReader::next() {
+  LaneReader* lane = state_->current.lane;
+  if (lane != nullptr && lane->advance() && lane->time() < state_->turn_ends) [[likely]]
+    return lane->record();
+  return state_->change_lane();
+}
+
+const EventClass& TraceReader::intern(EventClass type) {
+  return *state_->definitions.classes.insert(std::move(type)).first;
+}
+
+uint32_t TraceReader::recording_count() const { return uint32_t(state_->parts.recordings().size()); }
+
+uint32_t TraceReader::recording() const {
+  return state_->parts.size() == 0 ? 0 : state_->parts[state_->current.part].recording;
+}
+
+uint32_t TraceReader::recording_of(Origin origin) const { return state_->parts.recording_of(origin); }
+
+Origin TraceReader::as_recorded(Origin origin) const {
+  origin.image ^= state_->parts.recordings()[recording()].image_mask;
+  return origin;
+}
+
+const std::string& TraceReader::directory(uint32_t recording) const {
+  return state_->parts.recordings()[recording].directory;
+}
+
+const std::optional<TwinChunks>& TraceReader::twin_chunks() const { return state_->parts.twin_chunks(); }
+
+const TraceInfo& TraceReader::info(uint32_t recording) const {
+  return state_->parts.recordings()[recording].info;
+}
+
+uint64_t TraceReader::begin_time() const {
+  const std::unique_ptr<TraceReader> reader = again();
+  const Record* first = reader->next();
+  return first != nullptr ? time_of(*first) : 0;
+}
+
+uint64_t TraceReader::end_time() { return state_->parts.end_time(); }
+
+double TraceReader::share_read() const {
+  uint64_t bytes = state_->closed_bytes;
+  for (const auto& [index, part] : state_->open_parts) {
+    for (const auto& [id, lane] : part.lanes) bytes += lane.position();
+  }
+  return bytes >= state_->total_bytes ? 1 : double(bytes) / double(state_->total_bytes);
+}
+
+bool TraceReader::refresh() {
+  state_->refresh();
+  return state_->parts.is_live();
+}
+
+uint64_t TraceReader::live_time() const { return state_->parts.live_time(); }
+
+void TraceReader::hold_back_after(uint64_t time) {
+  state_->horizon = time;
+  state_->turn_ends = 0;
+}
+
+const std::vector<std::string>& TraceReader::warnings() const { return state_->parts.warnings(); }
+
+}  // namespace shmtrace::collector

@@ -1,0 +1,91 @@
+// Reads shmtrace traces back, in time order.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "trace/ctf/event.h"
+#include "trace/ctf/metadata.h"
+
+namespace shmtrace::collector {
+
+/// A gap comes at the time of its beginning. Where chunks are missing between two that are read, each process
+/// has one with a count of 0.
+using Record = std::variant<Event, Gap>;
+
+inline uint64_t time_of(const Record& record) {
+  const auto* event = std::get_if<Event>(&record);
+  return event != nullptr ? event->time : std::get<Gap>(record).begin;
+}
+
+/// Two directories with the same chunk of one recording.
+using TwinChunks = std::pair<std::string, std::string>;
+
+/// Holds no descriptor between calls, and a small buffer for each lane that spans the current time. Of a
+/// trace that is still being written, it reads what was there when it was opened, unless it follows.
+///
+/// Traces from several boots or hosts are put on one clock, that of the earliest boot, by way of the
+/// calendar. Each recording but the first has its `image` numbers changed, so that no Origin is in two of
+/// them.
+class TraceReader {
+ public:
+  /// Each directory is a trace, a rotated trace or a chunk. Throws if one is not. One given twice is read
+  /// once.
+  explicit TraceReader(const std::vector<std::string>& directories, bool follow = false);
+  TraceReader(const TraceReader&) = delete;
+  TraceReader& operator=(const TraceReader&) = delete;
+  ~TraceReader();
+
+  /// Another reader of the same records, from the start.
+  std::unique_ptr<TraceReader> again() const;
+
+  /// Null at the end. The record and its values last until the next call. Its class, function and stack last
+  /// as long as the reader, and equal ones have one address.
+  const Record* next();
+  /// The reader's own copy.
+  const EventClass& intern(EventClass type);
+
+  /// A recording is a trace with all its chunks. They are numbered from 0.
+  uint32_t recording_count() const;
+  /// The one that the current record came from.
+  uint32_t recording() const;
+  /// The one that an origin of this reader's is from.
+  uint32_t recording_of(Origin origin) const;
+  /// An origin of the current recording, with the `image` that the files have.
+  Origin as_recorded(Origin origin) const;
+  /// Of a rotated trace, that of a chunk.
+  const std::string& directory(uint32_t recording) const;
+  /// The first such pair, if there is one. Both are read.
+  const std::optional<TwinChunks>& twin_chunks() const;
+  /// Its `clock_offset_ns` is that of the common clock.
+  const TraceInfo& info(uint32_t recording) const;
+  const TraceInfo& info() const { return info(recording()); }
+
+  /// The times of the first and the last record, or 0.
+  uint64_t begin_time() const;
+  uint64_t end_time();
+  /// Roughly how much has been read, from 0 to 1.
+  double share_read() const;
+
+  /// For a reader that follows: takes in what was written since. False once all the writers have ended.
+  bool refresh();
+  /// The present moment on the common clock, until refresh() has returned false.
+  uint64_t live_time() const;
+  /// Makes next() return null for now rather than a later record.
+  void hold_back_after(uint64_t time);
+
+  /// What was skipped so far because it is damaged. Complete once next() has returned null.
+  const std::vector<std::string>& warnings() const;
+
+ private:
+  struct State;
+  explicit TraceReader(std::unique_ptr<State> state);
+
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace shmtrace::collector

@@ -1,0 +1,20 @@
+load("//third_party:combine.bzl", "tool_library")
+
+package(default_visibility = ["//third_party:commands"])
+
+# From events to the processes, threads and calls that they describe.
+tool_library(
+    name = "model",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    deps = ["//trace/ctf:event"],
+)
+
+# For the fuzzers, which are built by another compiler.
+filegroup(
+    name = "sources",
+    srcs = glob([
+        "*.cc",
+        "*.h",
+    ]),
+)

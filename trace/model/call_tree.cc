@@ -1,0 +1,156 @@
+#include "trace/model/call_tree.h"
+
+#include <algorithm>
+
+#include "shm/text.h"
+
+namespace shmtrace::ctl {
+namespace {
+
+using collector::Event;
+using shm::MarkerKind;
+
+// Spans that never end must not use up memory, or the time to search past them.
+constexpr size_t kMaxOpenSpans = 4096;
+// So many threads keep their memory while they have nothing open.
+constexpr size_t kKeptThreads = 256;
+
+}  // namespace
+
+CallTree::Thread* CallTree::find_thread(collector::Origin origin, bool create) {
+  Thread*& recent = recent_threads_[uint8_t(origin.tid)];
+  if (const auto found = threads_.find(origin); found != threads_.end()) return recent = &found->second;
+  if (!create) return nullptr;
+  if (threads_.size() >= sweep_at_) {
+    std::erase_if(threads_, [](const auto& entry) { return entry.second.stack.empty(); });
+    sweep_at_ = 2 * threads_.size() + kKeptThreads;
+    recent_threads_ = {};
+  }
+  recent = &threads_[origin];
+  recent->origin = origin;
+  return recent;
+}
+
+[[gnu::noinline]] uint32_t CallTree::find_subject(const Event& event) {
+  const collector::EventClass& type = *event.type;
+  const auto [known, is_new_class] = by_class_.try_emplace(&type);
+  if (!is_new_class) return known->second;
+  const auto [entry, is_new] = numbers_.try_emplace({type.name, collector::is_call(type.kind)},
+                                                    static_cast<uint32_t>(numbers_.size()));
+  if (is_new) {
+    subjects_.push_back(&entry->first);
+    functions_.push_back(event.function);
+  }
+  return known->second = entry->second;
+}
+
+[[gnu::always_inline]] inline uint32_t CallTree::subject_of(const Event& event) {
+  Recent& recent = recent_[shm::hash_index(reinterpret_cast<uintptr_t>(event.type), 10)];
+  if (recent.type != event.type) [[unlikely]]
+    recent = {event.type, find_subject(event)};
+  return recent.subject;
+}
+
+const CallTree::Slice* CallTree::add(const Event& event, uint64_t tag) {
+  const MarkerKind kind = event.type->kind;
+  const bool begins = collector::is_begin(kind);
+  // Our own notes are dated by other things than what the thread was doing.
+  const bool is_note = collector::is_note(*event.type);
+  if (is_note && collector::ends_image(*event.type)) end_all({event.origin.pid, 0, event.origin.image});
+  Thread* thread = recent_threads_[uint8_t(event.origin.tid)];
+  if (thread == nullptr || thread->origin != event.origin) [[unlikely]]
+    thread = find_thread(event.origin, begins);
+  depth_ = thread != nullptr ? thread->stack.size() : 0;
+  if (thread == nullptr || is_note) return nullptr;
+  const uint64_t time = std::max(event.time, thread->last_time);
+  if (depth_ != 0) thread->stack.back().self_ns += time - thread->last_time;
+  thread->last_time = time;
+  if (begins) begin(*thread, event, tag);
+  return collector::is_end(kind) ? end(*thread, event) : nullptr;
+}
+
+[[gnu::noinline]] void CallTree::drop_old_spans(Thread& thread) {
+  for (size_t at = 0; thread.spans > kMaxOpenSpans / 2;)
+    thread.stack[at].is_function ? static_cast<void>(++at) : on_unseen_end_(close(thread, at, true));
+}
+
+[[gnu::always_inline]] inline void CallTree::begin(Thread& thread, const Event& event, uint64_t tag) {
+  const uint32_t subject = subject_of(event);
+  const bool is_function = event.type->kind == MarkerKind::kEntry;
+  if (!is_function && thread.spans++ == kMaxOpenSpans) drop_old_spans(thread);
+  if (subject >= thread.open_by_subject.size()) thread.open_by_subject.resize(subjects_.size());
+  ++thread.open_by_subject[subject];
+  depth_ = thread.stack.size();
+  // Member by member: a copy of one that was just built would wait for its stores.
+  Open& open = thread.stack.emplace_back();
+  open.subject = subject;
+  open.is_function = is_function;
+  open.inherited = is_function && !event.values.empty();
+  open.begin = event.time;
+  open.tag = tag;
+}
+
+[[gnu::always_inline]] inline const CallTree::Slice* CallTree::end(Thread& thread, const Event& event) {
+  const uint32_t subject = subject_of(event);
+  if (subject >= thread.open_by_subject.size() || thread.open_by_subject[subject] == 0) return nullptr;
+  const bool is_function = event.type->kind == MarkerKind::kExit;
+  const bool guessed = is_function && !event.values.empty();
+  size_t index = thread.stack.size() - 1;
+  for (; thread.stack[index].subject != subject; --index) {
+    // A span may outlast the call that began it, unless that was left by a jump. A call cannot outlast its
+    // caller.
+    if (is_function && (guessed || thread.stack[index].is_function))
+      on_unseen_end_(close(thread, index, true));
+  }
+  depth_ = index;
+  return &close(thread, index, guessed);
+}
+
+[[gnu::always_inline]] inline const CallTree::Slice& CallTree::close(Thread& thread, size_t index,
+                                                                     bool guessed) {
+  const Open& open = thread.stack[index];
+  thread.spans -= open.is_function ? 0 : 1;
+  const bool outermost = --thread.open_by_subject[open.subject] == 0;
+  slice_ = {thread.origin, open.subject, index,   open.begin,     thread.last_time,
+            open.self_ns,  outermost,    guessed, open.inherited, open.tag};
+  index + 1 == thread.stack.size()
+      ? thread.stack.pop_back()
+      : static_cast<void>(thread.stack.erase(thread.stack.begin() + static_cast<ptrdiff_t>(index)));
+  return slice_;
+}
+
+std::vector<uint32_t> CallTree::open_spans(collector::Origin origin, size_t most) const {
+  std::vector<uint32_t> spans;
+  const auto thread = threads_.find(origin);
+  if (thread == threads_.end()) return spans;
+  const std::vector<Open>& stack = thread->second.stack;
+  for (auto open = stack.rbegin(); open != stack.rend() && most-- > 0; ++open) {
+    if (!open->is_function) spans.push_back(open->subject);
+  }
+  return spans;
+}
+
+void CallTree::close_all(Thread& thread) {
+  while (!thread.stack.empty()) on_unseen_end_(close(thread, thread.stack.size() - 1, true));
+}
+
+void CallTree::cut(const collector::Gap& gap) {
+  // These take nothing from the middle of a thread's own events.
+  if (gap.cause == "vfork" || gap.cause == "nesting" || gap.cause == "module_history" || gap.cause == "sched")
+    return;
+  end_all(gap.origin);
+}
+
+void CallTree::end_all(collector::Origin origin) {
+  for (auto at = threads_.lower_bound({origin.pid, origin.tid, 0});
+       at != threads_.end() && at->first.pid == origin.pid; ++at) {
+    if (origin.tid != 0 && at->first.tid != origin.tid) break;
+    if (at->first.image == origin.image) close_all(at->second);
+  }
+}
+
+void CallTree::finish() {
+  for (auto& [origin, thread] : threads_) close_all(thread);
+}
+
+}  // namespace shmtrace::ctl

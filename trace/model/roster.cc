@@ -1,0 +1,47 @@
+#include "trace/model/roster.h"
+
+#include <algorithm>
+
+#include "trace/query/fields.h"
+
+namespace shmtrace::ctl {
+
+bool Roster::add(const collector::Event& event) {
+  if (!collector::is_note(*event.type)) return false;
+  const std::string& name = event.type->name;
+  const auto text = [&](std::string_view field) { return std::string(text_of(event, field)); };
+  Process& process = processes_[process_of(event.origin)];
+  if (name == "shmtrace:process_start") {
+    threads_[{event.origin.pid, event.origin.pid}] = process.name = text("name");
+    process.command_line = text("cmdline");
+  } else if (name == "shmtrace:process_end") {
+    process.fate = number_of(event, "signal") != 0 ? Fate::kKilled : Fate::kExited;
+  } else if (name == "shmtrace:process_exec") {
+    process.fate = Fate::kReplaced;
+  } else if (name == "shmtrace:frees_missed") {
+    process.frees_missed = true;
+  } else if (name == "shmtrace:filtered") {
+    process.allocations_filtered |= text("marker").starts_with("malloc:");
+    process.locks_filtered |= text("marker").starts_with("lock:");
+  } else if (name == "shmtrace:thread_name") {
+    threads_[{event.origin.pid, event.origin.tid}] = text("name");
+  }
+  return true;
+}
+
+bool Roster::any(bool Process::*flag) const {
+  return std::ranges::any_of(processes_, [&](const auto& entry) { return entry.second.*flag; });
+}
+
+std::string Roster::process_name(ProcessKey key) const {
+  const auto found = processes_.find(key);
+  return found != processes_.end() ? found->second.name : "";
+}
+
+std::string Roster::thread_name(int32_t pid, int32_t tid) const {
+  auto found = threads_.find({pid, tid});
+  if (found == threads_.end()) found = threads_.find({pid, pid});
+  return found != threads_.end() ? found->second : "";
+}
+
+}  // namespace shmtrace::ctl

@@ -1,0 +1,16 @@
+load("//third_party:combine.bzl", "tool_library")
+
+# The part of some traces that print, report and export work on.
+tool_library(
+    name = "query",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    visibility = ["//third_party:commands"],
+    deps = [
+        "//base",
+        "//trace/symbols",
+        "//trace/ctf:reader",
+        "//trace/model",
+        "//shm/filter:parser",
+    ],
+)

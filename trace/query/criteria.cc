@@ -1,0 +1,161 @@
+#include "trace/query/criteria.h"
+
+#include <algorithm>
+#include <charconv>
+#include <stdexcept>
+
+#include "base/suggest.h"
+#include "shm/filter/glob.h"
+#include "shm/filter/parser.h"
+#include "trace/symbols/function_patterns.h"
+
+namespace shmtrace::ctl {
+namespace {
+
+using collector::did_you_mean;
+using collector::Event;
+using collector::EventClass;
+using collector::nearest_names;
+using collector::Origin;
+
+struct FilterSource {
+  const Event& event;
+  const Criteria::Verdict& verdict;
+  const std::map<Origin, std::string>& thread_names;
+
+  shm::FieldType type(size_t i) const { return event.type->fields[verdict.fields[i]].type; }
+  shm::FieldValue value(size_t i) const { return event.values[verdict.fields[i]]; }
+  int32_t tid() const { return event.origin.tid; }
+  std::string_view thread_name() const {
+    const auto found = thread_names.find(event.origin);
+    return found != thread_names.end() ? std::string_view(found->second) : "";
+  }
+};
+
+/// With or without its parameters, or as one of the group `function:*`.
+bool names_function(const std::string& pattern, const std::string& name) {
+  return shm::glob_match(pattern, collector::bare_name(name)) ||
+         (pattern.starts_with("function:") && shm::glob_match(pattern, "function:call"));
+}
+
+}  // namespace
+
+Criteria::Ids::Ids(const std::vector<std::string>& lists, const std::string& option) {
+  for (const std::string& list : lists) {
+    for (size_t at = 0; at <= list.size();) {
+      const size_t end = std::min(list.find(',', at), list.size());
+      int32_t id = 0;
+      if (std::from_chars(list.data() + at, list.data() + end, id).ptr != list.data() + end || id <= 0)
+        throw std::invalid_argument(option + ": '" + list +
+                                    "' is not an id; give one like 4242, or 4242,4250");
+      was_met_[id] = false;
+      at = end + 1;
+    }
+  }
+}
+
+bool Criteria::Ids::has(int32_t id) {
+  if (was_met_.empty()) return true;
+  const auto found = was_met_.find(id);
+  if (found != was_met_.end()) found->second = true;
+  return found != was_met_.end();
+}
+
+void Criteria::Ids::add_misses(std::vector<std::string>& misses, const std::string& noun) const {
+  for (const auto& [id, was_met] : was_met_) {
+    if (!was_met) misses.push_back("no event is from " + noun + " " + std::to_string(id));
+  }
+}
+
+Criteria::Criteria(const Selection& selection)
+    : with_switches_(selection.with_switches),
+      pids_(selection.pids, "--pid"),
+      tids_(selection.tids, "--tid"),
+      needs_thread_names_(selection.filter.find("$thread") != std::string::npos) {
+  for (const std::string& pattern : selection.patterns) pattern_was_met_[pattern] = false;
+  if (!selection.filter.empty()) filter_ = shm::parse_filter(selection.filter);
+}
+
+const Criteria::Verdict& Criteria::find_verdict(const EventClass& type) {
+  const auto [entry, is_new] = verdicts_.try_emplace(&type);
+  Verdict& verdict = entry->second;
+  if (is_new) {
+    verdict.is_note = collector::is_note(type);
+    const bool is_named = match(type);
+    verdict.fits_filter = is_named && bind_filter(type, verdict);
+    verdict.is_judged_by_end = is_named && !verdict.fits_filter && type.kind == shm::MarkerKind::kBegin;
+  }
+  return verdict;
+}
+
+bool Criteria::match(const EventClass& type) {
+  bool matched = pattern_was_met_.empty() || (with_switches_ && collector::is_switch(type));
+  for (auto& [pattern, was_met] : pattern_was_met_) {
+    if (shm::glob_match(pattern, type.name) ||
+        (collector::is_call(type.kind) && names_function(pattern, type.name)))
+      matched = was_met = true;
+  }
+  return matched;
+}
+
+bool Criteria::bind_filter(const EventClass& type, Verdict& verdict) {
+  if (!filter_) return true;
+  // Only with fields of its own has an end any say.
+  if (type.kind == shm::MarkerKind::kExit ||
+      (type.kind == shm::MarkerKind::kEnd && filter_->field_count == 0))
+    return false;
+  for (const collector::FieldClass& field : type.fields) field_names_.insert(field.name);
+  for (size_t i = 0; i < filter_->field_count; ++i) {
+    const auto field = std::ranges::find(type.fields, filter_->field_name(i), &collector::FieldClass::name);
+    if (field == type.fields.end() || !filter_->can_compare(i, field->type)) return false;
+    verdict.fields[i] = static_cast<uint8_t>(field - type.fields.begin());
+  }
+  filter_was_met_ = true;
+  return true;
+}
+
+bool Criteria::passes_filter(const Event& event, const Verdict& verdict) const {
+  FilterSource source{event, verdict, thread_names_};
+  return verdict.fits_filter && (!filter_ || shm::evaluate(*filter_, source));
+}
+
+void Criteria::learn(const Event& note) {
+  if (!needs_thread_names_) return;
+  if (note.type->name == "shmtrace:thread_name" && !note.values.empty()) {
+    thread_names_[note.origin] = std::string_view(note.values[0].data, note.values[0].size);
+  } else if (note.type->name == "shmtrace:process_end") {
+    auto at = thread_names_.lower_bound({note.origin.pid, 0, 0});
+    while (at != thread_names_.end() && at->first.pid == note.origin.pid)
+      at = at->first.image == note.origin.image ? thread_names_.erase(at) : std::next(at);
+  }
+}
+
+std::vector<std::string> Criteria::misses() const {
+  std::vector<std::string> misses;
+  pids_.add_misses(misses, "process");
+  if (misses.empty()) tids_.add_misses(misses, "thread");
+  // Without the events of a process, the rest would mislead.
+  if (!misses.empty()) return misses;
+
+  std::vector<std::string> names;
+  names.reserve(verdicts_.size());
+  for (const auto& [type, verdict] : verdicts_)
+    names.emplace_back(collector::is_call(type->kind) ? collector::bare_name(type->name) : type->name);
+  for (const auto& [pattern, was_met] : pattern_was_met_) {
+    if (!was_met)
+      misses.push_back("no event matches '" + pattern + "'" + did_you_mean(nearest_names(pattern, names)));
+  }
+  if (!filter_ || filter_was_met_ || !misses.empty()) return misses;
+
+  for (size_t i = 0; i < filter_->field_count; ++i) {
+    const std::string name(filter_->field_name(i));
+    if (field_names_.contains(name)) continue;
+    misses.push_back("no selected event has the filter's field '" + name + "'" +
+                     did_you_mean(nearest_names(name, {field_names_.begin(), field_names_.end()})));
+  }
+  if (misses.empty())
+    misses.emplace_back("no selected event has all of the filter's fields, with types that it can compare");
+  return misses;
+}
+
+}  // namespace shmtrace::ctl

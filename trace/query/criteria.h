@@ -1,0 +1,70 @@
+// Judges single events by -e, --pid, --tid and --filter, and remembers which of those found nothing.
+#pragma once
+
+#include <array>
+#include <map>
+#include <optional>
+#include <set>
+#include <unordered_map>
+
+#include "shm/filter/filter.h"
+#include "trace/ctf/event.h"
+#include "trace/query/selection.h"
+
+namespace shmtrace::ctl {
+
+class Criteria {
+ public:
+  explicit Criteria(const Selection& selection);
+
+  /// What holds for all events of a class.
+  struct Verdict {
+    bool is_note = false;
+    bool is_judged_by_end = false;  ///< It begins a span, and lacks the filter's fields.
+    bool fits_filter = false;       ///< -e names it, and it has the filter's fields, which are these:
+    std::array<uint8_t, shm::kMaxFilterFields> fields{};
+  };
+  const Verdict& verdict(const collector::EventClass& type) {
+    if (&type != last_type_) last_verdict_ = &find_verdict(*(last_type_ = &type));
+    return *last_verdict_;
+  }
+
+  bool has_process(collector::Origin origin) { return pids_.has(origin.pid); }
+  bool has_thread(collector::Origin origin) { return tids_.has(origin.tid); }
+  bool passes_filter(const collector::Event& event, const Verdict& verdict) const;
+  /// Give it every note, for the names of threads.
+  void learn(const collector::Event& note);
+
+  /// What was asked for and not met, as messages.
+  std::vector<std::string> misses() const;
+
+ private:
+  class Ids {
+   public:
+    Ids(const std::vector<std::string>& lists, const std::string& option);
+    bool has(int32_t id);
+    void add_misses(std::vector<std::string>& misses, const std::string& noun) const;
+
+   private:
+    std::map<int32_t, bool> was_met_;
+  };
+
+  const Verdict& find_verdict(const collector::EventClass& type);
+  bool match(const collector::EventClass& type);
+  bool bind_filter(const collector::EventClass& type, Verdict& verdict);
+
+  std::map<std::string, bool> pattern_was_met_;
+  bool with_switches_;
+  Ids pids_;
+  Ids tids_;
+  std::optional<shm::Filter> filter_;
+  bool filter_was_met_ = false;
+  bool needs_thread_names_ = false;
+  std::set<std::string> field_names_;  ///< Of the classes that -e names.
+  std::map<collector::Origin, std::string> thread_names_;
+  std::unordered_map<const collector::EventClass*, Verdict> verdicts_;
+  const collector::EventClass* last_type_ = nullptr;
+  const Verdict* last_verdict_ = nullptr;
+};
+
+}  // namespace shmtrace::ctl

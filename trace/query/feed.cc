@@ -1,0 +1,84 @@
+#include "trace/query/feed.h"
+
+#include <unistd.h>
+
+#include <stdexcept>
+
+namespace shmtrace::ctl {
+namespace {
+
+using collector::TraceReader;
+
+constexpr useconds_t kPauseUs = 50'000;
+/// A collector writes a quiet thread's events up to 100 ms later than a busy one's, so the newest are held
+/// back for so many pauses.
+constexpr size_t kPausesHeldBack = 5;
+/// A recording that was started along with us has so many pauses to make its trace.
+constexpr int kPausesToAppear = 40;
+/// After so many with nothing new, it is the program that is quiet, and not the collector that is behind.
+constexpr uint64_t kPausesToBeQuiet = 20;
+
+std::unique_ptr<TraceReader> open_traces(const std::vector<std::string>& directories, bool follow) {
+  for (int pauses = 0;; ++pauses) {
+    try {
+      return std::make_unique<TraceReader>(directories, follow);
+    } catch (const std::runtime_error&) {
+      if (!follow || pauses == kPausesToAppear) throw;
+    }
+    usleep(kPauseUs);
+  }
+}
+
+}  // namespace
+
+Feed::Feed(const std::vector<std::string>& directories, const ReadOptions& options)
+    : while_following_(options.while_following), reader_(open_traces(directories, follows())) {
+  if (options.progress && !follows()) progress_.emplace("shmtrace: reading");
+  // --from and --to count from the first record.
+  while ((live_ = reader_->refresh()) && reader_->end_time() == 0) pause();
+  if (live_) reader_->hold_back_after(0);
+}
+
+const collector::Record* Feed::next_ahead() {
+  if (ahead_ == nullptr) ahead_ = reader_->again();
+  if (++count_ % kRecordsPerUpdate == 0) show_progress();
+  return ahead_->next();
+}
+
+void Feed::show_progress() {
+  if (!progress_) return;
+  const double share = reader_->share_read();
+  progress_->show(ahead_ != nullptr ? (share + std::max(share, ahead_->share_read())) / 2 : share);
+}
+
+void Feed::pause() const {
+  while_following_();
+  usleep(kPauseUs);
+}
+
+uint64_t Feed::quiet_until() const {
+  const uint64_t now = reader_->live_time();
+  return now - std::min(now, kPausesToBeQuiet * kPauseUs * 1000);
+}
+
+const collector::Record* Feed::wait_for_more() {
+  while (live_) {
+    pause();
+    live_ = reader_->refresh();
+    const uint64_t end = reader_->end_time();
+    quiet_pauses_ = !recent_ends_.empty() && recent_ends_.back() == end ? quiet_pauses_ + 1 : 0;
+    recent_ends_.push_back(end);
+    if (!live_) {
+      reader_->hold_back_after(UINT64_MAX);
+    } else if (recent_ends_.size() > kPausesHeldBack) {
+      reader_->hold_back_after(recent_ends_.front());
+      recent_ends_.pop_front();
+    }
+    if (const collector::Record* record = reader_->next()) return record;
+    if (live_ && returns_when_quiet_ && quiet_pauses_ >= kPausesToBeQuiet) return nullptr;
+  }
+  stop();
+  return nullptr;
+}
+
+}  // namespace shmtrace::ctl

@@ -1,0 +1,66 @@
+// All the records of some traces. It shows progress on the way, or waits for more.
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <memory>
+#include <optional>
+
+#include "base/terminal.h"
+#include "trace/ctf/trace_reader.h"
+#include "trace/query/overlaps.h"
+
+namespace shmtrace::ctl {
+
+struct ReadOptions {
+  bool clip = true;      ///< If not, a beginning from before --from keeps its own time.
+  bool progress = true;  ///< On a terminal.
+  /// If set, traces are read until their writers end, and this is called before each wait.
+  std::function<void()> while_following{};
+};
+
+class Feed {
+ public:
+  Feed(const std::vector<std::string>& directories, const ReadOptions& options);
+
+  collector::TraceReader& reader() const { return *reader_; }
+  const Overlaps& overlaps() const { return overlaps_; }
+  bool follows() const { return while_following_ != nullptr; }
+
+  const collector::Record* next() {
+    if (++count_ % kRecordsPerUpdate == 0) show_progress();
+    const collector::Record* record = reader_->next();
+    if (record == nullptr) record = wait_for_more();
+    if (record != nullptr) overlaps_.watch(*record);
+    return record;
+  }
+  /// Makes next() also return null, for now, while a live trace does not grow.
+  void return_when_quiet() { returns_when_quiet_ = true; }
+  bool is_live() const { return live_; }
+  /// After such a null: the time up to which nothing has happened.
+  uint64_t quiet_until() const;
+  /// A second pass over the same records, at its own pace. Not while following.
+  const collector::Record* next_ahead();
+  /// Reads no more.
+  void stop() { progress_.reset(); }
+
+ private:
+  static constexpr uint32_t kRecordsPerUpdate = 1U << 14;
+
+  void show_progress();
+  void pause() const;
+  const collector::Record* wait_for_more();
+
+  std::function<void()> while_following_;
+  std::unique_ptr<collector::TraceReader> reader_;
+  Overlaps overlaps_{*reader_};
+  std::unique_ptr<collector::TraceReader> ahead_;
+  std::optional<collector::ProgressLine> progress_;
+  uint32_t count_ = 0;
+  bool live_ = false;
+  bool returns_when_quiet_ = false;
+  uint64_t quiet_pauses_ = 0;
+  std::deque<uint64_t> recent_ends_;  ///< The trace's end as of the last few looks.
+};
+
+}  // namespace shmtrace::ctl

@@ -1,0 +1,71 @@
+#include "trace/query/in_force.h"
+
+#include <iterator>
+
+namespace shmtrace::ctl {
+
+template <class Predicate>
+void InForce::forget(uint32_t recording, int32_t pid, Predicate is_outdated) {
+  auto at = events_.lower_bound({recording, pid});
+  while (at != events_.end() && at->first.recording == recording && (pid == 0 || at->first.pid == pid))
+    at = is_outdated(at->first.topic, at->second.event.origin) ? events_.erase(at) : std::next(at);
+}
+
+void InForce::add(const collector::Event& event, bool selected, uint32_t recording) {
+  const collector::EventClass& type = *event.type;
+  Key key{recording, event.origin.pid};
+  if (type.kind == shm::MarkerKind::kCounter) {
+    key = {recording, event.origin.pid, Topic::kCounter, event.origin.image, 0, type.name};
+  } else if (collector::is_switch(type)) {
+    key.number = uint64_t(event.origin.tid);
+  } else {
+    if (type.name == "lock:acquire" || type.name == "lock:release")
+      add_lock_event(event, selected, recording);
+    return;
+  }
+  events_.erase(key);
+  if (selected && type.name != "sched:exit") events_.emplace(key, Deferred(event, true, recording));
+}
+
+void InForce::add_lock_event(const collector::Event& event, bool selected, uint32_t recording) {
+  if (event.values.empty()) return;
+  const Key key{recording, event.origin.pid, Topic::kLock, event.origin.image, event.values[0].bits};
+  auto [first, last] = events_.equal_range(key);
+  if (event.type->name == "lock:release") {
+    while (last != first) {
+      if ((--last)->second.event.origin != event.origin) continue;
+      events_.erase(last);
+      break;
+    }
+    return;
+  }
+  // Whoever else seems to hold it has died, or gave it up unseen.
+  const bool shared = event.values.size() > 1 && event.values[1].bits != 0;
+  while (!shared && first != last)
+    first = first->second.event.origin != event.origin ? events_.erase(first) : std::next(first);
+  if (selected) events_.emplace(key, Deferred(event, true, recording));
+}
+
+void InForce::cut(const collector::Gap& gap, uint32_t recording) {
+  if (gap.cause == "module_history") return;
+  const bool is_sched = gap.cause == "sched";
+  forget(recording, gap.origin.pid, [&](Topic topic, collector::Origin origin) {
+    return (is_sched ? topic == Topic::kSched : topic == Topic::kLock && origin.image == gap.origin.image) &&
+           (gap.origin.tid == 0 || origin.tid == gap.origin.tid);
+  });
+}
+
+void InForce::end_image(collector::Origin origin, uint32_t recording) {
+  forget(recording, origin.pid, [&](Topic topic, collector::Origin each) {
+    return topic != Topic::kSched && each.image == origin.image;
+  });
+}
+
+std::list<Deferred> InForce::take(uint64_t time) {
+  std::list<Deferred> taken;
+  for (auto& [key, copy] : events_) taken.emplace_back(std::move(copy)).event.time = time;
+  events_.clear();
+  return taken;
+}
+
+}  // namespace shmtrace::ctl

@@ -1,0 +1,59 @@
+// Finds traces that hold one process image over the same time, as a trigger's snapshots may.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "trace/ctf/trace_reader.h"
+
+namespace shmtrace::ctl {
+
+/// Two recordings overlap if their events of one image take turns. Its memory grows with the images that are
+/// alive at once.
+class Overlaps {
+ public:
+  explicit Overlaps(const collector::TraceReader& reader)
+      : reader_(reader), is_possible_(reader.recording_count() > 1) {}
+
+  /// Give it each of the reader's records while that is the current one.
+  void watch(const collector::Record& record) {
+    if (is_possible_) add(record);
+  }
+  std::vector<std::string> warnings() const;
+
+ private:
+  /// The same in every recording of an image.
+  struct Identity {
+    std::string host;
+    collector::Origin process;
+    uint64_t start_time = 0;  ///< Tells apart equal numbers from two shared-memory directories.
+    auto operator<=>(const Identity&) const = default;
+  };
+  struct Image {
+    std::set<uint32_t> recordings;  ///< Those that have had an event of it.
+    uint32_t last_recording = 0;
+    collector::Event last;  ///< Without its values.
+  };
+  struct Overlap {
+    uint32_t one;
+    uint32_t other;
+    int32_t pid;
+  };
+
+  void add(const collector::Record& record);
+  void add_own(const collector::Event& event, collector::Origin process);
+  Identity identity_of(collector::Origin process) const;
+
+  const collector::TraceReader& reader_;
+  bool is_possible_;
+  std::map<collector::Origin, uint64_t> start_times_;  ///< By process, with tid 0.
+  std::map<Identity, Image> images_;
+  std::map<collector::Origin, Image*> by_process_;  ///< Saves making an Identity for each event.
+  std::optional<Overlap> first_;
+  std::set<uint32_t> overlapping_;
+};
+
+}  // namespace shmtrace::ctl

@@ -1,0 +1,43 @@
+#include "trace/query/selected_reader.h"
+
+#include "base/log.h"
+#include "trace/query/selector.h"
+
+namespace shmtrace::ctl {
+
+SelectedReader::SelectedReader(const Selection& selection, const ReadOptions& options)
+    : feed_(selection.directories, options) {
+  if (!selection.takes_everything()) selector_ = std::make_unique<Selector>(selection, feed_, options.clip);
+}
+
+SelectedReader::~SelectedReader() = default;
+
+const collector::Record* SelectedReader::next_selected() { return selector_->next(); }
+
+bool SelectedReader::is_selected_as_context() const { return selector_->is_context(); }
+
+uint64_t SelectedReader::end_time(uint64_t last_record) const {
+  return selector_ != nullptr ? std::max(last_record, selector_->reached()) : last_record;
+}
+
+uint32_t SelectedReader::recording() const {
+  return selector_ != nullptr ? selector_->recording() : feed_.reader().recording();
+}
+
+std::set<std::string> SelectedReader::hosts() const {
+  std::set<std::string> hosts;
+  for (uint32_t i = 0; i < feed_.reader().recording_count(); ++i) hosts.insert(feed_.reader().info(i).host);
+  return hosts;
+}
+
+int SelectedReader::finish() {
+  if (selector_ != nullptr) {
+    for (const std::string& miss : selector_->misses()) collector::log_warning(miss);
+  }
+  for (const std::string& overlap : feed_.overlaps().warnings()) collector::log_warning(overlap);
+  const std::vector<std::string>& warnings = feed_.reader().warnings();
+  for (const std::string& warning : warnings) collector::log_warning(warning);
+  return warnings.empty() ? 0 : 1;
+}
+
+}  // namespace shmtrace::ctl

@@ -1,0 +1,66 @@
+// Reads what a Selection asks for, and what is needed to understand it.
+#pragma once
+
+#include <memory>
+#include <set>
+
+#include "trace/query/feed.h"
+#include "trace/query/selection.h"
+
+namespace shmtrace::ctl {
+
+class Selector;
+
+/// Records come in time order, as from a TraceReader, and an end comes only if its beginning did, or if the
+/// trace lacks that. Besides what was asked for, there are:
+///
+/// - the gaps that may have taken some of it;
+/// - as context, the `shmtrace:*` notes of the chosen processes up to --to, at their own times;
+/// - as context, a beginning at --from and an end at --to for each span or call that is open there, but no
+///   end if its thread has no later event;
+/// - as context at --from, unless ReadOptions::clip is off, the earlier events that are InForce;
+/// - as context, an event with no name for each that is left out inside a selected span or call.
+class SelectedReader {
+ public:
+  /// Throws std::invalid_argument for a bad selection.
+  explicit SelectedReader(const Selection& selection, const ReadOptions& options = {});
+  ~SelectedReader();
+
+  /// Null at the end. The record and its values last until the next call; its class, as long as the reader.
+  const collector::Record* next() { return selector_ == nullptr ? feed_.next() : next_selected(); }
+
+  /// Whether the current record is only context.
+  bool is_context() const { return selector_ != nullptr && is_selected_as_context(); }
+
+  /// Once next() has returned null: when the traces or the window end, given the last record's time. What
+  /// was left out may have gone on for longer.
+  uint64_t end_time(uint64_t last_record) const;
+
+  /// Of the trace that the current record came from.
+  const collector::TraceInfo& info() const { return feed_.reader().info(recording()); }
+  const collector::TraceInfo& info_of(collector::Origin origin) const {
+    return feed_.reader().info(feed_.reader().recording_of(origin));
+  }
+  std::set<std::string> hosts() const;
+
+  /// Numbers the recordings from 0; the chunks of one share a number. Origins already differ between
+  /// recordings, in their `image`. This is for matching by pid and tid alone.
+  uint32_t recording() const;
+
+  bool takes_everything() const { return selector_ == nullptr; }
+  /// Another reader of the same traces, from the start and with no selection.
+  std::unique_ptr<collector::TraceReader> unselected() const { return feed_.reader().again(); }
+
+  /// Call it after the output. Logs what the selection named but the traces lack, traces that overlap, and
+  /// what was skipped as damaged. Returns the exit status, which is 1 if a trace is damaged.
+  int finish();
+
+ private:
+  const collector::Record* next_selected();
+  bool is_selected_as_context() const;
+
+  Feed feed_;
+  std::unique_ptr<Selector> selector_;
+};
+
+}  // namespace shmtrace::ctl

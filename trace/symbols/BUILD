@@ -1,0 +1,25 @@
+load("//third_party:combine.bzl", "tool_library")
+
+package(default_visibility = [
+    "//third_party:commands",
+])
+
+# From addresses to functions' names, and from patterns to addresses.
+tool_library(
+    name = "symbols",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    deps = [
+        "//trace/ctf:event",
+        "//shm/view",
+        "//third_party:elfutils",
+    ],
+)
+
+filegroup(
+    name = "sources",
+    srcs = glob([
+        "*.cc",
+        "*.h",
+    ]),
+)
