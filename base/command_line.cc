@@ -16,7 +16,7 @@
 #include "base/units.h"
 #include "base/words.h"
 
-namespace shmtrace::collector {
+namespace shmtrace::base {
 namespace {
 
 constexpr int kFailure = 1;
@@ -321,4 +321,4 @@ int run_main(const std::string& name, const std::string& description, int argc, 
   }
 }
 
-}  // namespace shmtrace::collector
+}  // namespace shmtrace::base

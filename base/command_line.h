@@ -21,7 +21,7 @@ class App;
 class Option;
 }  // namespace CLI
 
-namespace shmtrace::collector {
+namespace shmtrace::base {
 
 inline constexpr const char* kVersion = "0.1.0";
 
@@ -114,4 +114,4 @@ class Command {
 int run_main(const std::string& name, const std::string& description, int argc, const char* const* argv,
              const std::function<void(Command&)>& define);
 
-}  // namespace shmtrace::collector
+}  // namespace shmtrace::base

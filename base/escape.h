@@ -6,12 +6,10 @@
 
 #include "base/printable.h"
 
-namespace shmtrace::ctl {
+namespace shmtrace::base {
 
 /// For a terminal.
-inline void append_text(std::string& out, std::string_view text) {
-  collector::append_escaped(out, text, collector::Style::kText);
-}
+inline void append_text(std::string& out, std::string_view text) { append_escaped(out, text, Style::kText); }
 
 inline std::string escape_text(std::string_view text) {
   std::string out;
@@ -21,14 +19,14 @@ inline std::string escape_text(std::string_view text) {
 
 /// The same between double quotes.
 inline void append_quoted_text(std::string& out, std::string_view text) {
-  collector::append_escaped(out += '"', text, collector::Style::kQuotedText);
+  append_escaped(out += '"', text, Style::kQuotedText);
   out += '"';
 }
 
 /// A JSON string, quotes included.
 inline void append_json_string(std::string& out, std::string_view text) {
-  collector::append_escaped(out += '"', text, collector::Style::kJson);
+  append_escaped(out += '"', text, Style::kJson);
   out += '"';
 }
 
-}  // namespace shmtrace::ctl
+}  // namespace shmtrace::base

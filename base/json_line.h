@@ -12,7 +12,7 @@
 #include "base/escape.h"
 #include "base/number.h"
 
-namespace shmtrace::ctl {
+namespace shmtrace::base {
 
 /// A bool, a number or text. JSON has no NaN or infinity, so those become strings.
 template <typename T>
@@ -91,4 +91,4 @@ class JsonLine {
   std::string& out_;
 };
 
-}  // namespace shmtrace::ctl
+}  // namespace shmtrace::base

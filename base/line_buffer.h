@@ -6,7 +6,7 @@
 #include <string>
 #include <system_error>
 
-namespace shmtrace::ctl {
+namespace shmtrace::base {
 
 /// spill() and flush() throw if the file cannot be written. The destructor writes what is left, but cannot
 /// say that it failed.
@@ -41,4 +41,4 @@ class LineBuffer {
   std::string text_;
 };
 
-}  // namespace shmtrace::ctl
+}  // namespace shmtrace::base

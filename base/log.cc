@@ -12,7 +12,7 @@
 #include "base/printable.h"
 #include "base/terminal.h"
 
-namespace shmtrace::collector {
+namespace shmtrace::base {
 namespace {
 
 using File = std::unique_ptr<FILE, int (*)(FILE*)>;
@@ -63,4 +63,4 @@ void log_info(std::string_view message) { write(spdlog::level::info, "", message
 void log_warning(std::string_view message) { write(spdlog::level::warn, "warning: ", message); }
 void log_error(std::string_view message) { write(spdlog::level::err, "", message); }
 
-}  // namespace shmtrace::collector
+}  // namespace shmtrace::base

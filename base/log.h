@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-namespace shmtrace::collector {
+namespace shmtrace::base {
 
 /// What each message starts with. run_main() sets it.
 void set_log_name(const std::string& name);
@@ -17,4 +17,4 @@ void log_info(std::string_view message);     ///< `name: message`
 void log_warning(std::string_view message);  ///< `name: warning: message`
 void log_error(std::string_view message);    ///< `name: message`
 
-}  // namespace shmtrace::collector
+}  // namespace shmtrace::base

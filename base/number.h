@@ -7,7 +7,7 @@
 #include <cstring>
 #include <string>
 
-namespace shmtrace::ctl {
+namespace shmtrace::base {
 
 /// An integer, with an optional base, or the shortest text that reads back as the same float.
 template <typename Number, typename... Base>
@@ -41,4 +41,4 @@ inline char* put_digits_before(char* end, uint64_t number) {
   return end - 1 - int{number >= 10} - int{number >= 100};
 }
 
-}  // namespace shmtrace::ctl
+}  // namespace shmtrace::base

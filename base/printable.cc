@@ -3,7 +3,7 @@
 #include <array>
 #include <cstdint>
 
-namespace shmtrace::collector {
+namespace shmtrace::base {
 namespace {
 
 struct CodePoint {
@@ -94,4 +94,4 @@ std::string printable(std::string_view text) {
   return shown;
 }
 
-}  // namespace shmtrace::collector
+}  // namespace shmtrace::base

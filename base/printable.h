@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-namespace shmtrace::collector {
+namespace shmtrace::base {
 
 enum class Style : uint8_t {
   kMessage,     ///< Backslashes stay, so a second pass changes nothing.
@@ -22,4 +22,4 @@ void append_escaped(std::string& out, std::string_view text, Style style);
 /// In the style of a message.
 std::string printable(std::string_view text);
 
-}  // namespace shmtrace::collector
+}  // namespace shmtrace::base

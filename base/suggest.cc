@@ -6,7 +6,7 @@
 
 #include "base/words.h"
 
-namespace shmtrace::collector {
+namespace shmtrace::base {
 namespace {
 
 /// Counts the insertions, deletions, changes and swaps of neighbours that make a glob match a name.
@@ -86,4 +86,4 @@ std::string did_you_mean(const std::vector<std::string>& names) {
   return names.empty() ? text : text + "?";
 }
 
-}  // namespace shmtrace::collector
+}  // namespace shmtrace::base

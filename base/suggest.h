@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-namespace shmtrace::collector {
+namespace shmtrace::base {
 
 /// Up to three distinct candidates that are equally the nearest to `pattern`, sorted; none if all are far.
 /// Near is a few slips of typing away or, failing that, containing it. Case is ignored; `*` and `?` are wild.
@@ -14,4 +14,4 @@ std::vector<std::string> nearest_names(std::string_view pattern, const std::vect
 /// The end of a message, like "; did you mean 'a' or 'b'?". Empty if `names` is.
 std::string did_you_mean(const std::vector<std::string>& names);
 
-}  // namespace shmtrace::collector
+}  // namespace shmtrace::base

@@ -9,7 +9,7 @@
 #include "base/printable.h"
 #include "base/terminal.h"
 
-namespace shmtrace::collector {
+namespace shmtrace::base {
 
 Table::Table(std::vector<Column> columns) : columns_(std::move(columns)), widths_(columns_.size()) {
   std::vector<std::string> titles(columns_.size());
@@ -48,4 +48,4 @@ std::string Table::plain_text() const {
   return text;
 }
 
-}  // namespace shmtrace::collector
+}  // namespace shmtrace::base

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-namespace shmtrace::collector {
+namespace shmtrace::base {
 
 class Table {
  public:
@@ -33,4 +33,4 @@ class Table {
   std::vector<std::vector<std::string>> rows_;
 };
 
-}  // namespace shmtrace::collector
+}  // namespace shmtrace::base

@@ -11,7 +11,7 @@
 #include <cwchar>
 #include <utility>
 
-namespace shmtrace::collector {
+namespace shmtrace::base {
 namespace {
 
 using Clock = std::chrono::steady_clock;
@@ -88,4 +88,4 @@ void ProgressLine::erase() {
   if (const size_t width = progress_width.exchange(0)) std::fprintf(stderr, "\r%*s\r", int(width), "");
 }
 
-}  // namespace shmtrace::collector
+}  // namespace shmtrace::base

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-namespace shmtrace::collector {
+namespace shmtrace::base {
 
 /// Whether it is a terminal that can do more than print lines.
 bool is_terminal(int descriptor);
@@ -49,4 +49,4 @@ class ProgressLine {
   std::chrono::steady_clock::time_point next_show_;
 };
 
-}  // namespace shmtrace::collector
+}  // namespace shmtrace::base

@@ -8,7 +8,7 @@
 
 #include "base/words.h"
 
-namespace shmtrace::collector {
+namespace shmtrace::base {
 namespace {
 
 using Wide = unsigned __int128;
@@ -169,4 +169,4 @@ std::string format_count(uint64_t count) {
   return text;
 }
 
-}  // namespace shmtrace::collector
+}  // namespace shmtrace::base

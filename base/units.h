@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-namespace shmtrace::collector {
+namespace shmtrace::base {
 
 // The parsers throw std::invalid_argument. They ignore case, and round a fraction of a byte or nanosecond
 // down.
@@ -24,4 +24,4 @@ std::string format_duration(uint64_t nanoseconds);
 /// Every digit: `1,234,567`.
 std::string format_count(uint64_t count);
 
-}  // namespace shmtrace::collector
+}  // namespace shmtrace::base

@@ -8,7 +8,7 @@
 
 #include "base/number.h"
 
-namespace shmtrace::ctl {
+namespace shmtrace::base {
 
 class WallTime {
  public:
@@ -35,4 +35,4 @@ class WallTime {
   size_t size_ = 0;
 };
 
-}  // namespace shmtrace::ctl
+}  // namespace shmtrace::base

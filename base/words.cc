@@ -1,6 +1,6 @@
 #include "base/words.h"
 
-namespace shmtrace::collector {
+namespace shmtrace::base {
 
 std::string join(const std::vector<std::string>& words, std::string_view separator) {
   std::string joined;
@@ -14,4 +14,4 @@ std::string lower_case(std::string_view text) {
   return lowered;
 }
 
-}  // namespace shmtrace::collector
+}  // namespace shmtrace::base

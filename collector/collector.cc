@@ -27,7 +27,7 @@ shm::Fd take_lock(shm::SharedDirectory& directory, const shm::Session& session) 
       std::to_string(directory.control().live_of(session.id).collector_pid.load()) + "; stop that one first");
 }
 
-TraceOptions trace_options(const shm::Session& session, const CollectorOptions& options) {
+trace::TraceOptions trace_options(const shm::Session& session, const CollectorOptions& options) {
   return {options.output, std::string(shm::text_of(session.name)), session.id, options.rotation,
           options.resume};
 }

@@ -9,13 +9,13 @@ namespace shmtrace::collector {
 
 struct CollectorOptions {
   std::string output;
-  Rotation rotation;
+  trace::Rotation rotation;
   bool resume = false;  ///< Go on with this session's trace, if `output` holds it.
   bool reaps = false;   ///< The caller will pass on its children's ends.
   shm::Warn warn;
   /// Is shown each process before the collector lets it go.
   std::function<void(ProcessFeed&)> on_process = [](ProcessFeed&) {};
-  FunctionPatterns* patterns = nullptr;  ///< If the session has any.
+  trace::FunctionPatterns* patterns = nullptr;  ///< If the session has any.
   SchedFeed* sched = nullptr;
 };
 
@@ -68,7 +68,7 @@ class Collector {
   shm::SessionLive& live_;
   CollectorOptions options_;
   shm::Fd lock_;  // Before the writer, so that `destroy` returns only once the trace is closed.
-  TraceWriter writer_;
+  trace::TraceWriter writer_;
   ProcessSet processes_;
   ProgressLog progress_;
   Tally tally_;

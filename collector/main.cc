@@ -19,13 +19,13 @@ struct Arguments {
 
 // Whoever started us learns that we are ready, or why not, from standard error and the parent's end.
 void become_daemon(Collector& collector, const std::string& output) {
-  log_to_file(output + "/shmtrace/collector.log");
+  base::log_to_file(output + "/shmtrace/collector.log");
   const pid_t child = fork();
   if (child < 0) throw std::runtime_error(std::string("cannot fork: ") + strerror(errno));
   if (child != 0) _exit(0);
   collector.note_own_pid();
   setsid();
-  if (chdir("/") != 0) log_warning("cannot leave the working directory");
+  if (chdir("/") != 0) base::log_warning("cannot leave the working directory");
   const shm::Fd nowhere = shm::open_at(AT_FDCWD, "/dev/null", O_RDWR);
   for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) dup2(nowhere.get(), stream);
 }
@@ -48,27 +48,27 @@ int collect(const Arguments& arguments) {
   Signals signals;
   shm::SharedDirectory directory(shm::resolve_owner(arguments.user));
   CollectorOptions options{arguments.stream.absolute_output(), arguments.stream.rotation(), true, false,
-                           log_warning};
+                           base::log_warning};
   std::optional<Collector> collector;
   {
     shm::Transaction transaction(directory);
     const std::string note = shm::note_on_new_default(transaction.tables(), arguments.session);
     const shm::Session& session = transaction.require_or_default(arguments.session);
-    if (arguments.stream.force && !directory.has_collector(session.id)) remove_trace(options.output);
+    if (arguments.stream.force && !directory.has_collector(session.id)) trace::remove_trace(options.output);
     try {
       collector.emplace(directory, session, options);
-    } catch (const CannotResume& error) {
+    } catch (const trace::CannotResume& error) {
       throw std::runtime_error(error.what() + std::string(", or replace it with --force"));
     }
     transaction.commit();
-    if (!note.empty()) log_warning(note);
+    if (!note.empty()) base::log_warning(note);
   }
   if (arguments.daemon) become_daemon(*collector, options.output);
   const Signals::Waking waking(directory.control().live_of(collector->session()));
   while (!Signals::stop_asked() && collector->step()) {
   }
   collector->finish();
-  log_info(summarise(collector->tally(), collector->bytes(), options.output));
+  base::log_info(summarise(collector->tally(), collector->bytes(), options.output));
   return 0;
 }
 
@@ -76,19 +76,21 @@ int collect(const Arguments& arguments) {
 }  // namespace shmtrace::collector
 
 int main(int argc, char** argv) {
+  namespace base = shmtrace::base;
   using namespace shmtrace::collector;
   Arguments arguments;
-  return run_main("shmtrace-collector",
-                  "Write a session's events to a trace directory, until a signal or 'shmtrace destroy'.\n"
-                  "Started again on the same directory, it goes on where it stopped.",
-                  argc, argv, [&](Command& command) {
-                    arguments.stream.define(command, "The trace directory.").required();
-                    command.option("-s,--session", "SESSION", arguments.session,
-                                   "The session. 'default' is created if need be.");
-                    command.option("--user", "NAME", arguments.user, "As root: trace this user's processes.");
-                    command.flag("--daemon", arguments.daemon,
-                                 "Go into the background once ready, and log to DIR/shmtrace/collector.log.");
-                    command.example("shmtrace-collector -o trace --rotate-size 100M --keep 10");
-                    command.action([&] { return collect(arguments); });
-                  });
+  return base::run_main(
+      "shmtrace-collector",
+      "Write a session's events to a trace directory, until a signal or 'shmtrace destroy'.\n"
+      "Started again on the same directory, it goes on where it stopped.",
+      argc, argv, [&](base::Command& command) {
+        arguments.stream.define(command, "The trace directory.").required();
+        command.option("-s,--session", "SESSION", arguments.session,
+                       "The session. 'default' is created if need be.");
+        command.option("--user", "NAME", arguments.user, "As root: trace this user's processes.");
+        command.flag("--daemon", arguments.daemon,
+                     "Go into the background once ready, and log to DIR/shmtrace/collector.log.");
+        command.example("shmtrace-collector -o trace --rotate-size 100M --keep 10");
+        command.action([&] { return collect(arguments); });
+      });
 }

@@ -33,8 +33,8 @@ enum class Look : uint8_t {
 class ProcessSet {
  public:
   /// With `reaps`, the end of one of this process's children waits for note_reaped().
-  ProcessSet(shm::SharedDirectory& directory, uint64_t session, TraceWriter& writer, bool reaps,
-             shm::Warn warn, FunctionPatterns* patterns)
+  ProcessSet(shm::SharedDirectory& directory, uint64_t session, trace::TraceWriter& writer, bool reaps,
+             shm::Warn warn, trace::FunctionPatterns* patterns)
       : directory_(directory),
         session_(session),
         writer_(writer),
@@ -62,9 +62,9 @@ class ProcessSet {
 
   shm::SharedDirectory& directory_;
   uint64_t session_;
-  TraceWriter& writer_;
+  trace::TraceWriter& writer_;
   bool reaps_;
-  FunctionPatterns* patterns_;
+  trace::FunctionPatterns* patterns_;
   Arrivals arrivals_;
   Timeline timeline_;
   std::multimap<uint32_t, Followed> followed_;

@@ -107,7 +107,7 @@ class SchedFeed::Buffer {
   Buffer(const Buffer&) = delete;
   Buffer& operator=(const Buffer&) = delete;
 
-  void take(std::vector<Switch>& switches, std::vector<Gap>& gaps, bool last) {
+  void take(std::vector<Switch>& switches, std::vector<trace::Gap>& gaps, bool last) {
     auto& page = *reinterpret_cast<perf_event_mmap_page*>(base_);
     const uint64_t head = __atomic_load_n(&page.data_head, __ATOMIC_ACQUIRE);
     // The kernel tells of a loss with the next record that fits, and there may be none.
@@ -139,7 +139,7 @@ class SchedFeed::Buffer {
   T read(uint64_t position) const {
     uint64_t words[sizeof(T) / 8];
     for (uint64_t& word : words)
-      word = get<uint64_t>(base_ + shm::page_size() + std::exchange(position, position + 8) % size_);
+      word = trace::get<uint64_t>(base_ + shm::page_size() + std::exchange(position, position + 8) % size_);
     return std::bit_cast<T>(words);
   }
 
@@ -176,22 +176,22 @@ SchedFeed::SchedFeed(pid_t pid) {
 
 SchedFeed::~SchedFeed() = default;
 
-Tally SchedFeed::drain(TraceWriter& writer, bool last) {
+Tally SchedFeed::drain(trace::TraceWriter& writer, bool last) {
   std::vector<Switch> switches;
-  std::vector<Gap> gaps;
+  std::vector<trace::Gap> gaps;
   for (const auto& buffer : buffers_) buffer->take(switches, gaps, last);
   std::stable_sort(switches.begin(), switches.end(), [](const Switch& a, const Switch& b) {
     return std::tie(a.at.tid, a.at.time) < std::tie(b.at.tid, b.at.time);
   });
 
-  std::map<const char*, TraceWriter::ClassId> classes;
+  std::map<const char*, trace::TraceWriter::ClassId> classes;
   for (auto each = switches.begin(); each != switches.end();) {
     const Trailer first = each->at;
     writer.begin_run({first.pid, first.tid, 0}, 0, 0);
     for (; each != switches.end() && each->at.tid == first.tid && each->at.pid == first.pid; ++each) {
       const auto [known, is_new] = classes.try_emplace(each->name);
       if (is_new) {
-        EventClass type;
+        trace::EventClass type;
         type.name = each->name;
         known->second = writer.declare(type);
       }
@@ -201,7 +201,7 @@ Tally SchedFeed::drain(TraceWriter& writer, bool last) {
   }
 
   Tally tally{.kept = switches.size()};
-  for (const Gap& gap : gaps) {
+  for (const trace::Gap& gap : gaps) {
     writer.add_gap(gap);
     tally.lost[static_cast<size_t>(shm::LossCause::kSched)] += gap.count;
   }

@@ -24,7 +24,7 @@ class SchedFeed {
   SchedFeed(const SchedFeed&) = delete;
   SchedFeed& operator=(const SchedFeed&) = delete;
 
-  Tally drain(TraceWriter& writer, bool last);
+  Tally drain(trace::TraceWriter& writer, bool last);
 
  private:
   class Buffer;

@@ -7,14 +7,15 @@
 
 namespace shmtrace::collector {
 
-Argument define_output(Command& command, std::string& output, bool& force, const std::string& help) {
-  const Argument argument = command.option("-o,--output", "DIR", output, help);
+base::Argument define_output(base::Command& command, std::string& output, bool& force,
+                             const std::string& help) {
+  const base::Argument argument = command.option("-o,--output", "DIR", output, help);
   command.flag("--force", force, "Replace a trace that is in DIR already.");
   return argument;
 }
 
-Argument StreamOptions::define(Command& command, const std::string& output_help) {
-  const Argument argument = define_output(command, output, force, output_help);
+base::Argument StreamOptions::define(base::Command& command, const std::string& output_help) {
+  const base::Argument argument = define_output(command, output, force, output_help);
   command.size_option("--rotate-size", "SIZE", rotate_size, "Start a new chunk when one reaches this size.",
                       {4096});
   command.duration_option("--rotate-every", "T", rotate_every_ns, "Start a new chunk this often.",
@@ -23,7 +24,7 @@ Argument StreamOptions::define(Command& command, const std::string& output_help)
   return argument;
 }
 
-Rotation StreamOptions::rotation() const {
+trace::Rotation StreamOptions::rotation() const {
   if (keep != 0 && rotate_size == 0 && rotate_every_ns == 0)
     throw std::invalid_argument("--keep needs --rotate-size or --rotate-every");
   return {rotate_size, rotate_every_ns, static_cast<uint32_t>(keep)};
@@ -43,14 +44,14 @@ std::string describe_losses(const uint64_t (&lost)[shm::kLossCauses]) {
     if (lost[cause] == 0) continue;
     total += lost[cause];
     causes += (causes.empty() ? "" : ", ") +
-              (shm::name_of(shm::LossCause(cause)) + (" " + format_count(lost[cause])));
+              (shm::name_of(shm::LossCause(cause)) + (" " + base::format_count(lost[cause])));
   }
-  return format_count(total) + " lost" + (causes.empty() ? "" : " (" + causes + ")");
+  return base::format_count(total) + " lost" + (causes.empty() ? "" : " (" + causes + ")");
 }
 
 std::string summarise(const Tally& tally, uint64_t bytes, const std::string& directory) {
-  return format_count(tally.kept) + (tally.kept == 1 ? " event, " : " events, ") +
-         describe_losses(tally.lost) + ", " + format_size(bytes) + " in " + directory;
+  return base::format_count(tally.kept) + (tally.kept == 1 ? " event, " : " events, ") +
+         describe_losses(tally.lost) + ", " + base::format_size(bytes) + " in " + directory;
 }
 
 }  // namespace shmtrace::collector

@@ -14,14 +14,15 @@ struct StreamOptions {
   uint64_t keep = 0;
 
   /// Returns the output option.
-  Argument define(Command& command, const std::string& output_help);
+  base::Argument define(base::Command& command, const std::string& output_help);
   /// Throws std::invalid_argument if the options make no sense together.
-  Rotation rotation() const;
+  trace::Rotation rotation() const;
   std::string absolute_output() const;
 };
 
 /// Adds -o and --force alone.
-Argument define_output(Command& command, std::string& output, bool& force, const std::string& help);
+base::Argument define_output(base::Command& command, std::string& output, bool& force,
+                             const std::string& help);
 
 /// Like "3 lost (ring_full 2, vfork 1)".
 std::string describe_losses(const uint64_t (&lost)[shm::kLossCauses]);

@@ -43,11 +43,11 @@ void CallWriter::serve() {
   shm::futex_wake_all(functions.tables_sent);
 }
 
-TraceWriter::ClassId CallWriter::class_for(MarkerKind kind, const char* mark) {
-  std::optional<TraceWriter::ClassId>& id =
+trace::TraceWriter::ClassId CallWriter::class_for(MarkerKind kind, const char* mark) {
+  std::optional<trace::TraceWriter::ClassId>& id =
       classes_[kind == MarkerKind::kExit ? 1 : 0][mark != nullptr ? 1 : 0];
   if (!id) {
-    EventClass type;
+    trace::EventClass type;
     type.name = shm::kFunctionMarker;
     type.kind = kind;
     type.fields.push_back({"function", shm::FieldType::kU32});
@@ -62,7 +62,7 @@ uint32_t CallWriter::id_of(uint64_t address, uint64_t time) {
     ids_->add(address, known->second);
     return known->second;
   }
-  const ProcessSymbols::Place place = symbols_.place_of(address, time);
+  const trace::ProcessSymbols::Place place = symbols_.place_of(address, time);
   const auto [entry, is_new] = by_place_.try_emplace({place.module.get(), place.address});
   if (is_new) entry->second = writer_.declare(symbols_.describe(place));
   if (place.settled) by_address_[address] = entry->second;
@@ -70,7 +70,7 @@ uint32_t CallWriter::id_of(uint64_t address, uint64_t time) {
 }
 
 // Does for the calls that the process could not judge just what it would have done.
-bool CallWriter::passes(const Event& event, CallWord word) {
+bool CallWriter::passes(const trace::Event& event, CallWord word) {
   if (patterns_ == nullptr) return true;
   std::vector<Unjudged>& open = unjudged_[event.origin.tid];
   if (event.type->kind == MarkerKind::kExit && !open.empty() && open.back().address == word.address()) {
@@ -78,7 +78,7 @@ bool CallWriter::passes(const Event& event, CallWord word) {
     open.pop_back();
     return shown;
   }
-  const ProcessSymbols::Place place = symbols_.place_of(word.address(), event.time);
+  const trace::ProcessSymbols::Place place = symbols_.place_of(word.address(), event.time);
   const shm::Verdict verdict =
       place.module != nullptr ? patterns_->judge(place.module, place.address) : shm::Verdict::kPlain;
   // Its entry was lost.
@@ -93,7 +93,7 @@ bool CallWriter::passes(const Event& event, CallWord word) {
   return open.back().shown;
 }
 
-bool CallWriter::write(const Event& event) {
+bool CallWriter::write(const trace::Event& event) {
   if (ids_ == nullptr) ids_ = std::make_unique<FunctionIds>();
   symbols_.start();
   const CallWord word{event.values[0].bits};

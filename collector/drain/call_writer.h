@@ -41,8 +41,8 @@ const char* mark_of(shm::MarkerKind kind, shm::CallWord word);
 class CallWriter {
  public:
   /// `patterns` is null unless this is the collector that the session's tables come from.
-  CallWriter(const shm::SegmentFile& file, unsigned ring, ProcessSymbols& symbols, TraceWriter& writer,
-             FunctionPatterns* patterns)
+  CallWriter(const shm::SegmentFile& file, unsigned ring, trace::ProcessSymbols& symbols,
+             trace::TraceWriter& writer, trace::FunctionPatterns* patterns)
       : file_(file), ring_(ring), symbols_(symbols), writer_(writer), patterns_(patterns) {}
 
   /// The modules have changed.
@@ -51,11 +51,11 @@ class CallWriter {
   void serve();
 
   /// The class whose payload is a function's number and nothing else.
-  TraceWriter::ClassId plain_class(shm::MarkerKind kind) { return class_for(kind, nullptr); }
+  trace::TraceWriter::ClassId plain_class(shm::MarkerKind kind) { return class_for(kind, nullptr); }
   /// Null until a call has been written.
   const FunctionIds* ids() const { return ids_.get(); }
   /// Writes to the current run. False if the event turned out to be filtered.
-  bool write(const Event& event);
+  bool write(const trace::Event& event);
   /// After a gap.
   void forget(int32_t tid) { unjudged_.erase(tid); }
 
@@ -68,18 +68,18 @@ class CallWriter {
     bool shown;
   };
 
-  TraceWriter::ClassId class_for(shm::MarkerKind kind, const char* mark);
+  trace::TraceWriter::ClassId class_for(shm::MarkerKind kind, const char* mark);
   uint32_t id_of(uint64_t address, uint64_t time);
-  bool passes(const Event& event, shm::CallWord word);
+  bool passes(const trace::Event& event, shm::CallWord word);
 
   const shm::SegmentFile& file_;
   unsigned ring_;
-  ProcessSymbols& symbols_;
-  TraceWriter& writer_;
-  FunctionPatterns* patterns_;
-  std::optional<TraceWriter::ClassId> classes_[2][2];
+  trace::ProcessSymbols& symbols_;
+  trace::TraceWriter& writer_;
+  trace::FunctionPatterns* patterns_;
+  std::optional<trace::TraceWriter::ClassId> classes_[2][2];
   std::unique_ptr<FunctionIds> ids_;
-  std::map<std::pair<const ModuleSymbols*, uint64_t>, uint32_t> by_place_;
+  std::map<std::pair<const trace::ModuleSymbols*, uint64_t>, uint32_t> by_place_;
   std::unordered_map<uint64_t, uint32_t> by_address_;
   std::unordered_map<int32_t, std::vector<Unjudged>> unjudged_;
   std::vector<uint32_t> files_served_;

@@ -8,13 +8,13 @@
 namespace shmtrace::collector {
 
 struct Loss {
-  Origin origin;
+  trace::Origin origin;
   uint64_t begin = 0;
   uint64_t end = 0;
   uint64_t count = 0;
   shm::LossCause cause{};
 
-  Gap gap() const { return {origin, begin, std::max(begin, end), count, shm::name_of(cause)}; }
+  trace::Gap gap() const { return {origin, begin, std::max(begin, end), count, shm::name_of(cause)}; }
 };
 
 class EventSink {
@@ -22,16 +22,16 @@ class EventSink {
   virtual ~EventSink() = default;
 
   /// The next events are this thread's, and fill at most `bytes` of a sub-buffer.
-  virtual void begin_run(Origin /*origin*/, size_t /*bytes*/) {}
+  virtual void begin_run(trace::Origin /*origin*/, size_t /*bytes*/) {}
   virtual void end_run() {}
   /// In a run, before its events.
-  virtual void on_thread_name(Origin /*origin*/, uint64_t /*time*/, std::string_view /*name*/) {}
+  virtual void on_thread_name(trace::Origin /*origin*/, uint64_t /*time*/, std::string_view /*name*/) {}
   /// If the sink calls type.bypass(), later events of that type go straight to its direct_writer(), or
   /// nowhere if it has none.
-  virtual void on_event(const Event& event, RecordType& type, uint64_t ticks) = 0;
+  virtual void on_event(const trace::Event& event, RecordType& type, uint64_t ticks) = 0;
   virtual void on_loss(const Loss& loss) = 0;
 
-  virtual TraceWriter* direct_writer() { return nullptr; }
+  virtual trace::TraceWriter* direct_writer() { return nullptr; }
   virtual void count_direct(uint64_t /*events*/) {}
 };
 

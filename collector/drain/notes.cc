@@ -21,7 +21,7 @@ shm::FieldValue text(std::string_view value) {
 }  // namespace
 
 void Notes::write(uint64_t time, const char* name, std::initializer_list<Field> fields) {
-  EventClass type;
+  trace::EventClass type;
   type.name = name;
   std::vector<shm::FieldValue> values;
   for (const Field& field : fields) {
@@ -64,7 +64,7 @@ void Notes::statedump_start(uint64_t time) { write(time, "shmtrace:statedump_sta
 void Notes::statedump_end(uint64_t time) { write(time, "shmtrace:statedump_end", {}); }
 
 void Notes::module(uint64_t time, ModuleNote note, const shm::Module& module) {
-  const std::string build_id = hex_of(build_id_of(module.file));
+  const std::string build_id = trace::hex_of(trace::build_id_of(module.file));
   constexpr const char* kNames[] = {"shmtrace:module", "shmtrace:module_load", "shmtrace:module_unload"};
   write(time, kNames[static_cast<size_t>(note)],
         {{"base", kPointer, number(module.base)},

@@ -15,7 +15,7 @@ enum class ModuleNote : uint8_t { kDump, kLoad, kUnload };
 /// Writes to a run that the caller has begun.
 class Notes {
  public:
-  explicit Notes(TraceWriter& writer) : writer_(writer) {}
+  explicit Notes(trace::TraceWriter& writer) : writer_(writer) {}
 
   void process_start(uint64_t time, const shm::SegmentFile& file);
   void process_exec(uint64_t time);
@@ -37,7 +37,7 @@ class Notes {
   };
   void write(uint64_t time, const char* name, std::initializer_list<Field> fields);
 
-  TraceWriter& writer_;
+  trace::TraceWriter& writer_;
 };
 
 }  // namespace shmtrace::collector

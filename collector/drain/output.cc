@@ -7,10 +7,10 @@
 namespace shmtrace::collector {
 
 void clear_output(const std::string& directory, bool force) {
-  if (force) return remove_trace(directory);
-  if (!holds_trace(directory)) return;
+  if (force) return trace::remove_trace(directory);
+  if (!trace::holds_trace(directory)) return;
   // --force is no help against a writer, which this names.
-  const File lock = lock_trace(directory);
+  const trace::File lock = trace::lock_trace(directory);
   throw std::runtime_error("'" + directory +
                            "' already holds a trace; replace it with --force, or choose another directory");
 }

@@ -21,7 +21,8 @@ struct Ramp {
         slope(static_cast<uint64_t>(run.line.slope)),
         fraction(static_cast<uint32_t>((run.base - run.line.origin.ticks) * slope)),
         reach(std::min(run.line.until - run.base, INT64_MAX / std::max<uint64_t>(slope, 1))),
-        compact_ticks((kCompactTimeRange - 1) << 32 >> std::min<uint64_t>(std::bit_width(slope), 63)) {}
+        compact_ticks((trace::kCompactTimeRange - 1) << 32 >> std::min<uint64_t>(std::bit_width(slope), 63)) {
+  }
 
   int64_t at(uint32_t ticks) const { return start + static_cast<int64_t>((fraction + ticks * slope) >> 32); }
 
@@ -34,8 +35,8 @@ struct Ramp {
 
 // Copying a fixed size is quicker than copying the right one.
 char* copy_bytes(char* out, const char* in, size_t size) {
-  if (size <= TraceWriter::kOverrun) [[likely]] {
-    std::memcpy(out, in, TraceWriter::kOverrun);
+  if (size <= trace::TraceWriter::kOverrun) [[likely]] {
+    std::memcpy(out, in, trace::TraceWriter::kOverrun);
   } else {
     std::memcpy(out, in, size);
   }
@@ -50,18 +51,18 @@ const char* copy_varying(const RecordType& type, const char* in, const char* end
     out = copy_bytes(out, in, step.scalar_bytes);
     in += step.scalar_bytes;
     if (step.then == shm::FieldType{}) break;
-    const uint32_t size = get<uint32_t>(in);
+    const uint32_t size = trace::get<uint32_t>(in);
     in += sizeof size;
     if (size > shm::kMaxFieldBytes || end - in < size || (size & (step.unit - 1U)) != 0) return nullptr;
     if (step.then == shm::FieldType::kString) {
       if (size == 0 || std::memchr(in, 0, size) != nullptr) return nullptr;
-      out = put(copy_bytes(out, in, size), '\0');
+      out = trace::put(copy_bytes(out, in, size), '\0');
     } else if (type.stack_ids != nullptr && &step == &type.plan.back()) {
       const uint32_t* stack = type.stack_ids->find({in, size});
       if (stack == nullptr) return nullptr;
-      out = put(out, *stack);
+      out = trace::put(out, *stack);
     } else {
-      out = copy_bytes(put(out, size >> std::countr_zero(step.unit)), in, size);
+      out = copy_bytes(trace::put(out, size >> std::countr_zero(step.unit)), in, size);
     }
     in += size;
   }
@@ -70,7 +71,7 @@ const char* copy_varying(const RecordType& type, const char* in, const char* end
 
 // Each loop keeps its state in registers, and so has a copy of the packer.
 [[gnu::noinline]] void pack_calls(PackedRun& run, std::span<const RecordType> types,
-                                  TraceWriter::Packer& packer) {
+                                  trace::TraceWriter::Packer& packer) {
   const RecordType* pair = run.window.record + size_t{1} < types.size() ? &types[run.window.record] : nullptr;
   if (pair == nullptr || pair[0].function_ids == nullptr || pair[1].function_ids == nullptr) return;
   const uint32_t classes[] = {pair[0].class_id, pair[1].class_id};
@@ -79,24 +80,24 @@ const char* copy_varying(const RecordType& type, const char* in, const char* end
   const uint64_t top = run.window.top;
   const char* const last = run.end - sizeof(RecordHeader);
   const char* at = run.at;
-  TraceWriter::Packer out = packer;
+  trace::TraceWriter::Packer out = packer;
   const uint32_t record = run.window.record;
   while (at <= last) {
-    const auto header = get<RecordHeader>(at);
+    const auto header = trace::get<RecordHeader>(at);
     const char* next = at + sizeof header;
     uint64_t address = ShortCall::function(header.id, top);
     if (header.id < ShortCall::kMark) [[unlikely]] {
       if ((header.id & ~shm::kScopeEnd) != record || next > last) break;
-      address = get<uint64_t>(next);
+      address = trace::get<uint64_t>(next);
       next += sizeof address;
     }
     const uint32_t* function = ids.find(address);
     const uint64_t time = std::max<int64_t>(ramp.at(header.ticks), out.last_time);
     if (function == nullptr || header.ticks > ramp.reach || !out.can_follow(time)) break;
-    out.add(classes[header.id & shm::kScopeEnd], time, put(out.payload(), *function));
+    out.add(classes[header.id & shm::kScopeEnd], time, trace::put(out.payload(), *function));
     at = next;
   }
-  out.events += (out.cursor - packer.cursor) / (kCompactHeaderBytes + sizeof(uint32_t));
+  out.events += (out.cursor - packer.cursor) / (trace::kCompactHeaderBytes + sizeof(uint32_t));
   run.at = at;
   packer = out;
 }
@@ -105,22 +106,23 @@ const char* copy_varying(const RecordType& type, const char* in, const char* end
 // checks an event's marker, that its time does not go back, and that the ramp and a compact header reach it.
 template <size_t kWidth>
 [[gnu::noinline]] const char* pack_repeats(const char* at, const char* end, const Ramp& ramp,
-                                           uint32_t class_id, uint64_t size, TraceWriter::Packer& packer) {
+                                           uint32_t class_id, uint64_t size,
+                                           trace::TraceWriter::Packer& packer) {
   constexpr int kPrefetchDistance = 1024;
   const char* const begin = at;
   const uint64_t stride = sizeof(RecordHeader) + size;
   const uint64_t slope = ramp.slope;
-  const uint64_t first = get<RecordHeader>(at - stride).ticks;
+  const uint64_t first = trace::get<RecordHeader>(at - stride).ticks;
   uint64_t ticks_left = std::min(std::min<uint64_t>(ramp.reach, UINT32_MAX) - first, ramp.compact_ticks);
   // Its high half is the time's low one, which is all that a compact header needs.
   uint64_t scaled = (static_cast<uint64_t>(ramp.start) << 32) + ramp.fraction + first * slope;
-  auto header = get<uint64_t>(at - stride);
-  TraceWriter::Packer out = packer;
+  auto header = trace::get<uint64_t>(at - stride);
+  trace::TraceWriter::Packer out = packer;
   const auto take = [&]() __attribute__((always_inline)) {
-    const uint64_t step = std::rotr(get<uint64_t>(at) - header, 32);
+    const uint64_t step = std::rotr(trace::get<uint64_t>(at) - header, 32);
     if (__builtin_sub_overflow(ticks_left, step, &ticks_left)) [[unlikely]]
       return false;
-    header = get<uint64_t>(at);
+    header = trace::get<uint64_t>(at);
     scaled += step * slope;
     std::memcpy(out.payload(), at + sizeof(RecordHeader), kWidth);
     out.add(class_id, scaled >> 32, out.payload() + size);
@@ -132,7 +134,7 @@ template <size_t kWidth>
     __builtin_prefetch(at + kPrefetchDistance);
     __builtin_prefetch(out.cursor + kPrefetchDistance, 1);
   }
-  out.last_time = ramp.at(get<RecordHeader>(at - stride).ticks);
+  out.last_time = ramp.at(trace::get<RecordHeader>(at - stride).ticks);
   out.events += (at - begin) / stride;
   packer = out;
   return at;
@@ -142,18 +144,18 @@ template <size_t kWidth>
 // be read until two loads were done. So the size is taken to be the last one's, and only then checked.
 template <size_t kWidth>
 [[gnu::noinline]] void pack_small_events(PackedRun& run, std::span<const RecordType> types,
-                                         TraceWriter::Packer& packer) {
-  static_assert(kWidth <= std::min<size_t>(TraceWriter::kOverrun, shm::kPayloadSlack));
+                                         trace::TraceWriter::Packer& packer) {
+  static_assert(kWidth <= std::min<size_t>(trace::TraceWriter::kOverrun, shm::kPayloadSlack));
   constexpr uint64_t kRepeatsWorthACall = 8;
   const Ramp ramp(run);
   const char* at = run.at;
-  TraceWriter::Packer out = packer;
+  trace::TraceWriter::Packer out = packer;
   const auto leave = [&]() __attribute__((always_inline)) {
     run.at = at;
     packer = {out.cursor, out.last_time, out.events};
   };
   for (uint64_t size = 0;;) {
-    const auto id = get<uint32_t>(at);
+    const auto id = trace::get<uint32_t>(at);
     if (id >= types.size()) return leave();
     const uint32_t class_id = types[id].class_id;
     if (types[id].packed_size != size) [[unlikely]] {
@@ -170,7 +172,7 @@ template <size_t kWidth>
         out = packer;
         break;
       }
-      const uint32_t ticks = get<RecordHeader>(at).ticks;
+      const uint32_t ticks = trace::get<RecordHeader>(at).ticks;
       if (at > last || ticks > ramp.reach) [[unlikely]]
         return leave();
       const uint64_t time = ramp.at(ticks);
@@ -180,18 +182,18 @@ template <size_t kWidth>
       out.add(class_id, time, out.payload() + size);
       ++out.events;
       at += sizeof(RecordHeader) + size;
-    } while (get<uint32_t>(at) == id);
+    } while (trace::get<uint32_t>(at) == id);
   }
 }
 
 [[gnu::noinline]] void pack_any_events(PackedRun& run, std::span<const RecordType> types,
-                                       TraceWriter::Packer& packer) {
+                                       trace::TraceWriter::Packer& packer) {
   const Ramp ramp(run);
   const char* const end = run.end;
   const char* at = run.at;
-  TraceWriter::Packer out = packer;
+  trace::TraceWriter::Packer out = packer;
   while (end - at >= static_cast<ptrdiff_t>(sizeof(RecordHeader))) {
-    const auto header = get<RecordHeader>(at);
+    const auto header = trace::get<RecordHeader>(at);
     if (header.id >= types.size() || header.ticks > ramp.reach) break;
     const RecordType& type = types[header.id];
     const uint64_t time = std::max<int64_t>(ramp.at(header.ticks), out.last_time);
@@ -216,7 +218,7 @@ template <size_t kWidth>
 void skip(PackedRun& run, std::span<const RecordType> types) {
   const Ramp ramp(run);
   while (run.end - run.at >= static_cast<ptrdiff_t>(sizeof(RecordHeader))) {
-    const auto header = get<RecordHeader>(run.at);
+    const auto header = trace::get<RecordHeader>(run.at);
     const bool is_short = header.id >= ShortCall::kMark;
     const uint32_t id = is_short ? run.window.record | (header.id & shm::kScopeEnd) : header.id;
     if (id >= types.size() || types[id].packed_size == RecordType::kNone || header.ticks > ramp.reach) return;
@@ -230,19 +232,19 @@ void skip(PackedRun& run, std::span<const RecordType> types) {
 
 }  // namespace
 
-void PackedRun::take(std::span<const RecordType> types, TraceWriter* writer) {
+void PackedRun::take(std::span<const RecordType> types, trace::TraceWriter* writer) {
   if (base > line.until) return;
   if (writer == nullptr) return skip(*this, types);
-  TraceWriter::Packer packer = writer->begin_packing();
+  trace::TraceWriter::Packer packer = writer->begin_packing();
   if (packer.last_time != static_cast<uint64_t>(time)) return;
   for (const char* before = nullptr; std::exchange(before, at) != at && at < end;) {
-    if (const auto id = get<uint32_t>(at);
+    if (const auto id = trace::get<uint32_t>(at);
         id >= ShortCall::kMark || (id & ~shm::kScopeEnd) == window.record) {
       pack_calls(*this, types, packer);
       continue;
     }
-    pack_small_events<TraceWriter::kOverrun / 2>(*this, types, packer);
-    if (at == before) pack_small_events<TraceWriter::kOverrun>(*this, types, packer);
+    pack_small_events<trace::TraceWriter::kOverrun / 2>(*this, types, packer);
+    if (at == before) pack_small_events<trace::TraceWriter::kOverrun>(*this, types, packer);
     if (at == before) pack_any_events(*this, types, packer);
   }
   writer->end_packing(packer);

@@ -22,7 +22,7 @@ struct PackedRun {
 
   /// Takes the events whose types are bypassed, and stops at the first record that needs more thought. With
   /// no `writer` they go nowhere.
-  void take(std::span<const RecordType> types, TraceWriter* writer);
+  void take(std::span<const RecordType> types, trace::TraceWriter* writer);
 };
 
 }  // namespace shmtrace::collector

@@ -10,7 +10,8 @@ constexpr size_t kMaxStatesSeen = 65536;
 }  // namespace
 
 ProcessFeed::ProcessFeed(std::shared_ptr<shm::SegmentFile> file, unsigned ring, Timeline& timeline,
-                         TraceWriter& writer, Start start, Window window, FunctionPatterns* patterns)
+                         trace::TraceWriter& writer, Start start, Window window,
+                         trace::FunctionPatterns* patterns)
     : file_(std::move(file)),
       ring_(ring),
       writer_(writer),
@@ -236,7 +237,7 @@ void ProcessFeed::restate_entry(shm::StateEntry& entry, bool first_pass, bool ev
   if (decode_fields(*type->type, state.payload,
                     state.payload + std::min<size_t>(state.size, sizeof state.payload), values) == nullptr)
     return;
-  EventClass restated = *type->type;
+  trace::EventClass restated = *type->type;
   restated.restated = true;
   write_notes(state.tid, [&](Notes&) {
     writer_.add(writer_.declare(restated), std::max(described_ns_, sane_ns(state.ns)),

@@ -15,8 +15,9 @@ class ProcessFeed {
  public:
   /// With Start::kProgress it takes up where the session's last collector stopped. It writes nothing to the
   /// segment.
-  ProcessFeed(std::shared_ptr<shm::SegmentFile> file, unsigned ring, Timeline& timeline, TraceWriter& writer,
-              Start start, Window window = {}, FunctionPatterns* patterns = nullptr);
+  ProcessFeed(std::shared_ptr<shm::SegmentFile> file, unsigned ring, Timeline& timeline,
+              trace::TraceWriter& writer, Start start, Window window = {},
+              trace::FunctionPatterns* patterns = nullptr);
 
   const shm::SegmentFile& file() const { return *file_; }
   RingDecoder& decoder() { return decoder_; }
@@ -63,11 +64,11 @@ class ProcessFeed {
 
   std::shared_ptr<shm::SegmentFile> file_;
   unsigned ring_;
-  TraceWriter& writer_;
+  trace::TraceWriter& writer_;
   Start start_;
   Window window_;
   RingDecoder decoder_;
-  ProcessSymbols symbols_;
+  trace::ProcessSymbols symbols_;
   CallWriter calls_;
   StackWriter stacks_;
   TraceSink sink_;

@@ -8,8 +8,8 @@ using shm::MarkerKind;
 
 namespace {
 
-FieldClass class_of(const shm::WrittenField& field) {
-  FieldClass made{field.name, field.type, {field.style, field.length}};
+trace::FieldClass class_of(const shm::WrittenField& field) {
+  trace::FieldClass made{field.name, field.type, {field.style, field.length}};
   for (const auto& [first, last, text] : field.labels) made.style.labels.push_back({first, last, text});
   return made;
 }
@@ -18,7 +18,7 @@ FieldClass class_of(const shm::WrittenField& field) {
 
 void RecordType::bypass() {
   std::vector<Step> steps;
-  for (const FieldClass& field : type->fields) {
+  for (const trace::FieldClass& field : type->fields) {
     if (field.is_fixed()) return;  // A plan would copy its length.
     if (steps.empty() || steps.back().then != shm::FieldType{}) steps.emplace_back();
     const auto unit = static_cast<uint8_t>(shm::unit_size(field.type));
@@ -43,7 +43,7 @@ RecordType* RecordTypes::find(uint32_t id) {
   const bool scope_end = (id & shm::kScopeEnd) != 0;
   if (marker->shape.kind == MarkerKind::kQuery || (scope_end && !scope && !call)) return nullptr;
 
-  EventClass type;
+  trace::EventClass type;
   type.name = marker->name;
   type.kind = scope_end ? MarkerKind::kEnd : scope ? MarkerKind::kBegin : marker->shape.kind;
   type.format = marker->format;
@@ -56,13 +56,14 @@ RecordType* RecordTypes::find(uint32_t id) {
     type.fields = {{"address", shm::FieldType::kPointer}};
   }
   if (id >= types_.size()) types_.resize(id + 1);
-  types_[id].type = std::make_unique<EventClass>(std::move(type));
+  types_[id].type = std::make_unique<trace::EventClass>(std::move(type));
   types_[id].entry = marker->entry;
   return &types_[id];
 }
 
-const char* decode_fields(const EventClass& type, const char* in, const char* end, shm::FieldValue* values) {
-  for (const FieldClass& field : type.fields) {
+const char* decode_fields(const trace::EventClass& type, const char* in, const char* end,
+                          shm::FieldValue* values) {
+  for (const trace::FieldClass& field : type.fields) {
     in = shm::decode_field(in, end, field.type, *values++);
     if (in == nullptr) break;
   }

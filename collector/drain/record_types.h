@@ -31,7 +31,7 @@ struct RecordType {
   const FunctionIds* function_ids = nullptr;  ///< For a call: its address goes as one of these.
   const StackIds* stack_ids = nullptr;        ///< Likewise for a last field that is a call stack.
   std::vector<Step> plan;
-  std::unique_ptr<const EventClass> type;
+  std::unique_ptr<const trace::EventClass> type;
   const shm::MarkerEntry* entry = nullptr;
 };
 
@@ -51,6 +51,7 @@ class RecordTypes {
 
 /// Fills `values` from the payload at `in`, and returns its end; null if it is not sound. Reads up to
 /// kPayloadSlack bytes past `end`.
-const char* decode_fields(const EventClass& type, const char* in, const char* end, shm::FieldValue* values);
+const char* decode_fields(const trace::EventClass& type, const char* in, const char* end,
+                          shm::FieldValue* values);
 
 }  // namespace shmtrace::collector

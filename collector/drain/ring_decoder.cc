@@ -109,7 +109,7 @@ void RingDecoder::decode_piece(const shm::Piece& piece, const char* bytes, Event
     writer.tid = 0;
   }
   Pass pass{piece, writer, sink, bytes, bytes + (piece.end - piece.begin)};
-  TraceWriter* direct = sink.direct_writer();
+  trace::TraceWriter* direct = sink.direct_writer();
   bool sound = !writer.broken && writer.generation == piece.generation;
   while (sound && pass.at < pass.end) {
     const auto header = shm::get<RecordHeader>(pass.at);
@@ -200,7 +200,7 @@ bool RingDecoder::decode_event(Pass& pass, RecordHeader header) {
   return true;
 }
 
-void RingDecoder::take_packed(Pass& pass, TraceWriter* direct) {
+void RingDecoder::take_packed(Pass& pass, trace::TraceWriter* direct) {
   Writer& writer = pass.writer;
   PackedRun run{pass.at, pass.end, pass.line, writer.time.base, writer.window, writer.last_ns};
   run.take(types_.known(), direct);

@@ -24,7 +24,9 @@ class RingDecoder {
   shm::RingReader& reader() { return reader_; }
   shm::Catalogue& catalogue() { return catalogue_; }
   RecordTypes& types() { return types_; }
-  Origin origin(int32_t tid) const { return {file_.process().identity.pid, tid, file_.process().image}; }
+  trace::Origin origin(int32_t tid) const {
+    return {file_.process().identity.pid, tid, file_.process().image};
+  }
   /// When the session first saw the process.
   uint64_t bound_ns() const { return bound_ns_; }
   /// Of the latest event so far, or bound_ns().
@@ -70,7 +72,7 @@ class RingDecoder {
   bool decode_thread(Pass& pass, uint32_t delta);
   bool decode_event(Pass& pass, shm::RecordHeader header);
   bool decode_window(Pass& pass);
-  void take_packed(Pass& pass, TraceWriter* direct);
+  void take_packed(Pass& pass, trace::TraceWriter* direct);
   uint64_t date(Pass& pass, uint64_t ticks);
   void lose_until(uint32_t index, uint64_t number, Loss loss, uint64_t thread_first, EventSink& sink);
   void report_unnumbered(EventSink& sink);

@@ -9,7 +9,7 @@ class WindowProbe final : public EventSink {
  public:
   explicit WindowProbe(Window window) : window_(window) {}
 
-  void on_event(const Event& event, RecordType& /*type*/, uint64_t /*ticks*/) override {
+  void on_event(const trace::Event& event, RecordType& /*type*/, uint64_t /*ticks*/) override {
     note(event.time, event.time);
   }
   void on_loss(const Loss& loss) override { note(loss.begin, std::max(loss.begin, loss.end)); }
@@ -43,12 +43,12 @@ std::string describe_damage(const shm::SegmentFile& file, bool damaged) {
 
 SnapshotSummary write_snapshot(std::vector<RingSource> sources, const std::string& directory,
                                const std::string& session, Window window, const shm::Warn& warn) {
-  TraceOptions options;
+  trace::TraceOptions options;
   options.directory = directory;
   options.session = session;
   // The segments may come from another boot, where CLOCK_MONOTONIC began at another time.
   if (!sources.empty()) options.clock_offset_ns = sources.back().file->process().calendar_offset_ns;
-  TraceWriter writer(options);
+  trace::TraceWriter writer(options);
   Timeline timeline;
   SnapshotSummary summary;
   for (RingSource& source : sources) {

@@ -16,7 +16,7 @@ constexpr size_t kShortStack = 8;
 size_t StackIds::Hash::operator()(std::string_view addresses) const {
   uint64_t hash = 0;
   for (size_t at = 0; at + sizeof hash <= addresses.size(); at += sizeof hash)
-    hash = std::rotl(hash, 11) + get<uint64_t>(&addresses[at]);
+    hash = std::rotl(hash, 11) + trace::get<uint64_t>(&addresses[at]);
   return shm::hash_word(hash);
 }
 
@@ -25,12 +25,12 @@ void StackIds::add(std::string_view addresses, uint32_t id) {
   ids_.emplace(addresses, id);
 }
 
-bool StackWriter::names_lock(const EventClass& type) {
+bool StackWriter::names_lock(const trace::EventClass& type) {
   return type.kind == shm::MarkerKind::kBegin && type.fields.size() == 2 && type.fields[0].name == "lock" &&
          type.fields[0].type == shm::FieldType::kPointer;
 }
 
-EventClass StackWriter::class_in_trace(EventClass type) {
+trace::EventClass StackWriter::class_in_trace(trace::EventClass type) {
   if (names_lock(type)) type.fields.insert(type.fields.begin() + 1, {"name", shm::FieldType::kString});
   type.fields.back().type = shm::FieldType::kU32;
   return type;
@@ -47,15 +47,15 @@ uint32_t StackWriter::id_of(std::string_view addresses, uint64_t time) {
   std::vector<uint32_t> stack;
   bool settled = true;
   for (size_t at = 0; at < std::min(addresses.size() / sizeof(uint64_t), most); ++at) {
-    const auto address = get<uint64_t>(&addresses[at * sizeof(uint64_t)]);
+    const auto address = trace::get<uint64_t>(&addresses[at * sizeof(uint64_t)]);
     if (const auto known = frames_.find(address); known != frames_.end()) {
       stack.insert(stack.end(), known->second.begin(), known->second.end());
       continue;
     }
     // The call is the instruction before the return address, and may be a function's last.
-    const ProcessSymbols::Place place = symbols_.place_of(address - 1, time);
+    const trace::ProcessSymbols::Place place = symbols_.place_of(address - 1, time);
     std::vector<uint32_t> frames;
-    for (const FunctionInfo& frame : ProcessSymbols::frames_at(place))
+    for (const trace::FunctionInfo& frame : trace::ProcessSymbols::frames_at(place))
       frames.push_back(writer_.declare(frame));
     stack.insert(stack.end(), frames.begin(), frames.end());
     if (place.settled) frames_.emplace(address, std::move(frames));
@@ -67,14 +67,14 @@ uint32_t StackWriter::id_of(std::string_view addresses, uint64_t time) {
   return id;
 }
 
-void StackWriter::write(const Event& event, TraceWriter::ClassId id) {
+void StackWriter::write(const trace::Event& event, trace::TraceWriter::ClassId id) {
   symbols_.start();
   if (first_allocation_ns_ == 0 && event.type->name.starts_with("malloc:")) first_allocation_ns_ = event.time;
   shm::FieldValue values[shm::kMaxFields];
   shm::FieldValue* next = std::copy(event.values.begin(), event.values.end() - 1, values);
   std::string name;
   if (names_lock(*event.type)) {
-    const ProcessSymbols::Place place = symbols_.place_of(values[0].bits, event.time);
+    const trace::ProcessSymbols::Place place = symbols_.place_of(values[0].bits, event.time);
     if (place.module != nullptr) name = place.module->object_at(place.address);
     *next++ = {.data = name.c_str(), .size = static_cast<uint32_t>(name.size())};
   }

@@ -33,15 +33,16 @@ class StackIds {
 
 class StackWriter {
  public:
-  StackWriter(ProcessSymbols& symbols, TraceWriter& writer) : symbols_(symbols), writer_(writer) {}
+  StackWriter(trace::ProcessSymbols& symbols, trace::TraceWriter& writer)
+      : symbols_(symbols), writer_(writer) {}
 
   /// Whether a ring's class is one that this writes.
-  static bool takes(const EventClass& type) {
-    return has_stack(type, shm::array_of(shm::FieldType::kPointer));
+  static bool takes(const trace::EventClass& type) {
+    return trace::has_stack(type, shm::array_of(shm::FieldType::kPointer));
   }
   /// Whether its events get more than their stacks replaced.
-  static bool names_lock(const EventClass& type);
-  static EventClass class_in_trace(EventClass type);
+  static bool names_lock(const trace::EventClass& type);
+  static trace::EventClass class_in_trace(trace::EventClass type);
 
   /// The modules have changed.
   void forget();
@@ -50,13 +51,13 @@ class StackWriter {
   uint64_t first_allocation_ns() const { return first_allocation_ns_; }
 
   /// Writes to the current run.
-  void write(const Event& event, TraceWriter::ClassId id);
+  void write(const trace::Event& event, trace::TraceWriter::ClassId id);
 
  private:
   uint32_t id_of(std::string_view addresses, uint64_t time);
 
-  ProcessSymbols& symbols_;
-  TraceWriter& writer_;
+  trace::ProcessSymbols& symbols_;
+  trace::TraceWriter& writer_;
   StackIds ids_;
   uint64_t first_allocation_ns_ = 0;
   std::unordered_map<uint64_t, std::vector<uint32_t>> frames_;  // By return address.

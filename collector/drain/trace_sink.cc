@@ -17,14 +17,14 @@ Tally& Tally::operator+=(const Tally& other) {
   return *this;
 }
 
-void TraceSink::begin_run(Origin origin, size_t bytes) {
+void TraceSink::begin_run(trace::Origin origin, size_t bytes) {
   if (bytes != 0) active_threads_.insert(origin.tid);
   const auto known = names_.find(origin.tid);
   name_due_ = known != names_.end() && !known->second.in_chunk;
   writer_.begin_run(origin, bytes / sizeof(shm::RecordHeader) + 1, bytes);
 }
 
-void TraceSink::on_thread_name(Origin origin, uint64_t time, std::string_view name) {
+void TraceSink::on_thread_name(trace::Origin origin, uint64_t time, std::string_view name) {
   if (time > window_.until || name.empty()) return;
   if (names_.size() > kMaxRememberedNames) names_.clear();
   Name& known = names_[origin.tid];
@@ -35,27 +35,27 @@ void TraceSink::on_thread_name(Origin origin, uint64_t time, std::string_view na
 }
 
 void TraceSink::declare(RecordType& type) {
-  EventClass declared = *type.type;
+  trace::EventClass declared = *type.type;
   bool direct = direct_writer() != nullptr && declared.kind != shm::MarkerKind::kState;
   if (StackWriter::takes(declared)) {
     type.stack_ids = &stacks_.ids();
     direct &= !StackWriter::names_lock(declared);
     declared = StackWriter::class_in_trace(declared);
-  } else if (has_stack(declared)) {
+  } else if (trace::has_stack(declared)) {
     declared.fields.back().name += '_';  // A program's own number, which readers would take for a stack's.
   }
   type.class_id = writer_.declare(declared);
-  if (direct && TraceWriter::Packer::can_take(type.class_id)) type.bypass();
+  if (direct && trace::TraceWriter::Packer::can_take(type.class_id)) type.bypass();
 }
 
-void TraceSink::on_event(const Event& event, RecordType& type, uint64_t ticks) {
+void TraceSink::on_event(const trace::Event& event, RecordType& type, uint64_t ticks) {
   if (event.time < window_.from || event.time > window_.until) return;
   if (name_due_) on_thread_name(event.origin, event.time, std::string(names_[event.origin.tid].text));
-  if (is_call(event.type->kind)) {
+  if (trace::is_call(event.type->kind)) {
     if (calls_.write(event)) ++tally_.kept;
     if (type.function_ids != nullptr || direct_writer() == nullptr) return;
     type.class_id = calls_.plain_class(event.type->kind);
-    if (TraceWriter::Packer::can_take(type.class_id)) type.function_ids = calls_.ids();
+    if (trace::TraceWriter::Packer::can_take(type.class_id)) type.function_ids = calls_.ids();
     return;
   }
   const bool is_state = event.type->kind == shm::MarkerKind::kState;

@@ -31,16 +31,16 @@ struct Window {
 
 class TraceSink final : public EventSink {
  public:
-  TraceSink(TraceWriter& writer, CallWriter& calls, StackWriter& stacks, Window window)
+  TraceSink(trace::TraceWriter& writer, CallWriter& calls, StackWriter& stacks, Window window)
       : writer_(writer), calls_(calls), stacks_(stacks), window_(window) {}
 
-  void begin_run(Origin origin, size_t bytes) override;
+  void begin_run(trace::Origin origin, size_t bytes) override;
   void end_run() override { writer_.end_run(); }
   /// Writes the name if it is news.
-  void on_thread_name(Origin origin, uint64_t time, std::string_view name) override;
-  void on_event(const Event& event, RecordType& type, uint64_t ticks) override;
+  void on_thread_name(trace::Origin origin, uint64_t time, std::string_view name) override;
+  void on_event(const trace::Event& event, RecordType& type, uint64_t ticks) override;
   void on_loss(const Loss& loss) override;
-  TraceWriter* direct_writer() override {
+  trace::TraceWriter* direct_writer() override {
     return window_.from == 0 && window_.until == UINT64_MAX ? &writer_ : nullptr;
   }
   void count_direct(uint64_t events) override { tally_.kept += events; }
@@ -68,7 +68,7 @@ class TraceSink final : public EventSink {
 
   void declare(RecordType& type);
 
-  TraceWriter& writer_;
+  trace::TraceWriter& writer_;
   CallWriter& calls_;
   StackWriter& stacks_;
   Window window_;

@@ -33,10 +33,9 @@ int clean(const CommonArguments& arguments) {
   }
   // Afterwards, since it may need the room.
   sessions.repair();
-  log_info("removed " + count_of(removed, "dead segment", "dead segments") + ", " +
-           collector::format_size(bytes) +
-           (awaited != 0 ? "; left " + collector::format_count(awaited) + " that a collector is still reading"
-                         : ""));
+  log_info(
+      "removed " + count_of(removed, "dead segment", "dead segments") + ", " + base::format_size(bytes) +
+      (awaited != 0 ? "; left " + base::format_count(awaited) + " that a collector is still reading" : ""));
   return 0;
 }
 

@@ -5,7 +5,7 @@
 
 namespace shmtrace::ctl {
 
-using collector::Command;
+using base::Command;
 
 void define_clean(Command& tool);
 void define_enable_and_disable(Command& tool);

@@ -51,7 +51,7 @@ void define_selector(Command& command, RuleRequest& request) {
 }
 
 std::string suggest_names(const std::string& pattern, const std::vector<std::string>& names) {
-  return collector::did_you_mean(collector::nearest_names(pattern, names));
+  return base::did_you_mean(base::nearest_names(pattern, names));
 }
 
 Suggest suggest_markers(const std::string& instead_of_comma) {
@@ -74,9 +74,9 @@ int run_quietly_on_closed_pipe(const std::function<int()>& action) {
   }
 }
 
-void add_texts(JsonLine& line, const char* key, const std::vector<std::string>& texts) {
+void add_texts(base::JsonLine& line, const char* key, const std::vector<std::string>& texts) {
   std::string& out = line.key(key);
-  append_json_array(out, texts, [&](const std::string& text) { append_json_string(out, text); });
+  base::append_json_array(out, texts, [&](const std::string& text) { base::append_json_string(out, text); });
 }
 
 void write_output(const std::string& text) {
@@ -86,7 +86,7 @@ void write_output(const std::string& text) {
 }
 
 std::string count_of(uint64_t count, const std::string& one, const std::string& many) {
-  return collector::format_count(count) + " " + (count == 1 ? one : many);
+  return base::format_count(count) + " " + (count == 1 ? one : many);
 }
 
 }  // namespace shmtrace::ctl

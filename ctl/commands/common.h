@@ -4,16 +4,15 @@
 #include <memory>
 #include <string>
 
+#include "base/json_line.h"
 #include "base/log.h"
 #include "ctl/commands/commands.h"
 #include "ctl/control/sessions.h"
 
 namespace shmtrace::ctl {
 
-class JsonLine;
-
-using collector::log_info;
-using collector::log_warning;
+using base::log_info;
+using base::log_warning;
 
 /// Every subcommand's arguments start with these.
 struct CommonArguments {
@@ -60,7 +59,7 @@ std::string suggest_names(const std::string& pattern, const std::vector<std::str
 /// The same for the markers of running processes, with the causes that no name explains. `instead_of_comma`
 /// says how the command takes several patterns, like "repeat -e".
 Suggest suggest_markers(const std::string& instead_of_comma);
-void add_texts(JsonLine& line, const char* key, const std::vector<std::string>& texts);
+void add_texts(base::JsonLine& line, const char* key, const std::vector<std::string>& texts);
 /// Throws if standard output cannot be written.
 void write_output(const std::string& text);
 /// Like "1 process" or "2,000 processes".

@@ -42,7 +42,7 @@ Weight weight_of(const Arguments& arguments) {
 }
 
 std::unique_ptr<Exporter> make_exporter(const std::string& format, Destination& output, Weight weight,
-                                        const collector::TraceInfo& info) {
+                                        const trace::TraceInfo& info) {
   if (format == "perfetto") return make_perfetto(output);
   if (format == "chrome") return make_chrome(output);
   if (format == "flamegraph") return make_flame_graph(output, weight);
@@ -53,8 +53,8 @@ std::unique_ptr<Exporter> make_exporter(const std::string& format, Destination& 
 
 void tell_result(const Arguments& arguments, uint64_t events, uint64_t size) {
   const bool is_timeline = arguments.format == "perfetto" || arguments.format == "chrome";
-  std::string message = "wrote " + arguments.path + ": " + count_of(events, "event", "events") + ", " +
-                        collector::format_size(size);
+  std::string message =
+      "wrote " + arguments.path + ": " + count_of(events, "event", "events") + ", " + base::format_size(size);
   if (is_timeline) message += "; open it at https://ui.perfetto.dev";
   if (arguments.format == "flamegraph") message += "; open it in a browser";
   log_info(message);
@@ -63,19 +63,20 @@ void tell_result(const Arguments& arguments, uint64_t events, uint64_t size) {
     log_warning("a browser may not hold so much; export less with --min-duration, --from, --to or -e");
 }
 
-void explain_no_weight(Weight weight, const SelectedReader& reader) {
+void explain_no_weight(Weight weight, const trace::SelectedReader& reader) {
   if (weight == Weight::kTime) {
     throw std::runtime_error(
         "nothing to export: the selection has no spans or functions; see SHMTRACE_SCOPE and 'shmtrace record "
         "--functions', or try --malloc or --locks");
   }
-  explain_absence(weight == Weight::kBytes ? Resource::kAllocations : Resource::kLocks, reader);
+  trace::explain_absence(weight == Weight::kBytes ? trace::Resource::kAllocations : trace::Resource::kLocks,
+                         reader);
 }
 
 int export_traces(Arguments arguments) {
   if (arguments.format.empty()) arguments.format = format_by_extension(arguments.path);
   const Weight weight = weight_of(arguments);
-  SelectedReader reader(arguments.selection);
+  trace::SelectedReader reader(arguments.selection);
   Destination output(arguments.path, arguments.force);
   const auto exporter = make_exporter(arguments.format, output, weight, reader.info());
   const ReplayTotals totals = replay(reader, *exporter);

@@ -15,8 +15,8 @@
 namespace shmtrace::ctl {
 namespace {
 
-using collector::format_count;
-using collector::Table;
+using base::format_count;
+using base::Table;
 
 struct Arguments : CommonArguments {
   std::string target;
@@ -48,7 +48,7 @@ void list_segments(const Arguments& arguments, const std::vector<std::unique_ptr
     const std::string name(shm::text_of(file->process().name));
     const int32_t pid = file->visible_pid();
     if (arguments.json) {
-      JsonLine line(out);
+      base::JsonLine line(out);
       line.add("pid", pid)
           .add("process", name)
           .add("state", state_of(*file))
@@ -62,7 +62,7 @@ void list_segments(const Arguments& arguments, const std::vector<std::unique_ptr
     } else {
       table.add_row({std::to_string(pid), name, state_of(*file), session.empty() ? "-" : session,
                      format_count(census.held), format_count(shm::total_lost(census.lost)),
-                     collector::format_size(file->backed_bytes()), file->name()});
+                     base::format_size(file->backed_bytes()), file->name()});
     }
     if (const std::string damage = collector::describe_damage(*file, census.damaged); !damage.empty())
       log_warning(damage);
@@ -77,9 +77,9 @@ std::string host_name() {
   return name.data();
 }
 
-std::string open_span_json(const collector::Event& span, size_t depth, int64_t clock_offset_ns) {
+std::string open_span_json(const trace::Event& span, size_t depth, int64_t clock_offset_ns) {
   std::string out;
-  JsonLine line(out);
+  base::JsonLine line(out);
   line.add("time", span.time)
       .add("pid", span.origin.pid)
       .add("tid", span.origin.tid)
@@ -89,33 +89,34 @@ std::string open_span_json(const collector::Event& span, size_t depth, int64_t c
   for (size_t i = 0; i < span.values.size(); ++i)
     append_field_json(line.key(span.type->fields[i].name), span.type->fields[i].type, span.values[i]);
   std::string wall_time;
-  WallTime(clock_offset_ns).append(wall_time, span.time);
+  base::WallTime(clock_offset_ns).append(wall_time, span.time);
   line.close().add("depth", depth).add("host", host_name()).add("wall_time", wall_time).end();
   return out;
 }
 
-std::string open_span_text(const collector::Event& span, size_t depth, uint64_t now) {
-  std::string out = std::string(2 * std::min<size_t>(depth, 24) + 2, ' ') + escape_text(span.type->name);
+std::string open_span_text(const trace::Event& span, size_t depth, uint64_t now) {
+  std::string out =
+      std::string(2 * std::min<size_t>(depth, 24) + 2, ' ') + base::escape_text(span.type->name);
   for (size_t i = 0; i < span.values.size(); ++i) {
     append_field_text(out += " " + span.type->fields[i].name + "=", span.type->fields[i].type,
                       span.values[i]);
   }
-  return out + "  (open for " + collector::format_duration(std::max(now, span.time) - span.time) + ")\n";
+  return out + "  (open for " + base::format_duration(std::max(now, span.time) - span.time) + ")\n";
 }
 
 void show_thread(const Arguments& arguments, const ThreadHistory& thread, uint64_t now,
                  int64_t clock_offset_ns) {
   if (!arguments.json) {
-    const std::string who = thread.tid == 0
-                                ? "no one thread"
-                                : "thread " + std::to_string(thread.tid) + " " + escape_text(thread.name);
+    const std::string who =
+        thread.tid == 0 ? "no one thread"
+                        : "thread " + std::to_string(thread.tid) + " " + base::escape_text(thread.name);
     write_output("\n" + who + ": the last " + format_count(thread.events.size()) + " of " +
                  count_of(thread.held, "event", "events") + "\n");
   }
   EventPrinter printer(stdout, arguments.json);
-  printer.name_hosts([](collector::Origin) { return host_name(); }, 0, clock_offset_ns);
+  printer.name_hosts([](trace::Origin) { return host_name(); }, 0, clock_offset_ns);
   auto gap = thread.gaps.begin();
-  for (const collector::Event& event : thread.events) {
+  for (const trace::Event& event : thread.events) {
     for (; gap != thread.gaps.end() && gap->begin < event.time; ++gap) printer.print(*gap);
     printer.print(event);
   }
@@ -143,7 +144,7 @@ void show_thread(const Arguments& arguments, const ThreadHistory& thread, uint64
 void show_segment(const Arguments& arguments, const shm::SegmentFile& file) {
   if (!arguments.json) {
     write_output("process " + std::to_string(file.visible_pid()) + " " + state_of(file) + ": " +
-                 escape_text(file.command_line()) + "\n");
+                 base::escape_text(file.command_line()) + "\n");
   }
   const unsigned ring = choose_ring(file, arguments.only_session, log_warning);
   if (ring == shm::kMaxRings)

@@ -12,13 +12,13 @@ int list(const CommonArguments& arguments) {
   std::string out;
   const bool has_levels =
       std::any_of(rows.begin(), rows.end(), [](const MarkerRow& row) { return row.level != 0; });
-  std::vector<collector::Table::Column> columns = {
-      {"PID", collector::Table::kRight}, {"PROCESS"}, {"MARKER"}, {"STATE"}, {"FIELDS"}};
+  std::vector<base::Table::Column> columns = {
+      {"PID", base::Table::kRight}, {"PROCESS"}, {"MARKER"}, {"STATE"}, {"FIELDS"}};
   if (has_levels) columns.insert(columns.end() - 1, {"LEVEL"});
-  collector::Table table(columns);
+  base::Table table(columns);
   for (const MarkerRow& row : rows) {
     if (arguments.json) {
-      JsonLine line(out);
+      base::JsonLine line(out);
       line.add("pid", row.pid)
           .add("process", row.process)
           .add("name", row.name)
@@ -28,10 +28,9 @@ int list(const CommonArguments& arguments) {
       if (row.level != 0) line.add("level", shm::name_of_level(row.level));
       line.end();
     } else {
-      const std::string state =
-          row.sessions.empty() ? "off" : "on (" + collector::join(row.sessions, ", ") + ")";
+      const std::string state = row.sessions.empty() ? "off" : "on (" + base::join(row.sessions, ", ") + ")";
       std::vector<std::string> cells = {std::to_string(row.pid), row.process, row.name, state,
-                                        collector::join(row.fields, ", ")};
+                                        base::join(row.fields, ", ")};
       if (has_levels) cells.insert(cells.end() - 1, row.level != 0 ? shm::name_of_level(row.level) : "-");
       table.add_row(cells);
     }

@@ -31,18 +31,18 @@ void check_output_is_read() {
 }
 
 /// 0 if all are from one host.
-size_t host_width(const SelectedReader& reader) {
+size_t host_width(const trace::SelectedReader& reader) {
   const std::set<std::string> hosts = reader.hosts();
   size_t width = 0;
-  for (const std::string& host : hosts) width = std::max(width, collector::display_width(escape_text(host)));
+  for (const std::string& host : hosts) width = std::max(width, base::display_width(base::escape_text(host)));
   return hosts.size() > 1 ? width : 0;
 }
 
 int print(const Arguments& arguments) {
   // The printer borrows the reader's classes, and the reader flushes the printer.
-  std::optional<SelectedReader> reader;
+  std::optional<trace::SelectedReader> reader;
   EventPrinter printer(stdout, arguments.json);
-  ReadOptions options{.clip = false, .progress = output_is_a_file()};
+  trace::ReadOptions options{.clip = false, .progress = output_is_a_file()};
   if (arguments.follow) {
     options.while_following = [&] {
       printer.flush();
@@ -51,16 +51,16 @@ int print(const Arguments& arguments) {
   }
   reader.emplace(arguments.selection, options);
   const size_t width = host_width(*reader);
-  printer.name_hosts([&](collector::Origin origin) { return reader->info_of(origin).host; }, width,
+  printer.name_hosts([&](trace::Origin origin) { return reader->info_of(origin).host; }, width,
                      reader->info().clock_offset_ns);
   // Each process's notes would bury the few slow spans that were asked for.
   const bool hides_notes = arguments.selection.min_duration != 0 && arguments.selection.patterns.empty();
-  while (const collector::Record* record = reader->next()) {
-    if (const auto* event = std::get_if<collector::Event>(record)) {
-      const bool is_hidden = reader->is_context() || (hides_notes && collector::is_note(*event->type));
+  while (const trace::Record* record = reader->next()) {
+    if (const auto* event = std::get_if<trace::Event>(record)) {
+      const bool is_hidden = reader->is_context() || (hides_notes && trace::is_note(*event->type));
       is_hidden ? printer.pass_over(*event) : printer.print(*event);
     } else {
-      printer.print(std::get<collector::Gap>(*record));
+      printer.print(std::get<trace::Gap>(*record));
     }
   }
   printer.end_calls();

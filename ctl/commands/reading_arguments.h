@@ -9,7 +9,7 @@ namespace shmtrace::ctl {
 struct ReadingArguments : CommonArguments {
   static constexpr const char* kUserHelp = "No effect here: a trace reads the same, whoever recorded it.";
 
-  Selection selection;
+  trace::Selection selection;
 };
 
 }  // namespace shmtrace::ctl

@@ -102,7 +102,7 @@ int record(const Arguments& arguments) {
   const Preloads preloads{arguments.functions.wanted() || resources.sched, resources.malloc, resources.locks};
   const auto environment = arguments.pid == 0 ? preloads.environment(program) : std::vector<std::string>();
   for (const std::string& obstacle : resources.obstacles_in(program)) log_warning(obstacle);
-  collector::FunctionPatterns patterns(arguments.functions.only, arguments.functions.hide);
+  trace::FunctionPatterns patterns(arguments.functions.only, arguments.functions.hide);
   if (request.function_settings.has_tables != 0) request.patterns = &patterns;
   const Signals signals;
   Sessions sessions = arguments.open();
@@ -128,7 +128,7 @@ int record(const Arguments& arguments) {
       children.emplace(program, arguments.command, environment, sessions.directory(), request.scope, signals);
     } catch (const std::exception&) {
       recording.end();
-      collector::remove_trace(request.output);
+      trace::remove_trace(request.output);
       if (arguments.stream.output.empty()) rmdir(request.output.c_str());
       throw;
     }

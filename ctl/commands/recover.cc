@@ -19,13 +19,13 @@ struct Arguments : CommonArguments {
 int mend(const Arguments& arguments) {
   if (arguments.force || !arguments.targets.empty() || !arguments.only_session.empty())
     throw std::invalid_argument("--mend takes only -o DIR, the trace to mend");
-  collector::mend_trace(arguments.output);
+  trace::mend_trace(arguments.output);
   // The writer's totals include the chunks that --keep has deleted, and shmtrace's own events.
   uint64_t events = 0;
-  collector::TraceReader reader({arguments.output});
-  while (const collector::Record* record = reader.next()) {
-    const auto* event = std::get_if<collector::Event>(record);
-    if (event != nullptr && !collector::is_note(*event->type)) ++events;
+  trace::TraceReader reader({arguments.output});
+  while (const trace::Record* record = reader.next()) {
+    const auto* event = std::get_if<trace::Event>(record);
+    if (event != nullptr && !trace::is_note(*event->type)) ++events;
   }
   log_info(arguments.output + " ends at its last commit, and holds " + count_of(events, "event", "events"));
   return 0;

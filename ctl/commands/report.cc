@@ -12,9 +12,9 @@
 namespace shmtrace::ctl {
 namespace {
 
-using collector::format_count;
-using collector::format_duration;
-using collector::Table;
+using base::format_count;
+using base::format_duration;
+using base::Table;
 
 struct Arguments : ReadingArguments {
   std::string sort = "total";
@@ -23,7 +23,7 @@ struct Arguments : ReadingArguments {
   bool malloc = false;
   bool locks = false;
   bool sched = false;
-  std::optional<collector::Argument> sort_option;
+  std::optional<base::Argument> sort_option;
 };
 
 std::vector<const TimeRow*> sorted_rows(const TimeReport& report, const Arguments& arguments) {
@@ -41,7 +41,7 @@ std::vector<const TimeRow*> sorted_rows(const TimeReport& report, const Argument
 std::string as_json(const std::vector<const TimeRow*>& rows) {
   std::string out;
   for (const TimeRow* row : rows) {
-    JsonLine line(out);
+    base::JsonLine line(out);
     line.add("name", row->subject.name)
         .add("kind", row->subject.is_function ? "function" : "span")
         .add("calls", row->calls);
@@ -99,7 +99,7 @@ void suggest_hiding(const TimeReport& report) {
   uint64_t events = 0;
   for (const TimeRow* row : report.flooders()) {
     if (row->subject.name.find("+0x") != std::string::npos || row->subject.name.starts_with("0x")) continue;
-    options += " --hide " + shell_quoted(collector::pattern_for(row->subject.name));
+    options += " --hide " + shell_quoted(trace::pattern_for(row->subject.name));
     events += 2 * row->calls;
   }
   if (options.empty()) return;
@@ -107,7 +107,7 @@ void suggest_hiding(const TimeReport& report) {
            "% of the events; to drop them, record with:" + options);
 }
 
-void tell_of_no_rows(const TimeReport& report, const Selection& selection, const std::string& trace) {
+void tell_of_no_rows(const TimeReport& report, const trace::Selection& selection, const std::string& trace) {
   const std::string lack = selection.takes_everything() ? trace + " has no spans or functions"
                                                         : "no span or function of " + trace + " is selected";
   if (!report.others.empty()) {
@@ -120,7 +120,7 @@ void tell_of_no_rows(const TimeReport& report, const Selection& selection, const
 
 void tell_of_lone_ends(const TimeReport& report, const std::string& trace) {
   constexpr size_t kMostNames = 5;
-  const auto quoted = [](const std::string& name) { return "'" + collector::printable(name) + "'"; };
+  const auto quoted = [](const std::string& name) { return "'" + base::printable(name) + "'"; };
   size_t mistakes = 0;
   std::vector<std::string> others;
   for (const LoneEnds::Finding& ends : report.lone_ends.findings(report.rows)) {
@@ -141,7 +141,7 @@ void tell_of_lone_ends(const TimeReport& report, const std::string& trace) {
     others.resize(kMostNames + 1);
   }
   log_info("ends of spans that began before " + trace +
-           ", in a gap or on another thread are not counted: " + collector::join(others, ", "));
+           ", in a gap or on another thread are not counted: " + base::join(others, ", "));
 }
 
 void warn_of_shortfalls(const TimeReport& report, const std::string& trace) {
@@ -156,11 +156,11 @@ int report_difference(const Arguments& arguments) {
   const std::vector<std::string>& directories = arguments.selection.directories;
   if (directories.size() != 2)
     throw std::invalid_argument("--diff compares two traces: shmtrace report --diff BEFORE AFTER");
-  Selection selection = arguments.selection;
+  trace::Selection selection = arguments.selection;
   selection.directories = {directories[0]};
-  SelectedReader first(selection);
+  trace::SelectedReader first(selection);
   selection.directories = {directories[1]};
-  SelectedReader second(selection);
+  trace::SelectedReader second(selection);
   const TimeReport before = report_time(first);
   const TimeReport after = report_time(second);
   const TimeDiff diff(before, after, arguments.sort, arguments.top);
@@ -186,7 +186,7 @@ int report(const Arguments& arguments) {
   if (arguments.locks) return report_locks(request);
   if (arguments.sched) return report_sched(request);
   if (arguments.diff) return report_difference(arguments);
-  SelectedReader reader(arguments.selection);
+  trace::SelectedReader reader(arguments.selection);
   const TimeReport report = report_time(reader);
   const std::vector<const TimeRow*> rows = sorted_rows(report, arguments);
   write_output(arguments.json ? as_json(rows) : as_text(rows, report.others, arguments));

@@ -11,8 +11,8 @@
 namespace shmtrace::ctl {
 namespace {
 
-using collector::format_duration;
-using collector::Table;
+using base::format_duration;
+using base::Table;
 using LockEntry = std::pair<const LockReport::Key, LockFigures>;
 
 constexpr size_t kUsualLocks = 10;
@@ -29,12 +29,12 @@ std::vector<std::pair<Party, uint64_t>> longest_first(const std::map<Party, uint
 
 int32_t pid_of(const LockEntry& lock) { return lock.first.first.first; }
 std::string lock_name(const LockEntry& lock) {
-  return lock.second.name.empty() ? collector::hex_number(lock.first.second) : lock.second.name;
+  return lock.second.name.empty() ? trace::hex_number(lock.first.second) : lock.second.name;
 }
 
-void add_json(std::string& out, const Roster& roster, const LockEntry& lock) {
+void add_json(std::string& out, const trace::Roster& roster, const LockEntry& lock) {
   const LockFigures& figures = lock.second;
-  JsonLine line(out);
+  base::JsonLine line(out);
   line.add("name", lock_name(lock))
       .add("kind", figures.is_condition ? "condition" : "lock")
       .add("pid", pid_of(lock))
@@ -46,7 +46,7 @@ void add_json(std::string& out, const Roster& roster, const LockEntry& lock) {
       .add("max_ns", figures.max_ns);
   for (const auto& [key, parties] :
        {std::pair("waiters", &figures.waiters), std::pair("holders", &figures.holders)}) {
-    line.add_objects(key, longest_first(*parties), [&](JsonLine& object, const auto& entry) {
+    line.add_objects(key, longest_first(*parties), [&](base::JsonLine& object, const auto& entry) {
       const auto& [party, ns] = entry;
       party.second->add_to(object);
       object.add("tid", party.first)
@@ -79,7 +79,7 @@ std::vector<Crowd> by_site(const std::map<Party, uint64_t>& parties) {
   return sorted;
 }
 
-void add_parties(Table& table, const Roster& roster, int32_t pid, const std::string& role,
+void add_parties(Table& table, const trace::Roster& roster, int32_t pid, const std::string& role,
                  const std::map<Party, uint64_t>& parties) {
   const std::vector<Crowd> crowds = by_site(parties);
   const size_t shown = std::min(crowds.size(), kShownSites);
@@ -87,7 +87,7 @@ void add_parties(Table& table, const Roster& roster, int32_t pid, const std::str
     const int32_t tid = crowd.tids[0];
     const std::string who = crowd.tids.size() == 1
                                 ? role + " " + std::to_string(tid) + " " + roster.thread_name(pid, tid)
-                                : collector::format_count(crowd.tids.size()) + " " + role + "s";
+                                : base::format_count(crowd.tids.size()) + " " + role + "s";
     table.add_row({format_duration(crowd.ns), "", "", "", "  " + who + ": " + crowd.site->text()});
   }
   if (shown == crowds.size()) return;
@@ -97,13 +97,13 @@ void add_parties(Table& table, const Roster& roster, int32_t pid, const std::str
                  "  (" + role + "s at " + count_of(crowds.size() - shown, "more site", "more sites") + ")"});
 }
 
-void add_rows(Table& table, const Roster& roster, const LockEntry& lock) {
+void add_rows(Table& table, const trace::Roster& roster, const LockEntry& lock) {
   const LockFigures& figures = lock.second;
   const std::string stuck =
       figures.unfinished != 0
           ? "  (" + count_of(figures.unfinished, "thread", "threads") + " still waiting at the end)"
           : "";
-  table.add_row({format_duration(figures.wait_ns), collector::format_count(figures.waits),
+  table.add_row({format_duration(figures.wait_ns), base::format_count(figures.waits),
                  format_duration(figures.max_ns), std::to_string(pid_of(lock)), lock_name(lock) + stuck});
   add_parties(table, roster, pid_of(lock), "waiter", figures.waiters);
   add_parties(table, roster, pid_of(lock), "holder", figures.holders);
@@ -112,7 +112,7 @@ void add_rows(Table& table, const Roster& roster, const LockEntry& lock) {
 }  // namespace
 
 int report_locks(const ResourceRequest& request) {
-  SelectedReader reader(request.selection);
+  trace::SelectedReader reader(request.selection);
   const LockReport report(reader);
   std::string out;
   // An idle thread waits on a condition for as long as it likes, which says nothing against a lock.
@@ -133,14 +133,14 @@ int report_locks(const ResourceRequest& request) {
     for (const LockEntry* lock : std::span(locks).first(shown))
       request.json ? add_json(out, report.roster, *lock) : add_rows(table, report.roster, *lock);
     if (!request.json && shown < locks.size())
-      table.add_row({"", "", "", "", "(" + collector::format_count(locks.size() - shown) + " more)"});
+      table.add_row({"", "", "", "", "(" + base::format_count(locks.size() - shown) + " more)"});
     if (!table.empty()) out += (out.empty() ? "" : "\n") + table.text();
   }
   write_output(out);
   if (report.lost != 0)
     log_warning(count_of(report.lost, "event was", "events were") +
                 " lost, so waits and holders are missing");
-  if (report.roster.any(&Roster::Process::locks_filtered))
+  if (report.roster.any(&trace::Roster::Process::locks_filtered))
     log_warning("locks were recorded with --filter or --sample, so waits may be missing and holders wrong");
   const int status = reader.finish();
   if (!report.locks.empty()) return status;
@@ -148,7 +148,7 @@ int report_locks(const ResourceRequest& request) {
     log_info("no thread had to wait for a pthread lock, in " +
              count_of(report.acquisitions, "acquisition", "acquisitions"));
   } else {
-    explain_absence(Resource::kLocks, reader);
+    trace::explain_absence(trace::Resource::kLocks, reader);
   }
   return status;
 }

@@ -11,9 +11,9 @@
 namespace shmtrace::ctl {
 namespace {
 
-using collector::format_count;
-using collector::format_size;
-using collector::Table;
+using base::format_count;
+using base::format_size;
+using base::Table;
 
 constexpr size_t kUsualSites = 10;
 constexpr size_t kUsualProcesses = 10;
@@ -39,7 +39,7 @@ struct HeapRow : HeapFigures {
 
 struct ProcessHeap {
   int32_t pid;
-  Roster::Process process;
+  trace::Roster::Process process;
   bool doubtful;
   HeapRow total{};
   std::vector<HeapRow> rows{};
@@ -53,14 +53,14 @@ struct ProcessHeap {
   }
 };
 
-ProcessHeap summarise(HeapReport& report, ProcessKey key, const Heap& heap, bool partial) {
-  const Roster::Process& process = report.roster.process(key);
+ProcessHeap summarise(HeapReport& report, trace::ProcessKey key, const Heap& heap, bool partial) {
+  const trace::Roster::Process& process = report.roster.process(key);
   ProcessHeap result{
       key.first, process,
       partial || process.frees_missed || report.lost.contains(key) || heap.unseen_releases() != 0};
   std::map<Site, HeapRow> by_place;
   for (const auto& [site, figures] : heap.sites()) {
-    const bool leaks = !site->kept_by_runtime && process.fate != Roster::Fate::kReplaced;
+    const bool leaks = !site->kept_by_runtime && process.fate != trace::Roster::Fate::kReplaced;
     HeapRow& row = by_place[{site->function, site->file, site->line}];
     row.add(figures, leaks);
     if (leaks) row.stacks = figures.stacks;
@@ -74,7 +74,7 @@ ProcessHeap summarise(HeapReport& report, ProcessKey key, const Heap& heap, bool
 std::string as_json(const ProcessHeap& heap, size_t most) {
   std::string out;
   for (const HeapRow& row : std::span(heap.rows).first(std::min(most, heap.rows.size()))) {
-    JsonLine line(out);
+    base::JsonLine line(out);
     row.site.add_to(line);
     line.add("pid", heap.pid)
         .add("process", heap.process.name)
@@ -87,7 +87,7 @@ std::string as_json(const ProcessHeap& heap, size_t most) {
         .add("peak_bytes", row.peak_bytes)
         .add("process_peak_bytes", heap.total.peak_bytes);
     line.add("incomplete", heap.doubtful);
-    line.add_objects("stacks", row.stacks, [](JsonLine& object, const LiveStack& stack) {
+    line.add_objects("stacks", row.stacks, [](base::JsonLine& object, const LiveStack& stack) {
       object.add("leaked_blocks", stack.blocks).add("leaked_bytes", stack.bytes);
       append_stack_json(object.key("frames"), stack.frames);
     });
@@ -100,7 +100,7 @@ std::string as_json(const ProcessHeap& heap, size_t most) {
 std::vector<std::string> callers_of(const LiveStack& stack) {
   std::vector<std::string> lines;
   for (size_t i = 1; i < stack.frames.size(); ++i) {
-    const collector::FunctionInfo* frame = stack.frames[i];
+    const trace::FunctionInfo* frame = stack.frames[i];
     if (is_own_frame(frame)) lines.push_back(Site{frame->name, frame->file, frame->line}.text());
   }
   if (lines.size() > kShownCallers + 1) {
@@ -158,12 +158,12 @@ std::string as_text(ProcessHeap& heap, size_t most) {
   const HeapRow& total = heap.total;
   const std::string& command = heap.process.command_line;
   std::string out = "process " + std::to_string(heap.pid) + ": " +
-                    escape_text(command.substr(0, kLongestCommand)) +
+                    base::escape_text(command.substr(0, kLongestCommand)) +
                     (command.size() > kLongestCommand ? "...\n" : "\n");
   out += count_of(total.calls, "allocation", "allocations") + " of " + format_size(total.bytes) +
          ", peak heap " + format_size(total.peak_bytes) + ", leaked " + format_size(total.leaked_bytes) +
          " in " + count_of(total.leaked_blocks, "block", "blocks") + kFates[size_t(heap.process.fate)] + "\n";
-  if (total.live_bytes != total.leaked_bytes && heap.process.fate != Roster::Fate::kReplaced)
+  if (total.live_bytes != total.leaked_bytes && heap.process.fate != trace::Roster::Fate::kReplaced)
     out += "libc and libstdc++ keep " + format_size(total.live_bytes - total.leaked_bytes) +
            " more for themselves\n";
   if (heap.doubtful) out += "some of its events are missing, so its leaks may be false\n";
@@ -179,10 +179,10 @@ void warn_of_doubts(const HeapReport& report, const std::vector<ProcessHeap>& he
   const std::string how_many = lost != 0 ? " (" + count_of(lost, "event", "events") + " lost)" : "";
   if (!report.lost.empty()) log_warning("the trace has gaps" + how_many + ", so its leaks may be false");
   if (partial) log_warning("the selection may leave out releases, so the leaks may be false");
-  if (report.roster.any(&Roster::Process::allocations_filtered))
+  if (report.roster.any(&trace::Roster::Process::allocations_filtered))
     log_warning(
         "allocations were recorded with --filter or --sample, so the figures cover only some of them");
-  if (report.roster.any(&Roster::Process::frees_missed)) {
+  if (report.roster.any(&trace::Roster::Process::frees_missed)) {
     log_warning("malloc:free was off or filtered for part of the time, so the leaks may be false");
   } else if (report.lost.empty() && !partial &&
              std::any_of(heaps.begin(), heaps.end(), [](const ProcessHeap& heap) { return heap.doubtful; })) {
@@ -195,8 +195,8 @@ void warn_of_doubts(const HeapReport& report, const std::vector<ProcessHeap>& he
 }  // namespace
 
 int report_malloc(const ResourceRequest& request) {
-  const Selection& selection = request.selection;
-  SelectedReader reader(selection);
+  const trace::Selection& selection = request.selection;
+  trace::SelectedReader reader(selection);
   HeapReport report(reader);
   const bool partial = !selection.patterns.empty() || !selection.tids.empty() || !selection.to.empty() ||
                        !selection.filter.empty() || selection.min_duration != 0;
@@ -226,7 +226,7 @@ int report_malloc(const ResourceRequest& request) {
   if (!rest.empty()) write_output("\n" + rest.text());
   warn_of_doubts(report, heaps, partial);
   const int status = reader.finish();
-  if (heaps.empty()) explain_absence(Resource::kAllocations, reader);
+  if (heaps.empty()) trace::explain_absence(trace::Resource::kAllocations, reader);
   return status;
 }
 

@@ -11,13 +11,13 @@
 namespace shmtrace::ctl {
 namespace {
 
-using collector::format_duration;
-using collector::Table;
+using base::format_duration;
+using base::Table;
 
 constexpr size_t kUsualRows = 30;
 
 void add_json(std::string& out, const SchedRow& row) {
-  JsonLine line(out);
+  base::JsonLine line(out);
   line.add("name", row.name).add("kind", row.kind);
   if (row.tid != 0) {
     line.add("pid", row.pid).add("tid", row.tid).add("switches", row.calls);
@@ -47,28 +47,28 @@ void add_rows(std::string& out, std::vector<SchedRow>& rows, const char* count_t
     }
     table.add_row({format_duration(row.total_ns), format_duration(row.on_cpu_ns()),
                    format_duration(row.off_cpu_ns()), format_duration(row.off.preempted_ns),
-                   format_duration(row.off.asleep_ns), collector::format_count(row.calls),
+                   format_duration(row.off.asleep_ns), base::format_count(row.calls),
                    (row.tid != 0 ? std::to_string(row.tid) + " " : "") + row.name});
   }
   if (!request.json && shown < rows.size())
-    table.add_row({"", "", "", "", "", "", "(" + collector::format_count(rows.size() - shown) + " more)"});
+    table.add_row({"", "", "", "", "", "", "(" + base::format_count(rows.size() - shown) + " more)"});
   if (!table.empty()) out += (out.empty() ? "" : "\n") + table.text();
 }
 
 }  // namespace
 
 int report_sched(const ResourceRequest& request) {
-  Selection selection = request.selection;
+  trace::Selection selection = request.selection;
   if (!selection.filter.empty() || selection.min_duration != 0)
     throw std::invalid_argument(
         "--sched needs the scheduler's events, which --filter and --min-duration would drop");
   selection.with_switches = true;
-  SelectedReader reader(selection);
+  trace::SelectedReader reader(selection);
   SchedReport report(reader);
   // With none, all time would pass for time on a processor.
   if (report.threads.empty()) {
     const int status = reader.finish();
-    explain_absence(Resource::kScheduling, reader);
+    trace::explain_absence(trace::Resource::kScheduling, reader);
     return status;
   }
   std::string out;

@@ -6,7 +6,7 @@
 namespace shmtrace::ctl {
 
 struct ResourceRequest {
-  const Selection& selection;
+  const trace::Selection& selection;
   bool json;
   uint64_t top;  ///< UINT64_MAX if it was not given.
 

@@ -7,13 +7,13 @@ namespace {
 
 struct CreateArguments : CommonArguments {
   collector::StreamOptions stream;
-  std::optional<collector::Argument> output;
+  std::optional<base::Argument> output;
   RingArguments ring;
 };
 
 int create(const CreateArguments& arguments) {
   const collector::StreamOptions& stream = arguments.stream;
-  const collector::Rotation rotation = stream.rotation();
+  const trace::Rotation rotation = stream.rotation();
   const std::string output = arguments.output && arguments.output->given() ? stream.absolute_output() : "";
   Sessions sessions = arguments.open();
   // With --force, the collector removes the trace, once the session is known to be sound.

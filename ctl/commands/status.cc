@@ -10,7 +10,7 @@
 namespace shmtrace::ctl {
 namespace {
 
-using collector::format_count;
+using base::format_count;
 
 const char* state_of(const SessionStatus& status) {
   return status.session.state == shm::SessionState::kStarted ? "started" : "stopped";
@@ -25,7 +25,7 @@ std::string percent(double fraction) { return std::to_string(std::lround(100 * f
 void add_json(std::string& out, const std::string& directory, const DirectoryStatus& all,
               const SessionStatus& status) {
   const shm::RingSettings& ring = status.session.ring;
-  JsonLine line(out);
+  base::JsonLine line(out);
   line.add("session", shm::text_of(status.session.name))
       .add("state", state_of(status))
       .add("directory", directory);
@@ -47,7 +47,7 @@ void add_json(std::string& out, const std::string& directory, const DirectorySta
     if (status.lost[cause] != 0) line.add(shm::name_of(shm::LossCause(cause)), status.lost[cause]);
   }
   line.close();
-  line.add_objects("rules", status.rules, [](JsonLine& object, const RuleStatus& rule) {
+  line.add_objects("rules", status.rules, [](base::JsonLine& object, const RuleStatus& rule) {
     object.add("pattern", rule.pattern)
         .add("enabled", rule.enable)
         .add("filtered", rule.filtered)
@@ -56,7 +56,7 @@ void add_json(std::string& out, const std::string& directory, const DirectorySta
         .add("matches", rule.matches);
     if (rule.least_level != 0) object.add("level", shm::name_of_level(rule.least_level));
   });
-  line.add_objects("processes", status.processes, [](JsonLine& object, const ProcessRow& process) {
+  line.add_objects("processes", status.processes, [](base::JsonLine& object, const ProcessRow& process) {
     object.add("pid", process.pid)
         .add("process", process.name)
         .add("running", process.running)
@@ -75,7 +75,7 @@ void add_line(std::string& out, const std::string& label, const std::string& tex
 }
 
 void add_directory(std::string& out, const std::string& directory, const DirectoryStatus& all) {
-  add_line(out, "directory", escape_text(directory));
+  add_line(out, "directory", base::escape_text(directory));
   add_line(out, "processes", format_count(all.running) + " running, " + format_count(all.dead) + " dead");
   const auto note = [&](uint64_t count, const char* text) {
     if (count != 0) add_line(out, "", format_count(count) + text);
@@ -92,24 +92,26 @@ void add_directory(std::string& out, const std::string& directory, const Directo
 }
 
 std::string collector_text(const SessionStatus& status) {
-  const std::string output = escape_text(status.output);
+  const std::string output = base::escape_text(status.output);
   if (status.collector == CollectorState::kRunning)
     return "process " + std::to_string(status.collector_pid) + ", writing to " + output;
   if (status.collector == CollectorState::kNone)
     return "none, so events stay in memory; 'shmtrace snapshot' writes them out";
-  return "died while writing to " + output + (status.error.empty() ? "" : ": " + escape_text(status.error));
+  return "died while writing to " + output +
+         (status.error.empty() ? "" : ": " + base::escape_text(status.error));
 }
 
 void add_session(std::string& out, const SessionStatus& status) {
   constexpr size_t kMaxProcesses = 10;
   const shm::RingSettings& ring = status.session.ring;
   const bool started = status.session.state == shm::SessionState::kStarted;
-  add_line(
-      out += '\n', "session",
-      escape_text(shm::text_of(status.session.name)) + ", " + state_of(status) +
-          (started ? "" : ": it records nothing until '" + escape_text(start_command(status.session)) + "'"));
+  add_line(out += '\n', "session",
+           base::escape_text(shm::text_of(status.session.name)) + ", " + state_of(status) +
+               (started ? ""
+                        : ": it records nothing until '" + base::escape_text(start_command(status.session)) +
+                              "'"));
   add_line(out, "  ring",
-           format_count(ring.num_subbuf) + " x " + collector::format_size(ring.subbuf_size()) + ", " +
+           format_count(ring.num_subbuf) + " x " + base::format_size(ring.subbuf_size()) + ", " +
                shm::name_of(ring.on_full) + " when full; the fullest is at " + percent(status.ring_fill));
   add_line(out, "  collector", collector_text(status));
   add_line(out, "  events",
@@ -119,7 +121,7 @@ void add_session(std::string& out, const SessionStatus& status) {
   for (const RuleStatus& rule : status.rules) {
     add_line(
         out, &rule == status.rules.data() ? "  rules" : "",
-        (rule.enable ? "enable '" : "disable '") + escape_text(rule.pattern) + "'" +
+        (rule.enable ? "enable '" : "disable '") + base::escape_text(rule.pattern) + "'" +
             (rule.pid != 0 ? " in process " + std::to_string(rule.pid) : "") +
             (rule.least_level != 0
                  ? std::string(", ") + shm::name_of_level(rule.least_level) + " or more severe"
@@ -137,12 +139,12 @@ void add_session(std::string& out, const SessionStatus& status) {
   for (const ProcessRow& process :
        std::span(status.processes).last(std::min(status.processes.size(), kMaxProcesses))) {
     add_line(out, "",
-             std::to_string(process.pid) + " " + escape_text(process.name) +
+             std::to_string(process.pid) + " " + base::escape_text(process.name) +
                  (process.running ? "" : " (dead)") + ": ring at " + percent(process.ring_fill) + ", " +
                  format_count(process.unread) + " in memory" +
                  (process.own_rules.empty()
                       ? ""
-                      : ", SHMTRACE_ENABLE=" + escape_text(collector::join(process.own_rules, ","))));
+                      : ", SHMTRACE_ENABLE=" + base::escape_text(base::join(process.own_rules, ","))));
   }
   if (status.processes.size() > kMaxProcesses)
     add_line(out, "",

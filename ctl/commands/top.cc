@@ -49,7 +49,7 @@ bool show_frames(const Arguments& arguments, shm::Scope scope, Monitor& monitor,
 int top(const Arguments& arguments) {
   const shm::Scope scope = scope_of(static_cast<int32_t>(arguments.pid));
   std::optional<Screen> screen;
-  if (collector::is_terminal(STDOUT_FILENO) && !arguments.json && arguments.count == 0) screen.emplace();
+  if (base::is_terminal(STDOUT_FILENO) && !arguments.json && arguments.count == 0) screen.emplace();
   const Guardian guardian(
       [&] {
         if (screen) screen->rescue();

@@ -74,7 +74,7 @@ void warn_if_futile(Sessions& sessions, const Arguments& arguments, uint64_t ses
       const shm::MarkerKind kind = marker.shape.kind;
       matched = true;
       on |= (shm::Route{marker.entry->route.load()}.rings() >> ring & 1) != 0;
-      span |= collector::is_begin(kind) || kind == shm::MarkerKind::kScope;
+      span |= trace::is_begin(kind) || kind == shm::MarkerKind::kScope;
     }
   }
   if (!enables_anything(sessions, session)) {
@@ -96,9 +96,9 @@ std::string next_directory(const std::string& output) {
   for (const std::string& entry :
        shm::list_directory(shm::Fd(open(output.c_str(), O_RDONLY | O_CLOEXEC)).get())) {
     std::string_view name = entry;
-    if (shm::take_prefix(name, collector::kSnapshotPrefix)) last = std::max(last, shm::leading_number(name));
+    if (shm::take_prefix(name, trace::kSnapshotPrefix)) last = std::max(last, shm::leading_number(name));
   }
-  return output + "/" + collector::snapshot_name(last + 1);
+  return output + "/" + trace::snapshot_name(last + 1);
 }
 
 void take_snapshot(const Arguments& arguments, const shm::SharedDirectory& directory, uint64_t session,

@@ -13,7 +13,7 @@ namespace {
 constexpr int64_t kTrackTids = 1'000'000'000;
 
 void append_microseconds(std::string& out, uint64_t ns) {
-  append_number(out, ns / 1000);
+  base::append_number(out, ns / 1000);
   out += {'.', char('0' + ns / 100 % 10), char('0' + ns / 10 % 10), char('0' + ns % 10)};
 }
 
@@ -58,7 +58,7 @@ class Chrome final : public Exporter {
     start('X', interval.name, *thread.process, kTrackTids + interval.track, interval.begin);
     append_microseconds(out_ += R"(,"dur":)", interval.end - interval.begin);
     if (interval.gap != nullptr)
-      JsonLine(out_ += R"(,"args":)")
+      base::JsonLine(out_ += R"(,"args":)")
           .add("count", interval.gap->count)
           .add("cause", interval.gap->cause)
           .close();
@@ -71,16 +71,16 @@ class Chrome final : public Exporter {
   void start(char phase, std::string_view name, const Process& process, int64_t tid, uint64_t time) {
     file_.spill();
     out_ += std::exchange(is_first_, false) ? "\n" : ",\n";
-    append_json_string((out_.append(R"({"ph":")") += phase).append(R"(","name":)"), name);
-    append_number(out_ += R"(,"pid":)", process.shown_pid);
-    append_number(out_ += R"(,"tid":)", tid);
+    base::append_json_string((out_.append(R"({"ph":")") += phase).append(R"(","name":)"), name);
+    base::append_number(out_ += R"(,"pid":)", process.shown_pid);
+    base::append_number(out_ += R"(,"tid":)", tid);
     if (phase != 'M') append_microseconds(out_ += R"(,"ts":)", time);
   }
 
   void name(std::string_view what, const Process& process, int64_t tid, const std::string& text) {
     if (text.empty()) return;
     start('M', what, process, tid, 0);
-    JsonLine(out_ += R"(,"args":)").add("name", text).close().close();
+    base::JsonLine(out_ += R"(,"args":)").add("name", text).close().close();
   }
 
   void add_edge(char phase, Thread& thread, const Slice& slice, const Edge& edge,
@@ -94,7 +94,7 @@ class Chrome final : public Exporter {
   void finish_event(const Event* event, std::string_view remark_key, std::string_view remark) {
     const bool has_fields = event != nullptr && (!event->values.empty() || has_extras(*event->type));
     if (has_fields || !remark.empty()) {
-      JsonLine args(out_ += R"(,"args":)");
+      base::JsonLine args(out_ += R"(,"args":)");
       if (has_fields) add_fields(args, *event, JsonReader::kJavaScript);
       if (!remark.empty()) args.add(remark_key, remark);
       args.close();

@@ -27,38 +27,38 @@ class Csv final : public Exporter {
     out_ += "wall_time,wall_ns,time,host,process,pid,tid,kind,name,duration_ns,fields\n";
   }
 
-  void record(Thread& thread, const Event& event, const collector::TraceInfo& trace,
+  void record(Thread& thread, const Event& event, const trace::TraceInfo& trace,
               std::optional<uint64_t> duration) override {
     start_row(thread, trace, event.time, shm::name_of(event.type->kind), event.type->name, duration);
-    JsonLine fields(scratch_);
+    base::JsonLine fields(scratch_);
     add_fields(fields, event, JsonReader::kExact);
     end_row(fields);
   }
 
-  void gap(Thread& thread, const collector::Gap& gap, const collector::TraceInfo& trace) override {
-    start_row(thread, trace, gap.begin, "lost", collector::kGapName, gap.end - std::min(gap.begin, gap.end));
-    end_row(JsonLine(scratch_).add("count", gap.count).add("cause", gap.cause));
+  void gap(Thread& thread, const trace::Gap& gap, const trace::TraceInfo& trace) override {
+    start_row(thread, trace, gap.begin, "lost", trace::kGapName, gap.end - std::min(gap.begin, gap.end));
+    end_row(base::JsonLine(scratch_).add("count", gap.count).add("cause", gap.cause));
   }
 
  private:
-  void start_row(const Thread& thread, const collector::TraceInfo& trace, uint64_t time, const char* kind,
+  void start_row(const Thread& thread, const trace::TraceInfo& trace, uint64_t time, const char* kind,
                  std::string_view name, std::optional<uint64_t> duration) {
     const auto wall = int64_t(time + uint64_t(trace.clock_offset_ns));
     dates_.append(out_, uint64_t(wall));
-    append_number(out_ += ',', wall);
-    append_number(out_ += ',', time);
+    base::append_number(out_ += ',', wall);
+    base::append_number(out_ += ',', time);
     append_traced(trace.host);
     append_traced(thread.process->name);
-    append_number(out_ += ',', thread.process->pid);
-    append_number(out_ += ',', thread.tid);
+    base::append_number(out_ += ',', thread.process->pid);
+    base::append_number(out_ += ',', thread.tid);
     (out_ += ',') += kind;
     append_traced(name);
     out_ += ',';
-    if (duration) append_number(out_, *duration);
+    if (duration) base::append_number(out_, *duration);
     scratch_.clear();
   }
 
-  void end_row(JsonLine& fields) {
+  void end_row(base::JsonLine& fields) {
     fields.close();
     append_cell(out_, scratch_);
     out_ += '\n';
@@ -72,14 +72,14 @@ class Csv final : public Exporter {
     if (first != std::string_view::npos &&
         std::string_view("=+-@").find(text[first]) != std::string_view::npos)
       scratch_ += '\'';
-    append_text(scratch_, text);
+    base::append_text(scratch_, text);
     append_cell(out_, scratch_);
   }
 
   OutputFile& file_;
   std::string& out_;
   std::string scratch_;
-  WallTime dates_{0};
+  base::WallTime dates_{0};
 };
 
 }  // namespace

@@ -24,7 +24,7 @@
 namespace shmtrace::ctl {
 namespace {
 
-using collector::join_path;
+using trace::join_path;
 
 [[noreturn]] void fail(const std::string& action, const std::string& name) {
   const int error = errno;
@@ -107,7 +107,7 @@ void Destination::choose_names() {
   while (is_directory_ && target_.size() > 1 && target_.ends_with('/')) target_.pop_back();
   const size_t name_at = target_.rfind('/') + 1;
   const std::string parent = name_at == 0 ? "./" : target_.substr(0, name_at);
-  if (collector::has_our_metadata(parent)) {
+  if (trace::has_our_metadata(parent)) {
     throw std::runtime_error(
         "'" + path_ + "' is inside a trace, which babeltrace2 could then not read; write it elsewhere");
   }
@@ -145,7 +145,7 @@ void Destination::as_directory(const std::function<bool(const std::string&)>& is
   choose_names();
   struct stat status {};
   if (lstat(target_.c_str(), &status) == 0 &&
-      (!S_ISDIR(status.st_mode) || !collector::list_directory(target_).empty())) {
+      (!S_ISDIR(status.st_mode) || !trace::list_directory(target_).empty())) {
     if (!is_export(target_)) {
       throw std::runtime_error("'" + path_ +
                                "' already exists and is not an earlier export, so even --force " +
@@ -169,7 +169,7 @@ OutputFile& Destination::add_file(const std::string& name) {
 
 void Destination::remove_earlier_export() const {
   const auto check = [&](const std::string& folder) {
-    for (const std::string& name : collector::list_directory(join_path(target_, folder))) {
+    for (const std::string& name : trace::list_directory(join_path(target_, folder))) {
       if (std::find(members_.begin(), members_.end(), folder + name) != members_.end()) continue;
       throw std::runtime_error("'" + join_path(path_, folder + name) +
                                "' is no part of an export; move it away, or choose another name");
@@ -179,7 +179,7 @@ void Destination::remove_earlier_export() const {
   for (const std::string& name : members_) {
     if (exists(join_path(target_, name + "/."))) check(name + "/");
   }
-  for (const std::string& name : members_) collector::remove_path(join_path(target_, name));
+  for (const std::string& name : members_) trace::remove_path(join_path(target_, name));
 }
 
 uint64_t Destination::commit() {

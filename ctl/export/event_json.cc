@@ -14,13 +14,13 @@ using shm::FieldType;
 void append_for_javascript(std::string& out, FieldType type, uint64_t bits) {
   constexpr uint64_t kMaxExact = (uint64_t{1} << 53) - 1;
   if (type == FieldType::kPointer) {
-    append_number(out += "\"0x", bits, 16);
+    base::append_number(out += "\"0x", bits, 16);
     out += '"';
     return;
   }
   const bool is_exact = (type == FieldType::kI64 && int64_t(bits) < 0 ? -bits : bits) <= kMaxExact;
   if (!is_exact) out += '"';
-  type == FieldType::kI64 ? append_number(out, int64_t(bits)) : append_number(out, bits);
+  type == FieldType::kI64 ? base::append_number(out, int64_t(bits)) : base::append_number(out, bits);
   if (!is_exact) out += '"';
 }
 
@@ -42,9 +42,9 @@ void append_value(std::string& out, FieldType type, const shm::FieldValue& value
 
 }  // namespace
 
-void for_each_extra(const collector::Event& event,
+void for_each_extra(const trace::Event& event,
                     const std::function<void(const std::string&, std::string_view)>& visit) {
-  const collector::EventClass& type = *event.type;
+  const trace::EventClass& type = *event.type;
   const auto add = [&](const std::string& key, std::string_view text) {
     const bool is_taken = std::any_of(type.fields.begin(), type.fields.end(),
                                       [&](const auto& field) { return field.name == key; });
@@ -58,23 +58,23 @@ void for_each_extra(const collector::Event& event,
   if (type.level != 0) add("level", shm::name_of_level(type.level));
 }
 
-std::string frame_text(const collector::FunctionInfo& frame) {
+std::string frame_text(const trace::FunctionInfo& frame) {
   if (frame.file.empty()) return frame.name;
   return frame.name + " (" + frame.file + ":" + std::to_string(frame.line) + ")";
 }
 
-void add_fields(JsonLine& line, const collector::Event& event, JsonReader reader) {
-  const collector::EventClass& type = *event.type;
+void add_fields(base::JsonLine& line, const trace::Event& event, JsonReader reader) {
+  const trace::EventClass& type = *event.type;
   for (size_t i = 0; i < event.values.size(); ++i) {
-    const collector::FieldClass& field = type.fields[i];
+    const trace::FieldClass& field = type.fields[i];
     std::string& out = line.key(field.name);
     if (event.stack != nullptr && i + 1 == event.values.size()) {
-      append_json_array(out, *event.stack,
-                        [&](const auto* frame) { append_json_string(out, frame_text(*frame)); });
+      base::append_json_array(out, *event.stack,
+                              [&](const auto* frame) { base::append_json_string(out, frame_text(*frame)); });
     } else if (reader == JsonReader::kJavaScript && is_styled(field)) {
       std::string text;
       append_field_text(text, field, event.values[i]);
-      append_json_string(out, text);
+      base::append_json_string(out, text);
     } else {
       append_value(out, field.type, event.values[i], reader);
     }

@@ -15,22 +15,22 @@ enum class JsonReader : uint8_t {
 
 /// Adds each field, `NAME_cut_from` after one that was cut, and the extras. A call stack is a list
 /// of frames, innermost first.
-void add_fields(JsonLine& line, const collector::Event& event, JsonReader reader);
+void add_fields(base::JsonLine& line, const trace::Event& event, JsonReader reader);
 
 /// What an event has besides its fields: a printf's `message`, and the name of its log `level`. A key that a
 /// field has taken gets `shmtrace_` before it.
-void for_each_extra(const collector::Event& event,
+void for_each_extra(const trace::Event& event,
                     const std::function<void(const std::string& key, std::string_view text)>& visit);
-inline bool has_extras(const collector::EventClass& type) {
+inline bool has_extras(const trace::EventClass& type) {
   return type.kind == shm::MarkerKind::kPrintf || type.level != 0;
 }
 
 /// Whether a viewer should have it as text: it is hexadecimal, or has labels.
-inline bool is_styled(const collector::FieldClass& field) {
+inline bool is_styled(const trace::FieldClass& field) {
   return field.is_hex() || !field.style.labels.empty();
 }
 
 /// Like "parse (lexer.c:12)".
-std::string frame_text(const collector::FunctionInfo& frame);
+std::string frame_text(const trace::FunctionInfo& frame);
 
 }  // namespace shmtrace::ctl

@@ -16,8 +16,8 @@
 namespace shmtrace::ctl {
 
 struct ExportedSlice {
-  const collector::EventClass* type = nullptr;  ///< Of its beginning.
-  const collector::FunctionInfo* function = nullptr;
+  const trace::EventClass* type = nullptr;  ///< Of its beginning.
+  const trace::FunctionInfo* function = nullptr;
   uint64_t begin = 0;
   uint64_t memo = 0;  ///< These two are the format's to use.
   uint64_t second_memo = 0;
@@ -57,7 +57,7 @@ struct ExportedProcess {
   /// Unique in the export, since viewers go by pids alone. It is `pid` for the first process that has that.
   int32_t shown_pid = 0;
   std::string name;
-  const collector::TraceInfo* trace = nullptr;
+  const trace::TraceInfo* trace = nullptr;
 
   /// The name, and the true pid if that is not the one shown.
   std::string label() const;
@@ -78,8 +78,8 @@ inline const std::string& ExportedThread::name() const { return own_name.empty()
 /// One end of a slice.
 struct Edge {
   uint64_t time = 0;
-  const collector::Event* event = nullptr;  ///< If it has one.
-  std::string_view remark{};                ///< Why this is not where it truly began or ended, if it is not.
+  const trace::Event* event = nullptr;  ///< If it has one.
+  std::string_view remark{};            ///< Why this is not where it truly began or ended, if it is not.
 };
 inline constexpr std::string_view kUnseen = "unseen";    ///< The trace lacks it.
 inline constexpr std::string_view kClipped = "clipped";  ///< It lies outside --from and --to.
@@ -91,13 +91,13 @@ struct Interval {
   std::string_view name;
   uint64_t begin = 0;
   uint64_t end = 0;
-  const collector::Gap* gap = nullptr;
+  const trace::Gap* gap = nullptr;
 };
 
 /// Times never go back, but for those of intervals.
 class Exporter {
  public:
-  using Event = collector::Event;
+  using Event = trace::Event;
   using Process = ExportedProcess;
   using Thread = ExportedThread;
   using Slice = ExportedSlice;
@@ -105,9 +105,8 @@ class Exporter {
   virtual ~Exporter() = default;
 
   // For formats that keep the records. `duration` is that of the slice which the event ends.
-  virtual void record(Thread&, const Event&, const collector::TraceInfo&,
-                      std::optional<uint64_t> /*duration*/) {}
-  virtual void gap(Thread&, const collector::Gap&, const collector::TraceInfo&) {}
+  virtual void record(Thread&, const Event&, const trace::TraceInfo&, std::optional<uint64_t> /*duration*/) {}
+  virtual void gap(Thread&, const trace::Gap&, const trace::TraceInfo&) {}
   /// Every `shmtrace:*` event, also those outside the selection.
   virtual void note(Thread&, const Event&) {}
 
@@ -140,7 +139,7 @@ std::unique_ptr<Exporter> make_perfetto(Destination& output);
 std::unique_ptr<Exporter> make_chrome(Destination& output);
 std::unique_ptr<Exporter> make_flame_graph(Destination& output, Weight weight);
 std::unique_ptr<Exporter> make_folded(Destination& output, Weight weight);
-std::unique_ptr<Exporter> make_lttng(Destination& output, const collector::TraceInfo& info);
+std::unique_ptr<Exporter> make_lttng(Destination& output, const trace::TraceInfo& info);
 std::unique_ptr<Exporter> make_csv(Destination& output);
 
 }  // namespace shmtrace::ctl

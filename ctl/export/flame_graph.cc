@@ -20,7 +20,7 @@ constexpr size_t kRowHeight = 20;
 constexpr size_t kTooltipRoom = 110;
 
 std::string xml_text(std::string_view text) {
-  std::string shown = collector::printable(text.substr(0, kLongestName));
+  std::string shown = base::printable(text.substr(0, kLongestName));
   if (text.size() > kLongestName) shown += "...";
   std::string out;
   for (const char c : shown) {
@@ -78,7 +78,7 @@ class FlameGraph final : public Profile {
   }
 
   std::string amount(uint64_t value) const {
-    return weight() == Weight::kBytes ? collector::format_size(value) : collector::format_duration(value);
+    return weight() == Weight::kBytes ? base::format_size(value) : base::format_duration(value);
   }
 
   std::string colour(const Name& name) const {
@@ -105,7 +105,7 @@ class FlameGraph final : public Profile {
     out.append(kFlameStyle).append("</style>\n<rect width=\"100%\" height=\"100%\" fill=\"#fff\"/>\n");
     out += R"(<text id="title" x="1%" y="28">)" + title + "</text>\n";
     out += R"(<text id="hint" x="1%" y="48">Callers are above. Click to zoom, / to search, Esc to reset.)";
-    if (left_out != 0) out += " The " + collector::format_count(left_out) + " narrowest frames are left out.";
+    if (left_out != 0) out += " The " + base::format_count(left_out) + " narrowest frames are left out.";
     out +=
         "</text>\n<svg id=\"frames\" x=\"1%\" width=\"98%\" y=\"" + std::to_string(kHeaderHeight) + "\">\n";
   }

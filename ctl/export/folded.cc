@@ -22,10 +22,10 @@ class Folded final : public Profile {
       sizes.resize(path.depth);
       line.resize(sizes.back());
       if (path.depth > 1) line += ';';
-      for (const char c : escape_text(name_of(path).text)) c == ';' ? line += "\\x3b" : line += c;
+      for (const char c : base::escape_text(name_of(path).text)) c == ';' ? line += "\\x3b" : line += c;
       sizes.push_back(line.size());
       if (path.self == 0) continue;
-      append_number(file_.text().append(line) += ' ', path.self);
+      base::append_number(file_.text().append(line) += ' ', path.self);
       file_.text() += '\n';
       file_.spill();
     }

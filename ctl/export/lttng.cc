@@ -12,10 +12,10 @@
 namespace shmtrace::ctl {
 namespace {
 
-using collector::EventClass;
-using collector::FunctionInfo;
 using shm::FieldValue;
 using shm::MarkerKind;
+using trace::EventClass;
+using trace::FunctionInfo;
 using enum shm::FieldType;
 
 // Spans, and functions that cannot have their own address, get one from here on, where no code lies.
@@ -47,7 +47,7 @@ bool is_reserved(const std::string& name) {
 
 class Lttng final : public Exporter {
  public:
-  Lttng(Destination& output, const collector::TraceInfo& info) : trace_(output, info) {
+  Lttng(Destination& output, const trace::TraceInfo& info) : trace_(output, info) {
     // Trace Compass's memory view wants all six declared.
     declare("libc:posix_memalign", {{"out_ptr", kPointer}, {"size", kU64}});
   }
@@ -64,7 +64,7 @@ class Lttng final : public Exporter {
       add_module(thread, event, name == "shmtrace:module");
     } else if (name == "shmtrace:module_unload") {
       // Its calls have ended, so only a later load needs to change the table.
-      add(unload_, context, {number(number_of(event, "base"))});
+      add(unload_, context, {number(trace::number_of(event, "base"))});
     }
   }
 
@@ -82,9 +82,9 @@ class Lttng final : public Exporter {
     add(exit_, {thread, edge.time, slice.memo}, {number(slice.second_memo), number(0)});
   }
 
-  void record(Thread& thread, const Event& event, const collector::TraceInfo& /*trace*/,
+  void record(Thread& thread, const Event& event, const trace::TraceInfo& /*trace*/,
               std::optional<uint64_t> /*duration*/) override {
-    if (collector::is_call(event.type->kind)) return;
+    if (trace::is_call(event.type->kind)) return;
     const bool has_caller = event.stack != nullptr && !event.stack->empty();
     const UstTrace::Context context{thread, event.time,
                                     has_caller ? place_of(*thread.process, *event.stack->front()).ip : 0};
@@ -94,12 +94,12 @@ class Lttng final : public Exporter {
       append_printf_message(message_, event);
       add(type_for(*event.type), context, {text(message_)});
     } else {
-      const size_t count = event.values.size() - (collector::has_stack(*event.type) ? 1 : 0);
+      const size_t count = event.values.size() - (trace::has_stack(*event.type) ? 1 : 0);
       trace_.add(type_for(*event.type), context, event.values.first(count));
     }
   }
 
-  void gap(Thread& /*thread*/, const collector::Gap& gap, const collector::TraceInfo& /*trace*/) override {
+  void gap(Thread& /*thread*/, const trace::Gap& gap, const trace::TraceInfo& /*trace*/) override {
     trace_.add_gap(gap);
   }
   void interval(const Thread& thread, const Interval& interval) override {
@@ -125,7 +125,7 @@ class Lttng final : public Exporter {
     Place place;
   };
 
-  Type declare(const std::string& name, std::vector<collector::FieldClass> fields) {
+  Type declare(const std::string& name, std::vector<trace::FieldClass> fields) {
     EventClass type;
     type.name = name.starts_with("shmtrace:") ? name : "lttng_ust_" + name;
     type.fields = std::move(fields);
@@ -145,7 +145,7 @@ class Lttng final : public Exporter {
     if (type.kind == MarkerKind::kEnd) type.name += "_end";
     if (type.kind == MarkerKind::kStateClear) type.name += "_clear";
     if (type.kind == MarkerKind::kPrintf) type.fields = {{"msg", kString}};
-    if (collector::has_stack(original) && type.kind != MarkerKind::kPrintf) type.fields.pop_back();
+    if (trace::has_stack(original) && type.kind != MarkerKind::kPrintf) type.fields.pop_back();
     if (type.kind == MarkerKind::kPrintf) type.format.clear();
     type.kind = MarkerKind::kEvent;
     type.restated = false;
@@ -153,10 +153,10 @@ class Lttng final : public Exporter {
   }
 
   bool add_allocation(const Event& event, const UstTrace::Context& context) {
-    if (field_of(event, "ptr") == nullptr) return false;
+    if (trace::field_of(event, "ptr") == nullptr) return false;
     const std::string_view call = std::string_view(event.type->name).substr(std::strlen("malloc:"));
-    const FieldValue ptr = number(number_of(event, "ptr"));
-    const FieldValue size = number(number_of(event, "size"));
+    const FieldValue ptr = number(trace::number_of(event, "ptr"));
+    const FieldValue size = number(trace::number_of(event, "size"));
     if (call == "malloc" || call == "new") {
       add(malloc_, context, {size, ptr});
     } else if (call == "free") {
@@ -166,7 +166,7 @@ class Lttng final : public Exporter {
     } else if (call == "aligned") {
       add(memalign_, context, {size, ptr});
     } else if (call == "realloc") {
-      add(realloc_, context, {number(number_of(event, "old")), size, ptr});
+      add(realloc_, context, {number(trace::number_of(event, "old")), size, ptr});
     } else {
       return call == "realloc_start";
     }
@@ -181,13 +181,13 @@ class Lttng final : public Exporter {
 
   void add_module(const Thread& thread, const Event& event, bool is_dump) {
     const UstTrace::Context context{thread, event.time};
-    const uint64_t base = number_of(event, "base");
-    const std::string_view path = text_of(event, "path");
+    const uint64_t base = trace::number_of(event, "base");
+    const std::string_view path = trace::text_of(event, "path");
     modules_of(thread)[std::string(path)] = base;
     // A fixed executable is said to start after the null page, or it would own events whose `ip` is 0.
-    const uint64_t start = base != 0 ? base : std::min<uint64_t>(0x1000, number_of(event, "size"));
-    const FieldValue size = number(base + number_of(event, "size") - start);
-    const std::string build_id = bytes_of(text_of(event, "build_id"));
+    const uint64_t start = base != 0 ? base : std::min<uint64_t>(0x1000, trace::number_of(event, "size"));
+    const FieldValue size = number(base + trace::number_of(event, "size") - start);
+    const std::string build_id = bytes_of(trace::text_of(event, "build_id"));
     const FieldValue has_id = number(build_id.empty() ? 0 : 1);
     if (is_dump) {
       add(bin_info_, context,
@@ -265,7 +265,7 @@ class Lttng final : public Exporter {
 
 }  // namespace
 
-std::unique_ptr<Exporter> make_lttng(Destination& output, const collector::TraceInfo& info) {
+std::unique_ptr<Exporter> make_lttng(Destination& output, const trace::TraceInfo& info) {
   return std::make_unique<Lttng>(output, info);
 }
 

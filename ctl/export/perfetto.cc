@@ -13,7 +13,7 @@
 namespace shmtrace::ctl {
 namespace {
 
-using collector::printable;
+using base::printable;
 using shm::FieldType;
 using Message = protozero::pbf_writer;
 
@@ -190,17 +190,17 @@ class Perfetto final : public Exporter {
     return id;
   }
 
-  uint64_t name_id(const collector::EventClass& type) {
+  uint64_t name_id(const trace::EventClass& type) {
     uint64_t& id = class_names_[&type];
     if (id == 0) id = intern(event_names_, interned::kEventName, type.name);
     return id;
   }
 
-  uint64_t stack_id(const collector::Stack& stack) {
+  uint64_t stack_id(const trace::Stack& stack) {
     const auto [entry, is_new] = stacks_.try_emplace(&stack, stacks_.size() + 1);
     if (is_new) {
       std::string text;
-      for (const collector::FunctionInfo* frame : stack)
+      for (const trace::FunctionInfo* frame : stack)
         text.append(text.empty() ? "" : "\n").append(printable(frame_text(*frame)));
       announce(interned::kString, entry->second, text);
     }
@@ -215,11 +215,11 @@ class Perfetto final : public Exporter {
 
   void add_text(Message&& message, std::string_view text) {
     text_.clear();
-    collector::append_escaped(text_, text, collector::Style::kMessage);
+    base::append_escaped(text_, text, base::Style::kMessage);
     message.add_string(annotation::kString, text_);
   }
 
-  void add_value(Message&& message, const collector::FieldClass& field, const shm::FieldValue& value) {
+  void add_value(Message&& message, const trace::FieldClass& field, const shm::FieldValue& value) {
     const FieldType type = field.type;
     if (type == FieldType::kString && value.data != nullptr) {
       add_text(std::move(message), {value.data, value.size});
@@ -244,7 +244,7 @@ class Perfetto final : public Exporter {
     if (!remark.empty()) add_text(start_annotation(message, remark_key), remark);
     if (event == nullptr) return;
     for (size_t i = 0; i < event->values.size(); ++i) {
-      const collector::FieldClass& field = event->type->fields[i];
+      const trace::FieldClass& field = event->type->fields[i];
       const shm::FieldValue& value = event->values[i];
       if (event->stack != nullptr && i + 1 == event->values.size()) {
         start_annotation(message, field.name).add_uint64(annotation::kStringId, stack_id(*event->stack));
@@ -267,8 +267,8 @@ class Perfetto final : public Exporter {
   std::string text_;
   Names event_names_;
   Names annotation_names_;
-  std::unordered_map<const collector::EventClass*, uint64_t> class_names_;
-  std::unordered_map<const collector::Stack*, uint64_t> stacks_;
+  std::unordered_map<const trace::EventClass*, uint64_t> class_names_;
+  std::unordered_map<const trace::Stack*, uint64_t> stacks_;
 };
 
 }  // namespace

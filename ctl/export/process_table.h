@@ -16,11 +16,11 @@ class ProcessTable {
   using Thread = ExportedThread;
 
   /// `on_forget` is told of a process just before it goes.
-  ProcessTable(const SelectedReader& reader, std::function<void(Process&)> on_forget)
+  ProcessTable(const trace::SelectedReader& reader, std::function<void(Process&)> on_forget)
       : reader_(reader), on_forget_(std::move(on_forget)) {}
 
   /// For the reader's current record. It is good until the next call.
-  Thread& thread_of(collector::Origin origin) {
+  Thread& thread_of(trace::Origin origin) {
     Recent& recent = recent_[uint32_t(origin.tid) % recent_.size()];
     if (recent.thread == nullptr || recent.origin != origin) {
       Thread& thread = find_thread(find_process(origin.pid, origin.image), origin.tid);
@@ -42,7 +42,7 @@ class ProcessTable {
  private:
   using Key = std::pair<uint32_t, int32_t>;  ///< The recording and the pid.
   struct Recent {
-    collector::Origin origin;
+    trace::Origin origin;
     Thread* thread = nullptr;
   };
 
@@ -51,11 +51,11 @@ class ProcessTable {
   int32_t claim_pid(int32_t pid);
   void forget_idle_threads(Process& process);
 
-  const SelectedReader& reader_;
+  const trace::SelectedReader& reader_;
   std::function<void(Process&)> on_forget_;
   std::multimap<Key, Process> processes_;
   std::deque<std::pair<Key, int32_t>> retired_;  ///< With their shown pids, oldest first.
-  std::map<uint32_t, collector::TraceInfo> traces_;
+  std::map<uint32_t, trace::TraceInfo> traces_;
   std::vector<bool> pid_is_shown_;
   int32_t spare_pids_used_ = 0;
   std::array<Recent, 64> recent_{};

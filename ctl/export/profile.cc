@@ -15,10 +15,11 @@ namespace {
 // A slice's memo when it is no wait for a lock.
 constexpr uint64_t kNoPath = 0;
 
-std::string lock_frame(const collector::Event& wait) {
+std::string lock_frame(const trace::Event& wait) {
   std::string text = "[lock ";
-  text += text_of(wait, "name");
-  if (text_of(wait, "name").empty()) append_number(text += "0x", number_of(wait, "lock"), 16);
+  text += trace::text_of(wait, "name");
+  if (trace::text_of(wait, "name").empty())
+    base::append_number(text += "0x", trace::number_of(wait, "lock"), 16);
   return text + "]";
 }
 
@@ -73,7 +74,7 @@ uint32_t Profile::root_of(const Process& process) {
   return root_;
 }
 
-uint32_t Profile::path_of(const Process& process, const collector::Stack* stack) {
+uint32_t Profile::path_of(const Process& process, const trace::Stack* stack) {
   const uint32_t root = root_of(process);
   if (stack == nullptr || stack->empty()) return child(root, name_id({"[no stack]", FrameKind::kSpan}));
   KnownStack& known = known_stacks_[shm::hash_word(uintptr_t(stack) + root) % known_stacks_.size()];
@@ -85,11 +86,12 @@ uint32_t Profile::path_of(const Process& process, const collector::Stack* stack)
   return known.path;
 }
 
-void Profile::record(Thread& thread, const Event& event, const collector::TraceInfo& /*trace*/,
+void Profile::record(Thread& thread, const Event& event, const trace::TraceInfo& /*trace*/,
                      std::optional<uint64_t> /*duration*/) {
-  if (weight_ != Weight::kBytes || !event.type->name.starts_with("malloc:") || number_of(event, "ptr") == 0)
+  if (weight_ != Weight::kBytes || !event.type->name.starts_with("malloc:") ||
+      trace::number_of(event, "ptr") == 0)
     return;
-  if (const uint64_t size = number_of(event, "size"); size != 0) {
+  if (const uint64_t size = trace::number_of(event, "size"); size != 0) {
     const uint32_t path = path_of(*thread.process, event.stack);
     paths_[path].self += size;
   }
@@ -103,7 +105,7 @@ void Profile::begin(Thread& thread, Slice& slice, const Edge& edge) {
         thread.depth == 0 ? root_of(*thread.process) : thread.slices[thread.depth - 1].memo;
     if (thread.depth != 0) paths_[parent].self += thread.last_time - thread.memo;
     thread.memo = thread.last_time;
-    const FrameKind kind = collector::is_call(slice.type->kind) ? FrameKind::kFunction : FrameKind::kSpan;
+    const FrameKind kind = trace::is_call(slice.type->kind) ? FrameKind::kFunction : FrameKind::kSpan;
     slice.memo = child(parent, name_id(slice.type, slice.type->name, kind));
   } else if (weight_ == Weight::kLockWait && slice.type->name == "lock:wait") {
     slice.second_memo = edge.time;
@@ -160,9 +162,9 @@ void Profile::finish() {
     paths_[path.parent].total += path.total += path.self;
   }
   if (hit_limit_) {
-    collector::log_warning("there are more than " + collector::format_count(kMaxPaths) +
-                           " call paths, or some are deeper than " + collector::format_count(kMaxDepth) +
-                           "; the rest are counted as their callers");
+    base::log_warning("there are more than " + base::format_count(kMaxPaths) +
+                      " call paths, or some are deeper than " + base::format_count(kMaxDepth) +
+                      "; the rest are counted as their callers");
   }
   write(paths_, sorted_paths());
 }

@@ -30,7 +30,7 @@ class Profile : public Exporter {
 
   explicit Profile(Weight weight);
 
-  void record(Thread& thread, const Event& event, const collector::TraceInfo& trace,
+  void record(Thread& thread, const Event& event, const trace::TraceInfo& trace,
               std::optional<uint64_t> duration) final;
   void begin(Thread& thread, Slice& slice, const Edge& edge) final;
   void end(Thread& thread, Slice& slice, const Edge& edge) final;
@@ -47,7 +47,7 @@ class Profile : public Exporter {
  private:
   struct KnownStack {
     uint32_t root = 0;
-    const collector::Stack* stack = nullptr;
+    const trace::Stack* stack = nullptr;
     uint32_t path = 0;
   };
 
@@ -56,7 +56,7 @@ class Profile : public Exporter {
   uint32_t& slot_of(uint32_t parent, uint32_t name);
   uint32_t child(uint32_t parent, uint32_t name);
   uint32_t root_of(const Process& process);
-  uint32_t path_of(const Process& process, const collector::Stack* stack);
+  uint32_t path_of(const Process& process, const trace::Stack* stack);
   std::vector<uint32_t> sorted_paths() const;
 
   Weight weight_;

@@ -10,15 +10,15 @@
 namespace shmtrace::ctl {
 namespace {
 
-using collector::Event;
-using collector::Gap;
 using shm::MarkerKind;
+using trace::Event;
+using trace::Gap;
 using Process = ExportedProcess;
 using Thread = ExportedThread;
 
 /// The state that a scheduler's event enters, which is empty for an exit.
 std::optional<std::string_view> state_after(const Event& event) {
-  if (!collector::is_switch(*event.type)) return {};
+  if (!trace::is_switch(*event.type)) return {};
   const std::string& name = event.type->name;
   if (name == "sched:run") return "Running";
   if (name == "sched:preempt") return "Runnable";
@@ -33,16 +33,16 @@ bool is_bookkeeping(const std::string& note) {
 
 class Replay {
  public:
-  Replay(SelectedReader& reader, Exporter& exporter)
+  Replay(trace::SelectedReader& reader, Exporter& exporter)
       : reader_(reader),
         exporter_(exporter),
         table_(reader, [this](Process& process) { forget(process); }),
-        tree_([this](const CallTree::Slice& slice) {
+        tree_([this](const trace::CallTree::Slice& slice) {
           close(cutting_->threads.at(slice.origin.tid), slice.depth, {now_, nullptr, kUnseen});
         }) {}
 
   ReplayTotals run() {
-    while (const collector::Record* record = reader_.next()) {
+    while (const trace::Record* record = reader_.next()) {
       if (const auto* event = std::get_if<Event>(record)) [[likely]] {
         event->time >= now_ ? add(*event) : add_late(*event);
       } else {
@@ -56,7 +56,7 @@ class Replay {
 
  private:
   // The tree gets the shown pid, which is unique and outlasts an exec.
-  static collector::Origin key_of(const Process& process, int32_t tid) { return {process.shown_pid, tid, 1}; }
+  static trace::Origin key_of(const Process& process, int32_t tid) { return {process.shown_pid, tid, 1}; }
 
   // Only a damaged trace goes back in time, but a CTF stream may not.
   void add_late(Event event) {
@@ -71,7 +71,7 @@ class Replay {
     Thread& thread =
         state ? table_.thread_of(event.origin.pid, event.origin.tid) : table_.thread_of(event.origin);
     std::optional<uint64_t> duration;
-    const bool is_note = collector::is_note(*event.type);
+    const bool is_note = trace::is_note(*event.type);
     if (state) {
       enter_state(thread, *state, now_);
       if (state->empty()) end_thread(thread);
@@ -89,7 +89,7 @@ class Replay {
     show(thread);
     thread.last_time = now_;
     cutting_ = thread.process;
-    const CallTree::Slice* slice =
+    const trace::CallTree::Slice* slice =
         tree_.add({key_of(*thread.process, thread.tid), now_, event.type, event.values});
     const MarkerKind kind = event.type->kind;
     const Edge edge{now_, &event, is_context ? kClipped : ""};
@@ -97,7 +97,7 @@ class Replay {
     while (thread.depth < thread.slices.size()) open_next(thread, {now_, nullptr, kSplit});
     if (slice != nullptr) return slice->end - slice->begin;
 
-    if (collector::is_begin(kind)) {
+    if (trace::is_begin(kind)) {
       thread.slices.push_back({event.type, event.function, now_});
       open_next(thread, edge);
     } else if (kind == MarkerKind::kCounter && event.values.size() == 1 &&
@@ -106,7 +106,7 @@ class Replay {
       if (is_new) exporter_.introduce_counter(*thread.process, ++tracks_, event.type->name);
       exporter_.counter(thread, entry->second, event);
     } else if (!is_context) {
-      exporter_.instant(thread, event, collector::is_end(kind));
+      exporter_.instant(thread, event, trace::is_end(kind));
     }
     return {};
   }
@@ -135,11 +135,11 @@ class Replay {
     const std::string& name = note.type->name;
     Process& process = *thread.process;
     const bool starts = name == "shmtrace:process_start";
-    if (starts) process.name = text_of(note, "name");
-    if (name == "shmtrace:thread_name") thread.own_name = text_of(note, "name");
+    if (starts) process.name = trace::text_of(note, "name");
+    if (name == "shmtrace:thread_name") thread.own_name = trace::text_of(note, "name");
     if (thread.is_shown && (starts || name == "shmtrace:thread_name")) exporter_.introduce(thread);
     const bool ends = name == "shmtrace:process_end";
-    if (collector::ends_image(*note.type)) {
+    if (trace::ends_image(*note.type)) {
       cut(process, 0, "exit");
       if (ends) process.end_time = now_;
       if (!ends) thread.own_name.clear();
@@ -177,7 +177,7 @@ class Replay {
         std::find_if(tracks.begin(), tracks.end(), [&](auto track) { return track.busy_until <= now_; });
     if (free == tracks.end()) free = tracks.insert(free, {add_track(thread, "lost events"), 0});
     free->busy_until = std::max(now_, gap.end);
-    exporter_.interval(thread, {free->track, collector::kGapName, now_, free->busy_until, &gap});
+    exporter_.interval(thread, {free->track, trace::kGapName, now_, free->busy_until, &gap});
   }
 
   void end_thread(Thread& thread) {
@@ -218,10 +218,10 @@ class Replay {
     exporter_.forget(process);
   }
 
-  SelectedReader& reader_;
+  trace::SelectedReader& reader_;
   Exporter& exporter_;
   ProcessTable table_;
-  CallTree tree_;
+  trace::CallTree tree_;
   Process* cutting_ = nullptr;  ///< Whose slices the tree may end.
   uint64_t now_ = 0;
   uint32_t tracks_ = 0;
@@ -230,6 +230,8 @@ class Replay {
 
 }  // namespace
 
-ReplayTotals replay(SelectedReader& reader, Exporter& exporter) { return Replay(reader, exporter).run(); }
+ReplayTotals replay(trace::SelectedReader& reader, Exporter& exporter) {
+  return Replay(reader, exporter).run();
+}
 
 }  // namespace shmtrace::ctl

@@ -12,6 +12,6 @@ struct ReplayTotals {
 };
 
 /// Tells the exporter all that the reader has. Its finish() is left to the caller.
-ReplayTotals replay(SelectedReader& reader, Exporter& exporter);
+ReplayTotals replay(trace::SelectedReader& reader, Exporter& exporter);
 
 }  // namespace shmtrace::ctl

@@ -17,12 +17,12 @@ using shm::put;
 constexpr std::string_view kExportEntry = "exported_by = \"shmtrace\";";
 constexpr size_t kPacketBytes = size_t{256} * 1024;
 constexpr size_t kMaxNameBytes = 64;
-constexpr size_t kMaxEventBytes = 64 + kMaxNameBytes + collector::kMaxPayloadBytes;
+constexpr size_t kMaxEventBytes = 64 + kMaxNameBytes + trace::kMaxPayloadBytes;
 
 constexpr uint16_t kExtendedId = 65535;
 
 struct PacketStart {
-  uint32_t magic = collector::kPacketMagic;
+  uint32_t magic = trace::kPacketMagic;
   uint32_t stream_id = 0;
   uint64_t stream_instance_id = 0;
   uint64_t begin = 0;
@@ -61,11 +61,11 @@ stream {
 };
 )";
 
-std::string preamble(const collector::TraceInfo& info) {
+std::string preamble(const trace::TraceInfo& info) {
   std::string text = "/* CTF 1.8 */\n\nenv {\n  ";
   text.append(kExportEntry).append("\n  domain = \"ust\";\n  tracer_name = \"lttng-ust\";\n");
-  text += "  tracer_major = 2;\n  tracer_minor = 13;\n  hostname = " + collector::tsdl_quoted(info.host) +
-          ";\n};\n";
+  text +=
+      "  tracer_major = 2;\n  tracer_minor = 13;\n  hostname = " + trace::tsdl_quoted(info.host) + ";\n};\n";
   // As LTTng does, all of the offset goes in `offset`, which cannot be negative.
   constexpr int64_t kSecond = 1'000'000'000;
   const int64_t seconds = info.clock_offset_ns < 0 ? info.clock_offset_ns / kSecond - 1 : 0;
@@ -73,12 +73,11 @@ std::string preamble(const collector::TraceInfo& info) {
   if (seconds != 0) text += "  offset_s = " + std::to_string(seconds) + ";\n";
   text += "  offset = " + std::to_string(uint64_t(info.clock_offset_ns) - uint64_t(seconds) * kSecond) +
           ";\n};\n";
-  return text.append(collector::tsdl_types()).append(kStream);
+  return text.append(trace::tsdl_types()).append(kStream);
 }
 
 bool is_export(const std::string& directory) {
-  const std::string start =
-      collector::read_file_start(collector::join_path(directory, collector::kMetadataName), 256);
+  const std::string start = trace::read_file_start(trace::join_path(directory, trace::kMetadataName), 256);
   return start.find(kExportEntry) != std::string::npos;
 }
 
@@ -90,28 +89,28 @@ void add_packet(OutputFile& file, PacketStart start, std::string_view events) {
 
 }  // namespace
 
-UstTrace::UstTrace(Destination& output, const collector::TraceInfo& info) : metadata_(preamble(info)) {
+UstTrace::UstTrace(Destination& output, const trace::TraceInfo& info) : metadata_(preamble(info)) {
   output.as_directory(is_export);
   events_ = &output.add_file("events");
   lost_ = &output.add_file("lost");
   output.add_folder("symbols");
   symbols_ = &output.add_file("symbols/names.txt");
-  metadata_file_ = &output.add_file(collector::kMetadataName);
+  metadata_file_ = &output.add_file(trace::kMetadataName);
   packet_.reserve(kPacketBytes + kMaxEventBytes, 0);
 }
 
-uint32_t UstTrace::add_class(const collector::EventClass& type, collector::Variant variant) {
-  metadata_ += "\nevent { stream_id = 0; " + collector::tsdl_event_body({classes_, variant, type}) + " };\n";
+uint32_t UstTrace::add_class(const trace::EventClass& type, trace::Variant variant) {
+  metadata_ += "\nevent { stream_id = 0; " + trace::tsdl_event_body({classes_, variant, type}) + " };\n";
   return classes_++;
 }
 
-UstTrace::Type UstTrace::declare(collector::EventClass type) {
+UstTrace::Type UstTrace::declare(trace::EventClass type) {
   const uint32_t id = add_class(type, 0);
   return {std::move(type), id};
 }
 
-uint32_t UstTrace::id_for(Type& type, collector::Variant variant) {
-  variant = collector::limit_variant(variant, type.variant_ids);
+uint32_t UstTrace::id_for(Type& type, trace::Variant variant) {
+  variant = trace::limit_variant(variant, type.variant_ids);
   if (variant == 0) return type.id;
   const auto [entry, is_new] = type.variant_ids.try_emplace(variant);
   if (is_new) entry->second = add_class(type.type, variant);
@@ -119,7 +118,7 @@ uint32_t UstTrace::id_for(Type& type, collector::Variant variant) {
 }
 
 void UstTrace::add(Type& type, const Context& context, std::span<const shm::FieldValue> values) {
-  const collector::Variant variant = collector::variant_for(type.type, values);
+  const trace::Variant variant = trace::variant_for(type.type, values);
   const uint32_t id = id_for(type, variant);
   if (packet_size_ == 0) packet_begin_ = last_time_ = context.time;
   char* out = packet_.data() + packet_size_;
@@ -135,7 +134,7 @@ void UstTrace::add(Type& type, const Context& context, std::span<const shm::Fiel
       (context.thread.slices.empty() ? context.thread.name() : context.thread.text_memo).c_str();
   if (name[0] == '\0') name = "unknown";
   out = put(put(std::copy_n(name, strnlen(name, kMaxNameBytes), out), '\0'), context.ip);
-  packet_size_ = size_t(collector::put_payload(out, type.type, variant, values) - packet_.data());
+  packet_size_ = size_t(trace::put_payload(out, type.type, variant, values) - packet_.data());
   if (packet_size_ >= kPacketBytes) end_packet();
 }
 
@@ -145,7 +144,7 @@ void UstTrace::end_packet() {
 }
 
 // Readers date a loss from the end of the packet before the one that counts it.
-void UstTrace::add_gap(const collector::Gap& gap) {
+void UstTrace::add_gap(const trace::Gap& gap) {
   const uint64_t begin = std::max(gap.begin, lost_until_);
   lost_until_ = std::max(gap.end, begin);
   add_packet(*lost_, {.stream_instance_id = 1, .begin = begin, .end = begin, .discarded = lost_count_}, {});
@@ -157,12 +156,9 @@ void UstTrace::add_gap(const collector::Gap& gap) {
 // As nm prints it.
 void UstTrace::add_symbol(uint64_t address, std::string_view name) {
   std::string hex;
-  append_number(hex, address, 16);
-  symbols_->text()
-      .append(16 - hex.size(), '0')
-      .append(hex)
-      .append(" T ")
-      .append(collector::printable(name)) += '\n';
+  base::append_number(hex, address, 16);
+  symbols_->text().append(16 - hex.size(), '0').append(hex).append(" T ").append(base::printable(name)) +=
+      '\n';
   symbols_->spill();
 }
 

@@ -15,9 +15,9 @@ class UstTrace {
  public:
   /// A declared class.
   struct Type {
-    collector::EventClass type;
+    trace::EventClass type;
     uint32_t id = 0;
-    std::map<collector::Variant, uint32_t> variant_ids{};
+    std::map<trace::Variant, uint32_t> variant_ids{};
   };
   /// Who emits an event, when, and from which address. While the thread has slices, its `text_memo` is its
   /// name.
@@ -27,18 +27,18 @@ class UstTrace {
     uint64_t ip = 0;
   };
 
-  UstTrace(Destination& output, const collector::TraceInfo& info);
+  UstTrace(Destination& output, const trace::TraceInfo& info);
 
-  Type declare(collector::EventClass type);
+  Type declare(trace::EventClass type);
   void add(Type& type, const Context& context, std::span<const shm::FieldValue> values);
-  void add_gap(const collector::Gap& gap);
+  void add_gap(const trace::Gap& gap);
   /// Names an address in the map that goes with the trace.
   void add_symbol(uint64_t address, std::string_view name);
   void finish();
 
  private:
-  uint32_t add_class(const collector::EventClass& type, collector::Variant variant);
-  uint32_t id_for(Type& type, collector::Variant variant);
+  uint32_t add_class(const trace::EventClass& type, trace::Variant variant);
+  uint32_t id_for(Type& type, trace::Variant variant);
   void end_packet();
 
   OutputFile* events_ = nullptr;
@@ -47,7 +47,7 @@ class UstTrace {
   OutputFile* metadata_file_ = nullptr;
   std::string metadata_;
   uint32_t classes_ = 0;
-  collector::ByteBuffer packet_;
+  trace::ByteBuffer packet_;
   size_t packet_size_ = 0;
   uint64_t packet_begin_ = 0;
   uint64_t last_time_ = 0;

@@ -5,7 +5,7 @@
 namespace shmtrace::ctl {
 namespace {
 
-bool earlier(const collector::Event& a, const collector::Event& b) { return a.time < b.time; }
+bool earlier(const trace::Event& a, const trace::Event& b) { return a.time < b.time; }
 
 // An END or an exit that runs while its marker is off leaves its frame behind, so only an unbroken spell of
 // being on is proof.
@@ -30,14 +30,13 @@ LastEvents::LastEvents(const shm::SegmentFile& file, unsigned ring, size_t per_t
   for (auto& [ticks, open] : frames_) add_open_span(open);
   for (auto& [tid, history] : threads_) {
     trim(history);
-    for (collector::Event& event : history.events) name_call(event);
+    for (trace::Event& event : history.events) name_call(event);
     std::stable_sort(history.open_spans.begin(), history.open_spans.end(), earlier);
     std::sort(history.gaps.begin(), history.gaps.end(),
               [](const auto& a, const auto& b) { return a.begin < b.begin; });
     if (history.events.size() == history.held || history.events.empty()) continue;
-    std::erase_if(history.gaps, [first = history.events.front().time](const collector::Gap& gap) {
-      return gap.end < first;
-    });
+    std::erase_if(history.gaps,
+                  [first = history.events.front().time](const trace::Gap& gap) { return gap.end < first; });
   }
 }
 
@@ -59,10 +58,10 @@ void LastEvents::read_frames(const shm::Segment& segment) {
   }
 }
 
-void LastEvents::name_call(collector::Event& event) {
-  if (!collector::is_call(event.type->kind)) return;
+void LastEvents::name_call(trace::Event& event) {
+  if (!trace::is_call(event.type->kind)) return;
   const shm::CallWord word{event.values[0].bits};
-  collector::EventClass type;
+  trace::EventClass type;
   type.name = symbols_.describe(symbols_.place_of(word.address(), event.time)).name;
   type.kind = event.type->kind;
   if (const char* mark = collector::mark_of(type.kind, word))
@@ -86,7 +85,7 @@ void LastEvents::add_open_calls(const shm::Segment& segment, uint32_t writer) {
       if (marker.shape.kind == shm::MarkerKind::kEntry) hooks_ = marker.entry;
     }
   }
-  collector::EventClass entry;
+  trace::EventClass entry;
   entry.kind = shm::MarkerKind::kEntry;
   uint64_t time = 0;
   for (const shm::CallFrame frame :
@@ -97,8 +96,8 @@ void LastEvents::add_open_calls(const shm::Segment& segment, uint32_t writer) {
         !was_on_since(*hooks_, time))
       return;
     const shm::FieldValue word{.bits = frame.function};
-    name_call(thread(tid).open_spans.emplace_back(
-        collector::Event{decoder_.origin(tid), time, &entry, {&word, 1}}));
+    name_call(
+        thread(tid).open_spans.emplace_back(trace::Event{decoder_.origin(tid), time, &entry, {&word, 1}}));
   }
 }
 
@@ -106,7 +105,7 @@ void LastEvents::add_open_span(OpenFrame& open) {
   const collector::RecordType* type = decoder_.types().find(open.frame.record);
   if (type == nullptr || type->type->kind != shm::MarkerKind::kBegin) return;
   if (open.begin.type == nullptr) {
-    open.begin = collector::EventCopy(
+    open.begin = trace::EventCopy(
         {decoder_.origin(open.tid), decoder_.time_of(open.writer, open.frame.ticks), type->type.get(), {}});
   }
   if (type->entry->shape.kind == shm::MarkerKind::kBegin && !was_on_since(*type->entry, open.begin.time))
@@ -114,16 +113,16 @@ void LastEvents::add_open_span(OpenFrame& open) {
   thread(open.tid).open_spans.push_back(std::move(open.begin));
 }
 
-void LastEvents::on_thread_name(collector::Origin origin, uint64_t /*time*/, std::string_view name) {
+void LastEvents::on_thread_name(trace::Origin origin, uint64_t /*time*/, std::string_view name) {
   thread(origin.tid).name = name;
 }
 
-void LastEvents::on_event(const collector::Event& event, collector::RecordType& /*type*/, uint64_t ticks) {
+void LastEvents::on_event(const trace::Event& event, collector::RecordType& /*type*/, uint64_t ticks) {
   for (auto [open, end] = frames_.equal_range(ticks); open != end; ++open) {
     const bool same = open->second.tid == event.origin.tid &&
                       decoder_.types().known().size() > open->second.frame.record &&
                       decoder_.types().known()[open->second.frame.record].type.get() == event.type;
-    if (same) open->second.begin = collector::EventCopy(event);
+    if (same) open->second.begin = trace::EventCopy(event);
   }
   ThreadHistory& history = thread(event.origin.tid);
   ++history.held;
@@ -135,7 +134,7 @@ void LastEvents::on_loss(const collector::Loss& loss) { thread(loss.origin.tid).
 
 // A signal handler's events come apart from its thread's others.
 void LastEvents::trim(ThreadHistory& history) const {
-  std::vector<collector::EventCopy>& events = history.events;
+  std::vector<trace::EventCopy>& events = history.events;
   if (!std::is_sorted(events.begin(), events.end(), earlier))
     std::stable_sort(events.begin(), events.end(), earlier);
   events.erase(events.begin(), events.end() - static_cast<ptrdiff_t>(std::min(events.size(), per_thread_)));

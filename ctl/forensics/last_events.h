@@ -16,10 +16,10 @@ struct ThreadHistory {
   int32_t tid = 0;
   std::string name;
   uint64_t held = 0;
-  std::vector<collector::EventCopy> events;
-  std::vector<collector::Gap> gaps;              ///< Those among or after `events`, or just before them.
-  std::vector<collector::EventCopy> open_spans;  ///< And function calls. Outermost first.
-  uint64_t forgotten_spans = 0;                  ///< Open, outside those, and too many to remember.
+  std::vector<trace::EventCopy> events;
+  std::vector<trace::Gap> gaps;              ///< Those among or after `events`, or just before them.
+  std::vector<trace::EventCopy> open_spans;  ///< And function calls. Outermost first.
+  uint64_t forgotten_spans = 0;              ///< Open, outside those, and too many to remember.
 };
 
 class LastEvents final : collector::EventSink {
@@ -36,25 +36,25 @@ class LastEvents final : collector::EventSink {
     uint32_t writer;
     int32_t tid;
     shm::Frame frame;
-    collector::EventCopy begin;
+    trace::EventCopy begin;
   };
 
-  void on_thread_name(collector::Origin origin, uint64_t time, std::string_view name) override;
-  void on_event(const collector::Event& event, collector::RecordType& type, uint64_t ticks) override;
+  void on_thread_name(trace::Origin origin, uint64_t time, std::string_view name) override;
+  void on_event(const trace::Event& event, collector::RecordType& type, uint64_t ticks) override;
   void on_loss(const collector::Loss& loss) override;
 
   ThreadHistory& thread(int32_t tid);
   void read_frames(const shm::Segment& segment);
   void add_open_calls(const shm::Segment& segment, uint32_t writer);
-  void name_call(collector::Event& event);
+  void name_call(trace::Event& event);
   void add_open_span(OpenFrame& open);
   void trim(ThreadHistory& history) const;
 
   size_t per_thread_;
   collector::Timeline timeline_;
   collector::RingDecoder decoder_;
-  collector::ProcessSymbols symbols_;
-  std::set<collector::EventClass> call_classes_;
+  trace::ProcessSymbols symbols_;
+  std::set<trace::EventClass> call_classes_;
   const shm::MarkerEntry* hooks_ = nullptr;
   size_t open_calls_ = 0;
   std::map<int32_t, ThreadHistory> threads_;

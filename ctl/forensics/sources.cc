@@ -44,7 +44,7 @@ unsigned choose_ring(const shm::SegmentFile& file, const std::string& session, c
     most = held;
   }
   if (names.size() > 1) {
-    warn(file.name() + " has rings of several sessions: " + collector::join(names, " ") + "; reading '" +
+    warn(file.name() + " has rings of several sessions: " + base::join(names, " ") + "; reading '" +
          std::string(shm::text_of(file.header().rings[best].session_name)) +
          "', which holds the most (-s picks another)");
   }
@@ -62,7 +62,7 @@ void prepare_folder(const std::string& path) {
   std::filesystem::create_directories(path, error);
   if (!error && access(path.c_str(), W_OK | X_OK) != 0) error.assign(errno, std::generic_category());
   if (error) throw std::runtime_error("cannot write in '" + path + "': " + error.message());
-  if (collector::holds_trace(path))
+  if (trace::holds_trace(path))
     throw std::runtime_error("'" + path +
                              "' holds a trace, which snapshots cannot go in; choose another directory");
 }
@@ -85,7 +85,7 @@ std::vector<std::unique_ptr<shm::SegmentFile>> SegmentFinder::find_one(const std
   std::vector<std::unique_ptr<shm::SegmentFile>> files;
   if (names_directory(target)) {
     files = shm::open_segments(open_folder(target), false, warn_, &unreadable_);
-    if (files.empty() && collector::holds_trace(target)) {
+    if (files.empty() && trace::holds_trace(target)) {
       throw std::runtime_error("'" + target + "' holds a trace, not segments; to see it: shmtrace print " +
                                target);
     }

@@ -8,8 +8,8 @@
 namespace shmtrace::ctl {
 namespace {
 
-using collector::Event;
 using shm::MarkerKind;
+using trace::Event;
 
 constexpr uint64_t kProbeInterval = 50 * shm::kMillisecond;
 constexpr size_t kMaxOpenSpans = 4096;
@@ -65,7 +65,7 @@ class Watcher::Watched final : collector::EventSink {
     std::optional<shm::Selection> selection;  // Empty if the filter does not suit it.
   };
   struct OpenSpan {
-    const collector::EventClass* type;
+    const trace::EventClass* type;
     uint64_t function;
     uint64_t began;
     std::optional<bool> passes;  // Empty if it lacks the filter's fields, so that its end decides.
@@ -76,13 +76,13 @@ class Watcher::Watched final : collector::EventSink {
   };
 
   static uint64_t function_of(const Event& event) {
-    return collector::is_call(event.type->kind) ? shm::CallWord{event.values[0].bits}.address() : 0;
+    return trace::is_call(event.type->kind) ? shm::CallWord{event.values[0].bits}.address() : 0;
   }
 
   const Interest& interest_in(collector::RecordType& record) {
     if (record.class_id != collector::RecordType::kNone) return interests_[record.class_id];
     const Condition& condition = watcher_.condition_;
-    const collector::EventClass& type = *record.type;
+    const trace::EventClass& type = *record.type;
     const size_t seen = std::min(type.fields.size(), shm::kMaxSiteFields);
     shm::MarkerShape shape{type.kind, static_cast<uint8_t>(seen), 0, 0, {}};
     std::string names;
@@ -98,7 +98,7 @@ class Watcher::Watched final : collector::EventSink {
     return interests_.back();
   }
 
-  void begin_run(collector::Origin origin, size_t /*bytes*/) override {
+  void begin_run(trace::Origin origin, size_t /*bytes*/) override {
     // A program that starts threads for ever must not grow the trigger.
     if (threads_.size() >= forget_at_) {
       std::erase_if(threads_, [](const auto& entry) { return entry.second.spans.empty(); });
@@ -106,7 +106,7 @@ class Watcher::Watched final : collector::EventSink {
     }
     thread_ = &threads_[origin.tid];
   }
-  void on_thread_name(collector::Origin /*origin*/, uint64_t /*time*/, std::string_view name) override {
+  void on_thread_name(trace::Origin /*origin*/, uint64_t /*time*/, std::string_view name) override {
     thread_->name = name;
   }
 
@@ -116,10 +116,10 @@ class Watcher::Watched final : collector::EventSink {
     const MarkerKind kind = event.type->kind;
     EventSource source{event, interest.selection.value_or(shm::Selection{}), thread_->name};
     const bool passes = interest.selection && shm::evaluate(watcher_.condition_.filter, source);
-    if (collector::is_end(kind)) return on_end(event, passes);
+    if (trace::is_end(kind)) return on_end(event, passes);
     const bool is_judged = watcher_.condition_.slower_than_ns == 0 && interest.selection;
     if (is_judged && passes) fire(event.time, event, " fired");
-    if (collector::is_begin(kind) && (!is_judged || ends_can_decide())) {
+    if (trace::is_begin(kind) && (!is_judged || ends_can_decide())) {
       if (thread_->spans.size() == kMaxOpenSpans)
         thread_->spans.erase(thread_->spans.begin(), thread_->spans.begin() + kMaxOpenSpans / 2);
       thread_->spans.push_back({event.type, function_of(event), event.time,
@@ -146,7 +146,7 @@ class Watcher::Watched final : collector::EventSink {
     const uint64_t duration = event.time - std::min(span.began, event.time);
     const uint64_t least = watcher_.condition_.slower_than_ns;
     if (span.passes.value_or(passes) && (least == 0 || duration > least))
-      fire(span.began, event, " took " + collector::format_duration(duration));
+      fire(span.began, event, " took " + base::format_duration(duration));
   }
 
   // After a gap, an end might be paired with another span's begin.

@@ -13,26 +13,23 @@ namespace shmtrace::ctl {
 class EventPrinter {
  public:
   EventPrinter(FILE* file, bool json)
-      : is_json_(json),
-        buffer_(file),
-        text_(buffer_, collector::wants_colour(fileno(file))),
-        json_(buffer_) {}
+      : is_json_(json), buffer_(file), text_(buffer_, base::wants_colour(fileno(file))), json_(buffer_) {}
 
-  using HostOf = std::function<std::string(collector::Origin)>;
+  using HostOf = std::function<std::string(trace::Origin)>;
   /// JSON then has the host and the wall-clock time. Text gets a column for the host, unless `width` is 0.
   void name_hosts(const HostOf& host_of, size_t width, int64_t clock_offset_ns) {
     is_json_ ? json_.name_hosts(host_of, clock_offset_ns) : text_.name_hosts(host_of, width);
   }
 
   /// Counts an event for the indents and durations of others, but does not show it.
-  void pass_over(const collector::Event& event) {
+  void pass_over(const trace::Event& event) {
     if (!is_json_) text_.pass_over(event);
   }
-  void print(const collector::Event& event) {
+  void print(const trace::Event& event) {
     is_json_ ? json_.print(event) : text_.print(event);
     buffer_.spill();
   }
-  void print(const collector::Gap& gap) {
+  void print(const trace::Gap& gap) {
     is_json_ ? json_.print(gap) : text_.print(gap);
     buffer_.spill();
   }
@@ -42,7 +39,7 @@ class EventPrinter {
 
  private:
   bool is_json_;
-  LineBuffer buffer_;
+  base::LineBuffer buffer_;
   TextPrinter text_;
   JsonPrinter json_;
 };

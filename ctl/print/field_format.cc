@@ -16,41 +16,41 @@ using shm::FieldValue;
 
 void append_scalar_json(std::string& out, FieldType type, uint64_t bits) {
   if (shm::is_signed(type)) {
-    append_json(out, int64_t(bits));
+    base::append_json(out, int64_t(bits));
   } else if (type == FieldType::kBool) {
-    append_json(out, bits != 0);
+    base::append_json(out, bits != 0);
   } else if (type == FieldType::kF32) {
-    append_json(out, std::bit_cast<float>(uint32_t(bits)));
+    base::append_json(out, std::bit_cast<float>(uint32_t(bits)));
   } else if (type == FieldType::kF64) {
-    append_json(out, std::bit_cast<double>(bits));
+    base::append_json(out, std::bit_cast<double>(bits));
   } else {
-    append_json(out, bits);
+    base::append_json(out, bits);
   }
 }
 
 void append_scalar_text(std::string& out, FieldType type, uint64_t bits) {
   if (type == FieldType::kPointer) {
-    append_number(out += "0x", bits, 16);
+    base::append_number(out += "0x", bits, 16);
   } else if (type == FieldType::kF32) {
-    append_number(out, std::bit_cast<float>(uint32_t(bits)));
+    base::append_number(out, std::bit_cast<float>(uint32_t(bits)));
   } else if (type == FieldType::kF64) {
-    append_number(out, std::bit_cast<double>(bits));
+    base::append_number(out, std::bit_cast<double>(bits));
   } else {
     append_scalar_json(out, type, bits);
   }
 }
 
 void append_scalar_hex(std::string& out, FieldType type, uint64_t bits) {
-  append_number(out += "0x", bits & (UINT64_MAX >> (64 - 8 * shm::unit_size(type))), 16);
+  base::append_number(out += "0x", bits & (UINT64_MAX >> (64 - 8 * shm::unit_size(type))), 16);
 }
 
 // Returns whether there were any.
-bool append_labels(std::string& out, const collector::FieldClass& field, uint64_t bits) {
+bool append_labels(std::string& out, const trace::FieldClass& field, uint64_t bits) {
   const uint64_t sign = shm::is_signed(field.type) ? uint64_t{1} << 63 : 0;
   const size_t start = out.size();
-  for (const collector::Label& label : field.style.labels) {
+  for (const trace::Label& label : field.style.labels) {
     if ((bits ^ sign) < (label.first ^ sign) || (bits ^ sign) > (label.last ^ sign)) continue;
-    append_quoted_text(out.size() == start ? out : out += '|', label.text);
+    base::append_quoted_text(out.size() == start ? out : out += '|', label.text);
   }
   return out.size() != start;
 }
@@ -74,7 +74,7 @@ void append_hex_bytes(std::string& out, std::string_view bytes) {
   for (const char byte : bytes) {
     if (out.back() != '<') out += ' ';
     if (uint8_t(byte) < 16) out += '0';
-    append_number(out, unsigned(uint8_t(byte)), 16);
+    base::append_number(out, unsigned(uint8_t(byte)), 16);
   }
   out += '>';
 }
@@ -87,7 +87,7 @@ void append_field_text(std::string& out, FieldType type, const FieldValue& value
   } else if (value.data == nullptr) {
     out += "null";
   } else if (type == FieldType::kString) {
-    append_quoted_text(out, {value.data, value.size});
+    base::append_quoted_text(out, {value.data, value.size});
   } else if (type == FieldType::kBytes) {
     append_hex_bytes(out, {value.data, value.size});
   } else {
@@ -95,7 +95,7 @@ void append_field_text(std::string& out, FieldType type, const FieldValue& value
   }
 }
 
-void append_field_text(std::string& out, const collector::FieldClass& field, const FieldValue& value) {
+void append_field_text(std::string& out, const trace::FieldClass& field, const FieldValue& value) {
   const bool labelled = shm::is_plain_integer(field.type) && append_labels(out, field, value.bits);
   if (labelled) out += '(';
   if (field.is_hex() && shm::is_scalar(field.type)) {
@@ -114,7 +114,7 @@ void append_field_json(std::string& out, FieldType type, const FieldValue& value
   } else if (value.data == nullptr) {
     out += "null";
   } else if (type == FieldType::kString) {
-    append_json_string(out, {value.data, value.size});
+    base::append_json_string(out, {value.data, value.size});
   } else {
     append_array(out, type == FieldType::kBytes ? FieldType::kU8 : shm::element_of(type), value, ",",
                  append_scalar_json);

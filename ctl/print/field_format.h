@@ -17,7 +17,7 @@ inline double double_of(shm::FieldType type, uint64_t bits) {
 void append_field_text(std::string& out, shm::FieldType type, const shm::FieldValue& value);
 
 /// The same in the field's style: in hexadecimal, or with the labels that its value has, as in `"busy"(2)`.
-void append_field_text(std::string& out, const collector::FieldClass& field, const shm::FieldValue& value);
+void append_field_text(std::string& out, const trace::FieldClass& field, const shm::FieldValue& value);
 
 /// Pointers are numbers, and bytes are an array of numbers.
 void append_field_json(std::string& out, shm::FieldType type, const shm::FieldValue& value);

@@ -11,23 +11,23 @@
 namespace shmtrace::ctl {
 namespace {
 
-using collector::Event;
-using collector::Gap;
-using collector::kGapName;
 using shm::MarkerKind;
+using trace::Event;
+using trace::Gap;
+using trace::kGapName;
 
 std::string json_head(std::string_view kind, std::string_view name) {
   std::string head = R"(,"kind":")";
-  append_json_string(head.append(kind).append(R"(","name":)"), name);
+  base::append_json_string(head.append(kind).append(R"(","name":)"), name);
   return head + R"(,"fields":{)";
 }
 
-LineStyle json_style(const collector::EventClass& type) {
+LineStyle json_style(const trace::EventClass& type) {
   LineStyle style;
   style.head = json_head(shm::name_of(type.kind), type.name);
-  for (const collector::FieldClass& field : type.fields) {
+  for (const trace::FieldClass& field : type.fields) {
     std::string& label = style.labels.emplace_back(style.labels.empty() ? "" : ",");
-    append_json_string(label, field.name);
+    base::append_json_string(label, field.name);
     label += ':';
   }
   return style;
@@ -35,23 +35,23 @@ LineStyle json_style(const collector::EventClass& type) {
 
 }  // namespace
 
-void JsonPrinter::name_hosts(std::function<std::string(collector::Origin)> host_of, int64_t clock_offset_ns) {
+void JsonPrinter::name_hosts(std::function<std::string(trace::Origin)> host_of, int64_t clock_offset_ns) {
   host_of_ = std::move(host_of);
   wall_time_.emplace(clock_offset_ns);
 }
 
-void JsonPrinter::renew_origin(collector::Origin origin) {
+void JsonPrinter::renew_origin(trace::Origin origin) {
   origin_ = origin;
-  append_number(ids_ = R"(,"pid":)", origin.pid);
-  append_number(ids_ += R"(,"tid":)", origin.tid);
+  base::append_number(ids_ = R"(,"pid":)", origin.pid);
+  base::append_number(ids_ += R"(,"tid":)", origin.tid);
   if (!host_of_) return;
-  append_json_string(host_ = R"(,"host":)", host_of_(origin));
+  base::append_json_string(host_ = R"(,"host":)", host_of_(origin));
   host_ += R"(,"wall_time":")";
 }
 
-void JsonPrinter::start_line(uint64_t time, collector::Origin origin) {
+void JsonPrinter::start_line(uint64_t time, trace::Origin origin) {
   if (ids_.empty() || origin != origin_) renew_origin(origin);
-  append_number(out_ += R"({"time":)", time);
+  base::append_number(out_ += R"({"time":)", time);
   out_ += ids_;
 }
 
@@ -72,14 +72,14 @@ void JsonPrinter::append_fields(const Event& event, const LineStyle& style) {
 }
 
 void JsonPrinter::print(const Event& event) {
-  const collector::EventClass& type = *event.type;
+  const trace::EventClass& type = *event.type;
   const LineStyle& style = styles_.of(type, [&] { return json_style(type); });
   start_line(event.time, event.origin);
   out_ += style.head;
   append_fields(event, style);
   out_ += '}';
   if (std::ranges::any_of(event.values, [](const shm::FieldValue& value) { return value.cut_from != 0; })) {
-    JsonLine cuts(out_ += R"(,"cut":)");
+    base::JsonLine cuts(out_ += R"(,"cut":)");
     for (size_t i = 0; i < event.values.size(); ++i) {
       if (event.values[i].cut_from != 0) cuts.add(type.fields[i].name, event.values[i].cut_from);
     }
@@ -88,18 +88,18 @@ void JsonPrinter::print(const Event& event) {
   if (type.kind == MarkerKind::kPrintf) {
     message_.clear();
     append_printf_message(message_, event);
-    append_json_string(out_ += R"(,"message":)", message_);
+    base::append_json_string(out_ += R"(,"message":)", message_);
   }
-  if (type.level != 0) append_json_string(out_ += R"(,"level":)", shm::name_of_level(type.level));
+  if (type.level != 0) base::append_json_string(out_ += R"(,"level":)", shm::name_of_level(type.level));
   if (type.restated) out_ += R"(,"restated":true)";
   end_line(event.time);
 }
 
 void JsonPrinter::print(const Gap& gap) {
   start_line(gap.begin, gap.origin);
-  append_number(out_ += json_head("lost", kGapName) + R"(},"count":)", gap.count);
-  append_json_string(out_ += R"(,"cause":)", gap.cause);
-  append_number(out_ += R"(,"end_time":)", gap.end);
+  base::append_number(out_ += json_head("lost", kGapName) + R"(},"count":)", gap.count);
+  base::append_json_string(out_ += R"(,"cause":)", gap.cause);
+  base::append_number(out_ += R"(,"end_time":)", gap.end);
   end_line(gap.begin);
 }
 

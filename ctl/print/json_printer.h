@@ -13,24 +13,24 @@ namespace shmtrace::ctl {
 
 class JsonPrinter {
  public:
-  explicit JsonPrinter(LineBuffer& buffer) : out_(buffer.text()) {}
+  explicit JsonPrinter(base::LineBuffer& buffer) : out_(buffer.text()) {}
 
   /// Adds the host and the wall-clock time to each row.
-  void name_hosts(std::function<std::string(collector::Origin)> host_of, int64_t clock_offset_ns);
+  void name_hosts(std::function<std::string(trace::Origin)> host_of, int64_t clock_offset_ns);
 
-  void print(const collector::Event& event);
-  void print(const collector::Gap& gap);
+  void print(const trace::Event& event);
+  void print(const trace::Gap& gap);
 
  private:
-  void renew_origin(collector::Origin origin);
-  void start_line(uint64_t time, collector::Origin origin);
+  void renew_origin(trace::Origin origin);
+  void start_line(uint64_t time, trace::Origin origin);
   void end_line(uint64_t time);
-  void append_fields(const collector::Event& event, const LineStyle& style);
+  void append_fields(const trace::Event& event, const LineStyle& style);
 
   std::string& out_;
-  std::function<std::string(collector::Origin)> host_of_;
-  std::optional<WallTime> wall_time_;
-  collector::Origin origin_;
+  std::function<std::string(trace::Origin)> host_of_;
+  std::optional<base::WallTime> wall_time_;
+  trace::Origin origin_;
   std::string ids_;  ///< These two stay the same from line to line, for that origin.
   std::string host_;
   LineStyles styles_;

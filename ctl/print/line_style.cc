@@ -12,23 +12,23 @@ constexpr size_t kMaxIntegerBytes = 24;
 
 }  // namespace
 
-bool has_only_integers(const collector::EventClass& type, const std::vector<std::string>& labels) {
+bool has_only_integers(const trace::EventClass& type, const std::vector<std::string>& labels) {
   size_t bytes = 0;
   for (const std::string& label : labels) bytes += label.size() + kMaxIntegerBytes;
-  return bytes <= kIntegersBytes && std::ranges::all_of(type.fields, [](const collector::FieldClass& field) {
-           return shm::is_plain_integer(field.type) && field.style == collector::FieldStyle{};
+  return bytes <= kIntegersBytes && std::ranges::all_of(type.fields, [](const trace::FieldClass& field) {
+           return shm::is_plain_integer(field.type) && field.style == trace::FieldStyle{};
          });
 }
 
 // The usual fields, built from the right, which is the order in which digits come.
-void append_integers(std::string& out, const collector::Event& event, const LineStyle& style) {
+void append_integers(std::string& out, const trace::Event& event, const LineStyle& style) {
   std::array<char, kIntegersBytes> text;  // NOLINT(cppcoreguidelines-pro-type-member-init): written first.
   char* const end = text.data() + text.size();
   char* at = end;
   for (size_t i = event.values.size(); i-- > 0;) {
     const uint64_t bits = event.values[i].bits;
     const bool negative = int64_t(bits) < 0 && shm::is_signed(event.type->fields[i].type);
-    at = put_digits_before(at, negative ? 0 - bits : bits);
+    at = base::put_digits_before(at, negative ? 0 - bits : bits);
     if (negative) *--at = '-';
     at -= style.labels[i].size();
     std::ranges::copy(style.labels[i], at);

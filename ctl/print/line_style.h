@@ -19,15 +19,15 @@ struct LineStyle {
   bool only_integers = false;  ///< Plain ones, and few enough for append_integers().
 };
 
-bool has_only_integers(const collector::EventClass& type, const std::vector<std::string>& labels);
+bool has_only_integers(const trace::EventClass& type, const std::vector<std::string>& labels);
 /// The labels and values, which are the same in text and in JSON.
-void append_integers(std::string& out, const collector::Event& event, const LineStyle& style);
+void append_integers(std::string& out, const trace::Event& event, const LineStyle& style);
 
 class LineStyles {
  public:
   /// `make()` gives the style of a class that is new.
   template <class Make>
-  const LineStyle& of(const collector::EventClass& type, Make make) {
+  const LineStyle& of(const trace::EventClass& type, Make make) {
     Recent& recent = recent_[shm::hash_index(reinterpret_cast<uintptr_t>(&type), 10)];
     if (recent.type == &type) [[likely]]
       return *recent.style;
@@ -43,11 +43,11 @@ class LineStyles {
 
  private:
   struct Recent {
-    const collector::EventClass* type = nullptr;
+    const trace::EventClass* type = nullptr;
     const LineStyle* style = nullptr;
   };
 
-  std::unordered_map<const collector::EventClass*, LineStyle> styles_;
+  std::unordered_map<const trace::EventClass*, LineStyle> styles_;
   std::array<Recent, 1024> recent_{};
 };
 

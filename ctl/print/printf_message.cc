@@ -30,7 +30,7 @@ bool is_integer(FieldType type) { return shm::is_scalar(type) && !shm::is_float(
 /// Reads a format from left to right, and hands out the event's fields.
 class Parser {
  public:
-  explicit Parser(const collector::Event& event) : event_(event), rest_(event.type->format) {}
+  explicit Parser(const trace::Event& event) : event_(event), rest_(event.type->format) {}
 
   std::string_view rest() const { return rest_; }
 
@@ -95,7 +95,7 @@ class Parser {
     return int(std::clamp<int64_t>(int64_t(event_.values[field].bits), -INT_MAX, INT_MAX));
   }
 
-  const collector::Event& event_;
+  const trace::Event& event_;
   std::string_view rest_;
   size_t next_field_ = 0;
 };
@@ -153,7 +153,7 @@ void append_value(std::string& out, const Conversion& conversion, FieldType type
 
 }  // namespace
 
-void append_printf_message(std::string& out, const collector::Event& event) {
+void append_printf_message(std::string& out, const trace::Event& event) {
   // A short format can repeat a long string without end, by naming its position.
   const size_t limit = out.size() + event.type->format.size() + 2 * shm::kMaxFields * shm::kMaxFieldBytes;
   Parser parser(event);

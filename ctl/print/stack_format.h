@@ -8,9 +8,9 @@
 namespace shmtrace::ctl {
 
 /// Like `[grow (table.c:12) <- main (main.c:40)]`.
-void append_stack_text(std::string& out, const collector::Stack& stack);
+void append_stack_text(std::string& out, const trace::Stack& stack);
 
 /// An array of objects: function, module, address and, where they are known, file and line.
-void append_stack_json(std::string& out, const collector::Stack& stack);
+void append_stack_json(std::string& out, const trace::Stack& stack);
 
 }  // namespace shmtrace::ctl

@@ -15,11 +15,11 @@
 namespace shmtrace::ctl {
 namespace {
 
-using collector::Event;
-using collector::Gap;
-using collector::kGapName;
 using shm::MarkerKind;
-namespace colour = collector::colour;
+using trace::Event;
+using trace::Gap;
+using trace::kGapName;
+namespace colour = base::colour;
 
 constexpr uint64_t kSecond = 1'000'000'000;
 
@@ -47,7 +47,7 @@ char* put_duration(char* end, uint64_t ns) {
   char* at = end - 3;
   std::memcpy(at, kUnits[unit].data(), 3);
   if (unit != 0) {
-    put_three_digits(at -= 3, uint32_t(ns % 1000));
+    base::put_three_digits(at -= 3, uint32_t(ns % 1000));
     *--at = '.';
     ns /= 1000;
   }
@@ -59,19 +59,19 @@ char* put_duration(char* end, uint64_t ns) {
 }
 
 void append_cut(std::string& out, uint64_t cut_from) {
-  append_number(out += "...(cut from ", cut_from);
+  base::append_number(out += "...(cut from ", cut_from);
   out += " bytes)";
 }
 
 }  // namespace
 
-TextPrinter::TextPrinter(LineBuffer& buffer, bool colour)
+TextPrinter::TextPrinter(base::LineBuffer& buffer, bool colour)
     : buffer_(buffer),
       out_(buffer.text()),
       colour_(colour),
-      tree_([this](const CallTree::Slice& slice) { print_unseen_end(slice); }) {}
+      tree_([this](const trace::CallTree::Slice& slice) { print_unseen_end(slice); }) {}
 
-void TextPrinter::name_hosts(std::function<std::string(collector::Origin)> host_of, size_t width) {
+void TextPrinter::name_hosts(std::function<std::string(trace::Origin)> host_of, size_t width) {
   host_of_ = std::move(host_of);
   host_width_ = width;
 }
@@ -81,8 +81,8 @@ void TextPrinter::print(const Gap& gap) {
   const uint64_t duration = gap.end - std::min(gap.begin, gap.end);
   start_line(gap.begin, gap.origin, &duration, 0, false);
   pad_name(out_ += painted(colour::kRed, std::string(kGapName)), kGapName.size());
-  append_number(out_ += " count=", gap.count);
-  append_text(out_ += " cause=", gap.cause);
+  base::append_number(out_ += " count=", gap.count);
+  base::append_text(out_ += " cause=", gap.cause);
   out_ += '\n';
 }
 
@@ -90,32 +90,32 @@ std::string TextPrinter::painted(std::string_view colour, const std::string& tex
   return colour_ ? std::string(colour).append(text).append(colour::kPlain) : text;
 }
 
-LineStyle TextPrinter::make_style(const collector::EventClass& type) const {
-  const bool is_call = collector::is_call(type.kind);
-  std::string head = collector::is_end(type.kind) ? "} " : "";
-  append_text(head, type.name);
-  if (collector::is_begin(type.kind)) head += " {";
+LineStyle TextPrinter::make_style(const trace::EventClass& type) const {
+  const bool is_call = trace::is_call(type.kind);
+  std::string head = trace::is_end(type.kind) ? "} " : "";
+  base::append_text(head, type.name);
+  if (trace::is_begin(type.kind)) head += " {";
   if (type.kind == MarkerKind::kState) head += type.restated ? " (restated)" : " (state)";
   if (type.kind == MarkerKind::kStateClear) head += " (cleared)";
   LineStyle style;
-  for (const collector::FieldClass& field : type.fields) {
-    if (is_call) head.append(" (").append(escape_text(field.name)).append(")");
-    style.labels.push_back(" " + painted(colour::kFaint, escape_text(field.name) + "="));
+  for (const trace::FieldClass& field : type.fields) {
+    if (is_call) head.append(" (").append(base::escape_text(field.name)).append(")");
+    style.labels.push_back(" " + painted(colour::kFaint, base::escape_text(field.name) + "="));
   }
-  style.width = collector::display_width(head);
-  const std::string_view marker_colour = collector::is_note(type) ? colour::kFaint : colour::kCyan;
+  style.width = base::display_width(head);
+  const std::string_view marker_colour = trace::is_note(type) ? colour::kFaint : colour::kCyan;
   style.head = painted(is_call ? colour::kGreen : marker_colour, head);
-  style.ends_image = collector::ends_image(type);
+  style.ends_image = trace::ends_image(type);
   return style;
 }
 
 void TextPrinter::print(const Event& event) {
-  const collector::EventClass& type = *event.type;
+  const trace::EventClass& type = *event.type;
   const LineStyle& style = styles_.of(type, [&] { return make_style(type); });
   // The calls that a process died in come after its end, where `tail` finds them.
-  const CallTree::Slice* slice = style.ends_image ? nullptr : tree_.add(event);
+  const trace::CallTree::Slice* slice = style.ends_image ? nullptr : tree_.add(event);
   const uint64_t duration = slice != nullptr ? slice->end - slice->begin : 0;
-  const bool is_call = collector::is_call(type.kind);
+  const bool is_call = trace::is_call(type.kind);
   const size_t indent = start_line(event.time, event.origin, slice != nullptr ? &duration : nullptr,
                                    style.ends_image ? 0 : tree_.depth(), is_call);
   out_ += style.head;
@@ -123,7 +123,7 @@ void TextPrinter::print(const Event& event) {
     pad_name(out_, indent + style.width);
     message_.clear();
     append_printf_message(message_, event);
-    append_text(out_ += ' ', message_);
+    base::append_text(out_ += ' ', message_);
     for (const shm::FieldValue& value : event.values) {
       if (value.cut_from != 0) append_cut(out_ += ' ', value.cut_from);
     }
@@ -136,25 +136,24 @@ void TextPrinter::print(const Event& event) {
 }
 
 // A span may well end on another thread, so nothing is claimed of it.
-void TextPrinter::print_unseen_end(const CallTree::Slice& slice) {
-  const CallTree::Subject& subject = tree_.subject(slice.subject);
+void TextPrinter::print_unseen_end(const trace::CallTree::Slice& slice) {
+  const trace::CallTree::Subject& subject = tree_.subject(slice.subject);
   if (!subject.is_function) return;
   const uint64_t duration = slice.end - slice.begin;
   start_line(slice.end, slice.origin, &duration, slice.depth, true);
-  out_ += painted(colour::kGreen, "} " + escape_text(subject.name) + " (guessed)");
+  out_ += painted(colour::kGreen, "} " + base::escape_text(subject.name) + " (guessed)");
   out_ += '\n';
   buffer_.spill();
 }
 
-void TextPrinter::renew_columns(uint64_t second, collector::Origin origin) {
+void TextPrinter::renew_columns(uint64_t second, trace::Origin origin) {
   columns_second_ = second;
   columns_origin_ = origin;
   columns_.clear();
   if (colour_) columns_ += colour::kFaint;
   if (host_width_ != 0) {
-    const std::string host = escape_text(host_of_(origin));
-    columns_.append(host).append(host_width_ - std::min(host_width_, collector::display_width(host)) + 1,
-                                 ' ');
+    const std::string host = base::escape_text(host_of_(origin));
+    columns_.append(host).append(host_width_ - std::min(host_width_, base::display_width(host)) + 1, ' ');
   }
   append_right(columns_, std::to_string(second), kSecondsWidth);
   nanoseconds_at_ = columns_.size() + 1;
@@ -164,12 +163,12 @@ void TextPrinter::renew_columns(uint64_t second, collector::Origin origin) {
 }
 
 /// Up to the name. Returns the width of the indent.
-size_t TextPrinter::start_line(uint64_t time, collector::Origin origin, const uint64_t* duration,
-                               size_t depth, bool is_call) {
+size_t TextPrinter::start_line(uint64_t time, trace::Origin origin, const uint64_t* duration, size_t depth,
+                               bool is_call) {
   if (time / kSecond != columns_second_ || origin != columns_origin_) renew_columns(time / kSecond, origin);
   const size_t start = out_.size();
   out_ += columns_;
-  put_nine_digits(&out_[start + nanoseconds_at_], uint32_t(time % kSecond));
+  base::put_nine_digits(&out_[start + nanoseconds_at_], uint32_t(time % kSecond));
 
   constexpr size_t kDurationEnd = 30;
   std::array<char, kDurationEnd + 2 + 2 * kMaxIndentDepth>
@@ -181,7 +180,7 @@ size_t TextPrinter::start_line(uint64_t time, collector::Origin origin, const ui
   out_.append(first - 1, size_t(rest.data() + kDurationEnd + 2 + indent - (first - 1)));
   // Calls can be told apart deeper than the indent goes. Spans that deep are ones that never end.
   if (is_call && depth > kMaxIndentDepth) {
-    append_number(out_ += '[', depth);
+    base::append_number(out_ += '[', depth);
     out_ += "] ";
   }
   return indent;

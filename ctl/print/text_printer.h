@@ -12,39 +12,39 @@ namespace shmtrace::ctl {
 
 class TextPrinter {
  public:
-  TextPrinter(LineBuffer& buffer, bool colour);
+  TextPrinter(base::LineBuffer& buffer, bool colour);
   TextPrinter(const TextPrinter&) = delete;
   TextPrinter& operator=(const TextPrinter&) = delete;
 
   /// Adds a column for the host, unless `width` is 0.
-  void name_hosts(std::function<std::string(collector::Origin)> host_of, size_t width);
+  void name_hosts(std::function<std::string(trace::Origin)> host_of, size_t width);
 
-  void pass_over(const collector::Event& event) { tree_.add(event); }
-  void print(const collector::Event& event);
-  void print(const collector::Gap& gap);
+  void pass_over(const trace::Event& event) { tree_.add(event); }
+  void print(const trace::Event& event);
+  void print(const trace::Gap& gap);
   void end_calls() { tree_.finish(); }
 
  private:
-  LineStyle make_style(const collector::EventClass& type) const;
+  LineStyle make_style(const trace::EventClass& type) const;
   std::string painted(std::string_view colour, const std::string& text) const;
-  void print_unseen_end(const CallTree::Slice& slice);
-  void renew_columns(uint64_t second, collector::Origin origin);
-  size_t start_line(uint64_t time, collector::Origin origin, const uint64_t* duration, size_t depth,
+  void print_unseen_end(const trace::CallTree::Slice& slice);
+  void renew_columns(uint64_t second, trace::Origin origin);
+  size_t start_line(uint64_t time, trace::Origin origin, const uint64_t* duration, size_t depth,
                     bool is_call);
-  void append_fields(const collector::Event& event, const LineStyle& style);
+  void append_fields(const trace::Event& event, const LineStyle& style);
 
-  LineBuffer& buffer_;
+  base::LineBuffer& buffer_;
   std::string& out_;
   bool colour_;
-  std::function<std::string(collector::Origin)> host_of_;
+  std::function<std::string(trace::Origin)> host_of_;
   size_t host_width_ = 0;
   std::string columns_;  ///< Those that stay the same from line to line, for this origin and second.
-  collector::Origin columns_origin_;
+  trace::Origin columns_origin_;
   uint64_t columns_second_ = UINT64_MAX;
   size_t nanoseconds_at_ = 0;
   LineStyles styles_;
   std::string message_;
-  CallTree tree_;
+  trace::CallTree tree_;
 };
 
 }  // namespace shmtrace::ctl

@@ -10,7 +10,7 @@ constexpr char kEntryHook[] = "__cyg_profile_func_enter";
 
 }  // namespace
 
-void FunctionOptions::define(collector::Command& command) {
+void FunctionOptions::define(base::Command& command) {
   command.flag("--functions", functions, "Record the calls of functions built with -finstrument-functions.");
   command.option("--only", "GLOB", only,
                  "Only these functions, modules or source files, and what they call.");
@@ -30,7 +30,7 @@ shm::FunctionSettings FunctionOptions::settings() const {
 }
 
 bool calls_hooks(const std::string& program) {
-  const auto elf = collector::ElfFile::open(program);
+  const auto elf = trace::ElfFile::open(program);
   return elf != nullptr && elf->imports(kEntryHook);
 }
 
@@ -38,7 +38,7 @@ std::string explain_no_hooks(const std::string& program) {
   if (program.empty())
     return "no function was traced: " + missing_group(shm::kFunctionMarker)->how_to_start();
   std::string flag = "no function was traced: build the program with -finstrument-functions";
-  const auto elf = collector::ElfFile::open(program);
+  const auto elf = trace::ElfFile::open(program);
   if (elf == nullptr || elf->defines("shmtrace_register_module")) return flag;
   if (const std::string why = why_no_preload(program); !why.empty())
     return flag + "; " + why +
@@ -48,8 +48,7 @@ std::string explain_no_hooks(const std::string& program) {
              : flag;
 }
 
-std::vector<std::string> unmatched_warnings(const collector::FunctionPatterns& patterns,
-                                            const Suggest& suggest) {
+std::vector<std::string> unmatched_warnings(const trace::FunctionPatterns& patterns, const Suggest& suggest) {
   std::vector<std::string> warnings = patterns.unmatched();
   const std::vector<std::string> names =
       warnings.empty() ? std::vector<std::string>() : patterns.names_seen();

@@ -14,7 +14,7 @@ struct FunctionOptions {
   uint64_t depth = 0;
   uint64_t min_duration_ns = 0;
 
-  void define(collector::Command& command);
+  void define(base::Command& command);
   /// Any of the filters implies --functions.
   bool wanted() const {
     return functions || !only.empty() || !hide.empty() || depth != 0 || min_duration_ns != 0;
@@ -28,7 +28,6 @@ bool calls_hooks(const std::string& program);
 /// Says what is missing when no process has called a hook. `program` is empty for a running process.
 std::string explain_no_hooks(const std::string& program);
 
-std::vector<std::string> unmatched_warnings(const collector::FunctionPatterns& patterns,
-                                            const Suggest& suggest);
+std::vector<std::string> unmatched_warnings(const trace::FunctionPatterns& patterns, const Suggest& suggest);
 
 }  // namespace shmtrace::ctl

@@ -48,7 +48,7 @@ std::vector<std::string> Preloads::environment(const std::string& program) const
   std::string first = malloc ? find_library(kAllocations) : "";
   if (locks) first += (malloc ? ":" : "") + find_library(kLocks);
   // With the static library in it, this would give it a second runtime.
-  const auto elf = runtime ? collector::ElfFile::open(program) : nullptr;
+  const auto elf = runtime ? trace::ElfFile::open(program) : nullptr;
   const bool wants_runtime = runtime && (elf == nullptr || !elf->defines("shmtrace_register_module"));
   if (first.empty() && !wants_runtime) return {};
   // AddressSanitizer would refuse to run behind a preload, though ours pass every call on to it.
@@ -74,7 +74,7 @@ const HookGroup* missing_group(std::string_view pattern, const std::vector<std::
 std::string why_no_preload(const std::string& program) {
   struct stat status {};
   if (stat(program.c_str(), &status) != 0) return {};
-  const auto elf = collector::ElfFile::open(program);
+  const auto elf = trace::ElfFile::open(program);
   if (elf != nullptr && !elf->has_interpreter()) return "it is static";
   const bool changes_ids = ((status.st_mode & S_ISUID) != 0 && status.st_uid != getuid()) ||
                            ((status.st_mode & S_ISGID) != 0 && status.st_gid != getgid());

@@ -18,7 +18,7 @@ Recording::Recording(Sessions& sessions, const RecordingRequest& request,
   collector_.emplace(
       sessions.directory(), session,
       collector::CollectorOptions{
-          request.output, request.rotation, false, request.reaps, collector::log_warning,
+          request.output, request.rotation, false, request.reaps, base::log_warning,
           [observe = std::move(observe)](collector::ProcessFeed& feed) { observe(feed.file()); },
           request.patterns, request.sched});
   waking_.emplace(sessions.directory().control().live_of(session.id));
@@ -31,7 +31,7 @@ bool Recording::attempt(Work work) {
   try {
     return work();
   } catch (const std::exception& error) {
-    collector::log_error(error.what());
+    base::log_error(error.what());
     failed_ = true;
     return false;
   }
@@ -64,7 +64,7 @@ void Recording::end() {
   try {
     change(stop);
   } catch (const std::exception& error) {
-    collector::log_warning(error.what());
+    base::log_warning(error.what());
   }
   if (!failed_) {
     attempt([&] {

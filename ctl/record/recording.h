@@ -9,14 +9,14 @@ namespace shmtrace::ctl {
 
 struct RecordingRequest {
   std::string output;
-  collector::Rotation rotation;
+  trace::Rotation rotation;
   shm::RingSettings ring;
   RuleRequest rule;
   std::vector<std::string> groups;  ///< Markers that are on whatever `rule` says.
   /// The part of `rule` that names markers of those groups, and so has the last word.
   RuleRequest narrowing;
   shm::FunctionSettings function_settings{};
-  collector::FunctionPatterns* patterns = nullptr;
+  trace::FunctionPatterns* patterns = nullptr;
   collector::SchedFeed* sched = nullptr;
   shm::Scope scope{};
   bool reaps = false;

@@ -10,7 +10,7 @@
 
 namespace shmtrace::ctl {
 
-void ResourceOptions::define(collector::Command& command) {
+void ResourceOptions::define(base::Command& command) {
   command.flag("--malloc", malloc, "Record allocations and their call stacks.");
   command.flag("--locks", locks, "Record pthread locks and condition waits.");
   command.flag("--sched", sched, "Record when threads run, are preempted and sleep.");
@@ -39,7 +39,7 @@ std::vector<std::string> ResourceOptions::obstacles_in(const std::string& progra
         ", so it takes no preload; " +
         (why == "it is static" ? "link it dynamically" : "run a plain copy of it, or record as its owner")};
   }
-  const auto elf = collector::ElfFile::open(program);
+  const auto elf = trace::ElfFile::open(program);
   if (!malloc || elf == nullptr || !elf->defines("malloc")) return {};
   return {program +
           " has a malloc of its own, which no preload can stand in front of; link its allocator as a shared "
@@ -55,7 +55,7 @@ std::unique_ptr<collector::SchedFeed> ResourceOptions::open_sched(int32_t pid) c
   try {
     return sched ? std::make_unique<collector::SchedFeed>(pid) : nullptr;
   } catch (const std::runtime_error& error) {
-    collector::log_warning(std::string("recording without --sched: ") + error.what());
+    base::log_warning(std::string("recording without --sched: ") + error.what());
     return nullptr;
   }
 }
@@ -65,7 +65,7 @@ std::string ResourceOptions::next_commands(const std::string& directory) const {
   if (malloc) commands.push_back("shmtrace report --malloc " + directory);
   if (locks) commands.push_back("shmtrace report --locks " + directory);
   if (sched) commands.push_back("shmtrace report --sched " + directory);
-  return collector::join(commands, ", or ");
+  return base::join(commands, ", or ");
 }
 
 }  // namespace shmtrace::ctl

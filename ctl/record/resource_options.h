@@ -16,7 +16,7 @@ struct ResourceOptions {
   bool sched = false;
   uint64_t stack_depth = 0;
 
-  void define(collector::Command& command);
+  void define(base::Command& command);
   bool wanted() const { return malloc || locks || sched; }
 
   /// The marker groups to switch on. Throws std::invalid_argument if the options make no sense together.

@@ -10,7 +10,7 @@
 namespace shmtrace::ctl {
 namespace {
 
-using collector::log_warning;
+using base::log_warning;
 
 // `group` is like "malloc:*".
 bool is_in_group(std::string_view pattern, std::string_view group) {
@@ -24,7 +24,7 @@ bool has_span(const shm::SegmentFile& file) {
 }
 
 std::string nearest(const std::string& pattern, const std::vector<std::string>& names) {
-  return collector::did_you_mean(collector::nearest_names(pattern, names));
+  return base::did_you_mean(base::nearest_names(pattern, names));
 }
 
 }  // namespace
@@ -133,7 +133,7 @@ void Review::warn_of_patterns() const {
     log_warning(warning);
 }
 
-void Review::warn_of_outcome(const collector::FunctionPatterns& patterns, bool empty) const {
+void Review::warn_of_outcome(const trace::FunctionPatterns& patterns, bool empty) const {
   const bool functions = options_.functions.wanted();
   const bool has_hooks = hooks_.all_matched();
   const bool has_preloads = functions || options_.resources.wanted();

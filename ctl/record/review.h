@@ -35,7 +35,7 @@ class Review {
 
   void observe(const shm::SegmentFile& file);
   /// After a recording that did not fail.
-  void warn_of_outcome(const collector::FunctionPatterns& patterns, bool empty) const;
+  void warn_of_outcome(const trace::FunctionPatterns& patterns, bool empty) const;
 
  private:
   std::string hint_for(const std::string& pattern, const std::vector<std::string>& names) const;

@@ -9,7 +9,7 @@
 namespace shmtrace::ctl {
 namespace {
 
-using collector::FunctionInfo;
+using trace::FunctionInfo;
 
 bool is_in_runtime(const FunctionInfo* frame) { return shm::is_runtime_library(frame->module); }
 
@@ -27,7 +27,7 @@ bool is_glibs_allocator(const FunctionInfo* frame) {
 bool is_plumbing(const FunctionInfo* frame) {
   return is_in_runtime(frame) || is_glibs_allocator(frame) ||
          frame->file.find("/include/c++/") != std::string::npos ||
-         matches_any(collector::bare_name(frame->name),
+         matches_any(trace::bare_name(frame->name),
                      {"std::*", "__gnu_cxx::*", "__gthread_*", "operator new*", "__cxa_*"});
 }
 
@@ -64,14 +64,14 @@ bool keeps_what_it_allocates(const FunctionInfo* frame) {
 }
 
 // The end only of an empty stack.
-collector::Stack::const_iterator find_blamed(const collector::Stack& stack) {
+trace::Stack::const_iterator find_blamed(const trace::Stack& stack) {
   const auto outside = std::find_if_not(stack.begin(), stack.end(), is_in_runtime);
   const auto blamed = std::find_if_not(outside, stack.end(), is_plumbing);
   if (blamed != stack.end()) return blamed;
   return outside != stack.end() ? outside : stack.begin();
 }
 
-Site find_site(const collector::Stack& stack) {
+Site find_site(const trace::Stack& stack) {
   if (stack.empty()) return {"(no call stack)", "", 0, false};
   const FunctionInfo& blamed = **find_blamed(stack);
   // Whatever the loader runs, such as libstdc++'s constructors, has the loader among these frames.
@@ -82,8 +82,8 @@ Site find_site(const collector::Stack& stack) {
 
 }  // namespace
 
-collector::Stack frames_from_site(const collector::Stack* stack) {
-  return stack != nullptr ? collector::Stack(find_blamed(*stack), stack->end()) : collector::Stack();
+trace::Stack frames_from_site(const trace::Stack* stack) {
+  return stack != nullptr ? trace::Stack(find_blamed(*stack), stack->end()) : trace::Stack();
 }
 
 bool is_own_frame(const FunctionInfo* frame) { return !is_plumbing(frame) && frame->name != "_start"; }
@@ -93,12 +93,13 @@ std::string Site::text() const {
                       : function + "  " + file.substr(file.rfind('/') + 1) + ":" + std::to_string(line);
 }
 
-void Site::add_to(JsonLine& json) const { json.add("name", function).add("file", file).add("line", line); }
+void Site::add_to(base::JsonLine& json) const {
+  json.add("name", function).add("file", file).add("line", line);
+}
 
-const Site& Blame::site_of(const collector::Stack* stack) {
+const Site& Blame::site_of(const trace::Stack* stack) {
   const Site*& site = by_stack_[stack];
-  if (site == nullptr)
-    site = &*sites_.insert(find_site(stack != nullptr ? *stack : collector::Stack())).first;
+  if (site == nullptr) site = &*sites_.insert(find_site(stack != nullptr ? *stack : trace::Stack())).first;
   return *site;
 }
 

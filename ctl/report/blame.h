@@ -23,24 +23,24 @@ struct Site {
   /// Like "parse  lexer.c:12".
   std::string text() const;
   /// The members `name`, `file` and `line`.
-  void add_to(JsonLine& json) const;
+  void add_to(base::JsonLine& json) const;
 };
 
 /// The frames from the one that is blamed outwards. `stack` may be null.
-collector::Stack frames_from_site(const collector::Stack* stack);
+trace::Stack frames_from_site(const trace::Stack* stack);
 
 /// Whether a frame is the program's own, and so could be a site.
-bool is_own_frame(const collector::FunctionInfo* frame);
+bool is_own_frame(const trace::FunctionInfo* frame);
 
 class Blame {
  public:
   /// The first caller outside the runtime libraries, the C++ library's templates and GLib's allocator. Equal
   /// sites have one address, which lasts as long as this does. `stack` may be null.
-  const Site& site_of(const collector::Stack* stack);
+  const Site& site_of(const trace::Stack* stack);
 
  private:
   std::set<Site> sites_;
-  std::unordered_map<const collector::Stack*, const Site*> by_stack_;
+  std::unordered_map<const trace::Stack*, const Site*> by_stack_;
 };
 
 }  // namespace shmtrace::ctl

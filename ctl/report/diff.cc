@@ -12,9 +12,9 @@
 namespace shmtrace::ctl {
 namespace {
 
-using collector::format_count;
-using collector::format_duration;
-using collector::Table;
+using base::format_count;
+using base::format_duration;
+using base::Table;
 
 const TimeRow& absent() {
   static const TimeRow kAbsent;
@@ -40,7 +40,7 @@ std::string percent_change(uint64_t before, uint64_t after) {
 
 TimeDiff::TimeDiff(const TimeReport& before, const TimeReport& after, const std::string& figure, uint64_t top)
     : figure_(figure == "name" ? "total" : figure) {
-  std::map<CallTree::Subject, Row> by_subject;
+  std::map<trace::CallTree::Subject, Row> by_subject;
   for (const TimeRow& row : before.rows) by_subject[row.subject] = {&row.subject, &row, &absent()};
   for (const TimeRow& row : after.rows)
     by_subject.try_emplace(row.subject, Row{&row.subject, &absent()}).first->second.after = &row;
@@ -82,7 +82,7 @@ std::string TimeDiff::table() const {
 std::string TimeDiff::json() const {
   std::string out;
   for (const Row& row : rows_) {
-    JsonLine line(out);
+    base::JsonLine line(out);
     line.add("name", row.subject->name).add("kind", row.subject->is_function ? "function" : "span");
     const auto add_figures = [&](const TimeRow& from, const TimeRow& to) {
       for (const std::string figure : {"calls", "total", "self", "p50", "p99", "max"})

@@ -15,7 +15,7 @@ class TimeDiff {
 
  private:
   struct Row {
-    const CallTree::Subject* subject = nullptr;
+    const trace::CallTree::Subject* subject = nullptr;
     const TimeRow* before = nullptr;  ///< All zero if that run lacks it.
     const TimeRow* after = nullptr;
     uint64_t distance = 0;

@@ -30,11 +30,11 @@ void EventCounts::Row::add(Value value) {
   if (!greatest || number > greatest->number()) greatest = value;
 }
 
-void EventCounts::add(const collector::Event& event, bool is_context) {
-  const collector::EventClass& type = *event.type;
+void EventCounts::add(const trace::Event& event, bool is_context) {
+  const trace::EventClass& type = *event.type;
   const bool is_counter = type.kind == shm::MarkerKind::kCounter && event.values.size() == 1 &&
                           shm::is_scalar(type.fields[0].type);
-  if ((is_context && !is_counter) || collector::is_note(type) || type.restated) return;
+  if ((is_context && !is_counter) || trace::is_note(type) || type.restated) return;
   Row*& row = by_class_[&type];
   if (row == nullptr) row = &rows_[{is_counter, type.name}];
   row->count += is_context ? 0 : 1;
@@ -42,7 +42,7 @@ void EventCounts::add(const collector::Event& event, bool is_context) {
 }
 
 std::string EventCounts::table(bool of_counters, size_t most, bool by_name) const {
-  using collector::Table;
+  using base::Table;
   std::vector<const std::pair<const Key, Row>*> sorted;
   for (const auto& entry : rows_) {
     if (entry.first.first == of_counters) sorted.push_back(&entry);
@@ -60,14 +60,14 @@ std::string EventCounts::table(bool of_counters, size_t most, bool by_name) cons
   const auto text = [](const std::optional<Value>& value) { return value ? value->text() : "-"; };
   for (const auto* entry : std::span(sorted).first(std::min(most, sorted.size()))) {
     const auto& [key, row] = *entry;
-    std::vector<std::string> cells = {collector::format_count(row.count)};
+    std::vector<std::string> cells = {base::format_count(row.count)};
     if (of_counters) cells.insert(cells.end(), {text(row.least), text(row.greatest), text(row.last)});
     cells.push_back(key.second);
     table.add_row(std::move(cells));
   }
   if (sorted.size() > most) {
     std::vector<std::string> cells(columns.size());
-    cells.back() = "(" + collector::format_count(sorted.size() - most) + " more)";
+    cells.back() = "(" + base::format_count(sorted.size() - most) + " more)";
     table.add_row(std::move(cells));
   }
   return table.text();

@@ -13,7 +13,7 @@ namespace shmtrace::ctl {
 class EventCounts {
  public:
   /// A counter that is only context gives its value, but is not counted.
-  void add(const collector::Event& event, bool is_context);
+  void add(const trace::Event& event, bool is_context);
 
   bool empty() const { return rows_.empty(); }
   /// The table of events or that of counters, with up to `most` rows; empty if it has none. The most frequent
@@ -39,7 +39,7 @@ class EventCounts {
   using Key = std::pair<bool, std::string>;  ///< Whether it is a counter, and its name.
 
   std::map<Key, Row> rows_;
-  std::unordered_map<const collector::EventClass*, Row*> by_class_;
+  std::unordered_map<const trace::EventClass*, Row*> by_class_;
 };
 
 }  // namespace shmtrace::ctl

@@ -11,12 +11,12 @@ constexpr uint64_t kDisorderNs = 2000;
 enum class Step : uint8_t { kNone, kAllocate, kRelease, kStartMoving, kMove };
 
 // A program may have markers of its own with these names.
-Step step_of(const collector::EventClass& type) {
+Step step_of(const trace::EventClass& type) {
   if (!type.name.starts_with("malloc:") || type.fields.empty() || type.fields[0].name != "ptr")
     return Step::kNone;
   if (type.name == "malloc:free") return Step::kRelease;
   if (type.name == "malloc:realloc_start") return Step::kStartMoving;
-  if (!collector::has_stack(type) || type.fields[1].name != "size") return Step::kNone;
+  if (!trace::has_stack(type) || type.fields[1].name != "size") return Step::kNone;
   return type.name == "malloc:realloc" ? Step::kMove : Step::kAllocate;
 }
 
@@ -38,7 +38,7 @@ void Heap::count(const Block& block, int64_t by) {
   ++peaks_;
 }
 
-void Heap::allocate(uint64_t address, uint64_t size, const Site& site, const collector::Stack* stack,
+void Heap::allocate(uint64_t address, uint64_t size, const Site& site, const trace::Stack* stack,
                     uint64_t time) {
   const Block block{size, &sites_[&site], stack};
   for (HeapFigures* figures : {static_cast<HeapFigures*>(block.site), &total_}) {
@@ -75,7 +75,7 @@ void Heap::end_moving(int32_t tid, bool failed) {
 }
 
 void Heap::sum_stacks() {
-  std::map<SiteFigures*, std::unordered_map<const collector::Stack*, LiveStack>> sums;
+  std::map<SiteFigures*, std::unordered_map<const trace::Stack*, LiveStack>> sums;
   for (const auto& [address, block] : blocks_) {
     LiveStack& sum = sums[block.site][block.stack];
     ++sum.blocks;
@@ -94,21 +94,22 @@ void Heap::finish() {
   blocks_ = decltype(blocks_)();
 }
 
-HeapReport::HeapReport(SelectedReader& reader) {
-  std::unordered_map<const collector::EventClass*, Step> steps;
-  while (const collector::Record* record = reader.next()) {
-    const auto* event = std::get_if<collector::Event>(record);
+HeapReport::HeapReport(trace::SelectedReader& reader) {
+  std::unordered_map<const trace::EventClass*, Step> steps;
+  while (const trace::Record* record = reader.next()) {
+    const auto* event = std::get_if<trace::Event>(record);
     if (event == nullptr) {
-      const auto& gap = std::get<collector::Gap>(*record);
-      if (gap.cause != "sched" && gap.cause != "module_history") lost[process_of(gap.origin)] += gap.count;
+      const auto& gap = std::get<trace::Gap>(*record);
+      if (gap.cause != "sched" && gap.cause != "module_history")
+        lost[trace::process_of(gap.origin)] += gap.count;
       continue;
     }
-    const ProcessKey process = process_of(event->origin);
+    const trace::ProcessKey process = trace::process_of(event->origin);
     const auto [known, is_new] = steps.try_emplace(event->type);
     if (is_new) known->second = step_of(*event->type);
     const Step step = known->second;
     if (step == Step::kNone) {
-      if (roster.add(*event) && roster.process(process).fate != Roster::Fate::kRunning &&
+      if (roster.add(*event) && roster.process(process).fate != trace::Roster::Fate::kRunning &&
           heaps.contains(process))
         heaps[process].finish();
       continue;

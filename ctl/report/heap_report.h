@@ -22,8 +22,7 @@ struct HeapFigures {
 /// The blocks that one process image allocated while it was traced.
 class Heap {
  public:
-  void allocate(uint64_t address, uint64_t size, const Site& site, const collector::Stack* stack,
-                uint64_t time);
+  void allocate(uint64_t address, uint64_t size, const Site& site, const trace::Stack* stack, uint64_t time);
   void release(uint64_t address, uint64_t time);
   /// A realloc gives its block up when it starts, and has it back if it fails.
   void start_moving(int32_t tid, uint64_t address, uint64_t time);
@@ -44,7 +43,7 @@ class Heap {
   struct Block {
     uint64_t size;
     SiteFigures* site;
-    const collector::Stack* stack;
+    const trace::Stack* stack;
   };
 
   void count(const Block& block, int64_t by);
@@ -63,12 +62,12 @@ class Heap {
 
 /// Its memory grows with the blocks that are live at once.
 struct HeapReport {
-  explicit HeapReport(SelectedReader& reader);
+  explicit HeapReport(trace::SelectedReader& reader);
 
   Blame blame;
-  Roster roster;
-  std::map<ProcessKey, Heap> heaps;
-  std::map<ProcessKey, uint64_t> lost;
+  trace::Roster roster;
+  std::map<trace::ProcessKey, Heap> heaps;
+  std::map<trace::ProcessKey, uint64_t> lost;
 };
 
 }  // namespace shmtrace::ctl

@@ -11,7 +11,7 @@ constexpr size_t kKeptStacks = 10;
 
 // Addresses are left out, since a compiler may make several calls of one line.
 bool is_earlier_path(const LiveStack& a, const LiveStack& b) {
-  const auto place = [](const collector::FunctionInfo* frame) {
+  const auto place = [](const trace::FunctionInfo* frame) {
     return std::tie(frame->name, frame->file, frame->line);
   };
   return std::ranges::lexicographical_compare(a.frames, b.frames, {}, place, place);

@@ -9,7 +9,7 @@
 namespace shmtrace::ctl {
 
 struct LiveStack {
-  collector::Stack frames;  ///< From the site outwards.
+  trace::Stack frames;  ///< From the site outwards.
   uint64_t blocks = 0;
   uint64_t bytes = 0;
 };

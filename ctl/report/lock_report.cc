@@ -17,7 +17,7 @@ void LockReport::update(const Key& lock, uint64_t time, Change change) {
   if (use.holders.empty() && use.waiting == 0) in_use_.erase(lock);
 }
 
-void LockReport::end_wait(collector::Origin origin, uint64_t time, bool finished) {
+void LockReport::end_wait(trace::Origin origin, uint64_t time, bool finished) {
   const auto ended = waits_.extract(origin);
   if (!ended) return;
   const Wait& wait = ended.mapped();
@@ -30,15 +30,15 @@ void LockReport::end_wait(collector::Origin origin, uint64_t time, bool finished
   lock.waiters[{origin.tid, wait.site}] += time - wait.since;
 }
 
-void LockReport::forget(collector::Origin origin, uint64_t time, bool finished) {
-  const ProcessKey process = process_of(origin);
-  std::vector<collector::Origin> waiting;
+void LockReport::forget(trace::Origin origin, uint64_t time, bool finished) {
+  const trace::ProcessKey process = trace::process_of(origin);
+  std::vector<trace::Origin> waiting;
   for (auto at = waits_.lower_bound({origin.pid, 0, 0}); at != waits_.end() && at->first.pid == origin.pid;
        ++at) {
     if (at->first.image == origin.image && (origin.tid == 0 || at->first.tid == origin.tid))
       waiting.push_back(at->first);
   }
-  for (const collector::Origin thread : waiting) end_wait(thread, time, finished);
+  for (const trace::Origin thread : waiting) end_wait(thread, time, finished);
   for (auto at = in_use_.lower_bound({process, 0}); at != in_use_.end() && at->first.first == process;) {
     update(Key(at++->first), time, [&](InUse& use) {
       std::erase_if(use.holders,
@@ -47,23 +47,23 @@ void LockReport::forget(collector::Origin origin, uint64_t time, bool finished) 
   }
 }
 
-void LockReport::add(const collector::Event& event) {
-  const collector::EventClass& type = *event.type;
+void LockReport::add(const trace::Event& event) {
+  const trace::EventClass& type = *event.type;
   const bool is_condition = type.name == "lock:cond_wait";
   const bool is_wait = is_condition || type.name == "lock:wait";
   // A wait whose end is missing was cancelled, or left by a jump.
   end_wait(event.origin, event.time, true);
   if (type.fields.empty() || type.fields[0].name != "lock") return;
-  const Key lock{process_of(event.origin), event.values[0].bits};
+  const Key lock{trace::process_of(event.origin), event.values[0].bits};
   const int32_t tid = event.origin.tid;
   if (is_wait && type.kind == shm::MarkerKind::kBegin) {
-    locks[lock].name = text_of(event, "name");
+    locks[lock].name = trace::text_of(event, "name");
     locks[lock].is_condition = is_condition;
     update(lock, event.time, [](InUse& use) { ++use.waiting; });
     waits_[event.origin] = {lock, &blame_.site_of(event.stack), event.time};
   } else if (type.name == "lock:acquire") {
     ++acquisitions;
-    const bool shared = number_of(event, "shared") != 0;
+    const bool shared = trace::number_of(event, "shared") != 0;
     update(lock, event.time, [&](InUse& use) {
       // Whoever else seems to hold it has died, or gave it up unseen.
       if (!shared) std::erase_if(use.holders, [&](const Party& holder) { return holder.first != tid; });
@@ -78,20 +78,21 @@ void LockReport::add(const collector::Event& event) {
   }
 }
 
-LockReport::LockReport(SelectedReader& reader) {
+LockReport::LockReport(trace::SelectedReader& reader) {
   uint64_t time = 0;
-  while (const collector::Record* record = reader.next()) {
-    if (const auto* gap = std::get_if<collector::Gap>(record)) {
+  while (const trace::Record* record = reader.next()) {
+    if (const auto* gap = std::get_if<trace::Gap>(record)) {
       if (gap->cause == "sched" || gap->cause == "module_history") continue;
       lost += gap->count;
       forget(gap->origin, time = std::max(time, gap->begin), true);
       continue;
     }
-    const auto& event = std::get<collector::Event>(*record);
+    const auto& event = std::get<trace::Event>(*record);
     time = std::max(time, event.time);
     if (event.type->name.starts_with("lock:")) {
       add(event);
-    } else if (roster.add(event) && roster.process(process_of(event.origin)).fate != Roster::Fate::kRunning) {
+    } else if (roster.add(event) &&
+               roster.process(trace::process_of(event.origin)).fate != trace::Roster::Fate::kRunning) {
       forget({event.origin.pid, 0, event.origin.image}, time, false);
     }
   }

@@ -26,11 +26,11 @@ struct LockFigures {
 
 class LockReport {
  public:
-  using Key = std::pair<ProcessKey, uint64_t>;  ///< A lock's address in a process.
+  using Key = std::pair<trace::ProcessKey, uint64_t>;  ///< A lock's address in a process.
 
-  explicit LockReport(SelectedReader& reader);
+  explicit LockReport(trace::SelectedReader& reader);
 
-  Roster roster;
+  trace::Roster roster;
   std::map<Key, LockFigures> locks;  ///< Those that were waited for.
   uint64_t acquisitions = 0;
   uint64_t lost = 0;
@@ -47,17 +47,17 @@ class LockReport {
     uint64_t since;
   };
 
-  void add(const collector::Event& event);
+  void add(const trace::Event& event);
   /// Brings a lock's holders' figures up to `time`, and then applies `change`.
   template <class Change>
   void update(const Key& lock, uint64_t time, Change change);
-  void end_wait(collector::Origin origin, uint64_t time, bool finished);
+  void end_wait(trace::Origin origin, uint64_t time, bool finished);
   /// Of one thread or, with tid 0, of all.
-  void forget(collector::Origin origin, uint64_t time, bool finished);
+  void forget(trace::Origin origin, uint64_t time, bool finished);
 
   Blame blame_;
   std::map<Key, InUse> in_use_;
-  std::map<collector::Origin, Wait> waits_;
+  std::map<trace::Origin, Wait> waits_;
 };
 
 }  // namespace shmtrace::ctl

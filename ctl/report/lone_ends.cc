@@ -12,7 +12,7 @@ constexpr size_t kMostOpenSpans = 16;
 
 }  // namespace
 
-void LoneEnds::add(const collector::Event& end, const CallTree& tree) {
+void LoneEnds::add(const trace::Event& end, const trace::CallTree& tree) {
   Ends& ends = by_name_[end.type->name];
   ++ends.count;
   const std::vector<uint32_t> spans = tree.open_spans(end.origin, kMostOpenSpans);
@@ -38,7 +38,7 @@ std::vector<LoneEnds::Finding> LoneEnds::findings(const std::vector<TimeRow>& ro
   for (const auto& [name, ends] : by_name_) {
     std::vector<std::string> unended = ends.open;
     std::erase_if(unended, [&](const std::string& open) { return guessed(open) == 0; });
-    if (const auto alike = collector::nearest_names(name, unended); !alike.empty()) {
+    if (const auto alike = base::nearest_names(name, unended); !alike.empty()) {
       findings.push_back({name, ends.count, alike[0], true});
     } else if (!unended.empty() && guessed(unended[0]) >= ends.inside_spans) {
       findings.push_back({name, ends.count, unended[0], false});

@@ -14,7 +14,7 @@ struct TimeRow;
 class LoneEnds {
  public:
   /// Give it an end that the tree has just failed to pair.
-  void add(const collector::Event& end, const CallTree& tree);
+  void add(const trace::Event& end, const trace::CallTree& tree);
 
   struct Finding {
     std::string name;

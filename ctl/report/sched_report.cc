@@ -17,7 +17,7 @@ void SchedReport::add_thread(const ThreadKey& key, const Thread& thread) {
 
 void SchedReport::end_slices(Thread& thread, uint64_t time) {
   if (thread.origin.tid == 0) return;
-  static const collector::EventClass nameless;
+  static const trace::EventClass nameless;
   thread.advance(time);
   thread.off_at_last_event = thread.off;
   tree_.add({thread.origin, time, &nameless, {}});
@@ -25,14 +25,14 @@ void SchedReport::end_slices(Thread& thread, uint64_t time) {
   thread.origin = {};
 }
 
-void SchedReport::end_image(const collector::Event& note, uint32_t recording) {
+void SchedReport::end_image(const trace::Event& note, uint32_t recording) {
   const auto last = threads_.upper_bound({recording, note.origin.pid, INT32_MAX});
   for (auto at = threads_.lower_bound({recording, note.origin.pid, 0}); at != last; ++at) {
     if (at->second.origin.image == note.origin.image) end_slices(at->second, note.time);
   }
 }
 
-void SchedReport::add_switch(const collector::Event& event, const ThreadKey& key, bool is_context) {
+void SchedReport::add_switch(const trace::Event& event, const ThreadKey& key, bool is_context) {
   const std::string& name = event.type->name;
   Thread& thread = threads_[key];
   thread.advance(event.time);
@@ -49,7 +49,7 @@ void SchedReport::add_switch(const collector::Event& event, const ThreadKey& key
 }
 
 // A slice ends at an event of its thread's, seen or guessed.
-void SchedReport::add_slice(const CallTree::Slice& slice) {
+void SchedReport::add_slice(const trace::CallTree::Slice& slice) {
   const Begun& begun = begun_[slice.tag];
   spare_tags_.push_back(slice.tag);
   if (slice.subject >= subjects.size()) subjects.resize(slice.subject + 1);
@@ -63,19 +63,19 @@ void SchedReport::add_slice(const CallTree::Slice& slice) {
     row.off.*part += now.*part - std::min(now.*part, begun.off.*part);
 }
 
-SchedReport::SchedReport(SelectedReader& reader) {
+SchedReport::SchedReport(trace::SelectedReader& reader) {
   uint64_t time = 0;
-  while (const collector::Record* record = reader.next()) {
-    if (const auto* gap = std::get_if<collector::Gap>(record)) {
+  while (const trace::Record* record = reader.next()) {
+    if (const auto* gap = std::get_if<trace::Gap>(record)) {
       lost += gap->count;
       tree_.cut(*gap);
       continue;
     }
-    const auto& event = std::get<collector::Event>(*record);
+    const auto& event = std::get<trace::Event>(*record);
     const ThreadKey key{reader.recording(), event.origin.pid, event.origin.tid};
     time = event.time;
     uint64_t tag = 0;
-    if (collector::is_switch(*event.type)) {
+    if (trace::is_switch(*event.type)) {
       add_switch(event, key, reader.is_context());
       continue;
     }
@@ -84,7 +84,7 @@ SchedReport::SchedReport(SelectedReader& reader) {
       thread.origin = event.origin;
       thread.advance(event.time);
       thread.off_at_last_event = thread.off;
-      if (collector::is_begin(event.type->kind)) {
+      if (trace::is_begin(event.type->kind)) {
         if (spare_tags_.empty()) {
           spare_tags_.push_back(begun_.size());
           begun_.emplace_back();
@@ -93,10 +93,10 @@ SchedReport::SchedReport(SelectedReader& reader) {
         spare_tags_.pop_back();
         begun_[tag] = {key, thread.off};
       }
-    } else if (collector::ends_image(*event.type)) {
+    } else if (trace::ends_image(*event.type)) {
       end_image(event, reader.recording());
     }
-    if (const CallTree::Slice* slice = tree_.add(event, tag)) add_slice(*slice);
+    if (const trace::CallTree::Slice* slice = tree_.add(event, tag)) add_slice(*slice);
   }
   time = reader.end_time(time);
   for (auto& [key, thread] : threads_) {

@@ -32,7 +32,7 @@ struct SchedRow {
 
 class SchedReport {
  public:
-  explicit SchedReport(SelectedReader& reader);
+  explicit SchedReport(trace::SelectedReader& reader);
 
   std::vector<SchedRow> threads;
   std::vector<SchedRow> subjects;  ///< Spans and functions.
@@ -47,7 +47,7 @@ class SchedReport {
     bool followed = false;
     OffCpu off;
     OffCpu off_at_last_event;
-    collector::Origin origin;  ///< Of its own events, if it has had any.
+    trace::Origin origin;  ///< Of its own events, if it has had any.
 
     void advance(uint64_t time);
   };
@@ -57,15 +57,15 @@ class SchedReport {
     OffCpu off;
   };
 
-  void add_switch(const collector::Event& event, const ThreadKey& key, bool is_context);
+  void add_switch(const trace::Event& event, const ThreadKey& key, bool is_context);
   /// What a thread has open when it ends is what it was stuck in, so that lasts until `time`.
   void end_slices(Thread& thread, uint64_t time);
-  void end_image(const collector::Event& note, uint32_t recording);
-  void add_slice(const CallTree::Slice& slice);
+  void end_image(const trace::Event& note, uint32_t recording);
+  void add_slice(const trace::CallTree::Slice& slice);
   void add_thread(const ThreadKey& key, const Thread& thread);
 
-  Roster roster_;
-  CallTree tree_{[this](const CallTree::Slice& slice) { add_slice(slice); }};
+  trace::Roster roster_;
+  trace::CallTree tree_{[this](const trace::CallTree::Slice& slice) { add_slice(slice); }};
   std::map<ThreadKey, Thread> threads_;
   std::vector<Begun> begun_;  // By a slice's tag.
   std::vector<uint64_t> spare_tags_;

@@ -10,9 +10,9 @@ uint64_t TimeRow::figure(const std::string& name) const {
   return name == "name" ? 0 : durations.percentile(name == "p50" ? 50 : 99);
 }
 
-TimeReport report_time(SelectedReader& reader) {
+TimeReport report_time(trace::SelectedReader& reader) {
   TimeReport report;
-  const auto add = [&rows = report.rows](const CallTree::Slice& slice) {
+  const auto add = [&rows = report.rows](const trace::CallTree::Slice& slice) {
     if (slice.subject >= rows.size()) rows.resize(slice.subject + 1);
     TimeRow& row = rows[slice.subject];
     row.self_ns += slice.self_ns;
@@ -23,20 +23,20 @@ TimeReport report_time(SelectedReader& reader) {
     row.guessed += slice.guessed ? 1 : 0;
     row.durations.add(slice.end - slice.begin);
   };
-  CallTree tree(add);
-  while (const collector::Record* record = reader.next()) {
-    if (const auto* event = std::get_if<collector::Event>(record)) [[likely]] {
+  trace::CallTree tree(add);
+  while (const trace::Record* record = reader.next()) {
+    if (const auto* event = std::get_if<trace::Event>(record)) [[likely]] {
       report.events += reader.is_context() ? 0 : 1;
-      if (const CallTree::Slice* slice = tree.add(*event)) {
+      if (const trace::CallTree::Slice* slice = tree.add(*event)) {
         add(*slice);
       } else if (const shm::MarkerKind kind = event->type->kind; kind == shm::MarkerKind::kEnd) {
         report.lone_ends.add(*event, tree);
-      } else if (!collector::is_begin(kind) && !collector::is_end(kind)) {
+      } else if (!trace::is_begin(kind) && !trace::is_end(kind)) {
         report.others.add(*event, reader.is_context());
       }
     } else {
-      report.lost += std::get<collector::Gap>(*record).count;
-      tree.cut(std::get<collector::Gap>(*record));
+      report.lost += std::get<trace::Gap>(*record).count;
+      tree.cut(std::get<trace::Gap>(*record));
     }
   }
   tree.finish();

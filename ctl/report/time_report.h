@@ -10,12 +10,12 @@
 namespace shmtrace::ctl {
 
 struct TimeRow {
-  CallTree::Subject subject;
+  trace::CallTree::Subject subject;
   uint64_t calls = 0;
   uint64_t guessed = 0;   ///< Calls whose end is a guess.
   uint64_t total_ns = 0;  ///< A call inside another of the same name adds nothing.
   uint64_t self_ns = 0;
-  Histogram durations;
+  trace::Histogram durations;
 
   /// By the name that --sort gives it; 0 for "name".
   uint64_t figure(const std::string& name) const;
@@ -32,6 +32,6 @@ struct TimeReport {
   std::vector<const TimeRow*> flooders() const;
 };
 
-TimeReport report_time(SelectedReader& reader);
+TimeReport report_time(trace::SelectedReader& reader);
 
 }  // namespace shmtrace::ctl

@@ -17,8 +17,8 @@
 namespace shmtrace::ctl {
 namespace {
 
-using collector::format_count;
-using collector::Table;
+using base::format_count;
+using base::Table;
 
 std::string format_rate(double rate) {
   if (rate == 0 || rate >= 10) return format_count(uint64_t(std::llround(rate)));
@@ -53,7 +53,7 @@ Table marker_table(const Frame& frame, size_t limit) {
                {"MARKER"}});
   for (size_t i = 0; i < std::min(limit, frame.markers.size()); ++i) {
     const Frame::Marker& marker = frame.markers[i];
-    const auto latency = [&](uint64_t ns) { return marker.ended != 0 ? collector::format_duration(ns) : ""; };
+    const auto latency = [&](uint64_t ns) { return marker.ended != 0 ? base::format_duration(ns) : ""; };
     table.add_row({std::to_string(marker.pid), format_rate(marker.rate), format_count(marker.count),
                    latency(marker.p50_ns), latency(marker.p99_ns), latency(marker.max_ns), marker.name});
   }
@@ -72,13 +72,13 @@ void Frame::sort() {
 std::string Frame::json() const {
   std::string out;
   for (const Process& process : processes) {
-    JsonLine line(out);
+    base::JsonLine line(out);
     line.add("time", time).add("kind", "process").add("pid", process.pid).add("process", process.name);
     line.add("rate", process.rate).add("running", process.running).add("ring_fill", process.ring_fill);
     line.add("lost", process.lost).add("missed", process.missed).end();
   }
   for (const Marker& marker : markers) {
-    JsonLine line(out);
+    base::JsonLine line(out);
     line.add("time", time).add("kind", "marker").add("pid", marker.pid).add("process", marker.process);
     line.add("name", marker.name).add("rate", marker.rate).add("count", marker.count);
     if (marker.ended != 0)
@@ -103,10 +103,9 @@ std::vector<std::string> Frame::lines(size_t width, size_t height) const {
   };
   std::vector<std::string> lines;
   const auto add = [&](std::string_view line, bool bold) {
-    line = collector::fit_to_width(line, width);
+    line = base::fit_to_width(line, width);
     if (lines.size() < height)
-      lines.push_back(bold ? collector::paint(STDOUT_FILENO, collector::colour::kBold, line)
-                           : std::string(line));
+      lines.push_back(bold ? base::paint(STDOUT_FILENO, base::colour::kBold, line) : std::string(line));
   };
   add(processes.empty() ? "shmtrace top   waiting for a program with markers   q quits"
                         : "shmtrace top   processes: " + shown(process_rows, processes.size()) +

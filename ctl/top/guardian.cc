@@ -32,7 +32,7 @@ constexpr uint64_t kFarewell = 0;
   try {
     if (told != 0) tidy(told);
   } catch (const std::exception& error) {
-    collector::log_warning(error.what());
+    base::log_warning(error.what());
   }
   _exit(0);
 }

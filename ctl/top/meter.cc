@@ -2,8 +2,8 @@
 
 namespace shmtrace::ctl {
 
-using collector::Event;
 using shm::MarkerKind;
+using trace::Event;
 
 Meter::Meter(std::unique_ptr<shm::SegmentFile> file, unsigned ring, Metering& shared)
     : file_(std::move(file)),
@@ -23,7 +23,7 @@ bool Meter::drain(bool whole) {
 }
 
 Meter::Counted Meter::counted_as(const std::string& name, MarkerKind kind) {
-  collector::EventClass type;
+  trace::EventClass type;
   type.name = name;
   type.kind = kind;
   return {&*shared_.classes.insert(std::move(type)).first, &rows_[name]};
@@ -40,16 +40,16 @@ Meter::Counted Meter::counted_call(const Event& event) {
 
 void Meter::on_event(const Event& event, collector::RecordType& record, uint64_t /*ticks*/) {
   const MarkerKind kind = event.type->kind;
-  const bool is_call = collector::is_call(kind);
+  const bool is_call = trace::is_call(kind);
   if (!is_call && record.class_id == collector::RecordType::kNone) {
     record.class_id = static_cast<uint32_t>(by_record_.size());
     by_record_.push_back(counted_as(event.type->name, kind));
   }
   const auto [type, row] = is_call ? counted_call(event) : by_record_[record.class_id];
-  const bool ends = collector::is_end(kind);
+  const bool ends = trace::is_end(kind);
   if (!ends) ++row->total;
-  if (!ends && !collector::is_begin(kind)) return;
-  if (const CallTree::Slice* slice = shared_.tree.add({event.origin, event.time, type, {}})) {
+  if (!ends && !trace::is_begin(kind)) return;
+  if (const trace::CallTree::Slice* slice = shared_.tree.add({event.origin, event.time, type, {}})) {
     ++row->ended;
     row->durations.add(slice->end - slice->begin);
   }

@@ -16,8 +16,8 @@ namespace shmtrace::ctl {
 /// What all meters share.
 struct Metering {
   collector::Timeline timeline;
-  std::set<collector::EventClass> classes;  ///< With only a name and a kind.
-  CallTree tree{[](const CallTree::Slice& /*unfinished*/) {}};
+  std::set<trace::EventClass> classes;  ///< With only a name and a kind.
+  trace::CallTree tree{[](const trace::CallTree::Slice& /*unfinished*/) {}};
 };
 
 class Meter final : collector::EventSink {
@@ -40,22 +40,22 @@ class Meter final : collector::EventSink {
     uint64_t total = 0;
     uint64_t reported = 0;
     uint64_t ended = 0;
-    Histogram durations;
+    trace::Histogram durations;
   };
   struct Counted {
-    const collector::EventClass* type = nullptr;
+    const trace::EventClass* type = nullptr;
     Row* row = nullptr;
   };
 
   Counted counted_as(const std::string& name, shm::MarkerKind kind);
-  Counted counted_call(const collector::Event& event);
-  void on_event(const collector::Event& event, collector::RecordType& record, uint64_t ticks) override;
+  Counted counted_call(const trace::Event& event);
+  void on_event(const trace::Event& event, collector::RecordType& record, uint64_t ticks) override;
   void on_loss(const collector::Loss& loss) override;
 
   std::unique_ptr<shm::SegmentFile> file_;
   Metering& shared_;
   collector::RingDecoder decoder_;
-  collector::ProcessSymbols symbols_;
+  trace::ProcessSymbols symbols_;
   std::map<std::string, Row> rows_;
   std::vector<Counted> by_record_;
   std::unordered_map<uint64_t, Counted> by_call_;  ///< Twice the address, plus one for an exit.

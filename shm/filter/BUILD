@@ -7,6 +7,7 @@ package(default_visibility = [
     "//lib:__subpackages__",
     "//shm:__subpackages__",
     "//test:__subpackages__",
+    "//trace:__subpackages__",
 ])
 
 cc_library(
@@ -36,6 +37,7 @@ tool_library(
         "//collector:__subpackages__",
         "//ctl:__subpackages__",
         "//test:__subpackages__",
+        "//trace:__subpackages__",
     ],
     deps = [":filter"],
 )

@@ -4,6 +4,7 @@ package(default_visibility = [
     "//collector:__subpackages__",
     "//ctl:__subpackages__",
     "//test:__subpackages__",
+    "//trace:__subpackages__",
 ])
 
 # The tools' view of the shared memory: it maps, checks and copies.

@@ -63,9 +63,9 @@ class ScaleTest : public ExportTest, public ::testing::WithParamInterface<std::s
   /// Half of the events are one process's. The other half come from short ones, 100 from each.
   std::string make_trace(const std::string& name, uint64_t events) const {
     UsTraceMaker maker(scratch(name));
-    collector::TraceWriter& writer = maker.writer();
+    trace::TraceWriter& writer = maker.writer();
     const auto declare = [&](const char* marker, MarkerKind kind, const char* field) {
-      collector::EventClass type;
+      trace::EventClass type;
       type.name = marker;
       type.kind = kind;
       type.fields.push_back({field, kU32});
@@ -76,7 +76,7 @@ class ScaleTest : public ExportTest, public ::testing::WithParamInterface<std::s
     const uint32_t tick = declare("app:tick", MarkerKind::kEvent, "n");
     const uint32_t counter = declare("app:depth", MarkerKind::kCounter, "n");
     for (uint64_t i = 0; i < 1000; ++i)
-      writer.declare(collector::FunctionInfo{"f" + std::to_string(i), "/app", 16 * i});
+      writer.declare(trace::FunctionInfo{"f" + std::to_string(i), "/app", 16 * i});
 
     uint64_t time = 1000;
     const auto add_run = [&](Origin origin, uint64_t count) {

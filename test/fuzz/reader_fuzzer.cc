@@ -61,10 +61,10 @@ class Workbench {
  public:
   Workbench() {
     if (mkdtemp(path_.data()) == nullptr) abort();
-    for (const std::string& trace : traces()) collector::make_directory(trace);
+    for (const std::string& trace : traces()) trace::make_directory(trace);
   }
   ~Workbench() {
-    for (const TraceFile& file : files_) unlink(collector::join_path(path_, file.name).c_str());
+    for (const TraceFile& file : files_) unlink(trace::join_path(path_, file.name).c_str());
     for (const std::string& trace : traces()) rmdir(trace.c_str());
     rmdir(path_.c_str());
   }
@@ -78,8 +78,7 @@ class Workbench {
       apply(edit, files[edit.file % files.size()].bytes);
     }
     for (const TraceFile& file : files)
-      collector::File(collector::join_path(path_, file.name), O_WRONLY | O_CREAT | O_TRUNC)
-          .write_at(0, file.bytes);
+      trace::File(trace::join_path(path_, file.name), O_WRONLY | O_CREAT | O_TRUNC).write_at(0, file.bytes);
   }
 
  private:
@@ -94,15 +93,15 @@ class Workbench {
 
 void read_and_print(const std::vector<std::string>& traces, bool json, bool pristine) {
   static FILE* const kNowhere = fopen("/dev/null", "we");
-  collector::TraceReader reader(traces);
+  trace::TraceReader reader(traces);
   ctl::EventPrinter printer(kNowhere, json);
-  printer.name_hosts([&](collector::Origin origin) { return reader.info(reader.recording_of(origin)).host; },
-                     8, reader.info().clock_offset_ns);
+  printer.name_hosts([&](trace::Origin origin) { return reader.info(reader.recording_of(origin)).host; }, 8,
+                     reader.info().clock_offset_ns);
   const uint64_t end = reader.end_time();
   uint64_t latest = 0;
-  while (const collector::Record* record = reader.next()) {
-    const auto* event = std::get_if<collector::Event>(record);
-    const uint64_t time = event != nullptr ? event->time : std::get<collector::Gap>(*record).begin;
+  while (const trace::Record* record = reader.next()) {
+    const auto* event = std::get_if<trace::Event>(record);
+    const uint64_t time = event != nullptr ? event->time : std::get<trace::Gap>(*record).begin;
     require(std::exchange(latest, time) <= time, "records are in order");
     require(event == nullptr || event->values.size() == event->type->fields.size(), "each field has a value");
     std::visit([&](const auto& item) { printer.print(item); }, *record);

@@ -52,7 +52,7 @@ class Workbench {
     shm::guard_mappings();
   }
   ~Workbench() {
-    collector::remove_trace(trace());
+    trace::remove_trace(trace());
     rmdir(trace().c_str());
     unlinkat(directory_.get(), "segment", 0);
     rmdir(path_.c_str());
@@ -100,16 +100,16 @@ void recover_and_read(std::unique_ptr<shm::SegmentFile> file, const std::string&
   const ctl::LastEvents inspected(*file, 0, 4);
   std::vector<collector::RingSource> sources;
   sources.push_back({std::move(file), 0});
-  collector::remove_trace(directory);
+  trace::remove_trace(directory);
   const auto warn = [&](const std::string&) { require(!pristine, "the fixture is sound"); };
   const uint64_t kept = collector::write_snapshot(std::move(sources), directory, "fuzz", {}, warn).tally.kept;
   require(!pristine || kept != 0, "the fixture has events");
 
-  collector::TraceReader reader({directory});
+  trace::TraceReader reader({directory});
   uint64_t events = 0;
   uint64_t time = 0;
-  while (const collector::Record* record = reader.next()) {
-    const auto* event = std::get_if<collector::Event>(record);
+  while (const trace::Record* record = reader.next()) {
+    const auto* event = std::get_if<trace::Event>(record);
     if (event == nullptr) continue;
     require(std::exchange(time, event->time) <= event->time, "the trace is in order");
     ++events;

@@ -21,7 +21,7 @@ using FollowTest = ReadingTest;
 
 TEST_F(FollowTest, FollowsNewLanesClassesAndChunksAndEndsWithTheWriter) {
   std::optional<MsTraceMaker> maker(
-      collector::TraceOptions{.directory = dir(), .rotation = {.size = 4000, .keep = 2}});
+      trace::TraceOptions{.directory = dir(), .rotation = {.size = 4000, .keep = 2}});
   Process print = start_shmtrace({"print", "--follow", "--json", dir()});
   const auto next = [&] { return brief(parse_json(print.read_line())); };
   maker->add(1, "a:first").commit();
@@ -57,7 +57,7 @@ TEST_F(FollowTest, AHalfWrittenPacketIsAwaited) {
 
 TEST_F(FollowTest, ChunksDeletedBeforeTheyWereReadAreReported) {
   std::optional<MsTraceMaker> maker(
-      collector::TraceOptions{.directory = dir(), .rotation = {.size = 1, .keep = 1}});
+      trace::TraceOptions{.directory = dir(), .rotation = {.size = 1, .keep = 1}});
   maker->add(1, "a:a").commit();
   Process print = start_shmtrace({"print", "-f", dir()});
   print.read_line();
@@ -91,7 +91,7 @@ TEST_F(FollowTest, ASlowSpanIsShownWithItsFieldsWhenItEnds) {
 TEST_F(FollowTest, WhileTheProgramIsQuietAHangIsShownAndTheWindowEnds) {
   MsTraceMaker maker(dir());
   // At the clock's zero, so that the window is long past.
-  collector::EventClass type;
+  trace::EventClass type;
   type.name = "s:hang";
   type.kind = MarkerKind::kBegin;
   maker.writer().begin_run(kMain, 0, 0);

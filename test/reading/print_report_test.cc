@@ -18,7 +18,7 @@ constexpr const char* kDisarmed = R"(a\x1b]0;x\x07\n"\xff</maker>)";
 
 void write_many(const std::string& directory, uint64_t count) {
   MsTraceMaker maker(directory);
-  collector::EventClass type;
+  trace::EventClass type;
   type.name = "e:e";
   const auto id = maker.writer().declare(type);
   maker.writer().begin_run(kMain, 0, 0);
@@ -30,8 +30,8 @@ TEST_F(OutputTest, AStackIsShownByFunctionFileAndLine) {
   {
     MsTraceMaker maker(dir());
     const std::array frames = {
-        maker.writer().declare(collector::FunctionInfo{"grow", "/app", 16, "/src/table.c", 12}),
-        maker.writer().declare(collector::FunctionInfo{kHostile, "/lib", 32})};
+        maker.writer().declare(trace::FunctionInfo{"grow", "/app", 16, "/src/table.c", 12}),
+        maker.writer().declare(trace::FunctionInfo{kHostile, "/lib", 32})};
     maker.add(1, "malloc:malloc",
               {{"size", 8}, {"stack", FieldType::kU32, maker.writer().declare_stack(frames)}});
   }
@@ -124,7 +124,7 @@ TEST_F(OutputTest, WhatIsNotOurTraceIsNamedAsWhatItIs) {
   EXPECT_TRUE(contains(error_for(dir() + "/metadata"), "it is a file"));
   write_file(dir() + "/metadata", "/* CTF 1.8 */\nenv { tracer_name = \"barectf\"; };\n");
   EXPECT_TRUE(contains(error_for(dir()), "from another tracer"));
-  collector::make_directory(scratch("session/ust/uid/0/64-bit"));
+  trace::make_directory(scratch("session/ust/uid/0/64-bit"));
   EXPECT_TRUE(contains(error_for(scratch("session")), "from another tracer, LTTng"));
 }
 
@@ -147,7 +147,7 @@ TEST_F(OutputTest, ColourIsOnlyForATerminalThatWantsIt) {
 }
 
 TEST_F(OutputTest, TablesAlignWideCharacters) {
-  collector::Table table({{"NAME"}, {"N"}});
+  base::Table table({{"NAME"}, {"N"}});
   table.add_row({"日本語", "1"});
   table.add_row({"e\u0301", "2"});
   EXPECT_EQ(table.plain_text(), "NAME    N\n日本語  1\ne\u0301       2\n");

@@ -14,7 +14,7 @@ inline constexpr Origin kMain{10, 10, 1};
 
 /// Times are in milliseconds from kStart.
 struct MsTraceMaker : TraceMaker {
-  explicit MsTraceMaker(const collector::TraceOptions& options) : TraceMaker(options, kStart, kMs, kMain) {}
+  explicit MsTraceMaker(const trace::TraceOptions& options) : TraceMaker(options, kStart, kMs, kMain) {}
   explicit MsTraceMaker(const std::same_as<std::string> auto& directory)
       : TraceMaker({.directory = directory}, kStart, kMs, kMain) {}
 };

@@ -36,9 +36,9 @@ TEST_F(FormatTest, TimesAreExactAroundTheLimitsOfTheCompactHeader) {
   ASSERT_EQ(trace.events.size(), 2 * times.size());
   for (const TraceEvent& event : trace.events)
     EXPECT_EQ(int64_t(event.time), times.at(size_t(event.integer("n"))));
-  collector::TraceReader reader({dir()});
+  trace::TraceReader reader({dir()});
   for (const TraceEvent& event : trace.events)
-    EXPECT_EQ(std::get<collector::Event>(*reader.next()).time, event.time);
+    EXPECT_EQ(std::get<trace::Event>(*reader.next()).time, event.time);
 }
 
 TEST_F(FormatTest, ClassesBeyondTheCompactHeaderKeepTheirNames) {
@@ -143,19 +143,19 @@ TEST_F(FormatTest, GapHasItsExactCountAndRange) {
 TEST_F(FormatTest, ManyOverlappingGapsKeepTheirEndsAndCountsInFewFiles) {
   TraceWriter writer({.directory = dir()});
   std::mt19937_64 random(1);
-  std::vector<collector::Gap> given;
+  std::vector<trace::Gap> given;
   for (int32_t tid = 0; tid < 1000; ++tid) {
     const uint64_t end = 10'000 + 10 * uint64_t(tid) - random() % 900;
     writer.add_gap(
-        given.emplace_back(collector::Gap{{1, tid, 1}, end - random() % 5000, end, 1 + random() % 9, "x"}));
+        given.emplace_back(trace::Gap{{1, tid, 1}, end - random() % 5000, end, 1 + random() % 9, "x"}));
     if (tid % 25 == 24) writer.commit("");
   }
   EXPECT_LE(count_files("lost-"), 16U);
   EXPECT_EQ(read_trace(dir()).lost, writer.totals().lost);
   const auto gaps = read_back({dir()}).gaps;
   EXPECT_EQ(gaps.size(), given.size());
-  for (const collector::Gap& gap : gaps) {
-    const collector::Gap& original = given.at(size_t(gap.origin.tid));
+  for (const trace::Gap& gap : gaps) {
+    const trace::Gap& original = given.at(size_t(gap.origin.tid));
     EXPECT_GE(gap.begin, original.begin);
     EXPECT_EQ(gap.end, original.end);
     EXPECT_EQ(gap.count, original.count);
@@ -192,11 +192,11 @@ TEST_F(FormatTest, AnyMarkerNameSurvives) {
   writer.commit("");
   const Result shown = run_ok({"babeltrace2", dir()});
   EXPECT_EQ(shown.err, "");
-  collector::TraceReader reader({dir()});
+  trace::TraceReader reader({dir()});
   EXPECT_EQ(reader.info().session, every_byte);
   for (const std::string& name : names) {
     EXPECT_TRUE(contains(shown.out, " " + name + ": {"));
-    const EventClass& type = *std::get<collector::Event>(*reader.next()).type;
+    const EventClass& type = *std::get<trace::Event>(*reader.next()).type;
     EXPECT_EQ(type.name, name);
     EXPECT_EQ(type.format, name);
   }

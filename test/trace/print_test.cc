@@ -111,7 +111,7 @@ TEST(PrintTest, JsonNamesEachKindAndGaps) {
   }
   EXPECT_EQ(printed(true,
                     [](EventPrinter& printer) {
-                      printer.print(collector::Gap{{1, 2, 3}, 4, 9, 7, "ring_full"});
+                      printer.print(trace::Gap{{1, 2, 3}, 4, 9, 7, "ring_full"});
                     }),
             R"({"time":4,"pid":1,"tid":2,"kind":"lost","name":"shmtrace:lost","fields":{},"count":7,)"
             R"("cause":"ring_full","end_time":9})"
@@ -131,7 +131,7 @@ TEST(PrintTest, SpansAreIndentedPerThreadWithTheirDurations) {
     print(300, 11, MarkerKind::kEvent, "e:e");
     print(1150, 11, MarkerKind::kEnd, "s:inner");
     print(1200, 11, MarkerKind::kEnd, "s:never_begun");
-    printer.print(collector::Gap{{10, 1200, 1}, 1300, 1400, 2, "ring_full"});
+    printer.print(trace::Gap{{10, 1200, 1}, 1300, 1400, 2, "ring_full"});
     print(1500, 1200, MarkerKind::kEnd, "s:inner");
     print(12'345'000'000, 11, MarkerKind::kEnd, "s:outer");
   });
@@ -152,19 +152,19 @@ TEST(PrintTest, WidestNumbersAndEndlessSpansStayOnShortLines) {
   const EventClass begin = event_class("s:s", {}, MarkerKind::kBegin);
   const std::vector<std::string> lines = split_lines(printed(false, [&](EventPrinter& printer) {
     for (int i = 0; i < 5000; ++i) printer.print({{1, 1, 1}, 0, &begin, {}});
-    printer.print(collector::Gap{{INT32_MIN, INT32_MAX, 1}, 10'000'000'000'000'000'000U, UINT64_MAX, 1, "x"});
+    printer.print(trace::Gap{{INT32_MIN, INT32_MAX, 1}, 10'000'000'000'000'000'000U, UINT64_MAX, 1, "x"});
   }));
   EXPECT_LT(lines.at(4999).size(), 120U);
   EXPECT_TRUE(lines.at(5000).starts_with("10000000000.000000000 -2147483648 2147483647 8446744073.709 s "));
 }
 
 TEST(PrintTest, EscapingKeepsTextAndDisarmsTheRest) {
-  EXPECT_EQ(ctl::escape_text("é€😀 \"q\" \\ \t\x1b[2J\x7f"), R"(é€😀 "q" \\ \t\x1b[2J\x7f)");
-  EXPECT_EQ(ctl::escape_text("\xc2\x9b \xe2\x80\xae"), "\\u009b \\u202e");
-  EXPECT_EQ(ctl::escape_text("\xc0\xaf \xed\xa0\x80 \xf4\x90\x80\x80 \xe2\x82"),
+  EXPECT_EQ(base::escape_text("é€😀 \"q\" \\ \t\x1b[2J\x7f"), R"(é€😀 "q" \\ \t\x1b[2J\x7f)");
+  EXPECT_EQ(base::escape_text("\xc2\x9b \xe2\x80\xae"), "\\u009b \\u202e");
+  EXPECT_EQ(base::escape_text("\xc0\xaf \xed\xa0\x80 \xf4\x90\x80\x80 \xe2\x82"),
             R"(\xc0\xaf \xed\xa0\x80 \xf4\x90\x80\x80 \xe2\x82)");
   std::string out;
-  ctl::JsonLine(out).add("k\n", "é\xff{").open("o").add("n", 0).close().add("b", false).end();
+  base::JsonLine(out).add("k\n", "é\xff{").open("o").add("n", 0).close().add("b", false).end();
   EXPECT_EQ(out, "{\"k\\n\":\"é\\ufffd{\",\"o\":{\"n\":0},\"b\":false}\n");
 }
 
@@ -216,7 +216,7 @@ TEST(PrintTest, FlushReportsAFullDisk) {
   FILE* full = std::fopen("/dev/full", "we");
   ASSERT_NE(full, nullptr);
   EventPrinter printer(full, true);
-  printer.print(collector::Gap{});
+  printer.print(trace::Gap{});
   EXPECT_TRUE(contains(error_of([&] { printer.flush(); }), "No space left on device"));
   std::fclose(full);
 }

@@ -18,7 +18,7 @@ using RandomTraceTest = TraceTest;
 class RandomTrace {
  public:
   struct Written {
-    collector::Event event;
+    trace::Event event;
     std::vector<FieldValue> values;
   };
 
@@ -85,9 +85,9 @@ class RandomTrace {
         can_pack = can_pack && shm::is_scalar(field.type);
       }
       written.event = {origin, times_[tid] + uint64_t(tid), &type, written.values};
-      collector::TraceWriter::Packer packer = writer_.begin_packing();
+      trace::TraceWriter::Packer packer = writer_.begin_packing();
       if (can_pack && below(4) != 0 && packer.can_follow(written.event.time) &&
-          collector::TraceWriter::Packer::can_take(writer_.declare(type))) {
+          trace::TraceWriter::Packer::can_take(writer_.declare(type))) {
         packer.add(writer_.declare(type), written.event.time,
                    std::copy(packed.begin(), packed.end(), packer.payload()));
         ++packer.events;
@@ -115,7 +115,7 @@ void expect_scalar(const Value& shown, FieldType type, uint64_t bits) {
   }
 }
 
-void expect_field(const Value& shown, const collector::FieldClass& field, const FieldValue& value) {
+void expect_field(const Value& shown, const trace::FieldClass& field, const FieldValue& value) {
   const std::string& name = field.name;
   if (shm::is_scalar(field.type)) return expect_scalar(shown[name], field.type, value.bits);
   const auto extra = [&](const char* suffix) {
@@ -157,7 +157,7 @@ TEST_F(RandomTraceTest, BothReadersGiveBackEveryEventAndField) {
     for (size_t i = 0; i < theirs.events.size() && !HasFailure(); ++i) {
       const TraceEvent& shown = theirs.events[i];
       ASSERT_FALSE(written.threads[shown.tid].empty());
-      const collector::Event& event = written.threads[shown.tid].front().event;
+      const trace::Event& event = written.threads[shown.tid].front().event;
       EXPECT_EQ(ours.events[i], describe(event));
       EXPECT_EQ(shown.time, event.time);
       EXPECT_EQ(shown.name, event.type->name);

@@ -19,7 +19,7 @@ class RecoveryTest : public TraceTest {
                        const char* keep = "0") const {
     return run_program("write_numbers", {dir(), size, keep}, options);
   }
-  std::string open_error(collector::TraceOptions options = {}) const {
+  std::string open_error(trace::TraceOptions options = {}) const {
     if (options.directory.empty()) options.directory = dir();
     return error_of([&] { TraceWriter{options}; });
   }
@@ -27,7 +27,7 @@ class RecoveryTest : public TraceTest {
     return error_of([&] { read_back({dir()}); });
   }
   std::string remove_error() const {
-    return error_of([&] { collector::remove_trace(dir()); });
+    return error_of([&] { trace::remove_trace(dir()); });
   }
   void replace_in(const std::string& name, const std::string& from, const std::string& to) const {
     std::string text = read_file(file(name));
@@ -51,7 +51,7 @@ TEST_F(RecoveryTest, WriterRefusesDirectoriesThatAreNotItsToUse) {
 }
 
 TEST_F(RecoveryTest, RemovingATraceTouchesNothingElse) {
-  collector::remove_trace(dir());
+  trace::remove_trace(dir());
   ASSERT_EQ(write_numbers({}, "1").status, 0);
   write_file(file("chunk-000002/.notes"), "mine");
   EXPECT_TRUE(contains(remove_error(), ".notes' is not part of it"));
@@ -60,7 +60,7 @@ TEST_F(RecoveryTest, RemovingATraceTouchesNothingElse) {
   ASSERT_EQ(unlink(file("chunk-000002/.notes").c_str()), 0);
   write_file(scratch("outside"), "mine");
   ASSERT_EQ(symlink(scratch().c_str(), file("shmtrace/link").c_str()), 0);
-  collector::remove_trace(dir());
+  trace::remove_trace(dir());
   EXPECT_EQ(list_directory(dir()), std::vector<std::string>{});
   EXPECT_EQ(read_file(scratch("outside")), "mine");
 
@@ -117,7 +117,7 @@ TEST_F(RecoveryTest, WriterKilledAtAnyStepResumesWithNothingLostOrDoubled) {
     EXPECT_EQ(values(trace.events, "n"), iota(kept, int64_t(kNumbers - kept)));
     EXPECT_EQ(trace.lost, kept / 400);
     EXPECT_EQ(trace.count("n:5"), 400U);
-    collector::remove_trace(dir());
+    trace::remove_trace(dir());
   };
   for (const char* point : {"metadata_torn", "metadata_written", "metadata_published", "lane_opened",
                             "packet_torn", "packet_written", "checkpoint_torn", "checkpoint_written"}) {
@@ -160,7 +160,7 @@ TEST_F(RecoveryTest, FullDiskAtAnyPointLeavesWholeCommits) {
     const Trace trace = read_trace(dir());
     EXPECT_EQ(values(trace.events, "n"), iota(400 * trace.lost));
     EXPECT_EQ(write_numbers().out, "2400 events, 6 lost\n");
-    collector::remove_trace(dir());
+    trace::remove_trace(dir());
   }
 }
 

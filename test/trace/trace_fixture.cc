@@ -4,7 +4,7 @@
 
 namespace shmtrace::test {
 
-EventClass event_class(std::string name, std::vector<collector::FieldClass> fields, MarkerKind kind,
+EventClass event_class(std::string name, std::vector<trace::FieldClass> fields, MarkerKind kind,
                        std::string format) {
   return {.name = std::move(name), .kind = kind, .fields = std::move(fields), .format = std::move(format)};
 }
@@ -20,7 +20,7 @@ void write_run(TraceWriter& writer, int32_t tid, const std::vector<int64_t>& tim
   writer.end_run();
 }
 
-std::string describe(const collector::Event& event) {
+std::string describe(const trace::Event& event) {
   const EventClass& type = *event.type;
   std::string text = type.name + " " + type.format;
   const auto add = [&](auto number) { text.append(" ").append(std::to_string(number)); };
@@ -41,18 +41,18 @@ std::string describe(const collector::Event& event) {
 }
 
 ReadBack read_back(const std::vector<std::string>& directories) {
-  collector::TraceReader reader(directories);
+  trace::TraceReader reader(directories);
   ReadBack result;
   uint64_t previous = 0;
-  while (const collector::Record* record = reader.next()) {
-    const auto* event = std::get_if<collector::Event>(record);
+  while (const trace::Record* record = reader.next()) {
+    const auto* event = std::get_if<trace::Event>(record);
     if (event != nullptr) {
       result.events.push_back(describe(*event));
       if (!event->values.empty()) result.numbers.push_back(int64_t(event->values[0].bits));
     } else {
-      result.gaps.push_back(std::get<collector::Gap>(*record));
+      result.gaps.push_back(std::get<trace::Gap>(*record));
     }
-    const uint64_t time = collector::time_of(*record);
+    const uint64_t time = trace::time_of(*record);
     EXPECT_GE(time, previous);
     previous = time;
   }

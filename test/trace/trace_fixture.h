@@ -11,14 +11,14 @@
 
 namespace shmtrace::test {
 
-using collector::EventClass;
-using collector::Origin;
-using collector::TraceWriter;
 using shm::FieldType;
 using shm::FieldValue;
 using shm::MarkerKind;
+using trace::EventClass;
+using trace::Origin;
+using trace::TraceWriter;
 
-EventClass event_class(std::string name, std::vector<collector::FieldClass> fields = {},
+EventClass event_class(std::string name, std::vector<trace::FieldClass> fields = {},
                        MarkerKind kind = MarkerKind::kEvent, std::string format = {});
 
 inline FieldValue number_value(int64_t number) { return {.bits = uint64_t(number)}; }
@@ -30,13 +30,13 @@ inline FieldValue text_value(std::string_view text, uint64_t cut_from = 0) {
 void write_run(TraceWriter& writer, int32_t tid, const std::vector<int64_t>& times, int64_t first = 0);
 
 /// Everything about an event, for comparing.
-std::string describe(const collector::Event& event);
+std::string describe(const trace::Event& event);
 
 /// A trace as our own reader sees it. Reading fails the test if the records are not in time order.
 struct ReadBack {
   std::vector<std::string> events;  ///< From describe().
   std::vector<int64_t> numbers;     ///< Each event's first field.
-  std::vector<collector::Gap> gaps;
+  std::vector<trace::Gap> gaps;
   std::vector<std::string> warnings;
 };
 ReadBack read_back(const std::vector<std::string>& directories);

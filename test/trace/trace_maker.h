@@ -9,18 +9,18 @@
 
 namespace shmtrace::test {
 
-using collector::Origin;
 using shm::FieldType;
 using shm::MarkerKind;
+using trace::Origin;
 
 struct Field {
   Field(std::string name, int64_t number) : Field(std::move(name), FieldType::kI64, uint64_t(number)) {}
   Field(std::string name, std::string_view text) : Field(std::move(name), FieldType::kString, 0, text) {}
   Field(std::string name, FieldType form, uint64_t bits = 0, std::string_view data = {},
-        collector::FieldStyle style = {})
+        trace::FieldStyle style = {})
       : type{std::move(name), form, std::move(style)}, bits(bits), data(data) {}
 
-  collector::FieldClass type;
+  trace::FieldClass type;
   uint64_t bits;
   std::string data;
 };
@@ -30,7 +30,7 @@ using Fields = std::vector<Field>;
 class TraceMaker {
  public:
   /// A time of N stands for `start_ns + N * unit_ns`.
-  TraceMaker(const collector::TraceOptions& options, uint64_t start_ns, uint64_t unit_ns, Origin origin)
+  TraceMaker(const trace::TraceOptions& options, uint64_t start_ns, uint64_t unit_ns, Origin origin)
       : directory_(options.directory),
         writer_(options),
         start_ns_(start_ns),
@@ -38,7 +38,7 @@ class TraceMaker {
         origin_(origin) {}
   ~TraceMaker() { writer_.commit(""); }
 
-  collector::TraceWriter& writer() { return writer_; }
+  trace::TraceWriter& writer() { return writer_; }
 
   /// Whose events follow.
   TraceMaker& as(Origin origin) {
@@ -48,7 +48,7 @@ class TraceMaker {
 
   TraceMaker& add(uint64_t time, const std::string& name, const Fields& fields = {},
                   MarkerKind kind = MarkerKind::kEvent, const std::string& format = "", uint8_t level = 0) {
-    collector::EventClass type;
+    trace::EventClass type;
     type.name = name;
     type.kind = kind;
     type.format = format;
@@ -111,14 +111,14 @@ class TraceMaker {
   uint64_t ns(uint64_t time) const { return start_ns_ + time * unit_ns_; }
   // Every function is at one address, as those of different fixed executables may be.
   uint32_t function(const std::string& name) {
-    return writer_.declare(collector::FunctionInfo{name, "/no/such/app", 0x401000});
+    return writer_.declare(trace::FunctionInfo{name, "/no/such/app", 0x401000});
   }
   TraceMaker& call(uint64_t time, const std::string& name, MarkerKind kind) {
     return add(time, "function:call", {{"function", FieldType::kU32, function(name)}}, kind);
   }
 
   std::string directory_;
-  collector::TraceWriter writer_;
+  trace::TraceWriter writer_;
   uint64_t start_ns_;
   uint64_t unit_ns_;
   Origin origin_;

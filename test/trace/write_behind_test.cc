@@ -16,9 +16,9 @@ class WriteBehindTest : public IsolatedTest {
 };
 
 TEST_F(WriteBehindTest, OnlyTheStartOfALargeFileLeavesTheCache) {
-  const collector::File file(scratch("lane"), O_WRONLY | O_CREAT);
+  const trace::File file(scratch("lane"), O_WRONLY | O_CREAT);
   const std::string mib(size_t{1} << 20, 'x');
-  collector::WriteBehind behind;
+  trace::WriteBehind behind;
   uint64_t size = 0;
   // The kernel drops only what is on disk.
   const auto append = [&](int count) {

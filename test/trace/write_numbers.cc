@@ -10,7 +10,7 @@
 
 namespace {
 
-using shmtrace::collector::TraceWriter;
+using shmtrace::trace::TraceWriter;
 
 constexpr uint64_t kCommits = 6;
 constexpr uint64_t kLongRun = 390;

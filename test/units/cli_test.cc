@@ -9,7 +9,7 @@
 namespace shmtrace::test {
 namespace {
 
-using namespace collector;
+using namespace base;
 
 Result tool(const Args& args, const ProcessOptions& options = {}) {
   return run(concat({program("sample_tool")}, args), options);

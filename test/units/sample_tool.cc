@@ -10,7 +10,7 @@
 namespace shmtrace::test {
 namespace {
 
-using collector::Command;
+using base::Command;
 
 struct Settings {
   bool json = false;
@@ -35,7 +35,7 @@ void define_show(Command& show, Settings& s) {
   show.choice("--on-full", {"discard", "wait"}, s.mode, "A choice.");
   show.size_option("--size", "SIZE", s.size, "A size.", {4096, 1 << 30});
   show.duration_option("--every", "T", s.duration, "A duration.");
-  const collector::Argument count = show.number_option("--count", "N", s.count, "A number.", {1, 1000});
+  const base::Argument count = show.number_option("--count", "N", s.count, "A number.", {1, 1000});
   show.action([&s, count] {
     return print({s.json ? "json" : "plain", s.text, s.mode, std::to_string(s.size),
                   std::to_string(s.duration), std::to_string(s.count) + (count.given() ? " given" : "")});
@@ -49,10 +49,10 @@ int end_as(const std::string& how) {
 }
 
 int log_each_level(const std::string& file) {
-  if (file != "unset") collector::log_to_file(file);
-  collector::log_info("{} 100%");
-  collector::log_warning("\x1b[2J");
-  collector::log_error("two\nlines");
+  if (file != "unset") base::log_to_file(file);
+  base::log_info("{} 100%");
+  base::log_warning("\x1b[2J");
+  base::log_error("two\nlines");
   return 0;
 }
 
@@ -82,6 +82,6 @@ void define(Command& tool, Settings& s) {
 
 int main(int argc, char** argv) {
   shmtrace::test::Settings settings;
-  return shmtrace::collector::run_main("tool", "A sample.", argc, argv,
-                                       [&](auto& tool) { shmtrace::test::define(tool, settings); });
+  return shmtrace::base::run_main("tool", "A sample.", argc, argv,
+                                  [&](auto& tool) { shmtrace::test::define(tool, settings); });
 }

@@ -5,7 +5,7 @@
 #include <cstring>
 #include <memory>
 
-namespace shmtrace::collector {
+namespace shmtrace::trace {
 
 /// Memory that grows without being cleared, so that room which is never used costs nothing.
 class ByteBuffer {
@@ -29,4 +29,4 @@ class ByteBuffer {
   size_t capacity_ = 0;
 };
 
-}  // namespace shmtrace::collector
+}  // namespace shmtrace::trace

@@ -3,7 +3,7 @@
 #include "trace/ctf/file.h"
 #include "trace/ctf/layout.h"
 
-namespace shmtrace::collector {
+namespace shmtrace::trace {
 namespace {
 
 constexpr uint64_t kMagic = 0x3174'706b'636d'6873;  // "shmckpt1"
@@ -115,4 +115,4 @@ std::optional<Checkpoint> read_checkpoint(const std::string& directory) {
   return latest;
 }
 
-}  // namespace shmtrace::collector
+}  // namespace shmtrace::trace

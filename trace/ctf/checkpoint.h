@@ -11,7 +11,7 @@
 #include "trace/ctf/metadata.h"
 #include "trace/ctf/trace_options.h"
 
-namespace shmtrace::collector {
+namespace shmtrace::trace {
 
 struct Lane {
   uint64_t size = 0;       ///< Of its file.
@@ -41,4 +41,4 @@ void encode_checkpoint(const Checkpoint& checkpoint, std::string& out);
 /// The latest whole checkpoint of the trace in `directory`.
 std::optional<Checkpoint> read_checkpoint(const std::string& directory);
 
-}  // namespace shmtrace::collector
+}  // namespace shmtrace::trace

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace shmtrace::collector {
+namespace shmtrace::trace {
 
 void ChunkHoles::watch(const Record& record, uint32_t recording) {
   now_ = time_of(record);
@@ -33,4 +33,4 @@ const Record* ChunkHoles::next(size_t& part) {
   return &given_;
 }
 
-}  // namespace shmtrace::collector
+}  // namespace shmtrace::trace

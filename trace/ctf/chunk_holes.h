@@ -6,7 +6,7 @@
 
 #include "trace/ctf/trace_reader.h"
 
-namespace shmtrace::collector {
+namespace shmtrace::trace {
 
 class ChunkHoles {
  public:
@@ -25,4 +25,4 @@ class ChunkHoles {
   Record given_;
 };
 
-}  // namespace shmtrace::collector
+}  // namespace shmtrace::trace

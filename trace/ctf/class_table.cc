@@ -5,7 +5,7 @@
 #include "trace/ctf/format.h"
 #include "trace/ctf/tsdl.h"
 
-namespace shmtrace::collector {
+namespace shmtrace::trace {
 
 uint32_t ClassTable::declare(const EventClass& type) {
   if (const auto known = ids_.find(type); known != ids_.end()) return known->second;
@@ -57,4 +57,4 @@ uint32_t ClassTable::add(const EventClass& type, Variant variant) {
   return id;
 }
 
-}  // namespace shmtrace::collector
+}  // namespace shmtrace::trace

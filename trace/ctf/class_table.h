@@ -10,7 +10,7 @@
 #include "trace/ctf/event.h"
 #include "trace/ctf/payload.h"
 
-namespace shmtrace::collector {
+namespace shmtrace::trace {
 
 /// Given the ids of a class's variants so far. Past a limit, further sets of empty strings get no class of
 /// their own.
@@ -65,4 +65,4 @@ class ClassTable {
   std::string text_;
 };
 
-}  // namespace shmtrace::collector
+}  // namespace shmtrace::trace

@@ -10,7 +10,7 @@
 #include <string_view>
 #include "shm/field.h"
 
-namespace shmtrace::collector {
+namespace shmtrace::trace {
 
 /// Names the values from `first` to `last`, which are like FieldValue::bits.
 struct Label {
@@ -135,4 +135,4 @@ struct Event {
   const Stack* stack = nullptr;            ///< If its class has_stack().
 };
 
-}  // namespace shmtrace::collector
+}  // namespace shmtrace::trace

@@ -7,7 +7,7 @@
 
 #include "trace/ctf/event.h"
 
-namespace shmtrace::collector {
+namespace shmtrace::trace {
 
 class EventCopy : public Event {
  public:
@@ -32,4 +32,4 @@ class EventCopy : public Event {
   std::vector<char> bytes_;
 };
 
-}  // namespace shmtrace::collector
+}  // namespace shmtrace::trace

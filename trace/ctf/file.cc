@@ -13,7 +13,7 @@
 #include <stdexcept>
 #include <system_error>
 
-namespace shmtrace::collector {
+namespace shmtrace::trace {
 
 void throw_file_error(std::string_view action, const std::string& path, int error) {
   std::string message =
@@ -120,4 +120,4 @@ void remove_path(const std::string& path) {
   if (std::remove(path.c_str()) != 0 && errno != ENOENT) throw_file_error("remove", path, errno);
 }
 
-}  // namespace shmtrace::collector
+}  // namespace shmtrace::trace

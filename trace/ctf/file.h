@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-namespace shmtrace::collector {
+namespace shmtrace::trace {
 
 /// Throws "cannot ACTION 'PATH': CAUSE".
 [[noreturn]] void throw_file_error(std::string_view action, const std::string& path, int error);
@@ -64,4 +64,4 @@ void make_directory(const std::string& path);
 /// Removes a file or an empty directory. It may be gone already.
 void remove_path(const std::string& path);
 
-}  // namespace shmtrace::collector
+}  // namespace shmtrace::trace

@@ -17,7 +17,7 @@
 #include "shm/bytes.h"
 #include "trace/ctf/event.h"
 
-namespace shmtrace::collector {
+namespace shmtrace::trace {
 
 static_assert(std::endian::native == std::endian::little, "structures are written as they lie in memory");
 
@@ -86,4 +86,4 @@ inline const char* get_event_header(const char* in, const char* end, uint32_t& i
   return in + kExtendedHeaderBytes;
 }
 
-}  // namespace shmtrace::collector
+}  // namespace shmtrace::trace

@@ -5,7 +5,7 @@
 #include "trace/ctf/format.h"
 #include "trace/ctf/payload.h"
 
-namespace shmtrace::collector {
+namespace shmtrace::trace {
 namespace {
 
 /// A packet ends with the event that makes it this large.
@@ -49,4 +49,4 @@ size_t HeldEvents::write_packet(TraceStore& store, std::span<const Entry> sorted
   return count;
 }
 
-}  // namespace shmtrace::collector
+}  // namespace shmtrace::trace

@@ -11,7 +11,7 @@
 #include "trace/ctf/event.h"
 #include "trace/ctf/trace_store.h"
 
-namespace shmtrace::collector {
+namespace shmtrace::trace {
 
 class HeldEvents {
  public:
@@ -43,4 +43,4 @@ class HeldEvents {
   ByteBuffer packet_;
 };
 
-}  // namespace shmtrace::collector
+}  // namespace shmtrace::trace

@@ -9,7 +9,7 @@
 #include "trace/ctf/file.h"
 #include "trace/ctf/payload.h"
 
-namespace shmtrace::collector {
+namespace shmtrace::trace {
 namespace {
 
 constexpr size_t kWindowBytes = size_t{64} * 1024;
@@ -264,4 +264,4 @@ void LaneReader::warn_damaged() {
        "; events may be missing or wrong");
 }
 
-}  // namespace shmtrace::collector
+}  // namespace shmtrace::trace

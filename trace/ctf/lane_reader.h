@@ -12,7 +12,7 @@
 #include "trace/ctf/metadata.h"
 #include "trace/ctf/trace_reader.h"
 
-namespace shmtrace::collector {
+namespace shmtrace::trace {
 
 /// All that events point to. Chunks come and go, but this stays, with one copy of each.
 struct Definitions {
@@ -184,4 +184,4 @@ class LaneReader {
   return true;
 }
 
-}  // namespace shmtrace::collector
+}  // namespace shmtrace::trace

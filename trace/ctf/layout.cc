@@ -4,7 +4,7 @@
 #include <array>
 #include <charconv>
 
-namespace shmtrace::collector {
+namespace shmtrace::trace {
 namespace {
 
 constexpr std::array<std::string_view, kLaneKinds> kLanePrefixes = {"thread-", "merged-", "lost-"};
@@ -48,4 +48,4 @@ std::optional<uint64_t> parse_chunk_name(std::string_view name) {
 
 std::string snapshot_name(uint64_t number) { return numbered(kSnapshotPrefix, number, kSnapshotDigits); }
 
-}  // namespace shmtrace::collector
+}  // namespace shmtrace::trace

@@ -8,7 +8,7 @@
 
 #include "trace/ctf/format.h"
 
-namespace shmtrace::collector {
+namespace shmtrace::trace {
 
 inline constexpr const char* kMetadataName = "metadata";
 /// The subfolder for all that is not CTF: babeltrace2 takes any file beside `metadata` for a stream.
@@ -35,4 +35,4 @@ inline std::string join_path(const std::string& directory, std::string_view name
   return directory + (directory.ends_with('/') ? "" : "/") + std::string(name);
 }
 
-}  // namespace shmtrace::collector
+}  // namespace shmtrace::trace

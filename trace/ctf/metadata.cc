@@ -10,7 +10,7 @@
 #include "trace/ctf/format.h"
 #include "trace/ctf/layout.h"
 
-namespace shmtrace::collector {
+namespace shmtrace::trace {
 namespace {
 
 using shm::take_until;
@@ -264,4 +264,4 @@ Metadata read_metadata(const std::string& directory) {
   return metadata;
 }
 
-}  // namespace shmtrace::collector
+}  // namespace shmtrace::trace

@@ -9,7 +9,7 @@
 #include "trace/ctf/event.h"
 #include "trace/ctf/payload.h"
 
-namespace shmtrace::collector {
+namespace shmtrace::trace {
 
 /// Where and when a trace was recorded.
 struct TraceInfo {
@@ -51,4 +51,4 @@ bool has_our_metadata(const std::string& directory);
 /// Throws if it is missing, another tracer's, or of an unknown version.
 Metadata read_metadata(const std::string& directory);
 
-}  // namespace shmtrace::collector
+}  // namespace shmtrace::trace

@@ -6,7 +6,7 @@
 
 #include "trace/ctf/format.h"
 
-namespace shmtrace::collector {
+namespace shmtrace::trace {
 namespace {
 
 using shm::FieldType;
@@ -185,4 +185,4 @@ const char* skip_payload(const char* in, const char* end, const EventClass& type
   return scan({in, end}, type, variant, values.data(), tails);
 }
 
-}  // namespace shmtrace::collector
+}  // namespace shmtrace::trace

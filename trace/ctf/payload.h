@@ -10,7 +10,7 @@
 #include "trace/ctf/event.h"
 #include "trace/ctf/format.h"
 
-namespace shmtrace::collector {
+namespace shmtrace::trace {
 
 /// An event with an irregular value uses a variant of its class, which has extra fields. A variant is a
 /// set of these bits; each extends every field that it can apply to, which keeps the variants few.
@@ -84,4 +84,4 @@ char* get_payload(char* in, const char* end, const EventClass& type, Variant var
 /// Like get_payload(), but only finds the end.
 const char* skip_payload(const char* in, const char* end, const EventClass& type, Variant variant);
 
-}  // namespace shmtrace::collector
+}  // namespace shmtrace::trace

@@ -12,7 +12,7 @@
 #include "trace/ctf/layout.h"
 #include "trace/ctf/metadata.h"
 
-namespace shmtrace::collector {
+namespace shmtrace::trace {
 namespace {
 
 /// Not a link to one, which could lead out of the trace.
@@ -103,4 +103,4 @@ File lock_trace(const std::string& directory) {
   return lock;
 }
 
-}  // namespace shmtrace::collector
+}  // namespace shmtrace::trace

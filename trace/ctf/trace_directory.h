@@ -5,7 +5,7 @@
 
 #include "trace/ctf/file.h"
 
-namespace shmtrace::collector {
+namespace shmtrace::trace {
 
 /// Whether `directory` holds a shmtrace trace, rotated or not, or the beginnings of one.
 bool holds_trace(const std::string& directory);
@@ -20,4 +20,4 @@ void remove_chunk(const std::string& chunk_directory);
 /// Keeps other writers out while the result lives. Throws if one is there.
 File lock_trace(const std::string& directory);
 
-}  // namespace shmtrace::collector
+}  // namespace shmtrace::trace

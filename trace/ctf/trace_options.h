@@ -6,7 +6,7 @@
 #include <stdexcept>
 #include <string>
 
-namespace shmtrace::collector {
+namespace shmtrace::trace {
 
 struct Rotation {
   uint64_t size = 0;      ///< A chunk ends at the first commit that makes its streams this large. 0: never.
@@ -38,4 +38,4 @@ struct TraceTotals {
   uint64_t bytes = 0;  ///< Of streams, deleted chunks included.
 };
 
-}  // namespace shmtrace::collector
+}  // namespace shmtrace::trace

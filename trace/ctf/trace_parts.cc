@@ -13,7 +13,7 @@
 #include "trace/ctf/checkpoint.h"
 #include "trace/ctf/file.h"
 
-namespace shmtrace::collector {
+namespace shmtrace::trace {
 namespace {
 
 /// Two measurements of one boot's offset from the calendar differ by far less, and those of two boots by
@@ -301,4 +301,4 @@ void TraceParts::warn_deleted(const std::string& directory) {
   warn("'" + directory + "' was deleted before it was read to its end; events are missing");
 }
 
-}  // namespace shmtrace::collector
+}  // namespace shmtrace::trace

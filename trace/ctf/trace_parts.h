@@ -13,7 +13,7 @@
 
 #include "trace/ctf/lane_reader.h"
 
-namespace shmtrace::collector {
+namespace shmtrace::trace {
 
 struct LaneFile {
   LaneId id;
@@ -102,4 +102,4 @@ class TraceParts {
 /// Nothing if the directory has none.
 std::optional<uint64_t> metadata_size(const std::string& directory);
 
-}  // namespace shmtrace::collector
+}  // namespace shmtrace::trace

@@ -12,7 +12,7 @@
 #include "trace/ctf/lane_reader.h"
 #include "trace/ctf/trace_parts.h"
 
-namespace shmtrace::collector {
+namespace shmtrace::trace {
 namespace {
 
 struct OpenPart {
@@ -225,4 +225,4 @@ void TraceReader::hold_back_after(uint64_t time) {
 
 const std::vector<std::string>& TraceReader::warnings() const { return state_->parts.warnings(); }
 
-}  // namespace shmtrace::collector
+}  // namespace shmtrace::trace

@@ -11,7 +11,7 @@
 #include "trace/ctf/event.h"
 #include "trace/ctf/metadata.h"
 
-namespace shmtrace::collector {
+namespace shmtrace::trace {
 
 /// A gap comes at the time of its beginning. Where chunks are missing between two that are read, each process
 /// has one with a count of 0.
@@ -88,4 +88,4 @@ class TraceReader {
   std::unique_ptr<State> state_;
 };
 
-}  // namespace shmtrace::collector
+}  // namespace shmtrace::trace

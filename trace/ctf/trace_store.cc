@@ -16,7 +16,7 @@
 #include "trace/ctf/trace_directory.h"
 #include "trace/ctf/tsdl.h"
 
-namespace shmtrace::collector {
+namespace shmtrace::trace {
 namespace {
 
 /// Of each kind. Lanes beyond these are opened for each write.
@@ -325,4 +325,4 @@ std::string TraceStore::spare_metadata_path() const {
   return join_path(join_path(directory_, kExtrasName), "metadata-spare");
 }
 
-}  // namespace shmtrace::collector
+}  // namespace shmtrace::trace

@@ -19,7 +19,7 @@
 #include "trace/ctf/trace_options.h"
 #include "trace/ctf/write_behind.h"
 
-namespace shmtrace::collector {
+namespace shmtrace::trace {
 
 /// Whole packets for one lane.
 struct Packets {
@@ -83,4 +83,4 @@ class TraceStore {
   WriteBehind write_behind_;
 };
 
-}  // namespace shmtrace::collector
+}  // namespace shmtrace::trace

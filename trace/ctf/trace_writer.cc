@@ -5,7 +5,7 @@
 
 #include "trace/ctf/payload.h"
 
-namespace shmtrace::collector {
+namespace shmtrace::trace {
 namespace {
 
 /// A smaller run is not worth a write of its own.
@@ -172,4 +172,4 @@ TraceTotals mend_trace(const std::string& directory) {
   return TraceWriter({.directory = directory, .identity = checkpoint->identity, .resume = true}).totals();
 }
 
-}  // namespace shmtrace::collector
+}  // namespace shmtrace::trace

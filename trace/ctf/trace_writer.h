@@ -18,7 +18,7 @@
 #include "trace/ctf/trace_options.h"
 #include "trace/ctf/trace_store.h"
 
-namespace shmtrace::collector {
+namespace shmtrace::trace {
 
 /// What was added after the last commit() is dropped by a write error, a resume and the destructor.
 /// A write error is a std::runtime_error from end_run(), commit() or rotate_if_due(), and is final.
@@ -127,4 +127,4 @@ class TraceWriter {
 /// Cuts a trace whose writer was killed back to its last commit. Throws if that cannot be done.
 TraceTotals mend_trace(const std::string& directory);
 
-}  // namespace shmtrace::collector
+}  // namespace shmtrace::trace

@@ -8,7 +8,7 @@
 
 #include "trace/ctf/format.h"
 
-namespace shmtrace::collector {
+namespace shmtrace::trace {
 namespace {
 
 using shm::FieldType;
@@ -271,4 +271,4 @@ std::string tsdl_class(const DeclaredClass& declared) {
   return text;
 }
 
-}  // namespace shmtrace::collector
+}  // namespace shmtrace::trace

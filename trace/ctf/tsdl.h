@@ -7,7 +7,7 @@
 
 #include "trace/ctf/metadata.h"
 
-namespace shmtrace::collector {
+namespace shmtrace::trace {
 
 /// All that comes before the event classes. A few of the UUID's bits are replaced by its version.
 std::string tsdl_preamble(const TraceInfo& info, std::array<uint64_t, 2> uuid);
@@ -22,4 +22,4 @@ std::string_view tsdl_types();
 /// What an `event` block holds besides its `stream_id`.
 std::string tsdl_event_body(const DeclaredClass& declared);
 
-}  // namespace shmtrace::collector
+}  // namespace shmtrace::trace

@@ -4,7 +4,7 @@
 
 #include "shm/clock.h"
 
-namespace shmtrace::collector {
+namespace shmtrace::trace {
 namespace {
 
 constexpr uint64_t kStep = uint64_t{4} << 20;
@@ -30,4 +30,4 @@ void WriteBehind::file_grew(const File& file, uint64_t old_size, uint64_t new_si
     paused_until_ns_ = start_ns + kPauseFactor * took;
 }
 
-}  // namespace shmtrace::collector
+}  // namespace shmtrace::trace

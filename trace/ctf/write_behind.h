@@ -4,7 +4,7 @@
 
 #include "trace/ctf/file.h"
 
-namespace shmtrace::collector {
+namespace shmtrace::trace {
 
 class WriteBehind {
  public:
@@ -15,4 +15,4 @@ class WriteBehind {
   uint64_t paused_until_ns_ = 0;
 };
 
-}  // namespace shmtrace::collector
+}  // namespace shmtrace::trace

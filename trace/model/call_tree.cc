@@ -4,10 +4,9 @@
 
 #include "shm/text.h"
 
-namespace shmtrace::ctl {
+namespace shmtrace::trace {
 namespace {
 
-using collector::Event;
 using shm::MarkerKind;
 
 // Spans that never end must not use up memory, or the time to search past them.
@@ -17,7 +16,7 @@ constexpr size_t kKeptThreads = 256;
 
 }  // namespace
 
-CallTree::Thread* CallTree::find_thread(collector::Origin origin, bool create) {
+CallTree::Thread* CallTree::find_thread(Origin origin, bool create) {
   Thread*& recent = recent_threads_[uint8_t(origin.tid)];
   if (const auto found = threads_.find(origin); found != threads_.end()) return recent = &found->second;
   if (!create) return nullptr;
@@ -32,11 +31,11 @@ CallTree::Thread* CallTree::find_thread(collector::Origin origin, bool create) {
 }
 
 [[gnu::noinline]] uint32_t CallTree::find_subject(const Event& event) {
-  const collector::EventClass& type = *event.type;
+  const EventClass& type = *event.type;
   const auto [known, is_new_class] = by_class_.try_emplace(&type);
   if (!is_new_class) return known->second;
-  const auto [entry, is_new] = numbers_.try_emplace({type.name, collector::is_call(type.kind)},
-                                                    static_cast<uint32_t>(numbers_.size()));
+  const auto [entry, is_new] =
+      numbers_.try_emplace({type.name, is_call(type.kind)}, static_cast<uint32_t>(numbers_.size()));
   if (is_new) {
     subjects_.push_back(&entry->first);
     functions_.push_back(event.function);
@@ -53,10 +52,10 @@ CallTree::Thread* CallTree::find_thread(collector::Origin origin, bool create) {
 
 const CallTree::Slice* CallTree::add(const Event& event, uint64_t tag) {
   const MarkerKind kind = event.type->kind;
-  const bool begins = collector::is_begin(kind);
+  const bool begins = is_begin(kind);
   // Our own notes are dated by other things than what the thread was doing.
-  const bool is_note = collector::is_note(*event.type);
-  if (is_note && collector::ends_image(*event.type)) end_all({event.origin.pid, 0, event.origin.image});
+  const bool is_note = trace::is_note(*event.type);
+  if (is_note && ends_image(*event.type)) end_all({event.origin.pid, 0, event.origin.image});
   Thread* thread = recent_threads_[uint8_t(event.origin.tid)];
   if (thread == nullptr || thread->origin != event.origin) [[unlikely]]
     thread = find_thread(event.origin, begins);
@@ -66,7 +65,7 @@ const CallTree::Slice* CallTree::add(const Event& event, uint64_t tag) {
   if (depth_ != 0) thread->stack.back().self_ns += time - thread->last_time;
   thread->last_time = time;
   if (begins) begin(*thread, event, tag);
-  return collector::is_end(kind) ? end(*thread, event) : nullptr;
+  return is_end(kind) ? end(*thread, event) : nullptr;
 }
 
 [[gnu::noinline]] void CallTree::drop_old_spans(Thread& thread) {
@@ -119,7 +118,7 @@ const CallTree::Slice* CallTree::add(const Event& event, uint64_t tag) {
   return slice_;
 }
 
-std::vector<uint32_t> CallTree::open_spans(collector::Origin origin, size_t most) const {
+std::vector<uint32_t> CallTree::open_spans(Origin origin, size_t most) const {
   std::vector<uint32_t> spans;
   const auto thread = threads_.find(origin);
   if (thread == threads_.end()) return spans;
@@ -134,14 +133,14 @@ void CallTree::close_all(Thread& thread) {
   while (!thread.stack.empty()) on_unseen_end_(close(thread, thread.stack.size() - 1, true));
 }
 
-void CallTree::cut(const collector::Gap& gap) {
+void CallTree::cut(const Gap& gap) {
   // These take nothing from the middle of a thread's own events.
   if (gap.cause == "vfork" || gap.cause == "nesting" || gap.cause == "module_history" || gap.cause == "sched")
     return;
   end_all(gap.origin);
 }
 
-void CallTree::end_all(collector::Origin origin) {
+void CallTree::end_all(Origin origin) {
   for (auto at = threads_.lower_bound({origin.pid, origin.tid, 0});
        at != threads_.end() && at->first.pid == origin.pid; ++at) {
     if (origin.tid != 0 && at->first.tid != origin.tid) break;
@@ -153,4 +152,4 @@ void CallTree::finish() {
   for (auto& [origin, thread] : threads_) close_all(thread);
 }
 
-}  // namespace shmtrace::ctl
+}  // namespace shmtrace::trace

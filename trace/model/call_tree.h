@@ -11,7 +11,7 @@
 
 #include "trace/ctf/event.h"
 
-namespace shmtrace::ctl {
+namespace shmtrace::trace {
 
 class CallTree {
  public:
@@ -24,7 +24,7 @@ class CallTree {
 
   /// One span or call, from its beginning to its end.
   struct Slice {
-    collector::Origin origin;
+    Origin origin;
     uint32_t subject = 0;
     size_t depth = 0;
     uint64_t begin = 0;
@@ -43,24 +43,24 @@ class CallTree {
   /// Give it each event, in time order; their classes must outlive it. Returns the slice that the event ends,
   /// if its beginning was seen, which is good until the next call. The note of a process's end or exec ends
   /// all that it has open.
-  const Slice* add(const collector::Event& event, uint64_t tag = 0);
+  const Slice* add(const Event& event, uint64_t tag = 0);
   /// How many slices were open around the last event.
   size_t depth() const { return depth_; }
 
   /// The subjects of the spans among a thread's `most` innermost open slices, innermost first.
-  std::vector<uint32_t> open_spans(collector::Origin origin, size_t most) const;
+  std::vector<uint32_t> open_spans(Origin origin, size_t most) const;
 
   /// After a gap, an end might be paired with another beginning, so what is open ends at its thread's last
   /// event.
-  void cut(const collector::Gap& gap);
+  void cut(const Gap& gap);
   /// The same for one thread or, with tid 0, one process image.
-  void end_all(collector::Origin origin);
+  void end_all(Origin origin);
   /// The same for all threads, at the end of the trace.
   void finish();
 
   const Subject& subject(uint32_t number) const { return *subjects_[number]; }
   /// The first function that was seen with a subject's name; null for a span.
-  const collector::FunctionInfo* function(uint32_t number) const { return functions_[number]; }
+  const FunctionInfo* function(uint32_t number) const { return functions_[number]; }
 
  private:
   struct Open {
@@ -72,37 +72,37 @@ class CallTree {
     uint64_t tag;
   };
   struct Thread {
-    collector::Origin origin;
+    Origin origin;
     std::vector<Open> stack;
     std::vector<uint32_t> open_by_subject;
     size_t spans = 0;
     uint64_t last_time = 0;
   };
   struct Recent {
-    const collector::EventClass* type = nullptr;
+    const EventClass* type = nullptr;
     uint32_t subject = 0;
   };
 
-  Thread* find_thread(collector::Origin origin, bool create);
-  uint32_t subject_of(const collector::Event& event);
-  uint32_t find_subject(const collector::Event& event);
-  void begin(Thread& thread, const collector::Event& event, uint64_t tag);
+  Thread* find_thread(Origin origin, bool create);
+  uint32_t subject_of(const Event& event);
+  uint32_t find_subject(const Event& event);
+  void begin(Thread& thread, const Event& event, uint64_t tag);
   void drop_old_spans(Thread& thread);
-  const Slice* end(Thread& thread, const collector::Event& event);
+  const Slice* end(Thread& thread, const Event& event);
   const Slice& close(Thread& thread, size_t index, bool guessed);
   void close_all(Thread& thread);
 
   OnUnseenEnd on_unseen_end_;
-  std::map<collector::Origin, Thread> threads_;
+  std::map<Origin, Thread> threads_;
   std::array<Thread*, 256> recent_threads_{};  ///< By the low bits of the tid.
   size_t sweep_at_ = 0;
   std::map<Subject, uint32_t> numbers_;
   std::vector<const Subject*> subjects_;
-  std::vector<const collector::FunctionInfo*> functions_;
-  std::unordered_map<const collector::EventClass*, uint32_t> by_class_;
+  std::vector<const FunctionInfo*> functions_;
+  std::unordered_map<const EventClass*, uint32_t> by_class_;
   std::array<Recent, 1024> recent_{};
   Slice slice_;
   size_t depth_ = 0;
 };
 
-}  // namespace shmtrace::ctl
+}  // namespace shmtrace::trace

@@ -1,6 +1,6 @@
 #include "trace/model/histogram.h"
 
-namespace shmtrace::ctl {
+namespace shmtrace::trace {
 
 void Histogram::widen(size_t bucket) {
   if (counts_.empty()) first_ = bucket;
@@ -22,4 +22,4 @@ uint64_t Histogram::percentile(unsigned percent) const {
   return std::clamp(least + (uint64_t{1} << shift) / 2, min_, max_);
 }
 
-}  // namespace shmtrace::ctl
+}  // namespace shmtrace::trace

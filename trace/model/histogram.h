@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <vector>
 
-namespace shmtrace::ctl {
+namespace shmtrace::trace {
 
 /// Exact up to 127; above that, each power of two has 64 buckets, so a percentile is within 1%.
 class Histogram {
@@ -41,4 +41,4 @@ class Histogram {
   uint64_t max_ = 0;
 };
 
-}  // namespace shmtrace::ctl
+}  // namespace shmtrace::trace

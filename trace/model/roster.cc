@@ -4,10 +4,10 @@
 
 #include "trace/query/fields.h"
 
-namespace shmtrace::ctl {
+namespace shmtrace::trace {
 
-bool Roster::add(const collector::Event& event) {
-  if (!collector::is_note(*event.type)) return false;
+bool Roster::add(const Event& event) {
+  if (!is_note(*event.type)) return false;
   const std::string& name = event.type->name;
   const auto text = [&](std::string_view field) { return std::string(text_of(event, field)); };
   Process& process = processes_[process_of(event.origin)];
@@ -44,4 +44,4 @@ std::string Roster::thread_name(int32_t pid, int32_t tid) const {
   return found != threads_.end() ? found->second : "";
 }
 
-}  // namespace shmtrace::ctl
+}  // namespace shmtrace::trace

@@ -6,11 +6,11 @@
 
 #include "trace/ctf/event.h"
 
-namespace shmtrace::ctl {
+namespace shmtrace::trace {
 
 /// A process image: its pid, and Origin::image.
 using ProcessKey = std::pair<int32_t, uint32_t>;
-inline ProcessKey process_of(collector::Origin origin) { return {origin.pid, origin.image}; }
+inline ProcessKey process_of(Origin origin) { return {origin.pid, origin.image}; }
 
 class Roster {
  public:
@@ -25,7 +25,7 @@ class Roster {
   };
 
   /// Give it each event. Returns whether it was a note.
-  bool add(const collector::Event& event);
+  bool add(const Event& event);
 
   const Process& process(ProcessKey key) { return processes_[key]; }
   bool any(bool Process::*flag) const;
@@ -38,4 +38,4 @@ class Roster {
   std::map<std::pair<int32_t, int32_t>, std::string> threads_;
 };
 
-}  // namespace shmtrace::ctl
+}  // namespace shmtrace::trace

@@ -9,14 +9,11 @@
 #include "shm/filter/parser.h"
 #include "trace/symbols/function_patterns.h"
 
-namespace shmtrace::ctl {
+namespace shmtrace::trace {
 namespace {
 
-using collector::did_you_mean;
-using collector::Event;
-using collector::EventClass;
-using collector::nearest_names;
-using collector::Origin;
+using base::did_you_mean;
+using base::nearest_names;
 
 struct FilterSource {
   const Event& event;
@@ -34,7 +31,7 @@ struct FilterSource {
 
 /// With or without its parameters, or as one of the group `function:*`.
 bool names_function(const std::string& pattern, const std::string& name) {
-  return shm::glob_match(pattern, collector::bare_name(name)) ||
+  return shm::glob_match(pattern, bare_name(name)) ||
          (pattern.starts_with("function:") && shm::glob_match(pattern, "function:call"));
 }
 
@@ -80,7 +77,7 @@ const Criteria::Verdict& Criteria::find_verdict(const EventClass& type) {
   const auto [entry, is_new] = verdicts_.try_emplace(&type);
   Verdict& verdict = entry->second;
   if (is_new) {
-    verdict.is_note = collector::is_note(type);
+    verdict.is_note = is_note(type);
     const bool is_named = match(type);
     verdict.fits_filter = is_named && bind_filter(type, verdict);
     verdict.is_judged_by_end = is_named && !verdict.fits_filter && type.kind == shm::MarkerKind::kBegin;
@@ -89,10 +86,9 @@ const Criteria::Verdict& Criteria::find_verdict(const EventClass& type) {
 }
 
 bool Criteria::match(const EventClass& type) {
-  bool matched = pattern_was_met_.empty() || (with_switches_ && collector::is_switch(type));
+  bool matched = pattern_was_met_.empty() || (with_switches_ && is_switch(type));
   for (auto& [pattern, was_met] : pattern_was_met_) {
-    if (shm::glob_match(pattern, type.name) ||
-        (collector::is_call(type.kind) && names_function(pattern, type.name)))
+    if (shm::glob_match(pattern, type.name) || (is_call(type.kind) && names_function(pattern, type.name)))
       matched = was_met = true;
   }
   return matched;
@@ -104,9 +100,9 @@ bool Criteria::bind_filter(const EventClass& type, Verdict& verdict) {
   if (type.kind == shm::MarkerKind::kExit ||
       (type.kind == shm::MarkerKind::kEnd && filter_->field_count == 0))
     return false;
-  for (const collector::FieldClass& field : type.fields) field_names_.insert(field.name);
+  for (const FieldClass& field : type.fields) field_names_.insert(field.name);
   for (size_t i = 0; i < filter_->field_count; ++i) {
-    const auto field = std::ranges::find(type.fields, filter_->field_name(i), &collector::FieldClass::name);
+    const auto field = std::ranges::find(type.fields, filter_->field_name(i), &FieldClass::name);
     if (field == type.fields.end() || !filter_->can_compare(i, field->type)) return false;
     verdict.fields[i] = static_cast<uint8_t>(field - type.fields.begin());
   }
@@ -140,7 +136,7 @@ std::vector<std::string> Criteria::misses() const {
   std::vector<std::string> names;
   names.reserve(verdicts_.size());
   for (const auto& [type, verdict] : verdicts_)
-    names.emplace_back(collector::is_call(type->kind) ? collector::bare_name(type->name) : type->name);
+    names.emplace_back(is_call(type->kind) ? bare_name(type->name) : type->name);
   for (const auto& [pattern, was_met] : pattern_was_met_) {
     if (!was_met)
       misses.push_back("no event matches '" + pattern + "'" + did_you_mean(nearest_names(pattern, names)));
@@ -158,4 +154,4 @@ std::vector<std::string> Criteria::misses() const {
   return misses;
 }
 
-}  // namespace shmtrace::ctl
+}  // namespace shmtrace::trace

@@ -11,7 +11,7 @@
 #include "trace/ctf/event.h"
 #include "trace/query/selection.h"
 
-namespace shmtrace::ctl {
+namespace shmtrace::trace {
 
 class Criteria {
  public:
@@ -24,16 +24,16 @@ class Criteria {
     bool fits_filter = false;       ///< -e names it, and it has the filter's fields, which are these:
     std::array<uint8_t, shm::kMaxFilterFields> fields{};
   };
-  const Verdict& verdict(const collector::EventClass& type) {
+  const Verdict& verdict(const EventClass& type) {
     if (&type != last_type_) last_verdict_ = &find_verdict(*(last_type_ = &type));
     return *last_verdict_;
   }
 
-  bool has_process(collector::Origin origin) { return pids_.has(origin.pid); }
-  bool has_thread(collector::Origin origin) { return tids_.has(origin.tid); }
-  bool passes_filter(const collector::Event& event, const Verdict& verdict) const;
+  bool has_process(Origin origin) { return pids_.has(origin.pid); }
+  bool has_thread(Origin origin) { return tids_.has(origin.tid); }
+  bool passes_filter(const Event& event, const Verdict& verdict) const;
   /// Give it every note, for the names of threads.
-  void learn(const collector::Event& note);
+  void learn(const Event& note);
 
   /// What was asked for and not met, as messages.
   std::vector<std::string> misses() const;
@@ -49,9 +49,9 @@ class Criteria {
     std::map<int32_t, bool> was_met_;
   };
 
-  const Verdict& find_verdict(const collector::EventClass& type);
-  bool match(const collector::EventClass& type);
-  bool bind_filter(const collector::EventClass& type, Verdict& verdict);
+  const Verdict& find_verdict(const EventClass& type);
+  bool match(const EventClass& type);
+  bool bind_filter(const EventClass& type, Verdict& verdict);
 
   std::map<std::string, bool> pattern_was_met_;
   bool with_switches_;
@@ -61,10 +61,10 @@ class Criteria {
   bool filter_was_met_ = false;
   bool needs_thread_names_ = false;
   std::set<std::string> field_names_;  ///< Of the classes that -e names.
-  std::map<collector::Origin, std::string> thread_names_;
-  std::unordered_map<const collector::EventClass*, Verdict> verdicts_;
-  const collector::EventClass* last_type_ = nullptr;
+  std::map<Origin, std::string> thread_names_;
+  std::unordered_map<const EventClass*, Verdict> verdicts_;
+  const EventClass* last_type_ = nullptr;
   const Verdict* last_verdict_ = nullptr;
 };
 
-}  // namespace shmtrace::ctl
+}  // namespace shmtrace::trace

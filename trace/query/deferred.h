@@ -5,15 +5,15 @@
 
 #include "trace/ctf/event_copy.h"
 
-namespace shmtrace::ctl {
+namespace shmtrace::trace {
 
 struct Deferred {
-  Deferred(const collector::Event& original, bool is_context, uint32_t recording)
+  Deferred(const Event& original, bool is_context, uint32_t recording)
       : event(original), is_context(is_context), recording(recording) {}
 
-  collector::EventCopy event;
+  EventCopy event;
   bool is_context;
   uint32_t recording;
 };
 
-}  // namespace shmtrace::ctl
+}  // namespace shmtrace::trace

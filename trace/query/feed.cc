@@ -4,10 +4,8 @@
 
 #include <stdexcept>
 
-namespace shmtrace::ctl {
+namespace shmtrace::trace {
 namespace {
-
-using collector::TraceReader;
 
 constexpr useconds_t kPauseUs = 50'000;
 /// A collector writes a quiet thread's events up to 100 ms later than a busy one's, so the newest are held
@@ -39,7 +37,7 @@ Feed::Feed(const std::vector<std::string>& directories, const ReadOptions& optio
   if (live_) reader_->hold_back_after(0);
 }
 
-const collector::Record* Feed::next_ahead() {
+const Record* Feed::next_ahead() {
   if (ahead_ == nullptr) ahead_ = reader_->again();
   if (++count_ % kRecordsPerUpdate == 0) show_progress();
   return ahead_->next();
@@ -61,7 +59,7 @@ uint64_t Feed::quiet_until() const {
   return now - std::min(now, kPausesToBeQuiet * kPauseUs * 1000);
 }
 
-const collector::Record* Feed::wait_for_more() {
+const Record* Feed::wait_for_more() {
   while (live_) {
     pause();
     live_ = reader_->refresh();
@@ -74,11 +72,11 @@ const collector::Record* Feed::wait_for_more() {
       reader_->hold_back_after(recent_ends_.front());
       recent_ends_.pop_front();
     }
-    if (const collector::Record* record = reader_->next()) return record;
+    if (const Record* record = reader_->next()) return record;
     if (live_ && returns_when_quiet_ && quiet_pauses_ >= kPausesToBeQuiet) return nullptr;
   }
   stop();
   return nullptr;
 }
 
-}  // namespace shmtrace::ctl
+}  // namespace shmtrace::trace

@@ -10,7 +10,7 @@
 #include "trace/ctf/trace_reader.h"
 #include "trace/query/overlaps.h"
 
-namespace shmtrace::ctl {
+namespace shmtrace::trace {
 
 struct ReadOptions {
   bool clip = true;      ///< If not, a beginning from before --from keeps its own time.
@@ -23,13 +23,13 @@ class Feed {
  public:
   Feed(const std::vector<std::string>& directories, const ReadOptions& options);
 
-  collector::TraceReader& reader() const { return *reader_; }
+  TraceReader& reader() const { return *reader_; }
   const Overlaps& overlaps() const { return overlaps_; }
   bool follows() const { return while_following_ != nullptr; }
 
-  const collector::Record* next() {
+  const Record* next() {
     if (++count_ % kRecordsPerUpdate == 0) show_progress();
-    const collector::Record* record = reader_->next();
+    const Record* record = reader_->next();
     if (record == nullptr) record = wait_for_more();
     if (record != nullptr) overlaps_.watch(*record);
     return record;
@@ -40,7 +40,7 @@ class Feed {
   /// After such a null: the time up to which nothing has happened.
   uint64_t quiet_until() const;
   /// A second pass over the same records, at its own pace. Not while following.
-  const collector::Record* next_ahead();
+  const Record* next_ahead();
   /// Reads no more.
   void stop() { progress_.reset(); }
 
@@ -49,13 +49,13 @@ class Feed {
 
   void show_progress();
   void pause() const;
-  const collector::Record* wait_for_more();
+  const Record* wait_for_more();
 
   std::function<void()> while_following_;
-  std::unique_ptr<collector::TraceReader> reader_;
+  std::unique_ptr<TraceReader> reader_;
   Overlaps overlaps_{*reader_};
-  std::unique_ptr<collector::TraceReader> ahead_;
-  std::optional<collector::ProgressLine> progress_;
+  std::unique_ptr<TraceReader> ahead_;
+  std::optional<base::ProgressLine> progress_;
   uint32_t count_ = 0;
   bool live_ = false;
   bool returns_when_quiet_ = false;
@@ -63,4 +63,4 @@ class Feed {
   std::deque<uint64_t> recent_ends_;  ///< The trace's end as of the last few looks.
 };
 
-}  // namespace shmtrace::ctl
+}  // namespace shmtrace::trace

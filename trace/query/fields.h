@@ -5,10 +5,10 @@
 
 #include "trace/ctf/event.h"
 
-namespace shmtrace::ctl {
+namespace shmtrace::trace {
 
 /// Null unless the event has such a field.
-inline const shm::FieldValue* field_of(const collector::Event& event, std::string_view name) {
+inline const shm::FieldValue* field_of(const Event& event, std::string_view name) {
   for (size_t i = 0; i < event.values.size(); ++i) {
     if (event.type->fields[i].name == name) return &event.values[i];
   }
@@ -16,15 +16,15 @@ inline const shm::FieldValue* field_of(const collector::Event& event, std::strin
 }
 
 /// Zero if there is no such field.
-inline uint64_t number_of(const collector::Event& event, std::string_view name) {
+inline uint64_t number_of(const Event& event, std::string_view name) {
   const shm::FieldValue* value = field_of(event, name);
   return value != nullptr ? value->bits : 0;
 }
 
 /// Empty if there is no such field.
-inline std::string_view text_of(const collector::Event& event, std::string_view name) {
+inline std::string_view text_of(const Event& event, std::string_view name) {
   const shm::FieldValue* value = field_of(event, name);
   return value != nullptr ? std::string_view(value->data, value->size) : std::string_view();
 }
 
-}  // namespace shmtrace::ctl
+}  // namespace shmtrace::trace

@@ -2,7 +2,7 @@
 
 #include <iterator>
 
-namespace shmtrace::ctl {
+namespace shmtrace::trace {
 
 template <class Predicate>
 void InForce::forget(uint32_t recording, int32_t pid, Predicate is_outdated) {
@@ -11,12 +11,12 @@ void InForce::forget(uint32_t recording, int32_t pid, Predicate is_outdated) {
     at = is_outdated(at->first.topic, at->second.event.origin) ? events_.erase(at) : std::next(at);
 }
 
-void InForce::add(const collector::Event& event, bool selected, uint32_t recording) {
-  const collector::EventClass& type = *event.type;
+void InForce::add(const Event& event, bool selected, uint32_t recording) {
+  const EventClass& type = *event.type;
   Key key{recording, event.origin.pid};
   if (type.kind == shm::MarkerKind::kCounter) {
     key = {recording, event.origin.pid, Topic::kCounter, event.origin.image, 0, type.name};
-  } else if (collector::is_switch(type)) {
+  } else if (is_switch(type)) {
     key.number = uint64_t(event.origin.tid);
   } else {
     if (type.name == "lock:acquire" || type.name == "lock:release")
@@ -27,7 +27,7 @@ void InForce::add(const collector::Event& event, bool selected, uint32_t recordi
   if (selected && type.name != "sched:exit") events_.emplace(key, Deferred(event, true, recording));
 }
 
-void InForce::add_lock_event(const collector::Event& event, bool selected, uint32_t recording) {
+void InForce::add_lock_event(const Event& event, bool selected, uint32_t recording) {
   if (event.values.empty()) return;
   const Key key{recording, event.origin.pid, Topic::kLock, event.origin.image, event.values[0].bits};
   auto [first, last] = events_.equal_range(key);
@@ -46,19 +46,18 @@ void InForce::add_lock_event(const collector::Event& event, bool selected, uint3
   if (selected) events_.emplace(key, Deferred(event, true, recording));
 }
 
-void InForce::cut(const collector::Gap& gap, uint32_t recording) {
+void InForce::cut(const Gap& gap, uint32_t recording) {
   if (gap.cause == "module_history") return;
   const bool is_sched = gap.cause == "sched";
-  forget(recording, gap.origin.pid, [&](Topic topic, collector::Origin origin) {
+  forget(recording, gap.origin.pid, [&](Topic topic, Origin origin) {
     return (is_sched ? topic == Topic::kSched : topic == Topic::kLock && origin.image == gap.origin.image) &&
            (gap.origin.tid == 0 || origin.tid == gap.origin.tid);
   });
 }
 
-void InForce::end_image(collector::Origin origin, uint32_t recording) {
-  forget(recording, origin.pid, [&](Topic topic, collector::Origin each) {
-    return topic != Topic::kSched && each.image == origin.image;
-  });
+void InForce::end_image(Origin origin, uint32_t recording) {
+  forget(recording, origin.pid,
+         [&](Topic topic, Origin each) { return topic != Topic::kSched && each.image == origin.image; });
 }
 
 std::list<Deferred> InForce::take(uint64_t time) {
@@ -68,4 +67,4 @@ std::list<Deferred> InForce::take(uint64_t time) {
   return taken;
 }
 
-}  // namespace shmtrace::ctl
+}  // namespace shmtrace::trace

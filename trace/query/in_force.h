@@ -8,14 +8,14 @@
 
 #include "trace/query/deferred.h"
 
-namespace shmtrace::ctl {
+namespace shmtrace::trace {
 
 class InForce {
  public:
   /// An event that is not `selected` is not kept, but still replaces what it outdates.
-  void add(const collector::Event& event, bool selected, uint32_t recording);
-  void cut(const collector::Gap& gap, uint32_t recording);
-  void end_image(collector::Origin origin, uint32_t recording);
+  void add(const Event& event, bool selected, uint32_t recording);
+  void cut(const Gap& gap, uint32_t recording);
+  void end_image(Origin origin, uint32_t recording);
 
   /// Takes them all out, as context at `time`.
   std::list<Deferred> take(uint64_t time);
@@ -32,7 +32,7 @@ class InForce {
     auto operator<=>(const Key&) const = default;
   };
 
-  void add_lock_event(const collector::Event& event, bool selected, uint32_t recording);
+  void add_lock_event(const Event& event, bool selected, uint32_t recording);
   /// With pid 0, of all the recording's processes.
   template <class Predicate>
   void forget(uint32_t recording, int32_t pid, Predicate is_outdated);
@@ -40,4 +40,4 @@ class InForce {
   std::multimap<Key, Deferred> events_;
 };
 
-}  // namespace shmtrace::ctl
+}  // namespace shmtrace::trace

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace shmtrace::ctl {
+namespace shmtrace::trace {
 
 Lookahead::Lookahead(const Selection& selection, Feed& feed, uint64_t from)
     : criteria_(selection),
@@ -21,17 +21,17 @@ void Lookahead::judge(const CallTree::Slice& slice, bool end_passes) {
   if (end_passes) words_[index].end_passes |= bit;
 }
 
-void Lookahead::add(const collector::Event& event) {
+void Lookahead::add(const Event& event) {
   const shm::MarkerKind kind = event.type->kind;
   now_ = std::max(now_, event.time);
   if (const CallTree::Slice* slice = tree_.add(event, beginnings_))
     judge(*slice,
           kind == shm::MarkerKind::kEnd && criteria_.passes_filter(event, criteria_.verdict(*event.type)));
-  if (collector::is_begin(kind)) ++beginnings_;
+  if (is_begin(kind)) ++beginnings_;
   if (kind == shm::MarkerKind::kEvent) criteria_.learn(event);
 }
 
-bool Lookahead::keeps(const collector::Event& begin, uint64_t number, bool by_end) {
+bool Lookahead::keeps(const Event& begin, uint64_t number, bool by_end) {
   for (; first_word_ < number / kPerWord && !words_.empty(); ++first_word_) words_.pop_front();
   first_word_ = number / kPerWord;
   if (words_.empty()) words_.emplace_back();
@@ -41,19 +41,19 @@ bool Lookahead::keeps(const collector::Event& begin, uint64_t number, bool by_en
   while ((word.known & bit) == 0) {
     // It is still open, and has been for long enough.
     if (!by_end && now_ >= enough && beginnings_ > number) return true;
-    const collector::Record* record = feed_.next_ahead();
+    const Record* record = feed_.next_ahead();
     if (record == nullptr) {
       tree_.finish();
       break;
     }
-    if (const auto* gap = std::get_if<collector::Gap>(record)) {
+    if (const auto* gap = std::get_if<Gap>(record)) {
       now_ = std::max(now_, gap->begin);
       tree_.cut(*gap);
     } else {
-      add(std::get<collector::Event>(*record));
+      add(std::get<Event>(*record));
     }
   }
   return (word.lasts & bit) != 0 && (!by_end || (word.end_passes & bit) != 0);
 }
 
-}  // namespace shmtrace::ctl
+}  // namespace shmtrace::trace

@@ -7,7 +7,7 @@
 #include "trace/query/criteria.h"
 #include "trace/query/feed.h"
 
-namespace shmtrace::ctl {
+namespace shmtrace::trace {
 
 /// It reads only as far ahead as it must, and remembers three bits for each beginning on the way.
 class Lookahead {
@@ -17,7 +17,7 @@ class Lookahead {
   /// Whether what `begin` begins lasts for --min-duration and until `from`, and with `by_end` whether its
   /// end passes the filter. One with no end lasts until a gap, or the end of its process or of the traces.
   /// `number` counts all of the feed's beginnings from 0, and must grow from call to call.
-  bool keeps(const collector::Event& begin, uint64_t number, bool by_end);
+  bool keeps(const Event& begin, uint64_t number, bool by_end);
 
  private:
   static constexpr uint64_t kPerWord = 64;
@@ -28,7 +28,7 @@ class Lookahead {
   };
 
   void judge(const CallTree::Slice& slice, bool end_passes);
-  void add(const collector::Event& event);
+  void add(const Event& event);
 
   Criteria criteria_;  ///< Its own, since threads' names change on the way.
   Feed& feed_;
@@ -41,4 +41,4 @@ class Lookahead {
   std::deque<Verdicts> words_;
 };
 
-}  // namespace shmtrace::ctl
+}  // namespace shmtrace::trace

@@ -8,10 +8,10 @@
 #include "base/log.h"
 #include "base/units.h"
 
-namespace shmtrace::ctl {
+namespace shmtrace::trace {
 namespace {
 
-using collector::parse_duration;
+using base::parse_duration;
 
 constexpr uint64_t kSecond = 1'000'000'000;
 constexpr const char* kDigits = "0123456789";
@@ -45,16 +45,16 @@ std::optional<Wide> parse_date(std::string text) {
 }
 
 Wide parse_bare_number(const std::string& option, const std::string& text, uint64_t begin) {
-  const bool is_ns = text.find('.') == std::string::npos && collector::parse_count(text) >= kSecond;
-  const uint64_t time = is_ns ? collector::parse_count(text) : parse_duration(text + "s");
+  const bool is_ns = text.find('.') == std::string::npos && base::parse_count(text) >= kSecond;
+  const uint64_t time = is_ns ? base::parse_count(text) : parse_duration(text + "s");
   if (time != 0 && time < begin / 2 && !is_ns) {
-    collector::log_warning(option + " " + text + " is long before the trace's start at " +
-                           format_moment(begin) + "; for a time after that, write " + text + "s");
+    base::log_warning(option + " " + text + " is long before the trace's start at " + format_moment(begin) +
+                      "; for a time after that, write " + text + "s");
   }
   return time;
 }
 
-Wide parse(const std::string& option, const std::string& text, collector::TraceReader& reader) {
+Wide parse(const std::string& option, const std::string& text, TraceReader& reader) {
   if (const std::optional<Wide> date = parse_date(text)) return *date - reader.info().clock_offset_ns;
   if (text.starts_with('-')) return Wide{reader.end_time()} - parse_duration(text.substr(1));
   if (text.find_first_not_of("0123456789.") == std::string::npos)
@@ -64,7 +64,7 @@ Wide parse(const std::string& option, const std::string& text, collector::TraceR
 
 }  // namespace
 
-uint64_t parse_moment(const std::string& option, const std::string& text, collector::TraceReader& reader) {
+uint64_t parse_moment(const std::string& option, const std::string& text, TraceReader& reader) {
   try {
     return uint64_t(std::clamp<Wide>(parse(option, text, reader), 0, UINT64_MAX));
   } catch (const std::invalid_argument&) {
@@ -78,4 +78,4 @@ std::string format_moment(uint64_t time) {
   return std::to_string(time / kSecond) + "." + std::to_string(kSecond + time % kSecond).substr(1);
 }
 
-}  // namespace shmtrace::ctl
+}  // namespace shmtrace::trace

@@ -6,7 +6,7 @@
 
 #include "trace/ctf/trace_reader.h"
 
-namespace shmtrace::ctl {
+namespace shmtrace::trace {
 
 /// A time on the reader's clock. Throws std::invalid_argument, naming `option`.
 ///
@@ -15,9 +15,9 @@ namespace shmtrace::ctl {
 ///   5136.206134399           seconds, as text shows them
 ///   5136206134399            nanoseconds, as JSON has them: a whole number from 10^9 up
 ///   2026-03-01T09:30:00.5Z   a date, which without a zone is local
-uint64_t parse_moment(const std::string& option, const std::string& text, collector::TraceReader& reader);
+uint64_t parse_moment(const std::string& option, const std::string& text, TraceReader& reader);
 
 /// As `print` shows it.
 std::string format_moment(uint64_t time);
 
-}  // namespace shmtrace::ctl
+}  // namespace shmtrace::trace

@@ -3,44 +3,44 @@
 #include "base/units.h"
 #include "trace/query/fields.h"
 
-namespace shmtrace::ctl {
+namespace shmtrace::trace {
 namespace {
 
 /// Each trace turns ticks into time by itself, so two may date one event this far apart.
 constexpr uint64_t kSameEventNs = 10'000;
 
-bool is_same_event(const collector::Event& earlier, const collector::Event& later) {
+bool is_same_event(const Event& earlier, const Event& later) {
   return earlier.type == later.type && earlier.origin.tid == later.origin.tid &&
          later.time - earlier.time <= kSameEventNs;
 }
 
 }  // namespace
 
-Overlaps::Identity Overlaps::identity_of(collector::Origin process) const {
+Overlaps::Identity Overlaps::identity_of(Origin process) const {
   const auto start = start_times_.find(process);
   return {reader_.info().host, reader_.as_recorded(process), start != start_times_.end() ? start->second : 0};
 }
 
-void Overlaps::add(const collector::Record& record) {
-  const auto* event = std::get_if<collector::Event>(&record);
+void Overlaps::add(const Record& record) {
+  const auto* event = std::get_if<Event>(&record);
   if (event == nullptr) return;
-  const collector::EventClass& type = *event->type;
-  const collector::Origin process{event->origin.pid, 0, event->origin.image};
+  const EventClass& type = *event->type;
+  const Origin process{event->origin.pid, 0, event->origin.image};
   // Notes and restated records may be dated long before the first event that a trace has kept.
-  if (!collector::is_note(type)) {
+  if (!is_note(type)) {
     if (!type.restated) add_own(*event, process);
   } else if (type.name == "shmtrace:process_start") {
     start_times_[process] = number_of(*event, "start_time");
     by_process_.erase(process);
   }
   const bool is_last_switch = event->origin.tid == process.pid && type.name == "sched:exit";
-  if (!collector::ends_image(type) && !is_last_switch) return;
+  if (!ends_image(type) && !is_last_switch) return;
   by_process_.clear();
   images_.erase(identity_of(process));
   start_times_.erase(process);
 }
 
-void Overlaps::add_own(const collector::Event& event, collector::Origin process) {
+void Overlaps::add_own(const Event& event, Origin process) {
   Image*& image = by_process_[process];
   if (image == nullptr) image = &images_[identity_of(process)];
   const uint32_t recording = reader_.recording();
@@ -59,9 +59,8 @@ std::vector<std::string> Overlaps::warnings() const {
   std::vector<std::string> warnings;
   if (first_) {
     const auto [one, other] = std::minmax(first_->one, first_->other);
-    const std::string in_all = overlapping_.size() > 2
-                                   ? " (" + collector::format_count(overlapping_.size()) + " traces overlap)"
-                                   : "";
+    const std::string in_all =
+        overlapping_.size() > 2 ? " (" + base::format_count(overlapping_.size()) + " traces overlap)" : "";
     warnings.push_back("'" + reader_.directory(one) + "' and '" + reader_.directory(other) +
                        "' hold process " + std::to_string(first_->pid) + " over the same time" + in_all +
                        ", so an event that is in both counts twice; read them one at a time");
@@ -73,4 +72,4 @@ std::vector<std::string> Overlaps::warnings() const {
   return warnings;
 }
 
-}  // namespace shmtrace::ctl
+}  // namespace shmtrace::trace

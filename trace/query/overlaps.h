@@ -9,17 +9,17 @@
 
 #include "trace/ctf/trace_reader.h"
 
-namespace shmtrace::ctl {
+namespace shmtrace::trace {
 
 /// Two recordings overlap if their events of one image take turns. Its memory grows with the images that are
 /// alive at once.
 class Overlaps {
  public:
-  explicit Overlaps(const collector::TraceReader& reader)
+  explicit Overlaps(const TraceReader& reader)
       : reader_(reader), is_possible_(reader.recording_count() > 1) {}
 
   /// Give it each of the reader's records while that is the current one.
-  void watch(const collector::Record& record) {
+  void watch(const Record& record) {
     if (is_possible_) add(record);
   }
   std::vector<std::string> warnings() const;
@@ -28,14 +28,14 @@ class Overlaps {
   /// The same in every recording of an image.
   struct Identity {
     std::string host;
-    collector::Origin process;
+    Origin process;
     uint64_t start_time = 0;  ///< Tells apart equal numbers from two shared-memory directories.
     auto operator<=>(const Identity&) const = default;
   };
   struct Image {
     std::set<uint32_t> recordings;  ///< Those that have had an event of it.
     uint32_t last_recording = 0;
-    collector::Event last;  ///< Without its values.
+    Event last;  ///< Without its values.
   };
   struct Overlap {
     uint32_t one;
@@ -43,17 +43,17 @@ class Overlaps {
     int32_t pid;
   };
 
-  void add(const collector::Record& record);
-  void add_own(const collector::Event& event, collector::Origin process);
-  Identity identity_of(collector::Origin process) const;
+  void add(const Record& record);
+  void add_own(const Event& event, Origin process);
+  Identity identity_of(Origin process) const;
 
-  const collector::TraceReader& reader_;
+  const TraceReader& reader_;
   bool is_possible_;
-  std::map<collector::Origin, uint64_t> start_times_;  ///< By process, with tid 0.
+  std::map<Origin, uint64_t> start_times_;  ///< By process, with tid 0.
   std::map<Identity, Image> images_;
-  std::map<collector::Origin, Image*> by_process_;  ///< Saves making an Identity for each event.
+  std::map<Origin, Image*> by_process_;  ///< Saves making an Identity for each event.
   std::optional<Overlap> first_;
   std::set<uint32_t> overlapping_;
 };
 
-}  // namespace shmtrace::ctl
+}  // namespace shmtrace::trace

@@ -6,7 +6,7 @@
 #include "base/log.h"
 #include "trace/query/fields.h"
 
-namespace shmtrace::ctl {
+namespace shmtrace::trace {
 namespace {
 
 struct ResourceNames {
@@ -26,14 +26,14 @@ constexpr std::array<ResourceNames, 3> kResourceNames = {{
 }};
 
 // A program may have markers of its own in these groups.
-bool is_event_of(Resource resource, const collector::EventClass& type) {
-  if (resource == Resource::kScheduling) return collector::is_switch(type);
+bool is_event_of(Resource resource, const EventClass& type) {
+  if (resource == Resource::kScheduling) return is_switch(type);
   const bool of_locks = resource == Resource::kLocks;
   return type.name.starts_with(of_locks ? "lock:" : "malloc:") && !type.fields.empty() &&
          type.fields[0].name == (of_locks ? "lock" : "ptr");
 }
 
-bool tells_of_module(const collector::Event& event, const char* ending) {
+bool tells_of_module(const Event& event, const char* ending) {
   return ending != nullptr && event.type->name.starts_with("shmtrace:module") &&
          text_of(event, "path").ends_with(ending);
 }
@@ -43,13 +43,13 @@ bool tells_of_module(const collector::Event& event, const char* ending) {
 void explain_absence(Resource resource, const SelectedReader& reader) {
   const ResourceNames& names = kResourceNames[size_t(resource)];
   const auto whole = reader.unselected();
-  while (const collector::Record* record = whole->next()) {
-    const auto* event = std::get_if<collector::Event>(record);
+  while (const Record* record = whole->next()) {
+    const auto* event = std::get_if<Event>(record);
     if (event != nullptr && (is_event_of(resource, *event->type) || tells_of_module(*event, names.preload)))
-      return collector::log_info(reader.takes_everything() ? names.none_happened : names.none_selected);
+      return base::log_info(reader.takes_everything() ? names.none_happened : names.none_selected);
   }
   throw std::runtime_error(std::string("there are no ") + names.plural +
                            " in the trace; record them with 'shmtrace record " + names.option + "'");
 }
 
-}  // namespace shmtrace::ctl
+}  // namespace shmtrace::trace

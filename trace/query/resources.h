@@ -5,7 +5,7 @@
 
 #include "trace/query/selected_reader.h"
 
-namespace shmtrace::ctl {
+namespace shmtrace::trace {
 
 enum class Resource : uint8_t { kAllocations, kLocks, kScheduling };
 
@@ -13,4 +13,4 @@ enum class Resource : uint8_t { kAllocations, kLocks, kScheduling };
 /// have such events or a process in them had the preload. Otherwise it logs why there is nothing.
 void explain_absence(Resource resource, const SelectedReader& reader);
 
-}  // namespace shmtrace::ctl
+}  // namespace shmtrace::trace

@@ -3,7 +3,7 @@
 #include "base/log.h"
 #include "trace/query/selector.h"
 
-namespace shmtrace::ctl {
+namespace shmtrace::trace {
 
 SelectedReader::SelectedReader(const Selection& selection, const ReadOptions& options)
     : feed_(selection.directories, options) {
@@ -12,7 +12,7 @@ SelectedReader::SelectedReader(const Selection& selection, const ReadOptions& op
 
 SelectedReader::~SelectedReader() = default;
 
-const collector::Record* SelectedReader::next_selected() { return selector_->next(); }
+const Record* SelectedReader::next_selected() { return selector_->next(); }
 
 bool SelectedReader::is_selected_as_context() const { return selector_->is_context(); }
 
@@ -32,12 +32,12 @@ std::set<std::string> SelectedReader::hosts() const {
 
 int SelectedReader::finish() {
   if (selector_ != nullptr) {
-    for (const std::string& miss : selector_->misses()) collector::log_warning(miss);
+    for (const std::string& miss : selector_->misses()) base::log_warning(miss);
   }
-  for (const std::string& overlap : feed_.overlaps().warnings()) collector::log_warning(overlap);
+  for (const std::string& overlap : feed_.overlaps().warnings()) base::log_warning(overlap);
   const std::vector<std::string>& warnings = feed_.reader().warnings();
-  for (const std::string& warning : warnings) collector::log_warning(warning);
+  for (const std::string& warning : warnings) base::log_warning(warning);
   return warnings.empty() ? 0 : 1;
 }
 
-}  // namespace shmtrace::ctl
+}  // namespace shmtrace::trace

@@ -7,7 +7,7 @@
 #include "trace/query/feed.h"
 #include "trace/query/selection.h"
 
-namespace shmtrace::ctl {
+namespace shmtrace::trace {
 
 class Selector;
 
@@ -27,7 +27,7 @@ class SelectedReader {
   ~SelectedReader();
 
   /// Null at the end. The record and its values last until the next call; its class, as long as the reader.
-  const collector::Record* next() { return selector_ == nullptr ? feed_.next() : next_selected(); }
+  const Record* next() { return selector_ == nullptr ? feed_.next() : next_selected(); }
 
   /// Whether the current record is only context.
   bool is_context() const { return selector_ != nullptr && is_selected_as_context(); }
@@ -37,8 +37,8 @@ class SelectedReader {
   uint64_t end_time(uint64_t last_record) const;
 
   /// Of the trace that the current record came from.
-  const collector::TraceInfo& info() const { return feed_.reader().info(recording()); }
-  const collector::TraceInfo& info_of(collector::Origin origin) const {
+  const TraceInfo& info() const { return feed_.reader().info(recording()); }
+  const TraceInfo& info_of(Origin origin) const {
     return feed_.reader().info(feed_.reader().recording_of(origin));
   }
   std::set<std::string> hosts() const;
@@ -49,18 +49,18 @@ class SelectedReader {
 
   bool takes_everything() const { return selector_ == nullptr; }
   /// Another reader of the same traces, from the start and with no selection.
-  std::unique_ptr<collector::TraceReader> unselected() const { return feed_.reader().again(); }
+  std::unique_ptr<TraceReader> unselected() const { return feed_.reader().again(); }
 
   /// Call it after the output. Logs what the selection named but the traces lack, traces that overlap, and
   /// what was skipped as damaged. Returns the exit status, which is 1 if a trace is damaged.
   int finish();
 
  private:
-  const collector::Record* next_selected();
+  const Record* next_selected();
   bool is_selected_as_context() const;
 
   Feed feed_;
   std::unique_ptr<Selector> selector_;
 };
 
-}  // namespace shmtrace::ctl
+}  // namespace shmtrace::trace

@@ -1,8 +1,8 @@
 #include "trace/query/selection.h"
 
-namespace shmtrace::ctl {
+namespace shmtrace::trace {
 
-void Selection::define(collector::Command& command) {
+void Selection::define(base::Command& command) {
   command.positional("DIR", directories, "Trace directories, which are merged by time.").required();
   command.option("-e,--event", "GLOB", patterns, "Only these markers or functions. May be repeated.");
   command.option("-p,--pid", "PID", pids, "Only these processes. May be repeated.");
@@ -15,4 +15,4 @@ void Selection::define(collector::Command& command) {
                  "Only the events whose fields pass, as in 'bytes > 100 && peer == \"db*\"'.");
 }
 
-}  // namespace shmtrace::ctl
+}  // namespace shmtrace::trace

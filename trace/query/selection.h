@@ -7,7 +7,7 @@
 
 #include "base/command_line.h"
 
-namespace shmtrace::ctl {
+namespace shmtrace::trace {
 
 struct Selection {
   std::vector<std::string> directories;
@@ -21,7 +21,7 @@ struct Selection {
   bool with_switches = false;  ///< The scheduler's events pass whatever the patterns are.
 
   /// Adds DIR and the options.
-  void define(collector::Command& command);
+  void define(base::Command& command);
 
   bool takes_everything() const {
     return patterns.empty() && pids.empty() && tids.empty() && from.empty() && to.empty() &&
@@ -29,4 +29,4 @@ struct Selection {
   }
 };
 
-}  // namespace shmtrace::ctl
+}  // namespace shmtrace::trace

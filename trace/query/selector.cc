@@ -6,11 +6,8 @@
 #include "base/units.h"
 #include "trace/query/moment.h"
 
-namespace shmtrace::ctl {
+namespace shmtrace::trace {
 
-using collector::Event;
-using collector::Gap;
-using collector::Record;
 using shm::MarkerKind;
 
 Selector::Selector(const Selection& selection, Feed& feed, bool clip)
@@ -58,7 +55,7 @@ const Record* Selector::next() {
 
 const Record* Selector::choose(const Record& record) {
   const auto* event = std::get_if<Event>(&record);
-  advance_to(collector::time_of(record));
+  advance_to(time_of(record));
   waiting_is_context_ = false;
   if (event == nullptr) return takes(std::get<Gap>(record)) ? &record : nullptr;
   const bool is_inside_kept = phase_ == Phase::kWithin && open_.contains(event->origin);
@@ -102,7 +99,7 @@ bool Selector::takes(const Gap& gap) {
 
 bool Selector::takes(const Event& event) {
   const MarkerKind kind = event.type->kind;
-  const bool begins = collector::is_begin(kind);
+  const bool begins = is_begin(kind);
   const uint64_t number = begins ? beginnings_++ : 0;
   if (!criteria_.has_process(event.origin)) return false;
   const Criteria::Verdict& verdict = criteria_.verdict(*event.type);
@@ -110,7 +107,7 @@ bool Selector::takes(const Event& event) {
   if (verdict.is_note) {
     tree_.add(event);
     criteria_.learn(event);
-    if (phase_ == Phase::kBefore && collector::ends_image(*event.type))
+    if (phase_ == Phase::kBefore && ends_image(*event.type))
       in_force_.end_image(event.origin, feed_.reader().recording());
     waiting_is_context_ = phase_ != Phase::kWithin || !has_thread || !criteria_.passes_filter(event, verdict);
     return phase_ != Phase::kAfter;
@@ -128,7 +125,7 @@ bool Selector::takes(const Event& event) {
   if (const CallTree::Slice* slice = tree_.add(event)) return takes_end(event, *slice, passes);
   if (phase_ == Phase::kBefore && clip_) in_force_.add(event, passes, feed_.reader().recording());
   // An end with no beginning has no duration.
-  if (min_duration_ != 0 && collector::is_end(kind)) return false;
+  if (min_duration_ != 0 && is_end(kind)) return false;
   return passes && phase_ == Phase::kWithin;
 }
 
@@ -163,22 +160,21 @@ bool Selector::note_end(const CallTree::Slice& slice) {
 
 void Selector::end_at_edge(const CallTree::Slice& slice) {
   const CallTree::Subject& subject = tree_.subject(slice.subject);
-  collector::EventClass type;
+  EventClass type;
   type.name = subject.name;
   type.kind = subject.is_function ? MarkerKind::kExit : MarkerKind::kEnd;
-  collector::TraceReader& reader = feed_.reader();
+  TraceReader& reader = feed_.reader();
   const Event end{slice.origin, to_, &reader.intern(std::move(type)), {}, tree_.function(slice.subject)};
   queue_.emplace_back(end, true, reader.recording_of(slice.origin));
 }
 
 std::vector<std::string> Selector::misses() const {
-  collector::TraceReader& reader = feed_.reader();
+  TraceReader& reader = feed_.reader();
   if (reached_window_ || (from_ == 0 && to_ == UINT64_MAX)) return criteria_.misses();
   const uint64_t begin = reader.begin_time();
   const uint64_t end = std::max(begin, reader.end_time());
-  return {"there is nothing between --from and --to; the trace lasts " +
-          collector::format_duration(end - begin) + ", from " + format_moment(begin) + " to " +
-          format_moment(end)};
+  return {"there is nothing between --from and --to; the trace lasts " + base::format_duration(end - begin) +
+          ", from " + format_moment(begin) + " to " + format_moment(end)};
 }
 
-}  // namespace shmtrace::ctl
+}  // namespace shmtrace::trace

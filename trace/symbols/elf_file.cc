@@ -4,7 +4,7 @@
 #include <elfutils/libdwelf.h>
 #include <gelf.h>
 
-namespace shmtrace::collector {
+namespace shmtrace::trace {
 namespace {
 
 int add_source(Dwarf_Die* function, void* sources) {
@@ -111,4 +111,4 @@ void ElfFile::add_sources(std::map<uint64_t, std::string>& sources) const {
   }
 }
 
-}  // namespace shmtrace::collector
+}  // namespace shmtrace::trace

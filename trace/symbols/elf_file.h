@@ -11,7 +11,7 @@
 
 struct Elf;
 
-namespace shmtrace::collector {
+namespace shmtrace::trace {
 
 struct Symbol {
   uint64_t address = 0;  ///< In the file.
@@ -56,4 +56,4 @@ class ElfFile {
   Elf* elf_;
 };
 
-}  // namespace shmtrace::collector
+}  // namespace shmtrace::trace

@@ -2,7 +2,7 @@
 
 #include "shm/filter/glob.h"
 
-namespace shmtrace::collector {
+namespace shmtrace::trace {
 namespace {
 
 using shm::Verdict;
@@ -141,4 +141,4 @@ std::vector<std::string> FunctionPatterns::names_seen() const {
   return names;
 }
 
-}  // namespace shmtrace::collector
+}  // namespace shmtrace::trace

@@ -7,7 +7,7 @@
 #include "shm/functions.h"
 #include "trace/symbols/module_symbols.h"
 
-namespace shmtrace::collector {
+namespace shmtrace::trace {
 
 class FunctionPatterns {
  public:
@@ -46,4 +46,4 @@ std::string_view bare_name(std::string_view name);
 /// A pattern that names just the functions with this name.
 std::string pattern_for(std::string_view name);
 
-}  // namespace shmtrace::collector
+}  // namespace shmtrace::trace

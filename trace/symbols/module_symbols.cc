@@ -6,7 +6,7 @@
 
 #include "shm/runtime_libraries.h"
 
-namespace shmtrace::collector {
+namespace shmtrace::trace {
 namespace {
 
 std::vector<std::string> debug_files(const std::string& path, const shm::ModuleFile& file,
@@ -174,4 +174,4 @@ const std::string& ModuleSymbols::source_at(uint64_t address) {
   return source != sources_->end() ? source->second : kNone;
 }
 
-}  // namespace shmtrace::collector
+}  // namespace shmtrace::trace

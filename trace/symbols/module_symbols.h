@@ -10,7 +10,7 @@
 #include "trace/symbols/elf_file.h"
 #include "trace/symbols/source_lines.h"
 
-namespace shmtrace::collector {
+namespace shmtrace::trace {
 
 class ModuleSymbols {
  public:
@@ -58,4 +58,4 @@ std::string_view build_id_of(const shm::ModuleFile& file);
 std::string hex_number(uint64_t number);
 std::string hex_of(std::string_view bytes);
 
-}  // namespace shmtrace::collector
+}  // namespace shmtrace::trace

@@ -1,6 +1,6 @@
 #include "trace/symbols/process_symbols.h"
 
-namespace shmtrace::collector {
+namespace shmtrace::trace {
 
 bool ProcessSymbols::refresh() {
   const uint64_t changes = file_.header().module_changes.load();
@@ -51,4 +51,4 @@ FunctionInfo ProcessSymbols::describe(const Place& place) {
   return function;
 }
 
-}  // namespace shmtrace::collector
+}  // namespace shmtrace::trace

@@ -5,7 +5,7 @@
 #include "trace/ctf/event.h"
 #include "trace/symbols/module_symbols.h"
 
-namespace shmtrace::collector {
+namespace shmtrace::trace {
 
 class ProcessSymbols {
  public:
@@ -45,4 +45,4 @@ class ProcessSymbols {
   std::vector<std::string> warnings_;
 };
 
-}  // namespace shmtrace::collector
+}  // namespace shmtrace::trace

@@ -6,7 +6,7 @@
 #include <map>
 #include <set>
 
-namespace shmtrace::collector {
+namespace shmtrace::trace {
 namespace {
 
 // libdw's own lookups need .debug_aranges, which clang leaves out, and walk a whole unit for each address.
@@ -117,4 +117,4 @@ std::vector<SourceFrame> SourceLines::frames_at(uint64_t address) {
   return frames;
 }
 
-}  // namespace shmtrace::collector
+}  // namespace shmtrace::trace

@@ -8,7 +8,7 @@
 
 #include "trace/symbols/elf_file.h"
 
-namespace shmtrace::collector {
+namespace shmtrace::trace {
 
 struct SourceFrame {
   std::string name;  ///< Of an inlined function, perhaps mangled. Empty for the one that holds the code.
@@ -34,4 +34,4 @@ class SourceLines {
   std::unique_ptr<Index> index_;
 };
 
-}  // namespace shmtrace::collector
+}  // namespace shmtrace::trace
