@@ -27,7 +27,8 @@ inline constexpr uint64_t kMaxTicksFromPair = uint64_t{1} << 24;
 inline constexpr uint64_t kCounterType = 2;
 inline uint64_t read_counter() {
   uint64_t ticks = 0;
-  asm volatile("mrs %0, cntvct_el0" : "=r"(ticks));
+  // Without the isb the counter may be read ahead of earlier instructions, such as the taking of a lock.
+  asm volatile("isb; mrs %0, cntvct_el0" : "=r"(ticks));
   return ticks;
 }
 #else
