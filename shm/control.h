@@ -39,6 +39,7 @@ inline constexpr std::string_view kDefaultSession = "default";
 
 /// A `wait` session's writers discard after this long without a heartbeat.
 inline constexpr uint64_t kHeartbeatTimeout = 5 * kSecond;
+inline constexpr uint64_t kBacklogLease = 2 * kSecond;
 
 // A session's id is 48 bits: a serial number that is never used again, and its index in the low byte.
 // Index 0 is `default`, whose id is known before it exists, so that a process can enable markers for itself.
@@ -127,6 +128,9 @@ struct alignas(64) SessionLive {
   /// Futex. Collector: `flush_asked` as it was before its last full round.
   std::atomic<uint32_t> flush_done;
   std::atomic<uint32_t> closing;  ///< Tool: the collector is to drain and exit.
+  /// Collector: ended processes hold too much memory that it has yet to read. It is a time, at most
+  /// kBacklogLease ahead, so that it lapses if the collector dies.
+  std::atomic<uint64_t> backlogged_until_ns;
 
   // The collector's report, for `status`.
   alignas(64) std::atomic<int32_t> collector_pid;
@@ -135,6 +139,12 @@ struct alignas(64) SessionLive {
   std::atomic<uint64_t> lost[kLossCauses];
   char output[512];
   char error[320];  ///< Why it ended, if it failed.
+
+  /// While this holds, a writer that has no sub-buffer yet acts as if its ring were full.
+  bool is_backlogged(uint64_t now_ns) const {
+    const uint64_t until = backlogged_until_ns.load();
+    return until > now_ns && until - now_ns <= 2 * kBacklogLease;
+  }
 
   /// `urgent` also ends a nap.
   void ring_doorbell(bool urgent) {
