@@ -1,8 +1,8 @@
 # shellcheck shell=bash disable=SC2034
 # What ./dev and its pieces share: the Debian packages, and how to get them.
 
-BUILD_PACKAGES=(bazel-bootstrap g++ jq libboost-dev libcli11-dev libdw-dev libelf-dev libprotozero-dev
-  libspdlog-dev nlohmann-json3-dev zlib1g-dev)
+BUILD_PACKAGES=(bazel-bootstrap g++ jq libboost-dev libcli11-dev libdw-dev libelf-dev libfmt-dev
+  libprotozero-dev libspdlog-dev nlohmann-json3-dev zlib1g-dev)
 PACKAGING_PACKAGES=(dpkg-dev)
 TEST_PACKAGES=("${PACKAGING_PACKAGES[@]}" babeltrace2 clang cmake g++-aarch64-linux-gnu git googletest groff-base
   libclang-rt-14-dev libgtest-dev libjemalloc2 liblttng-ust-dev libstb-dev linux-perf lld lttng-tools

@@ -17,7 +17,10 @@ tool_library(
         "-O0",
         "-U_FORTIFY_SOURCE",
     ],
-    visibility = ["//third_party:commands"],
+    visibility = [
+        "//third_party:commands",
+        "//trace/query:__pkg__",
+    ],
     deps = [
         ":text",
         "//third_party:cli11",
@@ -25,7 +28,7 @@ tool_library(
     ],
 )
 
-# The part that needs no other library.
+# Text, without the command line and the log.
 tool_library(
     name = "text",
     srcs = [
@@ -49,7 +52,11 @@ tool_library(
         "wall_time.h",
         "words.h",
     ],
-    visibility = ["//third_party:commands"],
+    visibility = [
+        "//third_party:commands",
+        "//trace/query:__pkg__",
+    ],
+    deps = ["//third_party:fmt"],
 )
 
 # For the fuzzers, which are built by another compiler.

@@ -6,6 +6,12 @@ package(default_visibility = [
     "//third_party:commands",
 ])
 
+# test/crash builds these again with kill points, so each needs an object of its own.
+KILL_POINT_SRCS = [
+    "collector.cc",
+    "progress_log.cc",
+]
+
 tool_library(
     name = "collector",
     srcs = glob(
@@ -13,6 +19,7 @@ tool_library(
         exclude = ["main.cc"],
     ),
     hdrs = glob(["*.h"]),
+    alone = KILL_POINT_SRCS,
     deps = [
         "//base",
         "//collector/drain",
@@ -34,8 +41,5 @@ cc_binary(
 
 filegroup(
     name = "kill_point_srcs",
-    srcs = [
-        "collector.cc",
-        "progress_log.cc",
-    ],
+    srcs = KILL_POINT_SRCS,
 )

@@ -31,7 +31,6 @@ tool_library(
     name = "report",
     srcs = glob(["report/*.cc"]),
     hdrs = glob(["report/*.h"]),
-    visibility = ["//third_party:commands"],
     deps = [
         "//trace/symbols",
         "//ctl/print",

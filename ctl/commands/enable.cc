@@ -3,7 +3,7 @@
 namespace shmtrace::ctl {
 namespace {
 
-struct Arguments : CommonArguments {
+struct EnableArguments : CommonArguments {
   RuleRequest rule;
 
   void define(Command& command) {
@@ -19,26 +19,26 @@ struct Arguments : CommonArguments {
 }  // namespace
 
 void define_enable_and_disable(Command& tool) {
-  add_command<Arguments>(
+  add_command<EnableArguments>(
       tool, "enable", "Switch markers on, in present and future processes.",
-      [](Command& command, Arguments& arguments) {
+      [](Command& command, EnableArguments& arguments) {
         arguments.define(command);
         define_selector(command, arguments.rule);
         command.option("--level", "L", arguments.rule.level,
                        "Only markers at least this severe, such as warning or 4; the others go off.");
         command.example("shmtrace enable 'net:*' --pid 4242 --filter 'bytes > 1000'");
       },
-      [](const Arguments& arguments) {
+      [](const EnableArguments& arguments) {
         arguments.open().enable(arguments.session, arguments.request());
         return 0;
       });
-  add_command<Arguments>(
+  add_command<EnableArguments>(
       tool, "disable", "Switch markers off.",
-      [](Command& command, Arguments& arguments) {
+      [](Command& command, EnableArguments& arguments) {
         arguments.define(command);
         command.example("shmtrace disable net:rx");
       },
-      [](const Arguments& arguments) {
+      [](const EnableArguments& arguments) {
         arguments.open().disable(arguments.session, arguments.request());
         return 0;
       });

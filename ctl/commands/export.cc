@@ -8,7 +8,7 @@
 namespace shmtrace::ctl {
 namespace {
 
-struct Arguments : ReadingArguments {
+struct ExportArguments : ReadingArguments {
   std::string format;
   std::string path;
   bool force = false;
@@ -30,7 +30,7 @@ std::string format_by_extension(const std::string& path) {
       "lttng or csv, or end it in .pftrace, .json, .svg, .html, .folded or .csv");
 }
 
-Weight weight_of(const Arguments& arguments) {
+Weight weight_of(const ExportArguments& arguments) {
   if (arguments.malloc && arguments.locks)
     throw std::invalid_argument("--malloc and --locks make different graphs; give one of them");
   if (!arguments.malloc && !arguments.locks) return Weight::kTime;
@@ -51,7 +51,7 @@ std::unique_ptr<Exporter> make_exporter(const std::string& format, Destination& 
   return make_csv(output);
 }
 
-void tell_result(const Arguments& arguments, uint64_t events, uint64_t size) {
+void tell_result(const ExportArguments& arguments, uint64_t events, uint64_t size) {
   const bool is_timeline = arguments.format == "perfetto" || arguments.format == "chrome";
   std::string message =
       "wrote " + arguments.path + ": " + count_of(events, "event", "events") + ", " + base::format_size(size);
@@ -73,7 +73,7 @@ void explain_no_weight(Weight weight, const trace::SelectedReader& reader) {
                          reader);
 }
 
-int export_traces(Arguments arguments) {
+int export_traces(ExportArguments arguments) {
   if (arguments.format.empty()) arguments.format = format_by_extension(arguments.path);
   const Weight weight = weight_of(arguments);
   trace::SelectedReader reader(arguments.selection);
@@ -93,7 +93,7 @@ int export_traces(Arguments arguments) {
 }  // namespace
 
 void define_export(Command& tool) {
-  const auto define = [](Command& command, Arguments& arguments) {
+  const auto define = [](Command& command, ExportArguments& arguments) {
     command.choice(
         "--format", {"perfetto", "chrome", "flamegraph", "folded", "lttng", "csv"}, arguments.format,
         "perfetto and chrome are timelines, flamegraph and folded sum call paths, lttng is for Trace "
@@ -111,7 +111,8 @@ void define_export(Command& tool) {
     command.example("shmtrace export --format perfetto -o app.pftrace trace");
     command.example("shmtrace export --malloc -o heap.html trace");
   };
-  add_command<Arguments>(tool, "export", "Write a trace in another tool's format.", define, export_traces);
+  add_command<ExportArguments>(tool, "export", "Write a trace in another tool's format.", define,
+                               export_traces);
 }
 
 }  // namespace shmtrace::ctl

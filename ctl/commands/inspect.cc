@@ -18,7 +18,7 @@ namespace {
 using base::format_count;
 using base::Table;
 
-struct Arguments : CommonArguments {
+struct InspectArguments : CommonArguments {
   std::string target;
   std::string only_session;
   uint64_t last = 20;
@@ -30,7 +30,8 @@ const char* state_of(const shm::SegmentFile& file) {
   return end == shm::ImageEnd::kExit ? "exited" : end == shm::ImageEnd::kExec ? "replaced" : "died";
 }
 
-void list_segments(const Arguments& arguments, const std::vector<std::unique_ptr<shm::SegmentFile>>& files) {
+void list_segments(const InspectArguments& arguments,
+                   const std::vector<std::unique_ptr<shm::SegmentFile>>& files) {
   std::string out;
   Table table({{"PID", Table::kRight},
                {"PROCESS"},
@@ -104,7 +105,7 @@ std::string open_span_text(const trace::Event& span, size_t depth, uint64_t now)
   return out + "  (open for " + base::format_duration(std::max(now, span.time) - span.time) + ")\n";
 }
 
-void show_thread(const Arguments& arguments, const ThreadHistory& thread, uint64_t now,
+void show_thread(const InspectArguments& arguments, const ThreadHistory& thread, uint64_t now,
                  int64_t clock_offset_ns) {
   if (!arguments.json) {
     const std::string who =
@@ -141,7 +142,7 @@ void show_thread(const Arguments& arguments, const ThreadHistory& thread, uint64
   write_output(out);
 }
 
-void show_segment(const Arguments& arguments, const shm::SegmentFile& file) {
+void show_segment(const InspectArguments& arguments, const shm::SegmentFile& file) {
   if (!arguments.json) {
     write_output("process " + std::to_string(file.visible_pid()) + " " + state_of(file) + ": " +
                  base::escape_text(file.command_line()) + "\n");
@@ -159,7 +160,7 @@ void show_segment(const Arguments& arguments, const shm::SegmentFile& file) {
     log_warning(damage);
 }
 
-int inspect(const Arguments& arguments) {
+int inspect(const InspectArguments& arguments) {
   SegmentFinder finder(arguments.user, log_warning);
   const auto files =
       finder.find(arguments.target.empty() ? std::vector<std::string>() : std::vector{arguments.target});
@@ -177,7 +178,7 @@ int inspect(const Arguments& arguments) {
 }  // namespace
 
 void define_inspect(Command& tool) {
-  const auto define = [](Command& command, Arguments& arguments) {
+  const auto define = [](Command& command, InspectArguments& arguments) {
     command.positional("TARGET", arguments.target,
                        "A pid or a segment to look into, or a copy of a shared-memory directory to list.");
     command.number_option("--last", "N", arguments.last,
@@ -187,9 +188,9 @@ void define_inspect(Command& tool) {
     arguments.define_json(command);
     command.example("shmtrace inspect 4242 --last 5");
   };
-  add_command<Arguments>(tool, "inspect",
-                         "List live and dead processes' buffers, or show one's last events and open spans.",
-                         define, inspect);
+  add_command<InspectArguments>(
+      tool, "inspect", "List live and dead processes' buffers, or show one's last events and open spans.",
+      define, inspect);
 }
 
 }  // namespace shmtrace::ctl

@@ -12,7 +12,7 @@
 namespace shmtrace::ctl {
 namespace {
 
-struct Arguments : ReadingArguments {
+struct PrintArguments : ReadingArguments {
   bool follow = false;
 };
 
@@ -38,7 +38,7 @@ size_t host_width(const trace::SelectedReader& reader) {
   return hosts.size() > 1 ? width : 0;
 }
 
-int print(const Arguments& arguments) {
+int print(const PrintArguments& arguments) {
   // The printer borrows the reader's classes, and the reader flushes the printer.
   std::optional<trace::SelectedReader> reader;
   EventPrinter printer(stdout, arguments.json);
@@ -71,7 +71,7 @@ int print(const Arguments& arguments) {
 }  // namespace
 
 void define_print(Command& tool) {
-  const auto define = [](Command& command, Arguments& arguments) {
+  const auto define = [](Command& command, PrintArguments& arguments) {
     arguments.selection.define(command);
     command.flag("-f,--follow", arguments.follow,
                  "Go on showing events for as long as the trace is written.");
@@ -79,7 +79,7 @@ void define_print(Command& tool) {
     command.example("shmtrace print trace | less");
     command.example("shmtrace print -e 'db:*' --min-duration 10ms --from 2s --to 3s trace");
   };
-  add_command<Arguments>(tool, "print", "Show a trace's events.", define, print);
+  add_command<PrintArguments>(tool, "print", "Show a trace's events.", define, print);
 }
 
 }  // namespace shmtrace::ctl

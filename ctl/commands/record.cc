@@ -17,7 +17,7 @@ namespace {
 
 using collector::Signals;
 
-struct Arguments : CommonArguments, RecordOptions {
+struct RecordArguments : CommonArguments, RecordOptions {
   collector::StreamOptions stream;
   RingArguments ring;
   uint64_t duration_ns = UINT64_MAX;
@@ -36,7 +36,7 @@ std::string fresh_directory() {
   }
 }
 
-RecordingRequest request_of(const Arguments& arguments) {
+RecordingRequest request_of(const RecordArguments& arguments) {
   if (arguments.command.empty() == (arguments.pid == 0)) {
     throw std::invalid_argument(
         arguments.pid != 0
@@ -60,11 +60,11 @@ RecordingRequest request_of(const Arguments& arguments) {
   return request;
 }
 
-uint64_t deadline_of(const Arguments& arguments) {
+uint64_t deadline_of(const RecordArguments& arguments) {
   return shm::monotonic_ns() + collector::sane_ns(arguments.duration_ns);
 }
 
-void follow_process(const Arguments& arguments, Recording& recording, shm::Scope scope) {
+void follow_process(const RecordArguments& arguments, Recording& recording, shm::Scope scope) {
   log_info("recording process " + std::to_string(scope.pid) +
            (arguments.duration_ns == UINT64_MAX ? " until it ends, or Ctrl-C" : ""));
   const uint64_t deadline = deadline_of(arguments);
@@ -74,7 +74,7 @@ void follow_process(const Arguments& arguments, Recording& recording, shm::Scope
 }
 
 // The command is never cut short: if the recording ends first, it runs on untraced.
-int follow_command(const Arguments& arguments, Recording& recording, ChildTree& children) {
+int follow_command(const RecordArguments& arguments, Recording& recording, ChildTree& children) {
   const uint64_t deadline = deadline_of(arguments);
   for (bool said_waiting = false;;) {
     const bool any_left =
@@ -94,7 +94,7 @@ int follow_command(const Arguments& arguments, Recording& recording, ChildTree& 
   }
 }
 
-int record(const Arguments& arguments) {
+int record(const RecordArguments& arguments) {
   RecordingRequest request = request_of(arguments);
   const std::string program = arguments.pid == 0 ? find_program(arguments.command[0]) : "";
   const ResourceOptions& resources = arguments.resources;
@@ -160,7 +160,7 @@ int record(const Arguments& arguments) {
 }  // namespace
 
 void define_record(Command& tool) {
-  const auto define = [](Command& command, Arguments& arguments) {
+  const auto define = [](Command& command, RecordArguments& arguments) {
     arguments.stream.define(command, "The trace directory. Default: trace-DATE-TIME.");
     command.option("-e,--event", "GLOB", arguments.rule.patterns, "Markers to record. Default: all.");
     define_selector(command, arguments.rule);
@@ -178,8 +178,8 @@ void define_record(Command& tool) {
     command.example("shmtrace record --malloc --locks --sched -- git status");
     command.example("shmtrace record --pid 4242 --duration 10s");
   };
-  add_command<Arguments>(tool, "record", "Trace a command and its descendants, or a running process.", define,
-                         record);
+  add_command<RecordArguments>(tool, "record", "Trace a command and its descendants, or a running process.",
+                               define, record);
 }
 
 }  // namespace shmtrace::ctl

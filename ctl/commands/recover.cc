@@ -8,7 +8,7 @@
 namespace shmtrace::ctl {
 namespace {
 
-struct Arguments : CommonArguments {
+struct RecoverArguments : CommonArguments {
   std::string output;
   bool force = false;
   bool mend = false;
@@ -16,7 +16,7 @@ struct Arguments : CommonArguments {
   std::vector<std::string> targets;
 };
 
-int mend(const Arguments& arguments) {
+int mend(const RecoverArguments& arguments) {
   if (arguments.force || !arguments.targets.empty() || !arguments.only_session.empty())
     throw std::invalid_argument("--mend takes only -o DIR, the trace to mend");
   trace::mend_trace(arguments.output);
@@ -31,7 +31,7 @@ int mend(const Arguments& arguments) {
   return 0;
 }
 
-int recover(const Arguments& arguments) {
+int recover(const RecoverArguments& arguments) {
   if (arguments.mend) return mend(arguments);
   SegmentFinder finder(arguments.user, log_warning);
   std::vector<collector::RingSource> sources;
@@ -58,7 +58,7 @@ int recover(const Arguments& arguments) {
 }  // namespace
 
 void define_recover(Command& tool) {
-  const auto define = [](Command& command, Arguments& arguments) {
+  const auto define = [](Command& command, RecoverArguments& arguments) {
     command.positional("TARGET", arguments.targets,
                        "Pids, segments, or copies of a shared-memory directory. Default: all that is dead.");
     collector::define_output(command, arguments.output, arguments.force, "The trace directory.").required();
@@ -67,7 +67,8 @@ void define_recover(Command& tool) {
     command.flag("--mend", arguments.mend, "Instead, cut the torn tail off DIR, whose writer was killed.");
     command.example("SHMTRACE_ENABLE='*' ./app; shmtrace recover -o crash");
   };
-  add_command<Arguments>(tool, "recover", "Write dead processes' buffers as a trace.", define, recover);
+  add_command<RecoverArguments>(tool, "recover", "Write dead processes' buffers as a trace.", define,
+                                recover);
 }
 
 }  // namespace shmtrace::ctl

@@ -16,7 +16,7 @@ using base::format_count;
 using base::format_duration;
 using base::Table;
 
-struct Arguments : ReadingArguments {
+struct ReportArguments : ReadingArguments {
   std::string sort = "total";
   uint64_t top = UINT64_MAX;
   bool diff = false;
@@ -26,7 +26,7 @@ struct Arguments : ReadingArguments {
   std::optional<base::Argument> sort_option;
 };
 
-std::vector<const TimeRow*> sorted_rows(const TimeReport& report, const Arguments& arguments) {
+std::vector<const TimeRow*> sorted_rows(const TimeReport& report, const ReportArguments& arguments) {
   std::vector<std::pair<uint64_t, const TimeRow*>> keyed;
   keyed.reserve(report.rows.size());
   for (const TimeRow& row : report.rows) keyed.emplace_back(row.figure(arguments.sort), &row);
@@ -76,7 +76,7 @@ std::string as_table(const std::vector<const TimeRow*>& rows) {
 }
 
 std::string as_text(const std::vector<const TimeRow*>& rows, const EventCounts& others,
-                    const Arguments& arguments) {
+                    const ReportArguments& arguments) {
   constexpr size_t kUsualMarkers = 10;
   const size_t most = arguments.top != UINT64_MAX ? arguments.top : kUsualMarkers;
   std::string out = as_table(rows);
@@ -152,7 +152,7 @@ void warn_of_shortfalls(const TimeReport& report, const std::string& trace) {
   }
 }
 
-int report_difference(const Arguments& arguments) {
+int report_difference(const ReportArguments& arguments) {
   const std::vector<std::string>& directories = arguments.selection.directories;
   if (directories.size() != 2)
     throw std::invalid_argument("--diff compares two traces: shmtrace report --diff BEFORE AFTER");
@@ -175,7 +175,7 @@ int report_difference(const Arguments& arguments) {
   return std::max(status, second.finish());
 }
 
-int report(const Arguments& arguments) {
+int report(const ReportArguments& arguments) {
   const int resources = int{arguments.malloc} + int{arguments.locks} + int{arguments.sched};
   if (resources + int{arguments.diff} > 1)
     throw std::invalid_argument("give only one of --malloc, --locks, --sched and --diff");
@@ -200,7 +200,7 @@ int report(const Arguments& arguments) {
 }  // namespace
 
 void define_report(Command& tool) {
-  const auto define = [](Command& command, Arguments& arguments) {
+  const auto define = [](Command& command, ReportArguments& arguments) {
     arguments.selection.define(command);
     command.flag("--malloc", arguments.malloc,
                  "Each process's leaks with their call stacks, its peak heap and its busiest sites.");
@@ -217,8 +217,8 @@ void define_report(Command& tool) {
     command.example("shmtrace report --malloc trace");
     command.example("shmtrace report --diff before after");
   };
-  add_command<Arguments>(tool, "report", "Sum up time, events and counters, or memory, or waits for locks.",
-                         define, report);
+  add_command<ReportArguments>(
+      tool, "report", "Sum up time, events and counters, or memory, or waits for locks.", define, report);
 }
 
 }  // namespace shmtrace::ctl

@@ -24,20 +24,20 @@ int create(const CreateArguments& arguments) {
   return 0;
 }
 
-struct Arguments : CommonArguments {
+struct SessionArguments : CommonArguments {
   uint64_t timeout_ns = UINT64_MAX;
 };
 
 template <class Act>
 void define_verb(Command& tool, const std::string& name, const std::string& description, Act act) {
-  const auto define = [&](Command& command, Arguments& arguments) {
+  const auto define = [&](Command& command, SessionArguments& arguments) {
     command.positional("SESSION", arguments.session, "The session, if not 'default'.");
     command.option("-s,--session", "SESSION", arguments.session, "The same.");
     if (name == "flush")
       command.duration_option("--timeout", "T", arguments.timeout_ns, "Fail if it takes longer.");
     command.example("shmtrace " + name + " web");
   };
-  add_command<Arguments>(tool, name, description, define, [act](const Arguments& arguments) {
+  add_command<SessionArguments>(tool, name, description, define, [act](const SessionArguments& arguments) {
     Sessions sessions = arguments.open();
     act(sessions, arguments);
     return 0;
@@ -56,13 +56,14 @@ void define_session_commands(Command& tool) {
   };
   add_command<CreateArguments>(tool, "create", "Create a session, stopped.", define, create);
   define_verb(tool, "start", "Put a session's rules in force.",
-              [](Sessions& all, const Arguments& given) { all.start(given.session); });
+              [](Sessions& all, const SessionArguments& given) { all.start(given.session); });
   define_verb(tool, "stop", "Switch a session's markers off, and flush it.",
-              [](Sessions& all, const Arguments& given) { all.stop(given.session); });
-  define_verb(tool, "flush", "Wait until a session's events so far are in its trace.",
-              [](Sessions& all, const Arguments& given) { all.flush(given.session, given.timeout_ns); });
+              [](Sessions& all, const SessionArguments& given) { all.stop(given.session); });
+  define_verb(
+      tool, "flush", "Wait until a session's events so far are in its trace.",
+      [](Sessions& all, const SessionArguments& given) { all.flush(given.session, given.timeout_ns); });
   define_verb(tool, "destroy", "Stop a session, end its collector and forget it.",
-              [](Sessions& all, const Arguments& given) { all.destroy(given.session); });
+              [](Sessions& all, const SessionArguments& given) { all.destroy(given.session); });
 }
 
 }  // namespace shmtrace::ctl

@@ -8,12 +8,12 @@
 namespace shmtrace::ctl {
 namespace {
 
-struct Arguments : CommonArguments {
+struct SnapshotArguments : CommonArguments {
   std::string output;
   bool force = false;
 };
 
-int snapshot(const Arguments& arguments) {
+int snapshot(const SnapshotArguments& arguments) {
   Sessions sessions = arguments.open();
   size_t unreadable = 0;
   auto sources =
@@ -31,13 +31,13 @@ int snapshot(const Arguments& arguments) {
 }  // namespace
 
 void define_snapshot(Command& tool) {
-  const auto define = [](Command& command, Arguments& arguments) {
+  const auto define = [](Command& command, SnapshotArguments& arguments) {
     collector::define_output(command, arguments.output, arguments.force, "The trace directory.").required();
     arguments.define_session(command);
     command.example("shmtrace enable '*'; sleep 60; shmtrace snapshot -o now");
   };
-  add_command<Arguments>(tool, "snapshot", "Write what a session's rings hold now. It consumes nothing.",
-                         define, snapshot);
+  add_command<SnapshotArguments>(
+      tool, "snapshot", "Write what a session's rings hold now. It consumes nothing.", define, snapshot);
 }
 
 }  // namespace shmtrace::ctl

@@ -151,11 +151,11 @@ void add_session(std::string& out, const SessionStatus& status) {
              "and " + format_count(status.processes.size() - kMaxProcesses) + " older; --json has them all");
 }
 
-struct Arguments : CommonArguments {
+struct StatusArguments : CommonArguments {
   std::string only;
 };
 
-int show_status(const Arguments& arguments) {
+int show_status(const StatusArguments& arguments) {
   Sessions sessions = arguments.open();
   sessions.repair();
   const DirectoryStatus all = read_status(
@@ -173,14 +173,14 @@ int show_status(const Arguments& arguments) {
 }  // namespace
 
 void define_status(Command& tool) {
-  const auto define = [](Command& command, Arguments& arguments) {
+  const auto define = [](Command& command, StatusArguments& arguments) {
     command.positional("SESSION", arguments.only, "Only this session.");
     command.option("-s,--session", "SESSION", arguments.only, "The same.");
     arguments.define_json(command);
     command.example("shmtrace status");
   };
-  add_command<Arguments>(tool, "status", "Show what is being traced, and why a trace might be empty.", define,
-                         show_status);
+  add_command<StatusArguments>(tool, "status", "Show what is being traced, and why a trace might be empty.",
+                               define, show_status);
 }
 
 }  // namespace shmtrace::ctl

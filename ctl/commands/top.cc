@@ -10,14 +10,14 @@ namespace {
 
 using collector::Signals;
 
-struct Arguments : CommonArguments {
+struct TopArguments : CommonArguments {
   std::vector<std::string> patterns;
   uint64_t interval_ns = shm::kSecond;
   uint64_t count = 0;
 };
 
 /// Returns whether it saw any process.
-bool show_frames(const Arguments& arguments, shm::Scope scope, Monitor& monitor, Screen* screen) {
+bool show_frames(const TopArguments& arguments, shm::Scope scope, Monitor& monitor, Screen* screen) {
   const uint64_t count = screen != nullptr ? UINT64_MAX : std::max<uint64_t>(arguments.count, 1);
   bool saw_any = false;
   bool going_on = true;
@@ -46,7 +46,7 @@ bool show_frames(const Arguments& arguments, shm::Scope scope, Monitor& monitor,
   return saw_any;
 }
 
-int top(const Arguments& arguments) {
+int top(const TopArguments& arguments) {
   const shm::Scope scope = scope_of(static_cast<int32_t>(arguments.pid));
   std::optional<Screen> screen;
   if (base::is_terminal(STDOUT_FILENO) && !arguments.json && arguments.count == 0) screen.emplace();
@@ -79,7 +79,7 @@ int top(const Arguments& arguments) {
 }  // namespace
 
 void define_top(Command& tool) {
-  const auto define = [](Command& command, Arguments& arguments) {
+  const auto define = [](Command& command, TopArguments& arguments) {
     arguments.define_pid(command, "Only this process, and the children that it starts.");
     command.option("-e,--event", "GLOB", arguments.patterns,
                    "Markers to watch. Default: all but function:*, malloc:* and lock:*.");
@@ -90,8 +90,8 @@ void define_top(Command& tool) {
     arguments.define_json(command);
     command.example("shmtrace top --pid 4242");
   };
-  add_command<Arguments>(tool, "top", "Watch event rates, span latencies and losses as they happen.", define,
-                         top);
+  add_command<TopArguments>(tool, "top", "Watch event rates, span latencies and losses as they happen.",
+                            define, top);
 }
 
 }  // namespace shmtrace::ctl

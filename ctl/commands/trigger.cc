@@ -18,7 +18,7 @@ constexpr size_t kMaxPending = 64;
 // The watcher and the snapshot each date the firing event for themselves.
 constexpr uint64_t kDatingMargin = 10'000;
 
-struct Arguments : CommonArguments {
+struct TriggerArguments : CommonArguments {
   std::string output;
   RuleRequest rule;
   uint64_t slower_than_ns = 0;
@@ -28,7 +28,7 @@ struct Arguments : CommonArguments {
   uint64_t count = UINT64_MAX;
 };
 
-Condition condition_of(Sessions& sessions, const Arguments& arguments) {
+Condition condition_of(Sessions& sessions, const TriggerArguments& arguments) {
   const RuleRequest& rule = arguments.rule;
   if (rule.patterns.empty() && !arguments.on_crash)
     throw std::invalid_argument("say when to fire, with --on GLOB or --on-crash");
@@ -62,7 +62,7 @@ bool enables_anything(Sessions& sessions, uint64_t session) {
 }
 
 // These are only warnings, since rules and processes may yet come.
-void warn_if_futile(Sessions& sessions, const Arguments& arguments, uint64_t session) {
+void warn_if_futile(Sessions& sessions, const TriggerArguments& arguments, uint64_t session) {
   bool matched = false;
   bool on = false;
   bool span = false;
@@ -101,7 +101,7 @@ std::string next_directory(const std::string& output) {
   return output + "/" + trace::snapshot_name(last + 1);
 }
 
-void take_snapshot(const Arguments& arguments, const shm::SharedDirectory& directory, uint64_t session,
+void take_snapshot(const TriggerArguments& arguments, const shm::SharedDirectory& directory, uint64_t session,
                    const Firing& firing) {
   collector::Window window;
   window.from =
@@ -128,7 +128,7 @@ void take_snapshot(const Arguments& arguments, const shm::SharedDirectory& direc
   log_info(firing.reason + ": " + collector::summarise(summary.tally, summary.bytes, output));
 }
 
-int trigger(const Arguments& arguments) {
+int trigger(const TriggerArguments& arguments) {
   const collector::Signals signals;
   Sessions sessions = arguments.open();
   const Condition condition = condition_of(sessions, arguments);
@@ -170,7 +170,7 @@ int trigger(const Arguments& arguments) {
 }  // namespace
 
 void define_trigger(Command& tool) {
-  const auto define = [](Command& command, Arguments& arguments) {
+  const auto define = [](Command& command, TriggerArguments& arguments) {
     command.option("-o,--output", "DIR", arguments.output, "Snapshots go in DIR/snapshot-000001 and so on.")
         .required();
     arguments.define_session(command);
@@ -188,9 +188,9 @@ void define_trigger(Command& tool) {
                           "Exit after N snapshots. Default: go on until interrupted.", {1});
     command.example("shmtrace trigger -o slow --on http:request --slower-than 50ms --before 1s --count 3");
   };
-  add_command<Arguments>(tool, "trigger",
-                         "Take a snapshot each time a marker fires, a span is slow or a process crashes.",
-                         define, trigger);
+  add_command<TriggerArguments>(
+      tool, "trigger", "Take a snapshot each time a marker fires, a span is slow or a process crashes.",
+      define, trigger);
 }
 
 }  // namespace shmtrace::ctl

@@ -5,7 +5,7 @@ tool_library(
     name = "export",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
-    visibility = ["//third_party:commands"],
+    visibility = ["//ctl:__pkg__"],
     deps = [
         "//base",
         "//trace/ctf:writer",

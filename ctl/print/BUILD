@@ -1,7 +1,7 @@
 load("//third_party:combine.bzl", "tool_library")
 
 package(default_visibility = [
-    "//third_party:commands",
+    "//third_party:ctl_layer",
 ])
 
 tool_library(

@@ -5,12 +5,11 @@ tool_library(
     name = "top",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
-    visibility = ["//third_party:commands"],
+    visibility = ["//ctl:__pkg__"],
     deps = [
         "//base",
         "//collector/drain",
-        "//ctl:report",
         "//ctl/control",
-        "//ctl/print",
+        "//trace/model",
     ],
 )

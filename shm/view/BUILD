@@ -7,11 +7,19 @@ package(default_visibility = [
     "//trace:__subpackages__",
 ])
 
+# test/crash builds these again with kill points, so each needs an object of its own.
+KILL_POINT_SRCS = [
+    "ring_reader.cc",
+    "ring_release.cc",
+    "transaction.cc",
+]
+
 # The tools' view of the shared memory: it maps, checks and copies.
 tool_library(
     name = "view",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
+    alone = KILL_POINT_SRCS,
     deps = [
         "//shm",
         "//third_party:boost_interprocess",
@@ -20,7 +28,7 @@ tool_library(
 
 filegroup(
     name = "kill_point_srcs",
-    srcs = ["ring_reader.cc", "ring_release.cc", "transaction.cc"],
+    srcs = KILL_POINT_SRCS,
 )
 
 filegroup(

@@ -1,6 +1,6 @@
 load("//test/support:defs.bzl", "traced_program", "tracing_suite")
 load("//third_party:combine.bzl", "tool_library")
-load("//third_party:defs.bzl", "TEST_OPTS")
+load("//third_party:defs.bzl", "RUNTIME_ALONE", "TEST_OPTS")
 
 package(default_testonly = True)
 
@@ -69,6 +69,7 @@ KILL_OPTS = TEST_OPTS + ["-DSHMTRACE_KILL_POINTS"]
 tool_library(
     name = "killable_runtime",
     srcs = ["//lib:sources"],
+    alone = RUNTIME_ALONE,
     copts = KILL_OPTS,
     linkstatic = True,
     deps = ["//lib:api"],

@@ -1,19 +1,22 @@
 load("//test/support:defs.bzl", "tracing_suite")
 load("//third_party:combine.bzl", "combined")
-load("//third_party:defs.bzl", "RUNTIME_OPTS")
+load("//third_party:defs.bzl", "RUNTIME_ALONE", "RUNTIME_OPTS")
+
+RUNTIME_UNITS = combined(
+    "aarch64_runtime",
+    ["//lib:sources"],
+    alone = RUNTIME_ALONE,
+    exclude = ["shm/filter/lexer.cc", "shm/filter/parser.cc"],  # Only the tools parse filters.
+)
 
 # The runtime as one object, unoptimised to build quickly.
 genrule(
     name = "aarch64_runtime",
     testonly = True,
-    srcs = combined(
-        "aarch64_runtime",
-        ["//lib:sources"],
-        exclude = ["shm/filter/lexer.cc", "shm/filter/parser.cc"],  # Only the tools parse filters.
-    ),
+    srcs = ["//lib:sources"] + RUNTIME_UNITS,
     outs = ["aarch64_runtime.o"],
     cmd = "aarch64-linux-gnu-g++ " + " ".join(RUNTIME_OPTS) +
-          " -O0 -I. -Ilib/include -r -o $@ $$(find -L $(SRCS) -name '*.cc' -size +0)",
+          " -O0 -I. -Ilib/include -r -o $@ $$(find -L $(locations %s) -name '*.cc')" % RUNTIME_UNITS[0],
     visibility = ["//test:__subpackages__"],
 )
 

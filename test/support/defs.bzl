@@ -12,13 +12,14 @@ load("//third_party:defs.bzl", "CXX_OPTS", "TEST_OPTS")
 
 def library_suite(name, srcs, programs = [], data = [], deps = [], copts = [], size = "medium", **kwargs):
     """A GoogleTest suite with the harness but without the installed tools, so without TracingTest."""
+    native.cc_library(name = name + "_sources", testonly = True, textual_hdrs = srcs)
     native.cc_test(
         name = name,
         size = size,
         srcs = combined(name, srcs, testonly = True, tags = ["manual"]),
         copts = TEST_OPTS + copts,
         data = programs + data,
-        deps = ["//test/support:base"] + deps,
+        deps = [":%s_sources" % name, "//test/support:base"] + deps,
         **kwargs
     )
 

@@ -2,9 +2,7 @@
 
 load("//third_party:combine.bzl", "tool_library")
 
-package(default_visibility = [
-    "//third_party:commands",
-])
+package(default_visibility = ["//third_party:trace_layer"])
 
 cc_library(
     name = "event",
@@ -41,9 +39,11 @@ tool_library(
 
 # To get a writer with kill points, add these to the `srcs` of a binary that depends on :writer, and define
 # SHMTRACE_KILL_POINTS. The linker then has no use for the library's copy.
+KILL_POINT_SRCS = ["trace_store.cc"]
+
 filegroup(
     name = "kill_point_srcs",
-    srcs = ["trace_store.cc"],
+    srcs = KILL_POINT_SRCS,
 )
 
 tool_library(
@@ -66,6 +66,7 @@ tool_library(
         "write_behind.h",
         "tsdl.h",
     ],
+    alone = KILL_POINT_SRCS,
     linkstatic = True,
     deps = [
         ":event",

@@ -1,6 +1,9 @@
 load("//third_party:combine.bzl", "tool_library")
 
-package(default_visibility = ["//third_party:commands"])
+package(default_visibility = [
+    "//third_party:ctl_layer",
+    "//trace/query:__pkg__",
+])
 
 # From events to the processes, threads and calls that they describe.
 tool_library(

@@ -5,7 +5,7 @@ tool_library(
     name = "query",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
-    visibility = ["//third_party:commands"],
+    visibility = ["//third_party:ctl_layer"],
     deps = [
         "//base",
         "//trace/symbols",

@@ -2,6 +2,7 @@ load("//third_party:combine.bzl", "tool_library")
 
 package(default_visibility = [
     "//third_party:commands",
+    "//trace/query:__pkg__",
 ])
 
 # From addresses to functions' names, and from patterns to addresses.
