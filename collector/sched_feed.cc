@@ -82,12 +82,14 @@ std::vector<pid_t> threads_of(pid_t pid) {
 }
 
 const char* name_of(const perf_event_header& header) {
-  if (header.type == PERF_RECORD_EXIT) return "sched:exit";
+  if (header.type == PERF_RECORD_EXIT) return shm::names::kSchedExit;
   // Following begins at an exec, on a processor.
-  if (header.type == PERF_RECORD_COMM && (header.misc & PERF_RECORD_MISC_COMM_EXEC) != 0) return "sched:run";
+  if (header.type == PERF_RECORD_COMM && (header.misc & PERF_RECORD_MISC_COMM_EXEC) != 0)
+    return shm::names::kSchedRun;
   if (header.type != PERF_RECORD_SWITCH) return nullptr;
-  if ((header.misc & PERF_RECORD_MISC_SWITCH_OUT) == 0) return "sched:run";
-  return (header.misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT) != 0 ? "sched:preempt" : "sched:sleep";
+  if ((header.misc & PERF_RECORD_MISC_SWITCH_OUT) == 0) return shm::names::kSchedRun;
+  return (header.misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT) != 0 ? shm::names::kSchedPreempt
+                                                                  : shm::names::kSchedSleep;
 }
 
 }  // namespace

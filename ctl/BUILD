@@ -14,6 +14,7 @@ tool_library(
     deps = [
         "//base",
         "//collector/drain",
+        "//trace/model",
     ],
 )
 

@@ -191,8 +191,7 @@ class CallStack {
 
   // Returns whether the call is to be recorded.
   bool select(CallFrame& frame, unsigned ring, uint8_t bit, Verdict verdict) {
-    const uint32_t level = level_of(ring);
-    if (!settings_of(ring).selects(verdict, level) || settings_of(ring).is_too_deep(level)) return false;
+    if (!settings_of(ring).records(verdict, level_of(ring))) return false;
     frame.rings.selected |= bit;
     ++calls_.rings[ring].level;
     return true;

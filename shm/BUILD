@@ -7,6 +7,7 @@ cc_library(
     name = "field",
     hdrs = [
         "bytes.h",
+        "event_names.h",
         "field.h",
         "text.h",
     ],

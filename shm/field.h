@@ -73,6 +73,38 @@ enum class FieldType : uint8_t {
   kBytes = 14,
 };
 
+/// How the bytes of a scalar, a string or a blob are to be read. Text and JSON are written by this.
+enum class FieldForm : uint8_t { kInvalid, kSigned, kUnsigned, kBool, kFloat, kPointer, kText, kBytes };
+
+struct FieldTypeInfo {
+  FieldForm form;
+  uint8_t size;      ///< In bytes, of a scalar or of one element of anything else.
+  char ctf_type[7];  ///< What a trace's `metadata` calls it.
+};
+
+/// By FieldType. Only the first and the last row are not types.
+inline constexpr FieldTypeInfo kFieldTypes[16] = {
+    {FieldForm::kInvalid, 1, ""},        //
+    {FieldForm::kSigned, 1, "i8_t"},     //
+    {FieldForm::kSigned, 2, "i16_t"},    //
+    {FieldForm::kSigned, 4, "i32_t"},    //
+    {FieldForm::kSigned, 8, "i64_t"},    //
+    {FieldForm::kUnsigned, 1, "u8_t"},   //
+    {FieldForm::kUnsigned, 2, "u16_t"},  //
+    {FieldForm::kUnsigned, 4, "u32_t"},  //
+    {FieldForm::kUnsigned, 8, "u64_t"},  //
+    {FieldForm::kBool, 1, "u8_t"},       //
+    {FieldForm::kFloat, 4, "f32_t"},     //
+    {FieldForm::kFloat, 8, "f64_t"},     //
+    {FieldForm::kPointer, 8, "x64_t"},   //
+    {FieldForm::kText, 1, "string"},     //
+    {FieldForm::kBytes, 1, "x8_t"},      //
+    {FieldForm::kInvalid, 1, ""},
+};
+
+/// The row of a type or, for an array, of its elements.
+constexpr const FieldTypeInfo& info_of(FieldType type) { return kFieldTypes[uint8_t(type) & 15]; }
+
 inline constexpr uint8_t kArrayBit = 32;
 
 constexpr FieldType array_of(FieldType element) { return FieldType(uint8_t(element) | kArrayBit); }
@@ -87,9 +119,29 @@ constexpr bool is_valid(FieldType type) {
   return is_scalar(element_of(type)) || type == FieldType::kString || type == FieldType::kBytes;
 }
 
+// The tests above compare numbers, which is faster on the event path than reading the table.
+static_assert(
+    [] {
+      using enum FieldForm;
+      for (uint8_t number = 0; number < 16; ++number) {
+        const FieldType type{number};
+        const FieldForm form = info_of(type).form;
+        if (is_signed(type) != (form == kSigned) || is_float(type) != (form == kFloat) ||
+            is_plain_integer(type) != (form == kSigned || form == kUnsigned) ||
+            is_scalar(type) != (form >= kSigned && form <= kPointer) || is_valid(type) != (form != kInvalid))
+          return false;
+      }
+      return true;
+    }(),
+    "kFieldTypes and the tests of a FieldType disagree");
+
 /// The bytes in a scalar, or in one element of anything else.
 constexpr size_t unit_size(FieldType type) {
-  constexpr uint64_t kSizeByType = 0x1118'8418'4218'4211;  // One hex digit each, type 0 last.
+  constexpr uint64_t kSizeByType = [] {  // The table's sizes in one word, four bits each.
+    uint64_t sizes = 0;
+    for (unsigned i = 0; i < 16; ++i) sizes |= uint64_t{kFieldTypes[i].size} << (4 * i);
+    return sizes;
+  }();
   return (kSizeByType >> (4 * (uint8_t(type) & 15))) & 15;
 }
 

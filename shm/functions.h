@@ -74,11 +74,18 @@ struct FunctionSettings {
   uint64_t min_ticks;  ///< The same time, by the counter.
 
   bool filters() const { return has_tables != 0 || depth != 0 || min_ns != 0; }
-  /// Whether a call with `level` selected calls around it is selected itself.
+
+  // The definition of the function filter. The runtime and the collector call it, and a test holds the hooks'
+  // fast paths to it. `level` counts the recorded calls around the one that is judged.
+
+  /// Whether the patterns select a call.
   bool selects(Verdict verdict, uint32_t level) const {
     return verdict != Verdict::kHidden && (has_roots == 0 || level > 0 || verdict == Verdict::kRoot);
   }
-  bool is_too_deep(uint32_t level) const { return depth != 0 && level >= depth; }
+  /// Whether a call is recorded, provided that it lasts for `min_ns`.
+  bool records(Verdict verdict, uint32_t level) const {
+    return selects(verdict, level) && (depth == 0 || level < depth);
+  }
 };
 static_assert(sizeof(FunctionSettings) == 24);
 

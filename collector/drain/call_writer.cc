@@ -87,9 +87,8 @@ bool CallWriter::passes(const trace::Event& event, CallWord word) {
   const shm::FunctionSettings settings = file_.header().functions[ring_].settings;
   const uint32_t level =
       word.has(CallWord::kHasLevel) || open.empty() ? word.level() : open.back().level_inside;
-  const bool selected = settings.selects(verdict, level);
-  if (open.size() < shm::kMaxCallDepth)
-    open.push_back({word.address(), level + (selected ? 1 : 0), selected && !settings.is_too_deep(level)});
+  const bool shown = settings.records(verdict, level);
+  if (open.size() < shm::kMaxCallDepth) open.push_back({word.address(), level + (shown ? 1 : 0), shown});
   return open.back().shown;
 }
 

@@ -33,7 +33,7 @@ void Notes::write(uint64_t time, const char* name, std::initializer_list<Field> 
 
 void Notes::process_start(uint64_t time, const shm::SegmentFile& file) {
   const shm::ProcessInfo& process = file.process();
-  write(time, "shmtrace:process_start",
+  write(time, shm::names::kProcessStart,
         {{"ppid", kI32, number(process.parent_pid)},
          {"name", kString, text(shm::text_of(process.name))},
          {"executable", kString, text(file.executable())},
@@ -42,30 +42,29 @@ void Notes::process_start(uint64_t time, const shm::SegmentFile& file) {
          {"start_time", kU64, number(process.started.ns)}});
 }
 
-void Notes::process_exec(uint64_t time) { write(time, "shmtrace:process_exec", {}); }
+void Notes::process_exec(uint64_t time) { write(time, shm::names::kProcessExec, {}); }
 
 void Notes::process_end(uint64_t time, std::optional<int> wait_status) {
-  constexpr char kName[] = "shmtrace:process_end";
   if (!wait_status) {
-    write(time, kName, {});
+    write(time, shm::names::kProcessEnd, {});
   } else if (WIFSIGNALED(*wait_status)) {
-    write(time, kName, {{"signal", kI32, number(WTERMSIG(*wait_status))}});
+    write(time, shm::names::kProcessEnd, {{"signal", kI32, number(WTERMSIG(*wait_status))}});
   } else {
-    write(time, kName, {{"status", kI32, number(WEXITSTATUS(*wait_status))}});
+    write(time, shm::names::kProcessEnd, {{"status", kI32, number(WEXITSTATUS(*wait_status))}});
   }
 }
 
 void Notes::thread_name(uint64_t time, std::string_view name) {
-  write(time, "shmtrace:thread_name", {{"name", kString, text(name)}});
+  write(time, shm::names::kThreadName, {{"name", kString, text(name)}});
 }
 
-void Notes::statedump_start(uint64_t time) { write(time, "shmtrace:statedump_start", {}); }
+void Notes::statedump_start(uint64_t time) { write(time, shm::names::kStatedumpStart, {}); }
 
-void Notes::statedump_end(uint64_t time) { write(time, "shmtrace:statedump_end", {}); }
+void Notes::statedump_end(uint64_t time) { write(time, shm::names::kStatedumpEnd, {}); }
 
 void Notes::module(uint64_t time, ModuleNote note, const shm::Module& module) {
   const std::string build_id = trace::hex_of(trace::build_id_of(module.file));
-  constexpr const char* kNames[] = {"shmtrace:module", "shmtrace:module_load", "shmtrace:module_unload"};
+  constexpr const char* kNames[] = {shm::names::kModule, shm::names::kModuleLoad, shm::names::kModuleUnload};
   write(time, kNames[static_cast<size_t>(note)],
         {{"base", kPointer, number(module.base)},
          {"size", kU64, number(module.file.memory_size)},
@@ -75,14 +74,14 @@ void Notes::module(uint64_t time, ModuleNote note, const shm::Module& module) {
          {"mtime", kI64, number(module.file.mtime_ns / static_cast<int64_t>(shm::kSecond))}});
 }
 
-void Notes::frees_missed(uint64_t time) { write(time, "shmtrace:frees_missed", {}); }
+void Notes::frees_missed(uint64_t time) { write(time, shm::names::kFreesMissed, {}); }
 
 void Notes::filtered(uint64_t time, std::string_view marker) {
-  write(time, "shmtrace:filtered", {{"marker", kString, text(marker)}});
+  write(time, shm::names::kFiltered, {{"marker", kString, text(marker)}});
 }
 
 void Notes::state_overflow(uint64_t time, uint64_t count) {
-  write(time, "shmtrace:state_overflow", {{"count", kU64, number(count)}});
+  write(time, shm::names::kStateOverflow, {{"count", kU64, number(count)}});
 }
 
 }  // namespace shmtrace::collector

@@ -6,9 +6,10 @@ namespace shmtrace::collector {
 
 void PreloadCheck::find_markers() {
   for (; const shm::Marker* marker = decoder_.catalogue().marker(markers_seen_); ++markers_seen_) {
-    if (marker->name.starts_with("malloc:") || marker->name.starts_with("lock:"))
+    if (marker->name.starts_with(shm::names::kMallocGroup) ||
+        marker->name.starts_with(shm::names::kLockGroup))
       unfiltered_.push_back({marker->name, marker->entry});
-    if (free_marker_ == nullptr && marker->name == "malloc:free" &&
+    if (free_marker_ == nullptr && marker->name == shm::names::kFree &&
         marker->shape.kind == shm::MarkerKind::kEvent)
       free_marker_ = marker->entry;
   }
@@ -16,7 +17,7 @@ void PreloadCheck::find_markers() {
 
 bool PreloadCheck::allocations_are_on() const {
   return std::ranges::any_of(decoder_.types().known(), [&](const RecordType& type) {
-    return type.stack_ids != nullptr && type.type->name.starts_with("malloc:") &&
+    return type.stack_ids != nullptr && trace::is_of_heap(*type.type) &&
            has_ring(shm::Route{type.entry->route.load()}.rings());
   });
 }

@@ -55,6 +55,7 @@ RecordType* RecordTypes::find(uint32_t id) {
     type.kind = scope_end ? MarkerKind::kExit : MarkerKind::kEntry;
     type.fields = {{"address", shm::FieldType::kPointer}};
   }
+  trace::infer_roles(type);
   if (id >= types_.size()) types_.resize(id + 1);
   types_[id].type = std::make_unique<trace::EventClass>(std::move(type));
   types_[id].entry = marker->entry;

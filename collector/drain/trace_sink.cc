@@ -42,7 +42,9 @@ void TraceSink::declare(RecordType& type) {
     direct &= !StackWriter::names_lock(declared);
     declared = StackWriter::class_in_trace(declared);
   } else if (trace::has_stack(declared)) {
-    declared.fields.back().name += '_';  // A program's own number, which readers would take for a stack's.
+    // A program's own number, which readers would take for a stack's.
+    declared.fields.back().name += '_';
+    declared.fields.back().role = trace::FieldRole::kNone;
   }
   type.class_id = writer_.declare(declared);
   if (direct && trace::TraceWriter::Packer::can_take(type.class_id)) type.bypass();

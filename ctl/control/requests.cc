@@ -4,6 +4,7 @@
 #include <bit>
 #include <stdexcept>
 
+#include "shm/event_names.h"
 #include "shm/filter/glob.h"
 #include "shm/filter/parser.h"
 
@@ -60,7 +61,7 @@ std::unique_ptr<shm::Selector> RuleRequest::selector() const {
 
 void RuleRequest::require_selectable() const {
   for (const std::string& pattern : patterns) {
-    if (!is_selective() || !pattern.starts_with("function:") ||
+    if (!is_selective() || !pattern.starts_with(shm::names::kFunctionGroup) ||
         !shm::glob_match(pattern, shm::kFunctionMarker))
       continue;
     throw std::invalid_argument(std::string(kCallsAreNotSelected) +

@@ -7,7 +7,7 @@
 #include "ctl/export/ust_trace.h"
 #include "ctl/print/printf_message.h"
 #include "shm/text.h"
-#include "trace/query/fields.h"
+#include "trace/model/fields.h"
 
 namespace shmtrace::ctl {
 namespace {
@@ -53,16 +53,16 @@ class Lttng final : public Exporter {
   }
 
   void note(Thread& thread, const Event& event) override {
-    const std::string& name = event.type->name;
+    const trace::Role role = event.type->role;
     const UstTrace::Context context{thread, event.time};
-    if (name == "shmtrace:process_start") {
+    if (role == trace::Role::kProcessStart) {
       modules_of(thread).clear();
       add(dump_start_, context, {});
-    } else if (name == "shmtrace:statedump_end") {
+    } else if (role == trace::Role::kStatedumpEnd) {
       add(dump_end_, context, {});
-    } else if (name == "shmtrace:module" || name == "shmtrace:module_load") {
-      add_module(thread, event, name == "shmtrace:module");
-    } else if (name == "shmtrace:module_unload") {
+    } else if (role == trace::Role::kModule || role == trace::Role::kModuleLoad) {
+      add_module(thread, event, role == trace::Role::kModule);
+    } else if (role == trace::Role::kModuleUnload) {
       // Its calls have ended, so only a later load needs to change the table.
       add(unload_, context, {number(trace::number_of(event, "base"))});
     }
@@ -88,7 +88,7 @@ class Lttng final : public Exporter {
     const bool has_caller = event.stack != nullptr && !event.stack->empty();
     const UstTrace::Context context{thread, event.time,
                                     has_caller ? place_of(*thread.process, *event.stack->front()).ip : 0};
-    if (event.type->name.starts_with("malloc:") && add_allocation(event, context)) return;
+    if (trace::is_of_heap(*event.type) && add_allocation(event, context)) return;
     if (event.type->kind == MarkerKind::kPrintf) {
       message_.clear();
       append_printf_message(message_, event);
@@ -127,7 +127,7 @@ class Lttng final : public Exporter {
 
   Type declare(const std::string& name, std::vector<trace::FieldClass> fields) {
     EventClass type;
-    type.name = name.starts_with("shmtrace:") ? name : "lttng_ust_" + name;
+    type.name = name == shm::names::kLost ? name : "lttng_ust_" + name;
     type.fields = std::move(fields);
     return trace_.declare(std::move(type));
   }
@@ -153,22 +153,22 @@ class Lttng final : public Exporter {
   }
 
   bool add_allocation(const Event& event, const UstTrace::Context& context) {
-    if (trace::field_of(event, "ptr") == nullptr) return false;
-    const std::string_view call = std::string_view(event.type->name).substr(std::strlen("malloc:"));
-    const FieldValue ptr = number(trace::number_of(event, "ptr"));
-    const FieldValue size = number(trace::number_of(event, "size"));
-    if (call == "malloc" || call == "new") {
+    if (trace::field_of(event, trace::FieldRole::kBlock) == nullptr) return false;
+    const trace::Role role = event.type->role;
+    const FieldValue ptr = number(trace::number_of(event, trace::FieldRole::kBlock));
+    const FieldValue size = number(trace::number_of(event, trace::FieldRole::kSize));
+    if (role == trace::Role::kMalloc || role == trace::Role::kNew) {
       add(malloc_, context, {size, ptr});
-    } else if (call == "free") {
+    } else if (role == trace::Role::kFree) {
       add(free_, context, {ptr});
-    } else if (call == "calloc") {
+    } else if (role == trace::Role::kCalloc) {
       add(calloc_, context, {number(1), size, ptr});
-    } else if (call == "aligned") {
+    } else if (role == trace::Role::kAligned) {
       add(memalign_, context, {size, ptr});
-    } else if (call == "realloc") {
+    } else if (role == trace::Role::kRealloc) {
       add(realloc_, context, {number(trace::number_of(event, "old")), size, ptr});
     } else {
-      return call == "realloc_start";
+      return role == trace::Role::kReallocStart;
     }
     return true;
   }
@@ -252,7 +252,7 @@ class Lttng final : public Exporter {
                                     {"has_debug_link", kU8}});
   Type load_build_id_ = declare("lib:build_id", {{"baddr", kPointer}, {"build_id", kBytes}});
   Type unload_ = declare("lib:unload", {{"baddr", kPointer}});
-  Type lost_ = declare("shmtrace:lost", {{"count", kU64}, {"cause", kString}, {"duration_ns", kU64}});
+  Type lost_ = declare(shm::names::kLost, {{"count", kU64}, {"cause", kString}, {"duration_ns", kU64}});
 
   std::unordered_map<const EventClass*, Type> types_;
   std::unordered_map<int32_t, Modules> modules_;  ///< By shown pid.

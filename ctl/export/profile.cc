@@ -7,7 +7,7 @@
 #include "base/number.h"
 #include "base/units.h"
 #include "shm/text.h"
-#include "trace/query/fields.h"
+#include "trace/model/fields.h"
 
 namespace shmtrace::ctl {
 namespace {
@@ -19,7 +19,7 @@ std::string lock_frame(const trace::Event& wait) {
   std::string text = "[lock ";
   text += trace::text_of(wait, "name");
   if (trace::text_of(wait, "name").empty())
-    base::append_number(text += "0x", trace::number_of(wait, "lock"), 16);
+    base::append_number(text += "0x", trace::number_of(wait, trace::FieldRole::kLock), 16);
   return text + "]";
 }
 
@@ -88,10 +88,8 @@ uint32_t Profile::path_of(const Process& process, const trace::Stack* stack) {
 
 void Profile::record(Thread& thread, const Event& event, const trace::TraceInfo& /*trace*/,
                      std::optional<uint64_t> /*duration*/) {
-  if (weight_ != Weight::kBytes || !event.type->name.starts_with("malloc:") ||
-      trace::number_of(event, "ptr") == 0)
-    return;
-  if (const uint64_t size = trace::number_of(event, "size"); size != 0) {
+  if (weight_ != Weight::kBytes || trace::number_of(event, trace::FieldRole::kBlock) == 0) return;
+  if (const uint64_t size = trace::number_of(event, trace::FieldRole::kSize); size != 0) {
     const uint32_t path = path_of(*thread.process, event.stack);
     paths_[path].self += size;
   }
@@ -107,7 +105,7 @@ void Profile::begin(Thread& thread, Slice& slice, const Edge& edge) {
     thread.memo = thread.last_time;
     const FrameKind kind = trace::is_call(slice.type->kind) ? FrameKind::kFunction : FrameKind::kSpan;
     slice.memo = child(parent, name_id(slice.type, slice.type->name, kind));
-  } else if (weight_ == Weight::kLockWait && slice.type->name == "lock:wait") {
+  } else if (weight_ == Weight::kLockWait && slice.type->role == trace::Role::kLockWait) {
     slice.second_memo = edge.time;
     if (edge.event == nullptr) return;
     slice.memo = path_of(*thread.process, edge.event->stack);

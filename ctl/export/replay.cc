@@ -5,7 +5,7 @@
 
 #include "ctl/export/process_table.h"
 #include "trace/model/call_tree.h"
-#include "trace/query/fields.h"
+#include "trace/model/fields.h"
 
 namespace shmtrace::ctl {
 namespace {
@@ -19,16 +19,16 @@ using Thread = ExportedThread;
 /// The state that a scheduler's event enters, which is empty for an exit.
 std::optional<std::string_view> state_after(const Event& event) {
   if (!trace::is_switch(*event.type)) return {};
-  const std::string& name = event.type->name;
-  if (name == "sched:run") return "Running";
-  if (name == "sched:preempt") return "Runnable";
-  return name == "sched:sleep" ? "Sleeping" : "";
+  const trace::Role role = event.type->role;
+  if (role == trace::Role::kRun) return "Running";
+  if (role == trace::Role::kPreempt) return "Runnable";
+  return role == trace::Role::kSleep ? "Sleeping" : "";
 }
 
 /// A timeline has these in its tracks' names, or has no use for them.
-bool is_bookkeeping(const std::string& note) {
-  return note == "shmtrace:thread_name" || note == "shmtrace:module" ||
-         note.starts_with("shmtrace:statedump_");
+bool is_bookkeeping(trace::Role role) {
+  using enum trace::Role;
+  return role == kThreadName || role == kModule || role == kStatedumpStart || role == kStatedumpEnd;
 }
 
 class Replay {
@@ -100,8 +100,7 @@ class Replay {
     if (trace::is_begin(kind)) {
       thread.slices.push_back({event.type, event.function, now_});
       open_next(thread, edge);
-    } else if (kind == MarkerKind::kCounter && event.values.size() == 1 &&
-               shm::is_scalar(event.type->fields[0].type)) {
+    } else if (trace::is_counter(event)) {
       const auto [entry, is_new] = thread.process->counter_tracks.try_emplace(event.type->name, tracks_ + 1);
       if (is_new) exporter_.introduce_counter(*thread.process, ++tracks_, event.type->name);
       exporter_.counter(thread, entry->second, event);
@@ -132,13 +131,13 @@ class Replay {
   }
 
   void add_note(Thread& thread, const Event& note, bool is_context) {
-    const std::string& name = note.type->name;
+    const trace::Role role = note.type->role;
     Process& process = *thread.process;
-    const bool starts = name == "shmtrace:process_start";
+    const bool starts = role == trace::Role::kProcessStart;
     if (starts) process.name = trace::text_of(note, "name");
-    if (name == "shmtrace:thread_name") thread.own_name = trace::text_of(note, "name");
-    if (thread.is_shown && (starts || name == "shmtrace:thread_name")) exporter_.introduce(thread);
-    const bool ends = name == "shmtrace:process_end";
+    if (role == trace::Role::kThreadName) thread.own_name = trace::text_of(note, "name");
+    if (thread.is_shown && (starts || role == trace::Role::kThreadName)) exporter_.introduce(thread);
+    const bool ends = role == trace::Role::kProcessEnd;
     if (trace::ends_image(*note.type)) {
       cut(process, 0, "exit");
       if (ends) process.end_time = now_;
@@ -146,7 +145,7 @@ class Replay {
       table_.retire(process, ends ? Process::Life::kEnded : Process::Life::kBetweenImages);
     }
     exporter_.note(thread, note);
-    if (is_context || is_bookkeeping(name)) return;
+    if (is_context || is_bookkeeping(role)) return;
     show(thread);
     exporter_.instant(thread, note, false);
   }
@@ -154,7 +153,7 @@ class Replay {
   void add(const Gap& gap) {
     now_ = std::max(now_, gap.begin);
     totals_.lost += gap.count;
-    const bool is_sched = gap.cause == "sched";
+    const bool is_sched = gap.lost_switches();
     Thread& thread =
         is_sched ? table_.thread_of(gap.origin.pid, gap.origin.tid) : table_.thread_of(gap.origin);
     const auto end_states = [&](Process& process) {

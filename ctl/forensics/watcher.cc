@@ -4,16 +4,15 @@
 #include "collector/drain/ring_decoder.h"
 #include "shm/filter/glob.h"
 #include "shm/rules.h"
+#include "trace/model/call_tree.h"
 
 namespace shmtrace::ctl {
 namespace {
 
-using shm::MarkerKind;
 using trace::Event;
 
 constexpr uint64_t kProbeInterval = 50 * shm::kMillisecond;
-constexpr size_t kMaxOpenSpans = 4096;
-constexpr size_t kMaxIdleThreads = 65536;
+constexpr size_t kMaxNamedThreads = 65536;
 
 struct EventSource {
   const Event& event;
@@ -64,19 +63,21 @@ class Watcher::Watched final : collector::EventSink {
     bool matches = false;
     std::optional<shm::Selection> selection;  // Empty if the filter does not suit it.
   };
-  struct OpenSpan {
-    const trace::EventClass* type;
-    uint64_t function;
-    uint64_t began;
-    std::optional<bool> passes;  // Empty if it lacks the filter's fields, so that its end decides.
-  };
-  struct Thread {
-    std::string name;
-    std::vector<OpenSpan> spans;
-  };
+  /// A slice's tag: what the filter made of its beginning.
+  enum Tag : uint8_t { kFails, kPasses, kEndDecides };
 
-  static uint64_t function_of(const Event& event) {
-    return trace::is_call(event.type->kind) ? shm::CallWord{event.values[0].bits}.address() : 0;
+  /// Gives an event to the tree. In a ring all calls have one class, so each function gets one of its own
+  /// here.
+  const trace::CallTree::Slice* pair(const Event& event, Tag tag = kFails) {
+    const trace::EventClass* type = event.type;
+    if (trace::is_call(type->kind)) {
+      const uint64_t address = shm::CallWord{event.values[0].bits}.address();
+      trace::EventClass& own = call_classes_[{address, type->kind}];
+      if (own.name.empty()) own.name = std::to_string(address);
+      own.kind = type->kind;
+      type = &own;
+    }
+    return tree_.add({event.origin, event.time, type, {}}, tag);
   }
 
   const Interest& interest_in(collector::RecordType& record) {
@@ -100,31 +101,28 @@ class Watcher::Watched final : collector::EventSink {
 
   void begin_run(trace::Origin origin, size_t /*bytes*/) override {
     // A program that starts threads for ever must not grow the trigger.
-    if (threads_.size() >= forget_at_) {
-      std::erase_if(threads_, [](const auto& entry) { return entry.second.spans.empty(); });
-      forget_at_ = threads_.size() + kMaxIdleThreads;
+    if (thread_names_.size() >= forget_at_) {
+      std::erase_if(thread_names_,
+                    [&](const auto& entry) { return !tree_.has_open(decoder_.origin(entry.first)); });
+      forget_at_ = thread_names_.size() + kMaxNamedThreads;
     }
-    thread_ = &threads_[origin.tid];
+    thread_name_ = &thread_names_[origin.tid];
   }
   void on_thread_name(trace::Origin /*origin*/, uint64_t /*time*/, std::string_view name) override {
-    thread_->name = name;
+    *thread_name_ = name;
   }
 
   void on_event(const Event& event, collector::RecordType& record, uint64_t /*ticks*/) override {
     const Interest& interest = interest_in(record);
     if (!interest.matches) return;
-    const MarkerKind kind = event.type->kind;
-    EventSource source{event, interest.selection.value_or(shm::Selection{}), thread_->name};
+    const shm::MarkerKind kind = event.type->kind;
+    EventSource source{event, interest.selection.value_or(shm::Selection{}), *thread_name_};
     const bool passes = interest.selection && shm::evaluate(watcher_.condition_.filter, source);
     if (trace::is_end(kind)) return on_end(event, passes);
     const bool is_judged = watcher_.condition_.slower_than_ns == 0 && interest.selection;
     if (is_judged && passes) fire(event.time, event, " fired");
-    if (trace::is_begin(kind) && (!is_judged || ends_can_decide())) {
-      if (thread_->spans.size() == kMaxOpenSpans)
-        thread_->spans.erase(thread_->spans.begin(), thread_->spans.begin() + kMaxOpenSpans / 2);
-      thread_->spans.push_back({event.type, function_of(event), event.time,
-                                interest.selection ? std::optional(passes && !is_judged) : std::nullopt});
-    }
+    if (trace::is_begin(kind) && (!is_judged || ends_can_decide()))
+      pair(event, !interest.selection ? kEndDecides : passes && !is_judged ? kPasses : kFails);
   }
 
   bool ends_can_decide() const {
@@ -132,27 +130,21 @@ class Watcher::Watched final : collector::EventSink {
   }
 
   void on_end(const Event& event, bool passes) {
-    std::vector<OpenSpan>& spans = thread_->spans;
-    const auto found = std::find_if(spans.rbegin(), spans.rend(), [&](const OpenSpan& span) {
-      return span.function == function_of(event) && span.type->name == event.type->name;
-    });
-    if (found == spans.rend()) {
+    const trace::CallTree::Slice* slice = pair(event);
+    if (slice == nullptr) {
       // It began before we watched, in a gap, or on another thread.
       if (passes && ends_can_decide()) fire(event.time, event, " ended");
       return;
     }
-    const OpenSpan span = *found;
-    spans.erase(std::next(found).base());
-    const uint64_t duration = event.time - std::min(span.began, event.time);
+    const uint64_t duration = event.time - std::min(slice->begin, event.time);
     const uint64_t least = watcher_.condition_.slower_than_ns;
-    if (span.passes.value_or(passes) && (least == 0 || duration > least))
-      fire(span.began, event, " took " + base::format_duration(duration));
+    if ((slice->tag == kEndDecides ? passes : slice->tag == kPasses) && (least == 0 || duration > least))
+      fire(slice->begin, event, " took " + base::format_duration(duration));
   }
 
   // After a gap, an end might be paired with another span's begin.
   void on_loss(const collector::Loss& loss) override {
-    if (const auto found = threads_.find(loss.origin.tid); found != threads_.end())
-      found->second.spans.clear();
+    if (loss.origin.tid != 0) tree_.end_all(loss.origin);
     if (loss.end >= watcher_.since_ns_) watcher_.missed_ += loss.count;
   }
 
@@ -170,9 +162,11 @@ class Watcher::Watched final : collector::EventSink {
   uint64_t seen_alive_ns_;
   collector::RingDecoder decoder_;
   std::vector<Interest> interests_;
-  std::map<int32_t, Thread> threads_;
-  Thread* thread_ = nullptr;
-  size_t forget_at_ = kMaxIdleThreads;
+  std::map<std::pair<uint64_t, shm::MarkerKind>, trace::EventClass> call_classes_;  // By address and kind.
+  trace::CallTree tree_{[](const trace::CallTree::Slice& /*unfinished*/) {}};
+  std::map<int32_t, std::string> thread_names_;
+  std::string* thread_name_ = nullptr;  // Of the current run's thread.
+  size_t forget_at_ = kMaxNamedThreads;
   const std::function<void(Firing)>* fire_ = nullptr;
 };
 

@@ -14,29 +14,34 @@ namespace {
 using shm::FieldType;
 using shm::FieldValue;
 
+// A float stays a float: as a double, its shortest text would have more digits.
+template <typename Visit>
+void visit_float(FieldType type, uint64_t bits, Visit visit) {
+  shm::unit_size(type) == sizeof(float) ? visit(std::bit_cast<float>(uint32_t(bits)))
+                                        : visit(std::bit_cast<double>(bits));
+}
+
 void append_scalar_json(std::string& out, FieldType type, uint64_t bits) {
-  if (shm::is_signed(type)) {
-    base::append_json(out, int64_t(bits));
-  } else if (type == FieldType::kBool) {
-    base::append_json(out, bits != 0);
-  } else if (type == FieldType::kF32) {
-    base::append_json(out, std::bit_cast<float>(uint32_t(bits)));
-  } else if (type == FieldType::kF64) {
-    base::append_json(out, std::bit_cast<double>(bits));
-  } else {
-    base::append_json(out, bits);
+  switch (shm::info_of(type).form) {
+    case shm::FieldForm::kSigned:
+      return base::append_json(out, int64_t(bits));
+    case shm::FieldForm::kBool:
+      return base::append_json(out, bits != 0);
+    case shm::FieldForm::kFloat:
+      return visit_float(type, bits, [&](auto number) { base::append_json(out, number); });
+    default:
+      return base::append_json(out, bits);
   }
 }
 
 void append_scalar_text(std::string& out, FieldType type, uint64_t bits) {
-  if (type == FieldType::kPointer) {
-    base::append_number(out += "0x", bits, 16);
-  } else if (type == FieldType::kF32) {
-    base::append_number(out, std::bit_cast<float>(uint32_t(bits)));
-  } else if (type == FieldType::kF64) {
-    base::append_number(out, std::bit_cast<double>(bits));
-  } else {
-    append_scalar_json(out, type, bits);
+  switch (shm::info_of(type).form) {
+    case shm::FieldForm::kPointer:
+      return base::append_number(out += "0x", bits, 16);
+    case shm::FieldForm::kFloat:
+      return visit_float(type, bits, [&](auto number) { base::append_number(out, number); });
+    default:
+      return append_scalar_json(out, type, bits);
   }
 }
 

@@ -9,14 +9,15 @@
 #include <stdexcept>
 
 #include "ctl/control/programs.h"
+#include "shm/event_names.h"
 #include "trace/symbols/elf_file.h"
 
 namespace shmtrace::ctl {
 namespace {
 
-constexpr HookGroup kCalls{"function:", "--functions", "libshmtrace.so.1"};
-constexpr HookGroup kAllocations{"malloc:", "--malloc", "libshmtrace-malloc.so"};
-constexpr HookGroup kLocks{"lock:", "--locks", "libshmtrace-locks.so"};
+constexpr HookGroup kCalls{shm::names::kFunctionGroup, "--functions", "libshmtrace.so.1"};
+constexpr HookGroup kAllocations{shm::names::kMallocGroup, "--malloc", "libshmtrace-malloc.so"};
+constexpr HookGroup kLocks{shm::names::kLockGroup, "--locks", "libshmtrace-locks.so"};
 
 // The one that was installed with this command, or else a name for the loader to look for.
 std::string library_path(const std::string& name) {

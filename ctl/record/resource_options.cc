@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/words.h"
 #include "ctl/record/preloads.h"
+#include "shm/event_names.h"
 #include "shm/functions.h"
 #include "trace/symbols/elf_file.h"
 
@@ -25,8 +26,8 @@ std::vector<std::string> ResourceOptions::patterns() const {
   if (stack_depth != 0 && !malloc && !locks)
     throw std::invalid_argument("--stack-depth needs --malloc or --locks");
   std::vector<std::string> groups;
-  if (malloc) groups.emplace_back("malloc:*");
-  if (locks) groups.emplace_back("lock:*");
+  if (malloc) groups.emplace_back(shm::names::kMallocGlob);
+  if (locks) groups.emplace_back(shm::names::kLockGlob);
   return groups;
 }
 

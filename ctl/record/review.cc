@@ -6,6 +6,7 @@
 #include "base/suggest.h"
 #include "ctl/record/preloads.h"
 #include "ctl/record/reach.h"
+#include "shm/event_names.h"
 
 namespace shmtrace::ctl {
 namespace {
@@ -104,7 +105,7 @@ std::string Review::hint_for(const std::string& pattern, const std::vector<std::
   if (group == nullptr || pid_ != 0) return suggest_(pattern, names);
   const auto is_named = [&](const std::string& given) { return is_in_group(pattern, given); };
   const bool given = std::ranges::any_of(options_.resources.patterns(), is_named) ||
-                     (options_.functions.wanted() && is_named("function:*"));
+                     (options_.functions.wanted() && is_named(shm::names::kFunctionGlob));
   return given ? "; " + std::string(group->option) + " did not reach the program"
                : "; add " + std::string(group->option);
 }

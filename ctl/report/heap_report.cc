@@ -12,12 +12,11 @@ enum class Step : uint8_t { kNone, kAllocate, kRelease, kStartMoving, kMove };
 
 // A program may have markers of its own with these names.
 Step step_of(const trace::EventClass& type) {
-  if (!type.name.starts_with("malloc:") || type.fields.empty() || type.fields[0].name != "ptr")
-    return Step::kNone;
-  if (type.name == "malloc:free") return Step::kRelease;
-  if (type.name == "malloc:realloc_start") return Step::kStartMoving;
-  if (!trace::has_stack(type) || type.fields[1].name != "size") return Step::kNone;
-  return type.name == "malloc:realloc" ? Step::kMove : Step::kAllocate;
+  if (!trace::starts_with(type, trace::FieldRole::kBlock)) return Step::kNone;
+  if (type.role == trace::Role::kFree) return Step::kRelease;
+  if (type.role == trace::Role::kReallocStart) return Step::kStartMoving;
+  if (!trace::has_stack(type) || type.fields[1].role != trace::FieldRole::kSize) return Step::kNone;
+  return type.role == trace::Role::kRealloc ? Step::kMove : Step::kAllocate;
 }
 
 }  // namespace
@@ -100,8 +99,7 @@ HeapReport::HeapReport(trace::SelectedReader& reader) {
     const auto* event = std::get_if<trace::Event>(record);
     if (event == nullptr) {
       const auto& gap = std::get<trace::Gap>(*record);
-      if (gap.cause != "sched" && gap.cause != "module_history")
-        lost[trace::process_of(gap.origin)] += gap.count;
+      if (gap.lost_markers()) lost[trace::process_of(gap.origin)] += gap.count;
       continue;
     }
     const trace::ProcessKey process = trace::process_of(event->origin);

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "trace/query/fields.h"
+#include "trace/model/fields.h"
 
 namespace shmtrace::ctl {
 
@@ -49,11 +49,11 @@ void LockReport::forget(trace::Origin origin, uint64_t time, bool finished) {
 
 void LockReport::add(const trace::Event& event) {
   const trace::EventClass& type = *event.type;
-  const bool is_condition = type.name == "lock:cond_wait";
-  const bool is_wait = is_condition || type.name == "lock:wait";
+  const bool is_condition = type.role == trace::Role::kConditionWait;
+  const bool is_wait = is_condition || type.role == trace::Role::kLockWait;
   // A wait whose end is missing was cancelled, or left by a jump.
   end_wait(event.origin, event.time, true);
-  if (type.fields.empty() || type.fields[0].name != "lock") return;
+  if (!trace::starts_with(type, trace::FieldRole::kLock)) return;
   const Key lock{trace::process_of(event.origin), event.values[0].bits};
   const int32_t tid = event.origin.tid;
   if (is_wait && type.kind == shm::MarkerKind::kBegin) {
@@ -61,7 +61,7 @@ void LockReport::add(const trace::Event& event) {
     locks[lock].is_condition = is_condition;
     update(lock, event.time, [](InUse& use) { ++use.waiting; });
     waits_[event.origin] = {lock, &blame_.site_of(event.stack), event.time};
-  } else if (type.name == "lock:acquire") {
+  } else if (type.role == trace::Role::kLockAcquire) {
     ++acquisitions;
     const bool shared = trace::number_of(event, "shared") != 0;
     update(lock, event.time, [&](InUse& use) {
@@ -69,7 +69,7 @@ void LockReport::add(const trace::Event& event) {
       if (!shared) std::erase_if(use.holders, [&](const Party& holder) { return holder.first != tid; });
       use.holders.emplace_back(tid, &blame_.site_of(event.stack));
     });
-  } else if (type.name == "lock:release") {
+  } else if (type.role == trace::Role::kLockRelease) {
     update(lock, event.time, [&](InUse& use) {
       const auto own = std::find_if(use.holders.rbegin(), use.holders.rend(),
                                     [&](const Party& holder) { return holder.first == tid; });
@@ -82,14 +82,14 @@ LockReport::LockReport(trace::SelectedReader& reader) {
   uint64_t time = 0;
   while (const trace::Record* record = reader.next()) {
     if (const auto* gap = std::get_if<trace::Gap>(record)) {
-      if (gap->cause == "sched" || gap->cause == "module_history") continue;
+      if (!gap->lost_markers()) continue;
       lost += gap->count;
       forget(gap->origin, time = std::max(time, gap->begin), true);
       continue;
     }
     const auto& event = std::get<trace::Event>(*record);
     time = std::max(time, event.time);
-    if (event.type->name.starts_with("lock:")) {
+    if (trace::is_of_lock(*event.type)) {
       add(event);
     } else if (roster.add(event) &&
                roster.process(trace::process_of(event.origin)).fate != trace::Roster::Fate::kRunning) {

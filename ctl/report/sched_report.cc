@@ -33,15 +33,15 @@ void SchedReport::end_image(const trace::Event& note, uint32_t recording) {
 }
 
 void SchedReport::add_switch(const trace::Event& event, const ThreadKey& key, bool is_context) {
-  const std::string& name = event.type->name;
+  const trace::Role role = event.type->role;
   Thread& thread = threads_[key];
   thread.advance(event.time);
   thread.followed = true;
-  thread.state = name == "sched:preempt" ? &OffCpu::preempted_ns
-                 : name == "sched:sleep" ? &OffCpu::asleep_ns
-                                         : nullptr;
+  thread.state = role == trace::Role::kPreempt ? &OffCpu::preempted_ns
+                 : role == trace::Role::kSleep ? &OffCpu::asleep_ns
+                                               : nullptr;
   thread.switches += thread.state != nullptr && !is_context ? 1 : 0;
-  if (name != "sched:exit") return;
+  if (role != trace::Role::kThreadExit) return;
   end_slices(thread, event.time);
   add_thread(key, thread);
   // Its id may be used again.

@@ -1,5 +1,6 @@
 #include "ctl/top/monitor.h"
 
+#include "shm/event_names.h"
 #include "shm/view/census.h"
 
 namespace shmtrace::ctl {
@@ -35,7 +36,7 @@ Monitor::Monitor(Sessions& sessions, shm::Scope scope, const std::vector<std::st
     if (patterns.empty()) {
       transaction.add_rule(session_, {}, "*", true, 0);
       // These can slow a program severalfold, which a look at it must not do unasked.
-      for (const char* hooks : {"function:*", "malloc:*", "lock:*"})
+      for (const char* hooks : {shm::names::kFunctionGlob, shm::names::kMallocGlob, shm::names::kLockGlob})
         transaction.add_rule(session_, {}, hooks, false, 0);
     }
     lock_ = directory_.hold(shm::collector_lock_byte(session_), shm::LockMode::kTry);

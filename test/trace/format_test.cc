@@ -242,7 +242,7 @@ TEST_F(FormatTest, AnyFieldNamesSurviveInAnyOrder) {
   for (size_t i = 0; i < kExact; ++i) {
     const Value fields = trace.events[i].fields();
     for (size_t f = 0; f < shm::kMaxSiteFields; ++f) {
-      const auto& [name, type, style] = classes[i].fields[f];
+      const auto& [name, type, style, role] = classes[i].fields[f];
       if (type == FieldType::kU8) {
         EXPECT_EQ(fields[name].integer(), int64_t(f)) << name;
       } else {
@@ -252,6 +252,33 @@ TEST_F(FormatTest, AnyFieldNamesSurviveInAnyOrder) {
       }
     }
   }
+}
+
+TEST_F(FormatTest, DeclaredRolesAreStoredAndOthersAreInferred) {
+  using trace::FieldRole;
+  using trace::Role;
+  EventClass own = event_class("pool:give", {{"slot", FieldType::kPointer, {}, FieldRole::kBlock}});
+  own.role = Role::kFree;
+  const FieldValue value = number_value(16);
+  TraceWriter writer({.directory = dir()});
+  writer.begin_run({1, 1, 1}, 0, 0);
+  writer.add(writer.declare(own), 1, {&value, 1});
+  writer.add(writer.declare(event_class("malloc:free", {{"ptr", FieldType::kPointer}})), 2, {&value, 1});
+  writer.add(writer.declare(event_class("sched:run", {{"job", FieldType::kU64}})), 3, {&value, 1});
+  writer.end_run();
+  writer.commit("");
+
+  std::vector<std::pair<Role, FieldRole>> roles;
+  trace::TraceReader reader({dir()});
+  while (const trace::Record* record = reader.next()) {
+    const EventClass& type = *std::get<trace::Event>(*record).type;
+    roles.emplace_back(type.role, type.fields[0].role);
+  }
+  const std::pair release(Role::kFree, FieldRole::kBlock);
+  EXPECT_EQ(roles, (std::vector{release, release, {Role::kNone, FieldRole::kNone}}));
+  const std::string metadata = read_file(file("metadata"));
+  EXPECT_EQ(metadata.find(" role=free"), metadata.rfind(" role="));
+  EXPECT_EQ(read_trace(dir()).events.size(), 3U);
 }
 
 TEST_F(FormatTest, EmptyStringsStayEmptyInBabeltraceAndTheirClassesAreBounded) {

@@ -6,7 +6,10 @@ namespace shmtrace::test {
 
 EventClass event_class(std::string name, std::vector<trace::FieldClass> fields, MarkerKind kind,
                        std::string format) {
-  return {.name = std::move(name), .kind = kind, .fields = std::move(fields), .format = std::move(format)};
+  EventClass type{
+      .name = std::move(name), .kind = kind, .fields = std::move(fields), .format = std::move(format)};
+  trace::infer_roles(type);
+  return type;
 }
 
 void write_run(TraceWriter& writer, int32_t tid, const std::vector<int64_t>& times, int64_t first) {

@@ -4,11 +4,13 @@ load("//third_party:combine.bzl", "tool_library")
 
 package(default_visibility = ["//third_party:trace_layer"])
 
-cc_library(
+tool_library(
     name = "event",
+    srcs = ["role.cc"],
     hdrs = [
         "event.h",
         "event_copy.h",
+        "role.h",
     ],
     deps = ["//shm:field"],
 )

@@ -10,8 +10,7 @@ void ChunkHoles::watch(const Record& record, uint32_t recording) {
   if (event == nullptr) return;
   const EventClass& type = *event->type;
   const Origin process{event->origin.pid, 0, event->origin.image};
-  if (ends_image(type) ||
-      (is_switch(type) && type.name == "sched:exit" && event->origin.tid == process.pid)) {
+  if (ends_image(type) || (type.role == Role::kThreadExit && event->origin.tid == process.pid)) {
     alive_[recording].erase(process);
   } else if (!is_note(type)) {
     alive_[recording].try_emplace(process, true).first->second &= is_switch(type);

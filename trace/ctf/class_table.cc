@@ -7,14 +7,15 @@
 
 namespace shmtrace::trace {
 
-uint32_t ClassTable::declare(const EventClass& type) {
+uint32_t ClassTable::declare(EventClass type) {
+  infer_roles(type);  // As in the classes that a resumed trace has already.
   if (const auto known = ids_.find(type); known != ids_.end()) return known->second;
   if (!is_well_formed(type)) {
     throw std::runtime_error("cannot record marker '" + type.name +
                              "': it has too many fields, or an unknown kind or field type");
   }
   const uint32_t id = add(type, 0);
-  entries_[id].type = &ids_.emplace(type, id).first->first;
+  entries_[id].type = &ids_.emplace(std::move(type), id).first->first;
   return id;
 }
 

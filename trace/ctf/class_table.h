@@ -22,7 +22,7 @@ inline Variant limit_variant(Variant variant, const std::map<Variant, uint32_t>&
 class ClassTable {
  public:
   /// Throws if the class is not well formed, or is one too many.
-  uint32_t declare(const EventClass& type);
+  uint32_t declare(EventClass type);
 
   /// Functions have numbers of their own.
   uint32_t declare(const FunctionInfo& function);

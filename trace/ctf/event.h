@@ -5,10 +5,12 @@
 #include <cstdint>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
-#include <string_view>
+#include "shm/event_names.h"
 #include "shm/field.h"
+#include "trace/ctf/role.h"
 
 namespace shmtrace::trace {
 
@@ -32,6 +34,7 @@ struct FieldClass {
   std::string name;  ///< Letters, digits and underscores; unique within its event class.
   shm::FieldType type{};
   FieldStyle style{};
+  FieldRole role = FieldRole::kNone;
   auto operator<=>(const FieldClass&) const = default;
 
   bool is_hex() const {
@@ -53,6 +56,7 @@ struct EventClass {
   std::string format;     ///< Of a kPrintf; or a tracepoint's model URI.
   uint8_t level = 0;      ///< See shm::kMaxLevel.
   bool restated = false;  ///< A kState that was set earlier, and is repeated here from the state table.
+  Role role = Role::kNone;
   auto operator<=>(const EventClass&) const = default;
 };
 
@@ -70,11 +74,13 @@ struct FunctionInfo {
 /// Innermost first, with a frame for each inlined call too.
 using Stack = std::vector<const FunctionInfo*>;
 
-/// The preloads' markers end in a field `stack`. In a ring it is an array of return addresses, and in a trace
-/// the number of a Stack.
+/// Whether its last field is a call stack, of the type `form`: see FieldRole::kStack.
 inline bool has_stack(const EventClass& type, shm::FieldType form = shm::FieldType::kU32) {
-  return !type.fields.empty() && type.fields.back().type == form && type.fields.back().name == "stack" &&
-         (type.name.starts_with("malloc:") || type.name.starts_with("lock:"));
+  return !type.fields.empty() && type.fields.back().role == FieldRole::kStack &&
+         type.fields.back().type == form;
+}
+inline bool starts_with(const EventClass& type, FieldRole role) {
+  return !type.fields.empty() && type.fields[0].role == role;
 }
 
 constexpr bool is_call(shm::MarkerKind kind) {
@@ -88,26 +94,28 @@ constexpr bool is_end(shm::MarkerKind kind) {
   return kind == shm::MarkerKind::kEnd || kind == shm::MarkerKind::kExit;
 }
 
-// A program may have markers of its own in the groups `shmtrace` and `sched`, so a prefix alone says little.
-
 /// What the collector says of a process, such as its start or a thread's name.
 inline bool is_note(const EventClass& type) {
-  return type.kind == shm::MarkerKind::kEvent && type.name.starts_with("shmtrace:");
+  return type.role >= Role::kProcessStart && type.role <= Role::kOtherNote;
 }
 inline bool ends_image(const EventClass& type) {
-  return is_note(type) && (type.name == "shmtrace:process_end" || type.name == "shmtrace:process_exec");
+  return type.role == Role::kProcessEnd || type.role == Role::kProcessExec;
 }
-/// The scheduler's word that a thread has entered a state.
+/// A context switch: the kernel's record that a thread has entered a state.
 inline bool is_switch(const EventClass& type) {
-  const std::string_view name = type.name;
-  return type.kind == shm::MarkerKind::kEvent && type.fields.empty() &&
-         (name == "sched:run" || name == "sched:preempt" || name == "sched:sleep" || name == "sched:exit");
+  return type.role >= Role::kRun && type.role <= Role::kThreadExit;
+}
+inline bool is_of_heap(const EventClass& type) {
+  return type.role >= Role::kMalloc && type.role <= Role::kOtherHeap;
+}
+inline bool is_of_lock(const EventClass& type) {
+  return type.role >= Role::kLockWait && type.role <= Role::kOtherLock;
 }
 
 /// Who emitted an event.
 struct Origin {
   int32_t pid = 0;
-  int32_t tid = 0;     ///< 0 in a gap that cannot be laid at one thread's door.
+  int32_t tid = 0;     ///< 0 in a gap whose thread is not known.
   uint32_t image = 0;  ///< Tells apart process images with one pid: after an exec, or in pid namespaces.
   auto operator<=>(const Origin&) const = default;
 };
@@ -119,10 +127,17 @@ struct Gap {
   uint64_t end = 0;
   uint64_t count = 0;
   std::string cause;  ///< A short lower-case word, such as "ring_full".
+
+  /// The missing events are context switches, whose origins have no image.
+  bool lost_switches() const { return cause == "sched"; }
+  /// The missing events are a program's own, rather than switches or notes of modules.
+  bool lost_markers() const { return !lost_switches() && cause != "module_history"; }
+  /// Beginnings or ends may be missing, so those around the gap cannot be paired. The events of a vfork child
+  /// or of too deep a nesting are lost in whole pairs.
+  bool breaks_pairs() const { return lost_markers() && cause != "vfork" && cause != "nesting"; }
 };
 
-/// What a gap is called where it is shown among events.
-inline constexpr std::string_view kGapName = "shmtrace:lost";
+inline constexpr std::string_view kGapName = shm::names::kLost;
 
 /// An event that borrows its class and values from whoever produced it.
 struct Event {

@@ -112,12 +112,15 @@ bool parse_class(std::string_view entries, DeclaredClass& declared) {
     if (key == "level") return parse_number(value, type.level);
     if (key == "restated") return parse_enum(value, type.restated);
     if (key == "format") return percent_decode(value, type.format);
+    if (key == "role") type.role = role_named(value);
+    if (key == "field_role" && !type.fields.empty()) type.fields.back().role = field_role_named(value);
     if (key == "style") return !type.fields.empty() && parse_style(value, type.fields.back().style);
     if (key == "label")
       return !type.fields.empty() && parse_label(value, type.fields.back().style.labels.emplace_back());
     if (key != "field") return true;
     return type.fields.size() < shm::kMaxFields && parse_field(value, type.fields.emplace_back());
   });
+  infer_roles(type);
   return parsed && declared.id < kMaxClasses && (declared.variant & ~kKnownVariantBits) == 0 &&
          is_well_formed(type);
 }
@@ -197,8 +200,17 @@ std::string class_comment(const DeclaredClass& declared) {
   if (type.level != 0) line += " level=" + std::to_string(type.level);
   if (type.restated) line += " restated=1";
   if (!type.format.empty()) line += " format=" + percent_encode(type.format);
+  // Roles are stored only where a reader would not infer them.
+  EventClass implied = type;
+  implied.role = Role::kNone;
+  for (FieldClass& field : implied.fields) field.role = FieldRole::kNone;
+  infer_roles(implied);
+  if (type.role != Role::kNone && type.role != implied.role) line.append(" role=").append(name_of(type.role));
   for (const FieldClass& field : type.fields) {
     line += " field=" + percent_encode(field.name) + "," + std::to_string(unsigned(field.type));
+    if (field.role != FieldRole::kNone &&
+        field.role != implied.fields[size_t(&field - type.fields.data())].role)
+      line.append(" field_role=").append(name_of(field.role));
     if (field.style.bits != 0 || field.style.length != 0)
       line += " style=" + std::to_string(field.style.bits) + "," + std::to_string(field.style.length);
     for (const auto& [first, last, text] : field.style.labels)

@@ -169,6 +169,7 @@ const Record* TraceReader::next() {
 }
 
 const EventClass& TraceReader::intern(EventClass type) {
+  infer_roles(type);
   return *state_->definitions.classes.insert(std::move(type)).first;
 }
 

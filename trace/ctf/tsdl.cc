@@ -14,11 +14,6 @@ namespace {
 using shm::FieldType;
 using shm::MarkerKind;
 
-/// By FieldType.
-constexpr std::array<std::string_view, 15> kTypeNames = {"",      "i8_t",  "i16_t", "i32_t",  "i64_t",
-                                                         "u8_t",  "u16_t", "u32_t", "u64_t",  "u8_t",
-                                                         "f32_t", "f64_t", "x64_t", "string", "x8_t"};
-
 /// TSDL's keywords and our type names.
 constexpr std::string_view kReservedWords =
     " align callsite char clock const double enum env event float floating_point int integer long short "
@@ -128,7 +123,7 @@ std::string enumerators(const FieldClass& field) {
 /// Of a scalar, or of the elements of anything else.
 std::string type_text(const FieldClass& field) {
   const FieldType element = shm::element_of(field.type);
-  std::string text(kTypeNames[size_t(element)]);
+  std::string text = shm::info_of(element).ctf_type;
   if (field.is_hex()) {
     text = "integer { size = " + std::to_string(8 * shm::unit_size(element)) +
            "; align = 8; signed = " + (shm::is_signed(element) ? "true" : "false") + "; base = 16; }";

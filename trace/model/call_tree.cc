@@ -134,10 +134,7 @@ void CallTree::close_all(Thread& thread) {
 }
 
 void CallTree::cut(const Gap& gap) {
-  // These take nothing from the middle of a thread's own events.
-  if (gap.cause == "vfork" || gap.cause == "nesting" || gap.cause == "module_history" || gap.cause == "sched")
-    return;
-  end_all(gap.origin);
+  if (gap.breaks_pairs()) end_all(gap.origin);
 }
 
 void CallTree::end_all(Origin origin) {

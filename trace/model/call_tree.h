@@ -47,6 +47,10 @@ class CallTree {
   /// How many slices were open around the last event.
   size_t depth() const { return depth_; }
 
+  bool has_open(Origin origin) const {
+    const auto thread = threads_.find(origin);
+    return thread != threads_.end() && !thread->second.stack.empty();
+  }
   /// The subjects of the spans among a thread's `most` innermost open slices, innermost first.
   std::vector<uint32_t> open_spans(Origin origin, size_t most) const;
 

@@ -2,28 +2,28 @@
 
 #include <algorithm>
 
-#include "trace/query/fields.h"
+#include "trace/model/fields.h"
 
 namespace shmtrace::trace {
 
 bool Roster::add(const Event& event) {
   if (!is_note(*event.type)) return false;
-  const std::string& name = event.type->name;
+  const Role role = event.type->role;
   const auto text = [&](std::string_view field) { return std::string(text_of(event, field)); };
   Process& process = processes_[process_of(event.origin)];
-  if (name == "shmtrace:process_start") {
+  if (role == Role::kProcessStart) {
     threads_[{event.origin.pid, event.origin.pid}] = process.name = text("name");
     process.command_line = text("cmdline");
-  } else if (name == "shmtrace:process_end") {
+  } else if (role == Role::kProcessEnd) {
     process.fate = number_of(event, "signal") != 0 ? Fate::kKilled : Fate::kExited;
-  } else if (name == "shmtrace:process_exec") {
+  } else if (role == Role::kProcessExec) {
     process.fate = Fate::kReplaced;
-  } else if (name == "shmtrace:frees_missed") {
+  } else if (role == Role::kFreesMissed) {
     process.frees_missed = true;
-  } else if (name == "shmtrace:filtered") {
-    process.allocations_filtered |= text("marker").starts_with("malloc:");
-    process.locks_filtered |= text("marker").starts_with("lock:");
-  } else if (name == "shmtrace:thread_name") {
+  } else if (role == Role::kFiltered) {
+    process.allocations_filtered |= text("marker").starts_with(shm::names::kMallocGroup);
+    process.locks_filtered |= text("marker").starts_with(shm::names::kLockGroup);
+  } else if (role == Role::kThreadName) {
     threads_[{event.origin.pid, event.origin.tid}] = text("name");
   }
   return true;

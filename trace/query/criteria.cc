@@ -7,6 +7,7 @@
 #include "base/suggest.h"
 #include "shm/filter/glob.h"
 #include "shm/filter/parser.h"
+#include "shm/functions.h"
 #include "trace/symbols/function_patterns.h"
 
 namespace shmtrace::trace {
@@ -32,7 +33,7 @@ struct FilterSource {
 /// With or without its parameters, or as one of the group `function:*`.
 bool names_function(const std::string& pattern, const std::string& name) {
   return shm::glob_match(pattern, bare_name(name)) ||
-         (pattern.starts_with("function:") && shm::glob_match(pattern, "function:call"));
+         (pattern.starts_with(shm::names::kFunctionGroup) && shm::glob_match(pattern, shm::kFunctionMarker));
 }
 
 }  // namespace
@@ -117,9 +118,9 @@ bool Criteria::passes_filter(const Event& event, const Verdict& verdict) const {
 
 void Criteria::learn(const Event& note) {
   if (!needs_thread_names_) return;
-  if (note.type->name == "shmtrace:thread_name" && !note.values.empty()) {
+  if (note.type->role == Role::kThreadName && !note.values.empty()) {
     thread_names_[note.origin] = std::string_view(note.values[0].data, note.values[0].size);
-  } else if (note.type->name == "shmtrace:process_end") {
+  } else if (note.type->role == Role::kProcessEnd) {
     auto at = thread_names_.lower_bound({note.origin.pid, 0, 0});
     while (at != thread_names_.end() && at->first.pid == note.origin.pid)
       at = at->first.image == note.origin.image ? thread_names_.erase(at) : std::next(at);

@@ -19,19 +19,19 @@ void InForce::add(const Event& event, bool selected, uint32_t recording) {
   } else if (is_switch(type)) {
     key.number = uint64_t(event.origin.tid);
   } else {
-    if (type.name == "lock:acquire" || type.name == "lock:release")
+    if (type.role == Role::kLockAcquire || type.role == Role::kLockRelease)
       add_lock_event(event, selected, recording);
     return;
   }
   events_.erase(key);
-  if (selected && type.name != "sched:exit") events_.emplace(key, Deferred(event, true, recording));
+  if (selected && type.role != Role::kThreadExit) events_.emplace(key, Deferred(event, true, recording));
 }
 
 void InForce::add_lock_event(const Event& event, bool selected, uint32_t recording) {
   if (event.values.empty()) return;
   const Key key{recording, event.origin.pid, Topic::kLock, event.origin.image, event.values[0].bits};
   auto [first, last] = events_.equal_range(key);
-  if (event.type->name == "lock:release") {
+  if (event.type->role == Role::kLockRelease) {
     while (last != first) {
       if ((--last)->second.event.origin != event.origin) continue;
       events_.erase(last);
@@ -47,8 +47,8 @@ void InForce::add_lock_event(const Event& event, bool selected, uint32_t recordi
 }
 
 void InForce::cut(const Gap& gap, uint32_t recording) {
-  if (gap.cause == "module_history") return;
-  const bool is_sched = gap.cause == "sched";
+  const bool is_sched = gap.lost_switches();
+  if (!is_sched && !gap.lost_markers()) return;
   forget(recording, gap.origin.pid, [&](Topic topic, Origin origin) {
     return (is_sched ? topic == Topic::kSched : topic == Topic::kLock && origin.image == gap.origin.image) &&
            (gap.origin.tid == 0 || origin.tid == gap.origin.tid);

@@ -1,7 +1,7 @@
 #include "trace/query/overlaps.h"
 
 #include "base/units.h"
-#include "trace/query/fields.h"
+#include "trace/model/fields.h"
 
 namespace shmtrace::trace {
 namespace {
@@ -29,11 +29,11 @@ void Overlaps::add(const Record& record) {
   // Notes and restated records may be dated long before the first event that a trace has kept.
   if (!is_note(type)) {
     if (!type.restated) add_own(*event, process);
-  } else if (type.name == "shmtrace:process_start") {
+  } else if (type.role == Role::kProcessStart) {
     start_times_[process] = number_of(*event, "start_time");
     by_process_.erase(process);
   }
-  const bool is_last_switch = event->origin.tid == process.pid && type.name == "sched:exit";
+  const bool is_last_switch = event->origin.tid == process.pid && type.role == Role::kThreadExit;
   if (!ends_image(type) && !is_last_switch) return;
   by_process_.clear();
   images_.erase(identity_of(process));

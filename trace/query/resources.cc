@@ -4,7 +4,7 @@
 #include <stdexcept>
 
 #include "base/log.h"
-#include "trace/query/fields.h"
+#include "trace/model/fields.h"
 
 namespace shmtrace::trace {
 namespace {
@@ -25,16 +25,14 @@ constexpr std::array<ResourceNames, 3> kResourceNames = {{
     {"--sched", nullptr, "scheduling events", "no scheduling event is selected", "no thread was switched"},
 }};
 
-// A program may have markers of its own in these groups.
 bool is_event_of(Resource resource, const EventClass& type) {
   if (resource == Resource::kScheduling) return is_switch(type);
-  const bool of_locks = resource == Resource::kLocks;
-  return type.name.starts_with(of_locks ? "lock:" : "malloc:") && !type.fields.empty() &&
-         type.fields[0].name == (of_locks ? "lock" : "ptr");
+  return starts_with(type, resource == Resource::kLocks ? FieldRole::kLock : FieldRole::kBlock);
 }
 
 bool tells_of_module(const Event& event, const char* ending) {
-  return ending != nullptr && event.type->name.starts_with("shmtrace:module") &&
+  const Role role = event.type->role;
+  return ending != nullptr && role >= Role::kModule && role <= Role::kModuleUnload &&
          text_of(event, "path").ends_with(ending);
 }
 

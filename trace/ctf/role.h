@@ -1,0 +1,70 @@
+// What an event class or a field means to readers, whatever its name is.
+//
+// A writer may declare roles. Those that it does not, as in every trace of release 0.1, come from
+// infer_roles(). Only names are stored in a trace, so the numbers here may change.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace shmtrace::trace {
+
+/// Each family is contiguous, for is_note() and the like. kOther... is a member with no meaning of its own.
+enum class Role : uint8_t {
+  kNone,
+  // Notes: what the collector says of a process.
+  kProcessStart,
+  kProcessExec,
+  kProcessEnd,
+  kThreadName,
+  kStatedumpStart,
+  kStatedumpEnd,
+  kModule,
+  kModuleLoad,
+  kModuleUnload,
+  kFreesMissed,
+  kFiltered,
+  kOtherNote,
+  // Switches: the state that a thread has entered.
+  kRun,
+  kPreempt,
+  kSleep,
+  kThreadExit,
+  // The heap.
+  kMalloc,
+  kCalloc,
+  kAligned,
+  kNew,
+  kReallocStart,
+  kRealloc,
+  kFree,
+  kOtherHeap,
+  // Locks.
+  kLockWait,
+  kConditionWait,
+  kLockAcquire,
+  kLockRelease,
+  kOtherLock,
+};
+
+enum class FieldRole : uint8_t {
+  kNone,
+  kStack,  ///< Last in its class. In a ring, an array of return addresses; in a trace, the number of a Stack.
+  kBlock,  ///< The address of a block on the heap.
+  kSize,   ///< Of that block, in bytes.
+  kLock,   ///< The address of a lock.
+};
+
+struct EventClass;
+
+/// Gives a class, and each of its fields, the role that its name and shape imply, unless it has one.
+void infer_roles(EventClass& type);
+
+/// A role's name in `metadata`.
+std::string_view name_of(Role role);
+std::string_view name_of(FieldRole role);
+/// kNone for a name that this release does not know.
+Role role_named(std::string_view name);
+FieldRole field_role_named(std::string_view name);
+
+}  // namespace shmtrace::trace
