@@ -20,6 +20,8 @@ inline constexpr char kModuleUnload[] = "shmtrace:module_unload";
 inline constexpr char kFreesMissed[] = "shmtrace:frees_missed";
 inline constexpr char kFiltered[] = "shmtrace:filtered";
 inline constexpr char kStateOverflow[] = "shmtrace:state_overflow";
+/// A span, on a thread that waited for a tool.
+inline constexpr char kStall[] = "shmtrace:stall";
 /// What a gap is called where it is shown among events.
 inline constexpr char kLost[] = "shmtrace:lost";
 

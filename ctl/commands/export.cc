@@ -76,7 +76,8 @@ void explain_no_weight(Weight weight, const trace::SelectedReader& reader) {
 int export_traces(ExportArguments arguments) {
   if (arguments.format.empty()) arguments.format = format_by_extension(arguments.path);
   const Weight weight = weight_of(arguments);
-  trace::SelectedReader reader(arguments.selection);
+  const bool sums = arguments.format == "flamegraph" || arguments.format == "folded";
+  trace::SelectedReader reader(arguments.selection, {.stalls_by_name_only = sums});
   Destination output(arguments.path, arguments.force);
   const auto exporter = make_exporter(arguments.format, output, weight, reader.info());
   const ReplayTotals totals = replay(reader, *exporter);

@@ -25,7 +25,7 @@ int mend(const RecoverArguments& arguments) {
   trace::TraceReader reader({arguments.output});
   while (const trace::Record* record = reader.next()) {
     const auto* event = std::get_if<trace::Event>(record);
-    if (event != nullptr && !trace::is_note(*event->type)) ++events;
+    if (event != nullptr && trace::is_counted(*event->type)) ++events;
   }
   log_info(arguments.output + " ends at its last commit, and holds " + count_of(events, "event", "events"));
   return 0;

@@ -158,9 +158,9 @@ int report_difference(const ReportArguments& arguments) {
     throw std::invalid_argument("--diff compares two traces: shmtrace report --diff BEFORE AFTER");
   trace::Selection selection = arguments.selection;
   selection.directories = {directories[0]};
-  trace::SelectedReader first(selection);
+  trace::SelectedReader first(selection, {.stalls_by_name_only = true});
   selection.directories = {directories[1]};
-  trace::SelectedReader second(selection);
+  trace::SelectedReader second(selection, {.stalls_by_name_only = true});
   const TimeReport before = report_time(first);
   const TimeReport after = report_time(second);
   const TimeDiff diff(before, after, arguments.sort, arguments.top);
@@ -186,7 +186,7 @@ int report(const ReportArguments& arguments) {
   if (arguments.locks) return report_locks(request);
   if (arguments.sched) return report_sched(request);
   if (arguments.diff) return report_difference(arguments);
-  trace::SelectedReader reader(arguments.selection);
+  trace::SelectedReader reader(arguments.selection, {.stalls_by_name_only = true});
   const TimeReport report = report_time(reader);
   const std::vector<const TimeRow*> rows = sorted_rows(report, arguments);
   write_output(arguments.json ? as_json(rows) : as_text(rows, report.others, arguments));

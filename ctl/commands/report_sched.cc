@@ -63,7 +63,7 @@ int report_sched(const ResourceRequest& request) {
     throw std::invalid_argument(
         "--sched needs the scheduler's events, which --filter and --min-duration would drop");
   selection.with_switches = true;
-  trace::SelectedReader reader(selection);
+  trace::SelectedReader reader(selection, {.stalls_by_name_only = true});
   SchedReport report(reader);
   // With none, all time would pass for time on a processor.
   if (report.threads.empty()) {

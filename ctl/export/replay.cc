@@ -81,7 +81,7 @@ class Replay {
       duration = add_own(thread, event, is_context);
     }
     if (is_context) return;
-    totals_.events += is_note ? 0 : 1;
+    totals_.events += trace::is_counted(*event.type) ? 1 : 0;
     exporter_.record(thread, event, reader_.info(), duration);
   }
 

@@ -7,7 +7,7 @@
 namespace shmtrace::ctl {
 
 struct ReplayTotals {
-  uint64_t events = 0;  ///< Without our own notes, as `record` counts them.
+  uint64_t events = 0;  ///< Without our own notes and stalls, as `record` counts them.
   uint64_t lost = 0;
 };
 

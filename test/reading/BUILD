@@ -10,6 +10,7 @@ tracing_suite(
         "print_report_test.cc",
         "reading_fixture.h",
         "selection_test.cc",
+        "stall_test.cc",
         "summary_test.cc",
         "terminal.h",
     ],

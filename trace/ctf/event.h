@@ -98,6 +98,9 @@ constexpr bool is_end(shm::MarkerKind kind) {
 inline bool is_note(const EventClass& type) {
   return type.role >= Role::kProcessStart && type.role <= Role::kOtherNote;
 }
+inline bool is_stall(const EventClass& type) { return type.role == Role::kStall; }
+/// Whether it counts as one of the program's events. Notes and stalls are shmtrace's own.
+inline bool is_counted(const EventClass& type) { return !is_note(type) && !is_stall(type); }
 inline bool ends_image(const EventClass& type) {
   return type.role == Role::kProcessEnd || type.role == Role::kProcessExec;
 }

@@ -29,6 +29,7 @@ constexpr RoleRow kRoles[] = {
     {Role::kFreesMissed, "frees_missed", shm::names::kFreesMissed},
     {Role::kFiltered, "filtered", shm::names::kFiltered},
     {Role::kOtherNote, "other_note"},
+    {Role::kStall, "stall", shm::names::kStall},
     {Role::kRun, "run", shm::names::kSchedRun},
     {Role::kPreempt, "preempt", shm::names::kSchedPreempt},
     {Role::kSleep, "sleep", shm::names::kSchedSleep},
@@ -62,6 +63,7 @@ Role implied_role(const EventClass& type) {
   const RoleRow* row = type.name.empty() ? nullptr : find_role<std::string_view>(&RoleRow::event, type.name);
   const auto named_or = [&](Role other) { return row != nullptr ? row->role : other; };
   const bool is_event = type.kind == shm::MarkerKind::kEvent;
+  if (type.name == shm::names::kStall) return is_event ? Role::kOtherNote : Role::kStall;
   if (type.name.starts_with(shm::names::kNoteGroup))
     return is_event ? named_or(Role::kOtherNote) : Role::kNone;
   if (type.name.starts_with(shm::names::kLockGroup)) return named_or(Role::kOtherLock);

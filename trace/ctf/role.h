@@ -25,6 +25,8 @@ enum class Role : uint8_t {
   kFreesMissed,
   kFiltered,
   kOtherNote,
+  // The beginning or the end of a span in which a thread waited for a tool.
+  kStall,
   // Switches: the state that a thread has entered.
   kRun,
   kPreempt,

@@ -15,6 +15,9 @@ namespace shmtrace::trace {
 struct ReadOptions {
   bool clip = true;      ///< If not, a beginning from before --from keeps its own time.
   bool progress = true;  ///< On a terminal.
+  /// For commands that sum time. Stalls are left out unless Selection::names_stalls(), so that their time
+  /// stays with the span around them.
+  bool stalls_by_name_only = false;
   /// If set, traces are read until their writers end, and this is called before each wait.
   std::function<void()> while_following{};
 };

@@ -6,7 +6,8 @@
 namespace shmtrace::trace {
 
 SelectedReader::SelectedReader(const Selection& selection, const ReadOptions& options)
-    : feed_(selection.directories, options) {
+    : feed_(selection.directories, options),
+      drops_stalls_(options.stalls_by_name_only && !selection.names_stalls()) {
   if (!selection.takes_everything()) selector_ = std::make_unique<Selector>(selection, feed_, options.clip);
 }
 

@@ -27,7 +27,14 @@ class SelectedReader {
   ~SelectedReader();
 
   /// Null at the end. The record and its values last until the next call; its class, as long as the reader.
-  const Record* next() { return selector_ == nullptr ? feed_.next() : next_selected(); }
+  const Record* next() {
+    while (true) {
+      const Record* record = selector_ == nullptr ? feed_.next() : next_selected();
+      const auto* event = std::get_if<Event>(record);
+      if (event == nullptr || !is_stall(*event->type) || !drops_stalls_) [[likely]]
+        return record;
+    }
+  }
 
   /// Whether the current record is only context.
   bool is_context() const { return selector_ != nullptr && is_selected_as_context(); }
@@ -60,6 +67,7 @@ class SelectedReader {
   bool is_selected_as_context() const;
 
   Feed feed_;
+  bool drops_stalls_;
   std::unique_ptr<Selector> selector_;
 };
 

@@ -1,5 +1,10 @@
 #include "trace/query/selection.h"
 
+#include <algorithm>
+
+#include "shm/event_names.h"
+#include "shm/filter/glob.h"
+
 namespace shmtrace::trace {
 
 void Selection::define(base::Command& command) {
@@ -13,6 +18,12 @@ void Selection::define(base::Command& command) {
   command.duration_option("--min-duration", "T", min_duration, "Leave out shorter spans and calls.");
   command.option("--filter", "EXPR", filter,
                  "Only the events whose fields pass, as in 'bytes > 100 && peer == \"db*\"'.");
+}
+
+bool Selection::names_stalls() const {
+  return std::ranges::any_of(patterns, [](const std::string& pattern) {
+    return pattern.starts_with(shm::names::kNoteGroup) && shm::glob_match(pattern, shm::names::kStall);
+  });
 }
 
 }  // namespace shmtrace::trace

@@ -23,6 +23,9 @@ struct Selection {
   /// Adds DIR and the options.
   void define(base::Command& command);
 
+  /// Whether -e asks for stalls by their name or their group. A plain `*` does not.
+  bool names_stalls() const;
+
   bool takes_everything() const {
     return patterns.empty() && pids.empty() && tids.empty() && from.empty() && to.empty() &&
            min_duration == 0 && filter.empty();
