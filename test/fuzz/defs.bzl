@@ -1,7 +1,7 @@
 """libFuzzer targets. The workspace's compiler may be gcc, so a genrule calls clang."""
 
 def fuzz_test(name, srcs, seeds = [], runs = 50000, max_len = 4096, copts = [], linkopts = []):
-    """Builds the fuzzer NAME, and a test NAME_test that runs it briefly with a fixed seed.
+    """Builds the fuzzer NAME, and a test NAME_test that runs it briefly, or for $FUZZ_SECONDS.
 
     Args:
       name: the fuzzer, which can also be run by hand for as long as one likes.

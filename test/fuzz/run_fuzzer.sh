@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Usage: run_fuzzer.sh FUZZER RUNS MAX_LEN [SEED_FILE]...
+# The run is short and repeatable, unless FUZZ_SECONDS asks for a long one from a random seed.
 # An input that fails is kept among the test's outputs, under bazel-testlogs.
 set -euo pipefail
 
@@ -14,5 +15,8 @@ if (($# > 0)); then cp -- "$@" "$corpus"; fi
 launcher=()
 if setarch -R true 2>/dev/null; then launcher=(setarch -R); fi
 
-exec "${launcher[@]}" "$fuzzer" -seed=1 -runs="$runs" -max_len="$max_len" -timeout=20 -reload=0 -verbosity=0 \
-  -entropic=0 -len_control=0 -print_funcs=0 -print_final_stats=1 -artifact_prefix="$TEST_UNDECLARED_OUTPUTS_DIR/" "$corpus"
+extent=(-seed=1 -runs="$runs" -entropic=0)
+[[ -z ${FUZZ_SECONDS-} ]] || extent=(-max_total_time="$FUZZ_SECONDS")
+
+exec "${launcher[@]}" "$fuzzer" "${extent[@]}" -max_len="$max_len" -timeout=20 -reload=0 -verbosity=0 \
+  -len_control=0 -print_funcs=0 -print_final_stats=1 -artifact_prefix="$TEST_UNDECLARED_OUTPUTS_DIR/" "$corpus"
