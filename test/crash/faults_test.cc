@@ -52,6 +52,8 @@ TEST_F(FaultTest, ProgramRunsUntracedIfSharedMemoryIsFullAtTheStart) {
 }
 
 TEST_F(FaultTest, ProgramAndToolsSurviveEveryAmountOfRoomInSharedMemory) {
+  int traced = 0;
+  int untraced = 0;
   for (int kibibytes = 16; kibibytes <= 80; kibibytes += 4) {
     SCOPED_TRACE(kibibytes);
     const SmallDisk memory(shm_dir(), kibibytes);
@@ -60,8 +62,12 @@ TEST_F(FaultTest, ProgramAndToolsSurviveEveryAmountOfRoomInSharedMemory) {
     for (const Args& command : {Args{"status"}, Args{"recover", "--force", "-o", output()}, Args{"clean"}}) {
       const Result result = shmtrace(command);
       EXPECT_LE(result.status, 1) << result;
+      if (command[0] == "recover") ++(result.status == 0 ? traced : untraced);
     }
   }
+  // Or the sizes miss the range in which the steps of start-up fail one by one.
+  EXPECT_GT(traced, 0);
+  EXPECT_GT(untraced, 0);
 }
 
 TEST_F(FaultTest, SharedMemoryThatFillsInMidRunCostsCountedEventsAndNoSignal) {

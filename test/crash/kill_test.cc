@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <map>
+#include <set>
 
 #include "test/crash/crash_fixture.h"
 
@@ -12,13 +13,13 @@ namespace {
 // From the source tree itself, so that a new point is tested, or fails, wherever it is put.
 Args find_kill_points() {
   const std::string root = split_lines(run_ok({"realpath", runfile("test/crash/BUILD")}).out).at(0);
-  const Result found = run_ok(
-      {"grep", "-rhozP", "--include=*.cc", "--include=*.h",
-       R"x((SHMTRACE_KILL_POINT\(|write_tearably\([^;"]*)"\K[^"]+)x", "shm", "lib", "collector", "ctl"},
-      {.directory = root.substr(0, root.rfind("/test/crash/"))});
-  std::string lines = found.out;
-  std::replace(lines.begin(), lines.end(), '\0', '\n');
-  return split_lines(lines);
+  const Result found = run_ok({"grep", "-rhozP", "--include=*.cc", "--include=*.h",
+                               R"x((SHMTRACE_KILL_POINT\(|write_tearably\([^;"]*)"\K[^"]+)x",
+                               "--exclude-dir=test", "--exclude-dir=.git", "."},
+                              {.directory = root.substr(0, root.rfind("/test/crash/"))});
+  const Args points = split_words(found.out, {"\0", 1});
+  const std::set<std::string> distinct(points.begin(), points.end());
+  return {distinct.begin(), distinct.end()};
 }
 
 Args kill_points(const Args& prefixes = {""}) {
@@ -44,54 +45,78 @@ class KillPointTest : public CrashTest, public ::testing::WithParamInterface<std
 
 class KilledWriter : public KillPointTest {
  protected:
+  /// The `--on-full` under which a writer reaches the point.
+  static std::string mode_or(const std::string& any) {
+    return GetParam() == "writer.dropped"   ? "discard"
+           : GetParam() == "writer.waiting" ? "wait"
+           : GetParam() == "writer.evicted" ? "overwrite"
+                                            : any;
+  }
+  static bool needs_full_ring() { return !mode_or("").empty(); }
+
+  /// A visit in mid-run, where a writer is sure to come so often.
+  static std::string late_visit() {
+    if (GetParam().starts_with("writer.event_")) return ":777";
+    const std::set<std::string> for_each_sub_buffer = {"writer.numbered",       "writer.delivered",
+                                                       "writer.claimed",        "writer.rang",
+                                                       "writer.generation_set", "writer.opened"};
+    return for_each_sub_buffer.contains(GetParam()) ? ":5" : "";
+  }
+
   Result run_victim(const std::string& visit) {
     return run_program("killable_actor", {"witness " + scratch("count"), "count 2000", "state 1 x"},
                        kill_at(GetParam() + visit));
   }
 
-  // At two points the event is done with, though its marker has not returned.
-  size_t emitted(const Result& victim) const {
-    const bool one_more = GetParam() == "writer.event_committed" || GetParam() == "writer.dropped";
-    return witnessed(scratch("count")) + (one_more && victim.signal == SIGKILL ? 1 : 0);
+  void expect_kept_or_counted(const Trace& trace, const Result& victim) const {
+    const bool evicts = GetParam() == "writer.evicted";
+    const bool drops = GetParam() == "writer.dropped";
+    // At two points the event is done with, though its marker has not returned.
+    const size_t emitted =
+        witnessed(scratch("count")) + (drops || GetParam() == "writer.event_committed" ? 1 : 0);
+    ASSERT_LE(trace.lost, emitted);
+    EXPECT_EQ(numbers(of_process(trace.events, victim.pid)),
+              iota(emitted - trace.lost, evicts ? int64_t(trace.lost) : 0));
+    EXPECT_EQ(trace.lost != 0, evicts || drops);
+    EXPECT_EQ(trace.count("app:state"), 0U);
   }
 };
 
 TEST_P(KilledWriter, LeavesEveryEventKeptOrCountedWithNoCollector) {
-  const bool evicts = GetParam() == "writer.evicted";
-  start_session(GetParam() == "writer.dropped"   ? "discard"
-                : GetParam() == "writer.waiting" ? "wait"
-                                                 : "overwrite",
-                GetParam() == "writer.state_written" ? 64 : 4);
+  start_session(mode_or("overwrite"), GetParam() == "writer.state_written" ? 64 : 4);
   const Result victim = run_victim("");
   ASSERT_EQ(victim.signal, SIGKILL) << "never reached";
-  const Trace trace = snapshot();
-  EXPECT_EQ(numbers(trace), iota(emitted(victim) - trace.lost, evicts ? int64_t(trace.lost) : 0));
-  EXPECT_EQ(trace.lost != 0, evicts || GetParam() == "writer.dropped");
-  EXPECT_EQ(trace.count("app:state"), 0U);
+  expect_kept_or_counted(snapshot(), victim);
   shmtrace_ok({"clean"});
   EXPECT_EQ(segments(), Args{});
 }
 
 TEST_P(KilledWriter, GoesUnnoticedByAnotherProcessAndByStop) {
-  start_session("wait");
+  start_session(mode_or("wait"));
   Process collector = start_collector(output());
-  Process survivor = start_actor({"count 500"});
-  const Result victim = run_victim(GetParam().starts_with("writer.event_") ? ":777" : ":5");
-  tell(survivor, "count 1500");
+  Process survivor = start_actor({"count 250"});
+  if (needs_full_ring()) collector.suspend();
+  const Result victim = run_victim(late_visit());
+  collector.signal(SIGCONT);
+  ASSERT_EQ(victim.signal, SIGKILL) << "never reached";
+  // Each batch fits the survivor's ring, so it loses nothing in any mode.
+  for (int batch = 0; batch < 3; ++batch) {
+    shmtrace_ok({"flush"});
+    tell(survivor, "count 250");
+  }
   shmtrace_ok({"stop"});
   const Trace trace = read_trace(output());
-  EXPECT_EQ(numbers(of_process(trace.events, victim.pid)), iota(emitted(victim)));
-  EXPECT_EQ(numbers(of_process(trace.events, survivor.pid())), iota(2000));
-  EXPECT_EQ(trace.lost, 0U);
+  expect_kept_or_counted(trace, victim);
+  EXPECT_EQ(numbers(of_process(trace.events, survivor.pid())), iota(1000));
 }
 
 INSTANTIATE_TEST_SUITE_P(At, KilledWriter, ::testing::ValuesIn(kill_points({"writer."})), case_name);
 
 class KilledCollector : public KillPointTest {
  protected:
-  // Returns whether the visit came.
-  bool kill_and_restart(const std::string& visit) {
-    constexpr int64_t kEvents = 4000;
+  static constexpr int64_t kEvents = 6000;
+
+  void kill_and_restart(const std::string& visit) {
     const bool removes = GetParam() == "trace.chunk_removed";
     const Args options = {"--rotate-size", "24K", "--keep", removes ? "2" : "1000"};
     const Args killable = concat({"-o", output()}, options);
@@ -99,35 +124,54 @@ class KilledCollector : public KillPointTest {
     const pid_t dead = run_program("actor", {"count 150", "kill"}).pid;
     Process app = start_actor({"witness " + scratch("count")});
     app.write_line("count " + std::to_string(kEvents));
-    if (GetParam() == "trace.lane_cut")
-      run_program("killable_collector", killable, kill_at("trace.packet_torn:3"));
+    if (GetParam() == "trace.lane_cut") {
+      ASSERT_EQ(run_program("killable_collector", killable, kill_at("trace.packet_torn:3")).signal, SIGKILL);
+    }
 
     Process collector = start("killable_collector", killable, kill_at(GetParam() + visit));
-    // A collector that is kept busy may not sleep until after the last event.
-    const bool sure = GetParam() + visit == "collector.asleep";
-    wait_until([&] { return !collector.running() || (!sure && witnessed(scratch("count")) == kEvents); });
-    const bool reached = (collector.running() ? collector.stop(SIGTERM) : collector.wait()).signal == SIGKILL;
+    ASSERT_EQ(drive_to_its_end(collector).signal, SIGKILL) << "never reached";
     collector = start_collector(output(), options);
     app.expect_line("done");
     const Trace trace = end_collector(collector);
     const Numbers kept = numbers(of_process(trace.events, app.pid()));
     EXPECT_TRUE(are_last_before(kept, kEvents));
     EXPECT_EQ(trace.lost, 0U);
-    if (removes) return reached;
+    if (removes) return;
     EXPECT_EQ(int64_t(kept.size()), kEvents);
     EXPECT_EQ(numbers(of_process(trace.events, dead)), iota(150));
     EXPECT_EQ(trace.count("shmtrace:process_end"), 1U);
-    return reached;
+  }
+
+ private:
+  Result drive_to_its_end(Process& collector) const {
+    wait_until([&] {
+      // The flush that kills the collector fails.
+      if (GetParam() == "collector.flushed") shmtrace({"flush"});
+      // A collector that is kept busy may not sleep until after the last event.
+      const bool comes_later = GetParam() == "collector.asleep" || GetParam() == "collector.flushed";
+      return !collector.running() || (!comes_later && witnessed(scratch("count")) == kEvents);
+    });
+    return collector.running() ? collector.stop(SIGTERM) : collector.wait();
   }
 };
 
-TEST_P(KilledCollector, IsRestartedWithNothingLostOrDoubled) {
-  EXPECT_TRUE(kill_and_restart("")) << "never reached";
-}
-
-TEST_P(KilledCollector, IsRestartedLikewiseAfterALaterVisit) { kill_and_restart(":4"); }
+TEST_P(KilledCollector, IsRestartedWithNothingLostOrDoubled) { kill_and_restart(""); }
 
 INSTANTIATE_TEST_SUITE_P(At, KilledCollector, ::testing::ValuesIn(kill_points({"collector.", "trace."})),
+                         case_name);
+
+/// Leaves out the points that a collector passes only as it starts.
+Args repeated_collector_points() {
+  Args points = kill_points({"collector.", "trace."});
+  for (const char* point : {"trace.directory_made", "trace.lane_cut"}) std::erase(points, point);
+  return points;
+}
+
+class CollectorKilledLater : public KilledCollector {};
+
+TEST_P(CollectorKilledLater, IsRestartedWithNothingLostOrDoubled) { kill_and_restart(":4"); }
+
+INSTANTIATE_TEST_SUITE_P(At, CollectorKilledLater, ::testing::ValuesIn(repeated_collector_points()),
                          case_name);
 
 class KilledCommand : public KillPointTest {
@@ -177,7 +221,9 @@ INSTANTIATE_TEST_SUITE_P(At, KilledCommand, ::testing::ValuesIn(kill_points({"en
 using KillTest = CrashTest;
 
 TEST_F(KillTest, EveryKillPointIsInAFamilyThatIsTested) {
-  EXPECT_EQ(kill_points({"writer.", "collector.", "trace.", "enable."}), kill_points());
+  const Args families = {"writer.", "collector.", "trace.", "enable."};
+  EXPECT_EQ(kill_points(families), kill_points());
+  for (const std::string& family : families) EXPECT_NE(kill_points({family}), Args{}) << family;
 }
 
 TEST_F(KillTest, ShippedFilesHoldNoKillPoint) {

@@ -11,7 +11,12 @@ class LimitTest : public CrashTest {
     return {.env = {"SHMTRACE_ENABLE=*", "LD_PRELOAD=" + program("step_calendar.so"),
                     "CALENDAR_STEP=" + scratch("stepped")}};
   }
-  void step_calendar() const { write_file(scratch("stepped"), ""); }
+  void step_calendar() const {
+    const auto seconds = [&] { return std::stoll(run_ok({"date", "+%s"}, with_calendar()).out); };
+    const int64_t before = seconds();
+    write_file(scratch("stepped"), "");
+    ASSERT_LT(seconds(), before) << "the preload has no effect";
+  }
 };
 
 // Both at once, since each takes the five seconds.

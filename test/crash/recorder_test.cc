@@ -182,6 +182,7 @@ TEST_F(RecorderTest, TriggerKeepsTheTimeBeforeAndAfterAndTheStateFromEarlier) {
   const Numbers kept = numbers(window);
   const Numbers least = within(49'900'000);
   const Numbers most = within(50'100'000);
+  ASSERT_FALSE(least.empty());
   EXPECT_TRUE(std::includes(kept.begin(), kept.end(), least.begin(), least.end()));
   EXPECT_TRUE(std::includes(most.begin(), most.end(), kept.begin(), kept.end()));
   EXPECT_EQ(window.count("app:rare"), 1U);

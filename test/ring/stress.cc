@@ -105,6 +105,7 @@ class Stress {
       }
       kept += account.kept;
     }
+    REQUIRE(kept != 0);
     printf("kept %lu of %lu\n", kept, accounts_.size() * scenario_.events_per_writer);
   }
 

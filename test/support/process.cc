@@ -294,7 +294,10 @@ Result Process::finish() {
 
 Result Process::stop(int signal_number) {
   signal(signal_number);
-  return wait();
+  Result result = wait();
+  if (signal_number == SIGKILL && result.signal != SIGKILL)
+    throw std::runtime_error("`" + state_->command + "` had ended before it was killed" + describe(result));
+  return result;
 }
 
 Args concat(Args first, const Args& second) {

@@ -81,7 +81,7 @@ class Process {
   Result wait();
   /// Closes standard input, then waits.
   Result finish();
-  /// Sends a signal, then waits.
+  /// Sends a signal, then waits. Throws if SIGKILL came too late to be the cause of death.
   Result stop(int signal_number);
 
  private:
