@@ -33,6 +33,7 @@ tool_library(
     name = "text",
     srcs = [
         "printable.cc",
+        "rows.cc",
         "suggest.cc",
         "table.cc",
         "terminal.cc",
@@ -45,6 +46,7 @@ tool_library(
         "line_buffer.h",
         "number.h",
         "printable.h",
+        "rows.h",
         "suggest.h",
         "table.h",
         "terminal.h",

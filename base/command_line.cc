@@ -1,6 +1,7 @@
 // CLI11 splits the command line and writes the help. Values are converted here, for the sake of the messages.
 #include "base/command_line.h"
 
+#include <fmt/core.h>
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
@@ -37,9 +38,9 @@ auto assign_quantity(uint64_t& target, Range range, uint64_t (*parse)(std::strin
   return [&target, range, parse, format](const std::string& text) {
     const uint64_t value = parse(text);
     if (value < range.min)
-      throw std::invalid_argument("'" + text + "' is too small; the least is " + format(range.min));
+      throw std::invalid_argument(fmt::format("'{}' is too small; the least is {}", text, format(range.min)));
     if (value > range.max)
-      throw std::invalid_argument("'" + text + "' is too large; the most is " + format(range.max));
+      throw std::invalid_argument(fmt::format("'{}' is too large; the most is {}", text, format(range.max)));
     target = value;
   };
 }
@@ -62,7 +63,7 @@ void describe(const CLI::App& app, const std::string& path) {
     const std::string names = option->get_name(option->get_positional(), !option->get_positional());
     const std::string help = option->get_description();
     if (option->get_positional()) {
-      const std::string usage = option->get_required() ? names : "[" + names + "]";
+      const std::string usage = option->get_required() ? names : fmt::format("[{}]", names);
       print_row({"argument", path, names, usage + (option->get_expected_max() > 1 ? "..." : ""), help});
     } else {
       print_row({"option", path, names, option->get_expected_max() == 0 ? "-" : option->get_type_name(),
@@ -76,7 +77,7 @@ void describe(const CLI::App& app, const std::string& path) {
     print_row({"example", path, footer.substr(begin, end - begin)});
   }
   for (const CLI::App* subcommand : app.get_subcommands({}))
-    describe(*subcommand, path + " " + subcommand->get_name());
+    describe(*subcommand, fmt::format("{} {}", path, subcommand->get_name()));
 }
 
 void flush_output() {
@@ -99,6 +100,8 @@ Argument Argument::required() {
 
 bool Argument::given() const { return option_->count() > 0; }
 
+std::string Argument::name() const { return option_->get_name(); }
+
 Command::Command(CLI::App* app, std::string path) : app_(app), path_(std::move(path)) {
   app_->allow_extras();
   app_->require_subcommand(0, 1);
@@ -109,7 +112,7 @@ Command::~Command() = default;
 
 Command& Command::subcommand(const std::string& name, const std::string& description) {
   CLI::App* app = app_->add_subcommand(name, description)->footer("");
-  return *subcommands_.emplace_back(new Command(app, path_ + " " + name));
+  return *subcommands_.emplace_back(new Command(app, fmt::format("{} {}", path_, name)));
 }
 
 Command& Command::help_subcommand() {
@@ -200,7 +203,7 @@ Argument Command::choice(const std::string& names, const std::vector<std::string
                          std::string& target, const std::string& help) {
   return add_single(names, join(choices, "|"), help, [&target, choices](const std::string& text) {
     if (std::find(choices.begin(), choices.end(), text) == choices.end()) {
-      throw std::invalid_argument("'" + text + "' is not one of " + join(choices, ", "));
+      throw std::invalid_argument(fmt::format("'{}' is not one of {}", text, join(choices, ", ")));
     }
     target = text;
   });
@@ -229,14 +232,15 @@ Command* Command::chosen_subcommand() const {
 }
 
 void Command::fail(const std::string& problem) const {
-  throw std::invalid_argument(problem + (problem.ends_with('?') ? "" : "; see '" + path_ + " --help'"));
+  throw std::invalid_argument(problem +
+                              (problem.ends_with('?') ? "" : fmt::format("; see '{} --help'", path_)));
 }
 
 void Command::fail_on_command(const std::string& name) const {
   std::vector<std::string> known;
   known.reserve(subcommands_.size());
   for (const auto& subcommand : subcommands_) known.push_back(subcommand->app_->get_name());
-  fail("unknown command '" + name + "'" + did_you_mean(nearest_names(name, known)));
+  fail(fmt::format("unknown command '{}'{}", name, did_you_mean(nearest_names(name, known))));
 }
 
 void Command::reject_extras() const {
@@ -249,9 +253,10 @@ void Command::reject_extras() const {
         for (const std::string& name : option->get_lnames()) known.push_back("--" + name);
       }
       const std::string name = extra.substr(0, extra.find('='));
-      fail("unknown option '" + name + "'" + did_you_mean(nearest_names(name, known)));
+      fail(fmt::format("unknown option '{}'{}", name, did_you_mean(nearest_names(name, known))));
     }
-    if (subcommands_.empty() || chosen_subcommand() != nullptr) fail("unexpected argument '" + extra + "'");
+    if (subcommands_.empty() || chosen_subcommand() != nullptr)
+      fail(fmt::format("unexpected argument '{}'", extra));
     fail_on_command(extra);
   }
 }
@@ -264,7 +269,7 @@ void Command::assign_targets() const {
     try {
       binding.assign(values);
     } catch (const std::invalid_argument& error) {
-      throw std::invalid_argument(binding.option->get_name() + ": " + error.what());
+      throw std::invalid_argument(fmt::format("{}: {}", binding.option->get_name(), error.what()));
     }
   }
 }
@@ -307,7 +312,7 @@ int run_main(const std::string& name, const std::string& description, int argc, 
   try {
     CLI::App app(description, name);
     Command root(&app, name);
-    app.set_version_flag("--version", name + " " + kVersion)->description("Show the version.");
+    app.set_version_flag("--version", fmt::format("{} {}", name, kVersion))->description("Show the version.");
     define(root);
     const int status = root.run(argc, argv);
     flush_output();

@@ -39,6 +39,8 @@ class Argument {
   Argument required();
   /// Whether it was on the command line.
   bool given() const;
+  /// Like "--output".
+  std::string name() const;
 
  private:
   CLI::Option* option_;

@@ -18,7 +18,7 @@ class LineBuffer {
   ~LineBuffer() { write_out(); }
 
   std::string& text() { return text_; }
-  /// Flushes if there is much.
+  /// Flushes if the buffer is full.
   void spill() {
     if (text_.size() >= kBufferBytes) flush();
   }

@@ -1,5 +1,7 @@
+// Sends a tool's messages through spdlog.
 #include "base/log.h"
 
+#include <fmt/core.h>
 #include <spdlog/logger.h>
 #include <spdlog/sinks/stdout_sinks.h>
 #include <unistd.h>
@@ -38,8 +40,8 @@ Log& the_log() {
 
 void write(spdlog::level::level_enum level, const char* label, std::string_view message) {
   ProgressLine::erase();
-  std::string text =
-      the_log().name + ": " + (the_log().file ? label : paint(STDERR_FILENO, colour::kYellow, label));
+  std::string text = fmt::format("{}: {}", the_log().name,
+                                 the_log().file ? label : paint(STDERR_FILENO, colour::kYellow, label));
   for (size_t end = message.find('\n'); end != std::string_view::npos; end = message.find('\n')) {
     text += printable(message.substr(0, end)) + '\n';
     message.remove_prefix(end + 1);
@@ -54,7 +56,8 @@ void set_log_name(const std::string& name) { the_log().name = name; }
 
 void log_to_file(const std::string& path) {
   File file(std::fopen(path.c_str(), "ae"), std::fclose);
-  if (!file) throw std::system_error(errno, std::generic_category(), "cannot open the log file " + path);
+  if (!file)
+    throw std::system_error(errno, std::generic_category(), fmt::format("cannot open the log file {}", path));
   the_log().logger = make_logger(file.get(), "%Y-%m-%d %H:%M:%S.%e %v");
   the_log().file = std::move(file);
 }

@@ -34,7 +34,7 @@ inline void put_nine_digits(char* out, uint32_t number) {
   put_three_digits(out + 6, number % 1000);
 }
 
-/// Writes leftwards from `end`, and returns its start. Up to two bytes before that are spoilt.
+/// Writes leftwards from `end`, and returns its start. Up to two bytes before that are overwritten.
 inline char* put_digits_before(char* end, uint64_t number) {
   for (; number >= 1000; number /= 1000) put_three_digits(end -= 3, uint32_t(number % 1000));
   put_three_digits(end - 3, uint32_t(number));

@@ -1,3 +1,4 @@
+// Decodes UTF-8, and escapes what a terminal would act on.
 #include "base/printable.h"
 
 #include <array>

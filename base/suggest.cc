@@ -1,3 +1,4 @@
+// Finds the nearest names by edit distance.
 #include "base/suggest.h"
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// Measures and pads the cells of a table.
 #include "base/table.h"
 
 #include <unistd.h>

@@ -1,3 +1,4 @@
+// Detects terminals, measures text on them, and draws the progress line.
 #include "base/terminal.h"
 
 #include <unistd.h>

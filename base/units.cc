@@ -1,8 +1,9 @@
+// Parses and formats numbers with units.
 #include "base/units.h"
 
-#include <array>
+#include <fmt/core.h>
+
 #include <charconv>
-#include <cstdio>
 #include <span>
 #include <stdexcept>
 
@@ -13,13 +14,13 @@ namespace {
 
 using Wide = unsigned __int128;
 
-struct Unit {
+struct Scale {
   uint64_t scale;
   const char* symbol;          ///< For output.
   std::string_view spellings;  ///< For input: lower case, each between spaces.
 };
 
-constexpr Unit kSizeUnits[] = {
+constexpr Scale kSizeUnits[] = {
     {1, "B", " b byte bytes "},
     {uint64_t{1} << 10, "KiB", " k kb ki kib "},
     {uint64_t{1} << 20, "MiB", " m mb mi mib "},
@@ -28,7 +29,7 @@ constexpr Unit kSizeUnits[] = {
 };
 
 constexpr uint64_t kSecond = 1'000'000'000;
-constexpr Unit kTimeUnits[] = {
+constexpr Scale kTimeUnits[] = {
     {1, "ns", " ns nsec "},
     {1'000, "us", " us usec \u00b5s \u03bcs "},  // The micro sign and the Greek letter look the same.
     {1'000'000, "ms", " ms msec "},
@@ -44,7 +45,7 @@ constexpr std::string_view kDigits = "0123456789";
 class Reader {
  public:
   /// `kind` and `examples` go into messages.
-  Reader(std::string_view text, std::span<const Unit> units, const char* kind, const char* examples)
+  Reader(std::string_view text, std::span<const Scale> units, const char* kind, const char* examples)
       : text_(text), rest_(text), units_(units), kind_(kind), examples_(examples) {
     skip_spaces();
     if (rest_.starts_with('-')) fail("is negative");
@@ -76,10 +77,12 @@ class Reader {
   }
 
   [[noreturn]] void fail(const std::string& problem) const {
-    throw std::invalid_argument("'" + std::string(text_) + "' " + problem);
+    throw std::invalid_argument(fmt::format("'{}' {}", text_, problem));
   }
 
-  [[noreturn]] void fail_as_junk() const { fail("is not " + kind_ + "; write it like " + examples_); }
+  [[noreturn]] void fail_as_junk() const {
+    fail(fmt::format("is not {}; write it like {}", kind_, examples_));
+  }
 
  private:
   std::string_view take(size_t size) {
@@ -97,15 +100,15 @@ class Reader {
     had_unit_ = !word.empty();
     if (!had_unit_ && !at_end()) fail_as_junk();
     if (!had_unit_) return 1;
-    for (const Unit& unit : units_) {
-      if (unit.spellings.find(' ' + word + ' ') != std::string_view::npos) return unit.scale;
+    for (const Scale& unit : units_) {
+      if (unit.spellings.find(fmt::format(" {} ", word)) != std::string_view::npos) return unit.scale;
     }
     fail_as_junk();
   }
 
   std::string_view text_;
   std::string_view rest_;
-  std::span<const Unit> units_;
+  std::span<const Scale> units_;
   std::string kind_;
   std::string examples_;
   Wide total_ = 0;
@@ -113,7 +116,7 @@ class Reader {
   bool had_fraction_ = false;
 };
 
-std::string format(uint64_t value, std::span<const Unit> units) {
+std::string format(uint64_t value, std::span<const Scale> units) {
   const auto decimals_for = [](double number) { return number < 10 ? 2 : number < 100 ? 1 : 0; };
   const double half_of_last_digit[] = {0.5, 0.05, 0.005};
   size_t i = 0;
@@ -124,12 +127,10 @@ std::string format(uint64_t value, std::span<const Unit> units) {
              double(units[i + 1].scale)) {
     number = double(value) / double(units[++i].scale);
   }
-  std::array<char, 32> buffer{};
-  std::snprintf(buffer.data(), buffer.size(), "%.*f", decimals_for(number), number);
-  std::string text = buffer.data();
+  std::string text = fmt::format("{:.{}f}", number, decimals_for(number));
   if (text.find('.') != std::string::npos) text.erase(text.find_last_not_of('0') + 1);
   if (text.back() == '.') text.pop_back();
-  return text + " " + units[i].symbol;
+  return fmt::format("{} {}", text, units[i].symbol);
 }
 
 }  // namespace
@@ -164,9 +165,13 @@ std::string format_size(uint64_t bytes) { return format(bytes, kSizeUnits); }
 std::string format_duration(uint64_t nanoseconds) { return format(nanoseconds, kTimeUnits); }
 
 std::string format_count(uint64_t count) {
-  std::string text = std::to_string(count);
+  std::string text = fmt::format("{}", count);
   for (size_t at = text.size(); at > 3; at -= 3) text.insert(at - 3, 1, ',');
   return text;
+}
+
+std::string count_of(uint64_t count, std::string_view one, std::string_view many) {
+  return fmt::format("{} {}", format_count(count), count == 1 ? one : many);
 }
 
 }  // namespace shmtrace::base

@@ -23,5 +23,7 @@ std::string format_size(uint64_t bytes);
 std::string format_duration(uint64_t nanoseconds);
 /// Every digit: `1,234,567`.
 std::string format_count(uint64_t count);
+/// Like "1 process" or "2,000 processes".
+std::string count_of(uint64_t count, std::string_view one, std::string_view many);
 
 }  // namespace shmtrace::base

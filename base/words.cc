@@ -1,4 +1,7 @@
+// Joins, quotes and lowers words.
 #include "base/words.h"
+
+#include <fmt/core.h>
 
 namespace shmtrace::base {
 
@@ -6,6 +9,17 @@ std::string join(const std::vector<std::string>& words, std::string_view separat
   std::string joined;
   for (const std::string& word : words) joined.append(&word == words.data() ? "" : separator).append(word);
   return joined;
+}
+
+std::string list_of(const std::vector<std::string>& words, std::string_view conjunction) {
+  if (words.size() < 2) return join(words, "");
+  return fmt::format("{} {} {}", join({words.begin(), words.end() - 1}, ", "), conjunction, words.back());
+}
+
+std::string shell_quoted(std::string_view text) {
+  std::string quoted = "'";
+  for (const char c : text) c == '\'' ? quoted += "'\\''" : quoted += c;
+  return quoted += '\'';
 }
 
 std::string lower_case(std::string_view text) {

@@ -1,4 +1,4 @@
-// Small changes to text.
+// Joins, quotes and lowers words.
 #pragma once
 
 #include <string>
@@ -8,6 +8,11 @@
 namespace shmtrace::base {
 
 std::string join(const std::vector<std::string>& words, std::string_view separator);
+/// Like "a, b or c".
+std::string list_of(const std::vector<std::string>& words, std::string_view conjunction);
+
+/// Between single quotes, so that a shell takes it as one word.
+std::string shell_quoted(std::string_view text);
 
 /// Of ASCII letters only, whatever the locale.
 std::string lower_case(std::string_view text);

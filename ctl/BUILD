@@ -29,17 +29,6 @@ tool_library(
 )
 
 tool_library(
-    name = "report",
-    srcs = glob(["report/*.cc"]),
-    hdrs = glob(["report/*.h"]),
-    deps = [
-        "//trace/symbols",
-        "//ctl/print",
-        "//trace/query",
-    ],
-)
-
-tool_library(
     name = "main",
     srcs = glob([
         "commands/*.cc",
@@ -49,10 +38,10 @@ tool_library(
     deps = [
         ":forensics",
         ":record",
-        ":report",
         "//trace/ctf:reader",
         "//ctl/export",
         "//ctl/print",
+        "//ctl/report",
         "//trace/query",
         "//ctl/top",
     ],

@@ -8,7 +8,6 @@
 
 #include "base/json_line.h"
 #include "base/suggest.h"
-#include "base/units.h"
 #include "ctl/record/preloads.h"
 
 namespace shmtrace::ctl {
@@ -83,10 +82,6 @@ void write_output(const std::string& text) {
   if (fwrite(text.data(), 1, text.size(), stdout) != text.size() || fflush(stdout) != 0) {
     throw std::system_error(errno, std::generic_category(), "cannot write the output");
   }
-}
-
-std::string count_of(uint64_t count, const std::string& one, const std::string& many) {
-  return base::format_count(count) + " " + (count == 1 ? one : many);
 }
 
 }  // namespace shmtrace::ctl

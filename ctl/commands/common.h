@@ -6,11 +6,13 @@
 
 #include "base/json_line.h"
 #include "base/log.h"
+#include "base/units.h"
 #include "ctl/commands/commands.h"
 #include "ctl/control/sessions.h"
 
 namespace shmtrace::ctl {
 
+using base::count_of;
 using base::log_info;
 using base::log_warning;
 
@@ -62,7 +64,5 @@ Suggest suggest_markers(const std::string& instead_of_comma);
 void add_texts(base::JsonLine& line, const char* key, const std::vector<std::string>& texts);
 /// Throws if standard output cannot be written.
 void write_output(const std::string& text);
-/// Like "1 process" or "2,000 processes".
-std::string count_of(uint64_t count, const std::string& one, const std::string& many);
 
 }  // namespace shmtrace::ctl

@@ -1,65 +1,70 @@
+// shmtrace export: picks a format from the table in ctl/export, and replays the traces to it.
+#include <fmt/core.h>
+
+#include <algorithm>
 #include <stdexcept>
 
 #include "base/units.h"
+#include "base/words.h"
 #include "ctl/commands/reading_arguments.h"
-#include "ctl/export/replay.h"
+#include "ctl/export/formats.h"
+#include "trace/query/replay.h"
 #include "trace/query/resources.h"
 
 namespace shmtrace::ctl {
 namespace {
 
 struct ExportArguments : ReadingArguments {
+  std::vector<Format> formats = all_formats();
   std::string format;
   std::string path;
   bool force = false;
   bool malloc = false;
   bool locks = false;
+
+  std::vector<std::string> names(std::optional<Format::Kind> kind = std::nullopt) const {
+    std::vector<std::string> found;
+    for (const Format& each : formats) {
+      if (!kind || each.kind == kind) found.push_back(each.name);
+    }
+    return found;
+  }
+  std::string endings() const {
+    std::vector<std::string> all;
+    for (const Format& each : formats) all.insert(all.end(), each.endings.begin(), each.endings.end());
+    return base::list_of(all, "or");
+  }
 };
 
-std::string format_by_extension(const std::string& path) {
-  constexpr std::pair<const char*, const char*> kFormats[] = {
-      {".pftrace", "perfetto"}, {".perfetto-trace", "perfetto"}, {".perfetto", "perfetto"},
-      {".json", "chrome"},      {".svg", "flamegraph"},          {".html", "flamegraph"},
-      {".htm", "flamegraph"},   {".folded", "folded"},           {".csv", "csv"}};
-  for (const auto& [extension, format] : kFormats) {
-    if (path.ends_with(extension)) return format;
+const Format& chosen_format(const ExportArguments& arguments) {
+  const auto ends_path = [&](const std::string& ending) { return arguments.path.ends_with(ending); };
+  for (const Format& format : arguments.formats) {
+    const bool fits =
+        std::ranges::any_of(format.endings, ends_path) || std::ranges::any_of(format.rare_endings, ends_path);
+    if (arguments.format.empty() ? fits : arguments.format == format.name) return format;
   }
   throw std::invalid_argument(
-      "the name '" + path +
-      "' does not tell the format; give --format perfetto, chrome, flamegraph, folded, "
-      "lttng or csv, or end it in .pftrace, .json, .svg, .html, .folded or .csv");
+      fmt::format("the name '{}' does not tell the format; give --format {}, or end it in {}", arguments.path,
+                  base::list_of(arguments.names(), "or"), arguments.endings()));
 }
 
-Weight weight_of(const ExportArguments& arguments) {
+Weight weight_of(const ExportArguments& arguments, const Format& format) {
   if (arguments.malloc && arguments.locks)
     throw std::invalid_argument("--malloc and --locks make different graphs; give one of them");
   if (!arguments.malloc && !arguments.locks) return Weight::kTime;
-  if (arguments.format != "flamegraph" && arguments.format != "folded") {
-    throw std::invalid_argument("--malloc and --locks are for --format flamegraph and folded; " +
-                                arguments.format + " has all events, and -e chooses among them");
+  if (format.kind != Format::Kind::kProfile) {
+    throw std::invalid_argument(
+        fmt::format("--malloc and --locks are for --format {}; {} has all events, and -e chooses among them",
+                    base::list_of(arguments.names(Format::Kind::kProfile), "and"), format.name));
   }
   return arguments.malloc ? Weight::kBytes : Weight::kLockWait;
 }
 
-std::unique_ptr<Exporter> make_exporter(const std::string& format, Destination& output, Weight weight,
-                                        const trace::TraceInfo& info) {
-  if (format == "perfetto") return make_perfetto(output);
-  if (format == "chrome") return make_chrome(output);
-  if (format == "flamegraph") return make_flame_graph(output, weight);
-  if (format == "folded") return make_folded(output, weight);
-  if (format == "lttng") return make_lttng(output, info);
-  return make_csv(output);
-}
-
-void tell_result(const ExportArguments& arguments, uint64_t events, uint64_t size) {
-  const bool is_timeline = arguments.format == "perfetto" || arguments.format == "chrome";
-  std::string message =
-      "wrote " + arguments.path + ": " + count_of(events, "event", "events") + ", " + base::format_size(size);
-  if (is_timeline) message += "; open it at https://ui.perfetto.dev";
-  if (arguments.format == "flamegraph") message += "; open it in a browser";
-  log_info(message);
+void tell_result(const std::string& path, const Format& format, uint64_t events, uint64_t size) {
+  log_info(fmt::format("wrote {}: {}, {}{}{}", path, count_of(events, "event", "events"),
+                       base::format_size(size), format.advice.empty() ? "" : "; ", format.advice));
   constexpr uint64_t kMuchForABrowser = uint64_t{1} << 30;
-  if (is_timeline && size > kMuchForABrowser)
+  if (format.kind == Format::Kind::kTimeline && size > kMuchForABrowser)
     log_warning("a browser may not hold so much; export less with --min-duration, --from, --to or -e");
 }
 
@@ -73,21 +78,22 @@ void explain_no_weight(Weight weight, const trace::SelectedReader& reader) {
                          reader);
 }
 
-int export_traces(ExportArguments arguments) {
-  if (arguments.format.empty()) arguments.format = format_by_extension(arguments.path);
-  const Weight weight = weight_of(arguments);
-  const bool sums = arguments.format == "flamegraph" || arguments.format == "folded";
-  trace::SelectedReader reader(arguments.selection, {.stalls_by_name_only = sums});
+int export_traces(const ExportArguments& arguments) {
+  const Format& format = chosen_format(arguments);
+  const Weight weight = weight_of(arguments, format);
+  trace::SelectedReader reader(arguments.selection,
+                               {.stalls_by_name_only = format.kind == Format::Kind::kProfile});
   Destination output(arguments.path, arguments.force);
-  const auto exporter = make_exporter(arguments.format, output, weight, reader.info());
-  const ReplayTotals totals = replay(reader, *exporter);
+  const std::unique_ptr<Exporter> exporter = format.make({output, weight, reader.info()});
+  const trace::ReplayTotals totals = trace::replay(reader, *exporter);
   // A pattern that matched nothing, or damage, may be why the exporter finds nothing to write.
   const int status = reader.finish();
   if (exporter->lacks_weight()) explain_no_weight(weight, reader);
   exporter->finish();
   const uint64_t size = output.commit();
-  if (!output.is_standard()) tell_result(arguments, totals.events, size);
-  if (totals.lost != 0) log_warning(count_of(totals.lost, "event was", "events were") + " lost in recording");
+  if (!output.is_standard()) tell_result(arguments.path, format, totals.events, size);
+  if (totals.lost != 0)
+    log_warning(fmt::format("{} lost in recording", count_of(totals.lost, "event was", "events were")));
   return status;
 }
 
@@ -95,10 +101,13 @@ int export_traces(ExportArguments arguments) {
 
 void define_export(Command& tool) {
   const auto define = [](Command& command, ExportArguments& arguments) {
+    std::vector<std::string> purposes;
+    purposes.reserve(arguments.formats.size());
+    for (const Format& format : arguments.formats)
+      purposes.push_back(fmt::format("{}: {}", format.name, format.purpose));
     command.choice(
-        "--format", {"perfetto", "chrome", "flamegraph", "folded", "lttng", "csv"}, arguments.format,
-        "perfetto and chrome are timelines, flamegraph and folded sum call paths, lttng is for Trace "
-        "Compass, csv for SQL. Default: by PATH's ending, .pftrace, .json, .svg or .html, .folded, .csv.");
+        "--format", arguments.names(), arguments.format,
+        fmt::format("{}. Default: by PATH's ending, {}.", base::join(purposes, "; "), arguments.endings()));
     command
         .option(
             "-o,--output", "PATH", arguments.path,
@@ -106,8 +115,13 @@ void define_export(Command& tool) {
             "in .html.")
         .required();
     command.flag("--force", arguments.force, "Replace PATH if it exists.");
-    command.flag("--malloc", arguments.malloc, "flamegraph, folded: sum allocated bytes, not time.");
-    command.flag("--locks", arguments.locks, "flamegraph, folded: sum the time spent waiting for locks.");
+    const std::string profiles = base::join(arguments.names(Format::Kind::kProfile), ", ");
+    command.flag("--malloc", arguments.malloc, fmt::format("{}: sum allocated bytes, not time.", profiles));
+    command.flag("--locks", arguments.locks,
+                 fmt::format("{}: sum the time spent waiting for locks.", profiles));
+    for (const Format& format : arguments.formats) {
+      if (format.define) format.define(command);
+    }
     arguments.selection.define(command);
     command.example("shmtrace export --format perfetto -o app.pftrace trace");
     command.example("shmtrace export --malloc -o heap.html trace");

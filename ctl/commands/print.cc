@@ -1,3 +1,4 @@
+// shmtrace print: shows the selected records, as text or JSON.
 #include <poll.h>
 #include <sys/stat.h>
 

@@ -1,3 +1,6 @@
+// shmtrace top: shows live rates and latencies, on a screen or as a series of tables.
+#include <fmt/core.h>
+
 #include "base/terminal.h"
 #include "collector/signals.h"
 #include "ctl/commands/common.h"
@@ -33,13 +36,14 @@ bool show_frames(const TopArguments& arguments, shm::Scope scope, Monitor& monit
     Frame frame = monitor.take_frame();
     saw_any = saw_any || !frame.processes.empty();
     if (screen == nullptr) {
-      write_output(arguments.json ? frame.json() : (shown != 0 ? "\n" : "") + frame.text());
+      write_output(
+          fmt::format("{}{}", shown != 0 && !arguments.json ? "\n" : "", frame.output(arguments.json)));
     } else if (going_on) {
       screen->show(std::move(frame));
     }
     if (ended && !monitor.has_processes()) {
       if (screen != nullptr) screen->leave();
-      log_info("process " + std::to_string(scope.pid) + " has ended");
+      log_info(fmt::format("process {} has ended", scope.pid));
       break;
     }
   }
@@ -68,10 +72,10 @@ int top(const TopArguments& arguments) {
          check.unmatched(" in the running processes", suggest_markers("repeat -e")))
       log_warning(warning);
   } else if (scope.tag != 0) {
-    log_warning("process " + std::to_string(scope.pid) + " has no markers in " + sessions.directory().path() +
-                "; 'shmtrace list' shows the processes that do");
+    log_warning(fmt::format("process {} has no markers in {}; 'shmtrace list' shows the processes that do",
+                            scope.pid, sessions.directory().path()));
   } else {
-    log_info("no program with markers was running in " + sessions.directory().path());
+    log_info(fmt::format("no program with markers was running in {}", sessions.directory().path()));
   }
   return 0;
 }

@@ -1,16 +1,20 @@
 load("//third_party:combine.bzl", "tool_library")
 
-# Traces in the formats of other tools.
+# Traces in the formats of other tools: a folder for each format, and here what they share.
 tool_library(
     name = "export",
-    srcs = glob(["*.cc"]),
+    srcs = glob([
+        "**/*.cc",
+        "*/*.h",
+    ]),
     hdrs = glob(["*.h"]),
     visibility = ["//ctl:__pkg__"],
     deps = [
         "//base",
-        "//trace/ctf:writer",
         "//ctl/print",
-        "//trace/query",
+        "//third_party:fmt",
         "//third_party:protozero",
+        "//trace/ctf:writer",
+        "//trace/query",
     ],
 )

@@ -1,6 +1,8 @@
+// Stages an export under a temporary name, and renames it or cleans it up.
 #include "ctl/export/destination.h"
 
 #include <fcntl.h>
+#include <fmt/core.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -29,13 +31,14 @@ using trace::join_path;
 [[noreturn]] void fail(const std::string& action, const std::string& name) {
   const int error = errno;
   if (error == EPIPE) throw std::system_error(error, std::generic_category());
-  std::string message = "cannot " + action + " '" + name + "': " + std::strerror(error);
+  std::string message = fmt::format("cannot {} '{}': {}", action, name, std::strerror(error));
   if (error == ENOSPC || error == EDQUOT || error == EFBIG)
     message += "; write elsewhere, or export less with -e, --pid, --from or --to";
   throw std::runtime_error(message);
 }
 
-// What has been made and not committed, where a signal handler can read it.
+// The paths that have been created and not committed. They are global so that a signal handler can remove
+// them.
 std::array<std::string, 8> unfinished;
 std::atomic<size_t> unfinished_count = 0;
 
@@ -97,7 +100,8 @@ uint64_t OutputFile::close() {
 Destination::~Destination() { remove_unfinished(); }
 
 void Destination::refuse_to_replace() const {
-  throw std::runtime_error("'" + path_ + "' already exists; choose another name, or replace it with --force");
+  throw std::runtime_error(
+      fmt::format("'{}' already exists; choose another name, or replace it with --force", path_));
 }
 
 void Destination::choose_names() {
@@ -108,11 +112,11 @@ void Destination::choose_names() {
   const size_t name_at = target_.rfind('/') + 1;
   const std::string parent = name_at == 0 ? "./" : target_.substr(0, name_at);
   if (trace::has_our_metadata(parent)) {
-    throw std::runtime_error(
-        "'" + path_ + "' is inside a trace, which babeltrace2 could then not read; write it elsewhere");
+    throw std::runtime_error(fmt::format(
+        "'{}' is inside a trace, which babeltrace2 could then not read; write it elsewhere", path_));
   }
   constexpr size_t kLongestStem = NAME_MAX - 32;
-  staging_ = parent + target_.substr(name_at, kLongestStem) + ".partial-" + std::to_string(getpid());
+  staging_ = fmt::format("{}{}.partial-{}", parent, target_.substr(name_at, kLongestStem), getpid());
   std::signal(SIGXFSZ, SIG_IGN);
 }
 
@@ -121,14 +125,14 @@ OutputFile& Destination::as_file() {
   struct stat status {};
   if (stat(path_.c_str(), &status) == 0) {
     if (S_ISDIR(status.st_mode))
-      throw std::runtime_error("'" + path_ + "' is a directory; give -o the name of a file");
+      throw std::runtime_error(fmt::format("'{}' is a directory; give -o the name of a file", path_));
     if (S_ISFIFO(status.st_mode) || S_ISCHR(status.st_mode)) {
       const int descriptor = open(path_.c_str(), O_WRONLY | O_CLOEXEC | O_NOCTTY);
       if (descriptor < 0) fail("open", path_);
       return files_.emplace_back(descriptor, path_);
     }
     if (!S_ISREG(status.st_mode))
-      throw std::runtime_error("'" + path_ + "' is not a file; choose another name");
+      throw std::runtime_error(fmt::format("'{}' is not a file; choose another name", path_));
   }
   choose_names();
   if (!force_ && exists(target_)) refuse_to_replace();
@@ -147,9 +151,10 @@ void Destination::as_directory(const std::function<bool(const std::string&)>& is
   if (lstat(target_.c_str(), &status) == 0 &&
       (!S_ISDIR(status.st_mode) || !trace::list_directory(target_).empty())) {
     if (!is_export(target_)) {
-      throw std::runtime_error("'" + path_ +
-                               "' already exists and is not an earlier export, so even --force " +
-                               "does not replace it; choose another name");
+      throw std::runtime_error(
+          fmt::format("'{}' already exists and is not an earlier export, so even --force does not replace "
+                      "it; choose another name",
+                      path_));
     }
     if (!force_) refuse_to_replace();
   }
@@ -171,8 +176,9 @@ void Destination::remove_earlier_export() const {
   const auto check = [&](const std::string& folder) {
     for (const std::string& name : trace::list_directory(join_path(target_, folder))) {
       if (std::find(members_.begin(), members_.end(), folder + name) != members_.end()) continue;
-      throw std::runtime_error("'" + join_path(path_, folder + name) +
-                               "' is no part of an export; move it away, or choose another name");
+      throw std::runtime_error(
+          fmt::format("'{}' is no part of an export; move it away, or choose another name",
+                      join_path(path_, folder + name)));
     }
   };
   check("");

@@ -1,5 +1,7 @@
+// Writes an event's fields for the exports that use JSON.
 #include "ctl/export/event_json.h"
 
+#include <fmt/core.h>
 #include <algorithm>
 
 #include "ctl/print/field_format.h"
@@ -60,7 +62,7 @@ void for_each_extra(const trace::Event& event,
 
 std::string frame_text(const trace::FunctionInfo& frame) {
   if (frame.file.empty()) return frame.name;
-  return frame.name + " (" + frame.file + ":" + std::to_string(frame.line) + ")";
+  return fmt::format("{} ({}:{})", frame.name, frame.file, frame.line);
 }
 
 void add_fields(base::JsonLine& line, const trace::Event& event, JsonReader reader) {

@@ -4,29 +4,20 @@
 #include <array>
 #include <unordered_map>
 
-#include "ctl/export/exporter.h"
+#include "ctl/export/format.h"
+#include "trace/query/path_tree.h"
 
 namespace shmtrace::ctl {
 
 class Profile : public Exporter {
  public:
-  /// Past either limit, a new path is counted as its longest known beginning.
-  static constexpr size_t kMaxPaths = 2'000'000;
-  static constexpr size_t kMaxDepth = 4096;
-
   enum class FrameKind : uint8_t { kProcess, kFunction, kSpan };
   struct Name {
     std::string text;
     FrameKind kind;
     auto operator<=>(const Name&) const = default;
   };
-  struct Path {
-    uint32_t parent = 0;
-    uint32_t name = 0;
-    uint64_t self = 0;
-    uint64_t total = 0;
-    uint32_t depth = 0;  ///< A process's is 1.
-  };
+  using Path = trace::PathTree::Path;  ///< Its first name is a process's.
 
   explicit Profile(Weight weight);
 
@@ -38,8 +29,8 @@ class Profile : public Exporter {
   void finish() final;
 
  protected:
-  /// `order` has the indices of all paths with weight, each before its children, and those by name. The first
-  /// is the root, which has no name.
+  /// `order` lists the paths that have weight, depth first, with siblings sorted by name. It starts with the
+  /// root.
   virtual void write(const std::vector<Path>& paths, const std::vector<uint32_t>& order) = 0;
   const Name& name_of(const Path& path) const { return *names_[path.name]; }
   Weight weight() const { return weight_; }
@@ -53,22 +44,17 @@ class Profile : public Exporter {
 
   uint32_t name_id(Name name);
   uint32_t name_id(const void* owner, const std::string& text, FrameKind kind);
-  uint32_t& slot_of(uint32_t parent, uint32_t name);
-  uint32_t child(uint32_t parent, uint32_t name);
   uint32_t root_of(const Process& process);
   uint32_t path_of(const Process& process, const trace::Stack* stack);
-  std::vector<uint32_t> sorted_paths() const;
 
   Weight weight_;
-  std::vector<Path> paths_;
-  std::vector<uint32_t> slots_;  ///< A hash table of indices into `paths_`, by parent and name.
+  trace::PathTree paths_;
   std::map<Name, uint32_t> name_ids_;
   std::vector<const Name*> names_;
   std::unordered_map<const void*, uint32_t> names_by_owner_;
   std::array<KnownStack, 4096> known_stacks_{};
   std::string root_name_;
   uint32_t root_ = 0;
-  bool hit_limit_ = false;
 };
 
 }  // namespace shmtrace::ctl

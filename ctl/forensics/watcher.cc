@@ -1,4 +1,7 @@
+// Decodes each watched process's ring, and tests its events against the trigger's condition.
 #include "ctl/forensics/watcher.h"
+
+#include <fmt/core.h>
 
 #include "base/units.h"
 #include "collector/drain/ring_decoder.h"
@@ -52,7 +55,7 @@ class Watcher::Watched final : collector::EventSink {
     if (dead && watcher_.condition_.on_crash && file_->header().end.load() == shm::ImageEnd::kNone) {
       fire({seen_alive_ns_,
             shm::monotonic_ns(),
-            "process " + std::to_string(file_->process().identity.pid) + " died",
+            fmt::format("process {} died", file_->process().identity.pid),
             {file_, ring_, true}});
     }
     return !dead;
@@ -73,7 +76,7 @@ class Watcher::Watched final : collector::EventSink {
     if (trace::is_call(type->kind)) {
       const uint64_t address = shm::CallWord{event.values[0].bits}.address();
       trace::EventClass& own = call_classes_[{address, type->kind}];
-      if (own.name.empty()) own.name = std::to_string(address);
+      if (own.name.empty()) own.name = fmt::format("{:#x}", address);
       own.kind = type->kind;
       type = &own;
     }
@@ -139,7 +142,7 @@ class Watcher::Watched final : collector::EventSink {
     const uint64_t duration = event.time - std::min(slice->begin, event.time);
     const uint64_t least = watcher_.condition_.slower_than_ns;
     if ((slice->tag == kEndDecides ? passes : slice->tag == kPasses) && (least == 0 || duration > least))
-      fire(slice->begin, event, " took " + base::format_duration(duration));
+      fire(slice->begin, event, fmt::format(" took {}", base::format_duration(duration)));
   }
 
   // After a gap, an end might be paired with another span's begin.
@@ -152,7 +155,7 @@ class Watcher::Watched final : collector::EventSink {
     if (event.time >= watcher_.since_ns_)
       (*fire_)({began,
                 event.time,
-                event.type->name + what + " in process " + std::to_string(event.origin.pid),
+                fmt::format("{}{} in process {}", event.type->name, what, event.origin.pid),
                 {file_, ring_, true}});
   }
 

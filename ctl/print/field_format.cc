@@ -1,3 +1,4 @@
+// Formats field values by their type and style.
 #include "ctl/print/field_format.h"
 
 #include <bit>
@@ -49,7 +50,7 @@ void append_scalar_hex(std::string& out, FieldType type, uint64_t bits) {
   base::append_number(out += "0x", bits & (UINT64_MAX >> (64 - 8 * shm::unit_size(type))), 16);
 }
 
-// Returns whether there were any.
+// Appends the labels whose range holds the value. Returns whether there were any.
 bool append_labels(std::string& out, const trace::FieldClass& field, uint64_t bits) {
   const uint64_t sign = shm::is_signed(field.type) ? uint64_t{1} << 63 : 0;
   const size_t start = out.size();

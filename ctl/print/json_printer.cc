@@ -1,3 +1,4 @@
+// Writes the lines of print --json.
 #include "ctl/print/json_printer.h"
 
 #include <algorithm>

@@ -31,7 +31,7 @@ class JsonPrinter {
   std::function<std::string(trace::Origin)> host_of_;
   std::optional<base::WallTime> wall_time_;
   trace::Origin origin_;
-  std::string ids_;  ///< These two stay the same from line to line, for that origin.
+  std::string ids_;  ///< The pid and tid members, cached for `origin_`, as is `host_`.
   std::string host_;
   LineStyles styles_;
   std::string message_;

@@ -1,3 +1,4 @@
+// The fast path for events whose fields are all plain integers.
 #include "ctl/print/line_style.h"
 
 #include <algorithm>
@@ -20,7 +21,7 @@ bool has_only_integers(const trace::EventClass& type, const std::vector<std::str
          });
 }
 
-// The usual fields, built from the right, which is the order in which digits come.
+// Builds the text from right to left, the order in which division yields digits.
 void append_integers(std::string& out, const trace::Event& event, const LineStyle& style) {
   std::array<char, kIntegersBytes> text;  // NOLINT(cppcoreguidelines-pro-type-member-init): written first.
   char* const end = text.data() + text.size();

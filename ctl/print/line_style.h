@@ -13,10 +13,10 @@ namespace shmtrace::ctl {
 
 struct LineStyle {
   std::string head;                 ///< The name, with what goes around it.
-  size_t width = 0;                 ///< Of that, in text.
+  size_t width = 0;                 ///< The terminal columns that `head` takes up.
   std::vector<std::string> labels;  ///< What goes before each field's value.
   bool ends_image = false;
-  bool only_integers = false;  ///< Plain ones, and few enough for append_integers().
+  bool only_integers = false;  ///< All fields are unstyled integers, and few enough for append_integers().
 };
 
 bool has_only_integers(const trace::EventClass& type, const std::vector<std::string>& labels);

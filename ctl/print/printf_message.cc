@@ -1,3 +1,4 @@
+// Parses a traced printf format, and applies it without trusting it.
 #include "ctl/print/printf_message.h"
 
 #include <algorithm>
@@ -40,7 +41,8 @@ class Parser {
     return literal;
   }
 
-  /// At a '%'. Nothing if what it consumed should be copied.
+  /// Parses a conversion, from its '%'. Returns nothing if the text that it consumed should be copied as it
+  /// stands.
   std::optional<Conversion> take_conversion() {
     take("%");
     Conversion conversion;

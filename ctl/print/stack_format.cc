@@ -1,3 +1,4 @@
+// Formats call stacks.
 #include "ctl/print/stack_format.h"
 
 #include "base/json_line.h"

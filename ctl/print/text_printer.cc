@@ -1,5 +1,7 @@
+// Writes the lines of print. The columns that rarely change are formatted once and copied.
 #include "ctl/print/text_printer.h"
 
+#include <fmt/format.h>
 #include <algorithm>
 #include <array>
 #include <cstring>
@@ -30,8 +32,9 @@ constexpr size_t kDurationWidth = 10;
 constexpr size_t kNameWidth = 28;
 constexpr size_t kMaxIndentDepth = 32;
 
-void append_right(std::string& out, const std::string& text, size_t width) {
-  out.append(width - std::min(width, text.size()), ' ').append(text);
+void append_right(std::string& out, int64_t number, size_t width) {
+  const fmt::format_int digits(number);
+  out.append(width - std::min(width, digits.size()), ' ').append(digits.data(), digits.size());
 }
 
 /// Pads a name that has taken `used` columns.
@@ -39,7 +42,7 @@ void pad_name(std::string& out, size_t used) {
   if (used < kNameWidth) out.append(kNameWidth - used, ' ');
 }
 
-/// Writes leftwards from `end`, which aligns it without measuring it, and returns its start.
+/// Writes a duration leftwards from `end`, so that it is aligned right, and returns its start.
 char* put_duration(char* end, uint64_t ns) {
   constexpr std::array<std::string_view, 4> kUnits = {" ns", " us", " ms", " s "};
   size_t unit = ns < 1000 ? 0 : 1;
@@ -135,13 +138,13 @@ void TextPrinter::print(const Event& event) {
   if (style.ends_image) tree_.add(event);
 }
 
-// A span may well end on another thread, so nothing is claimed of it.
+// Only calls get a guessed end. A span may have ended on another thread.
 void TextPrinter::print_unseen_end(const trace::CallTree::Slice& slice) {
   const trace::CallTree::Subject& subject = tree_.subject(slice.subject);
   if (!subject.is_function) return;
   const uint64_t duration = slice.end - slice.begin;
   start_line(slice.end, slice.origin, &duration, slice.depth, true);
-  out_ += painted(colour::kGreen, "} " + base::escape_text(subject.name) + " (guessed)");
+  out_ += painted(colour::kGreen, fmt::format("}} {} (guessed)", base::escape_text(subject.name)));
   out_ += '\n';
   buffer_.spill();
 }
@@ -155,14 +158,14 @@ void TextPrinter::renew_columns(uint64_t second, trace::Origin origin) {
     const std::string host = base::escape_text(host_of_(origin));
     columns_.append(host).append(host_width_ - std::min(host_width_, base::display_width(host)) + 1, ' ');
   }
-  append_right(columns_, std::to_string(second), kSecondsWidth);
+  append_right(columns_, int64_t(second), kSecondsWidth);
   nanoseconds_at_ = columns_.size() + 1;
-  append_right(columns_ += ".000000000 ", std::to_string(origin.pid), kIdWidth);
-  append_right(columns_ += ' ', std::to_string(origin.tid), kIdWidth);
+  append_right(columns_ += ".000000000 ", origin.pid, kIdWidth);
+  append_right(columns_ += ' ', origin.tid, kIdWidth);
   if (colour_) columns_ += colour::kPlain;
 }
 
-/// Up to the name. Returns the width of the indent.
+/// Writes the columns and the indent that come before the name. Returns the width of the indent.
 size_t TextPrinter::start_line(uint64_t time, trace::Origin origin, const uint64_t* duration, size_t depth,
                                bool is_call) {
   if (time / kSecond != columns_second_ || origin != columns_origin_) renew_columns(time / kSecond, origin);
@@ -178,7 +181,7 @@ size_t TextPrinter::start_line(uint64_t time, trace::Origin origin, const uint64
   if (duration != nullptr) first = std::min(first, put_duration(&rest[kDurationEnd], *duration));
   const size_t indent = 2 * std::min(depth, kMaxIndentDepth);
   out_.append(first - 1, size_t(rest.data() + kDurationEnd + 2 + indent - (first - 1)));
-  // Calls can be told apart deeper than the indent goes. Spans that deep are ones that never end.
+  // Past the deepest indent, a call shows its depth as a number. Spans get that deep only if they never end.
   if (is_call && depth > kMaxIndentDepth) {
     base::append_number(out_ += '[', depth);
     out_ += "] ";

@@ -38,7 +38,7 @@ class TextPrinter {
   bool colour_;
   std::function<std::string(trace::Origin)> host_of_;
   size_t host_width_ = 0;
-  std::string columns_;  ///< Those that stay the same from line to line, for this origin and second.
+  std::string columns_;  ///< The leading columns, cached for one origin and second.
   trace::Origin columns_origin_;
   uint64_t columns_second_ = UINT64_MAX;
   size_t nanoseconds_at_ = 0;

@@ -1,4 +1,7 @@
+// The rules that tell a program's own frames from those of its runtime libraries.
 #include "ctl/report/blame.h"
+
+#include <fmt/core.h>
 
 #include <algorithm>
 
@@ -18,7 +21,8 @@ bool matches_any(std::string_view name, std::initializer_list<std::string_view> 
                      [&](std::string_view glob) { return shm::glob_match(glob, name); });
 }
 
-// In a GTK program, all else would be blamed on g_malloc. Its slice allocator has no symbols.
+// Without this, a GTK program's allocations would all be blamed on g_malloc. GLib's slice allocator has no
+// symbols, so its frames are named after the library.
 bool is_glibs_allocator(const FunctionInfo* frame) {
   return frame->module.find("/libglib-2.0.so") != std::string::npos &&
          matches_any(frame->name, {"g_*alloc*", "g_str*dup*", "g_memdup*", "libglib-2.0.so*"});
@@ -31,7 +35,7 @@ bool is_plumbing(const FunctionInfo* frame) {
                      {"std::*", "__gnu_cxx::*", "__gthread_*", "operator new*", "__cxa_*"});
 }
 
-// The caller gets no pointer to these blocks, or one that it must not free.
+// Whether a function of the C or C++ runtime allocates blocks that the program cannot or must not free.
 bool keeps_what_it_allocates(const FunctionInfo* frame) {
   return frame->module.find("/ld-linux") != std::string::npos ||
          matches_any(frame->name, {"_IO_*doalloc*",
@@ -63,7 +67,7 @@ bool keeps_what_it_allocates(const FunctionInfo* frame) {
                                    "*strerror*"});
 }
 
-// The end only of an empty stack.
+// Returns end() only if the stack is empty.
 trace::Stack::const_iterator find_blamed(const trace::Stack& stack) {
   const auto outside = std::find_if_not(stack.begin(), stack.end(), is_in_runtime);
   const auto blamed = std::find_if_not(outside, stack.end(), is_plumbing);
@@ -89,12 +93,11 @@ trace::Stack frames_from_site(const trace::Stack* stack) {
 bool is_own_frame(const FunctionInfo* frame) { return !is_plumbing(frame) && frame->name != "_start"; }
 
 std::string Site::text() const {
-  return file.empty() ? function
-                      : function + "  " + file.substr(file.rfind('/') + 1) + ":" + std::to_string(line);
+  return file.empty() ? function : fmt::format("{}  {}:{}", function, file.substr(file.rfind('/') + 1), line);
 }
 
-void Site::add_to(base::JsonLine& json) const {
-  json.add("name", function).add("file", file).add("line", line);
+base::Row& Site::add_to(base::Row& row) const {
+  return row.add("name", function).add("file", file).add("line", line);
 }
 
 const Site& Blame::site_of(const trace::Stack* stack) {

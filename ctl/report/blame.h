@@ -6,7 +6,7 @@
 #include <string>
 #include <unordered_map>
 
-#include "base/json_line.h"
+#include "base/rows.h"
 #include "trace/ctf/event.h"
 
 namespace shmtrace::ctl {
@@ -22,8 +22,8 @@ struct Site {
 
   /// Like "parse  lexer.c:12".
   std::string text() const;
-  /// The members `name`, `file` and `line`.
-  void add_to(base::JsonLine& json) const;
+  /// Adds the values `name`, `file` and `line`.
+  base::Row& add_to(base::Row& row) const;
 };
 
 /// The frames from the one that is blamed outwards. `stack` may be null.

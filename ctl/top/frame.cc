@@ -1,15 +1,14 @@
+// Lays out top's two tables.
 #include "ctl/top/frame.h"
 
+#include <fmt/core.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
-#include <cstdio>
 #include <tuple>
 
-#include "base/json_line.h"
-#include "base/table.h"
+#include "base/rows.h"
 #include "base/terminal.h"
 #include "base/units.h"
 #include "shm/text.h"
@@ -18,46 +17,50 @@ namespace shmtrace::ctl {
 namespace {
 
 using base::format_count;
-using base::Table;
+using base::Rows;
+using base::Unit;
 
 std::string format_rate(double rate) {
-  if (rate == 0 || rate >= 10) return format_count(uint64_t(std::llround(rate)));
-  std::array<char, 8> text{};
-  std::snprintf(text.data(), text.size(), "%.1f", rate);
-  return text.data();
+  return rate == 0 || rate >= 10 ? format_count(uint64_t(std::llround(rate))) : fmt::format("{:.1f}", rate);
 }
 
-Table process_table(const Frame& frame, size_t limit) {
-  Table table({{"PID", Table::kRight},
-               {"EVENTS/S", Table::kRight},
-               {"RING", Table::kRight},
-               {"LOST", Table::kRight},
-               {"MISSED", Table::kRight},
-               {"PROCESS"}});
-  for (size_t i = 0; i < std::min(limit, frame.processes.size()); ++i) {
-    const Frame::Process& process = frame.processes[i];
-    table.add_row({std::to_string(process.pid), format_rate(process.rate),
-                   std::to_string(std::lround(100 * process.ring_fill)) + "%", format_count(process.lost),
-                   format_count(process.missed), process.name + (process.running ? "" : " (ended)")});
+Rows::Section& add_processes(Rows& rows, const Frame& frame, size_t count) {
+  Rows::Section& section = rows.section({{"PID", "pid", Unit::kNumber},
+                                         {"EVENTS/S", "rate", Unit::kNumber},
+                                         {"RING", "ring_fill", Unit::kNumber},
+                                         {"LOST", "lost", Unit::kCount},
+                                         {"MISSED", "missed", Unit::kCount},
+                                         {"PROCESS", "process"}});
+  for (const Frame::Process& process : std::span(frame.processes).first(count)) {
+    base::Row& row = section.row().add("time", frame.time).add("kind", "process");
+    row.add("pid", process.pid)
+        .add("process", process.name)
+        .add("rate", process.rate)
+        .add("running", process.running);
+    row.add("ring_fill", process.ring_fill).add("lost", process.lost).add("missed", process.missed);
+    row.show("rate", format_rate(process.rate))
+        .show("ring_fill", fmt::format("{}%", std::lround(100 * process.ring_fill)));
+    if (!process.running) row.show("process", fmt::format("{} (ended)", process.name));
   }
-  return table;
+  return section;
 }
 
-Table marker_table(const Frame& frame, size_t limit) {
-  Table table({{"PID", Table::kRight},
-               {"EVENTS/S", Table::kRight},
-               {"COUNT", Table::kRight},
-               {"P50", Table::kRight},
-               {"P99", Table::kRight},
-               {"MAX", Table::kRight},
-               {"MARKER"}});
-  for (size_t i = 0; i < std::min(limit, frame.markers.size()); ++i) {
-    const Frame::Marker& marker = frame.markers[i];
-    const auto latency = [&](uint64_t ns) { return marker.ended != 0 ? base::format_duration(ns) : ""; };
-    table.add_row({std::to_string(marker.pid), format_rate(marker.rate), format_count(marker.count),
-                   latency(marker.p50_ns), latency(marker.p99_ns), latency(marker.max_ns), marker.name});
+Rows::Section& add_markers(Rows& rows, const Frame& frame, size_t count) {
+  Rows::Section& section = rows.section({{"PID", "pid", Unit::kNumber},
+                                         {"EVENTS/S", "rate", Unit::kNumber},
+                                         {"COUNT", "count", Unit::kCount},
+                                         {"P50", "p50_ns", Unit::kDuration},
+                                         {"P99", "p99_ns", Unit::kDuration},
+                                         {"MAX", "max_ns", Unit::kDuration},
+                                         {"MARKER", "name"}});
+  for (const Frame::Marker& marker : std::span(frame.markers).first(count)) {
+    base::Row& row = section.row().add("time", frame.time).add("kind", "marker");
+    row.add("pid", marker.pid).add("process", marker.process).add("name", marker.name);
+    row.add("rate", marker.rate).show("rate", format_rate(marker.rate)).add("count", marker.count);
+    if (marker.ended != 0)
+      row.add("p50_ns", marker.p50_ns).add("p99_ns", marker.p99_ns).add("max_ns", marker.max_ns);
   }
-  return table;
+  return section;
 }
 
 }  // namespace
@@ -69,27 +72,12 @@ void Frame::sort() {
   });
 }
 
-std::string Frame::json() const {
-  std::string out;
-  for (const Process& process : processes) {
-    base::JsonLine line(out);
-    line.add("time", time).add("kind", "process").add("pid", process.pid).add("process", process.name);
-    line.add("rate", process.rate).add("running", process.running).add("ring_fill", process.ring_fill);
-    line.add("lost", process.lost).add("missed", process.missed).end();
-  }
-  for (const Marker& marker : markers) {
-    base::JsonLine line(out);
-    line.add("time", time).add("kind", "marker").add("pid", marker.pid).add("process", marker.process);
-    line.add("name", marker.name).add("rate", marker.rate).add("count", marker.count);
-    if (marker.ended != 0)
-      line.add("p50_ns", marker.p50_ns).add("p99_ns", marker.p99_ns).add("max_ns", marker.max_ns);
-    line.end();
-  }
-  return out;
-}
-
-std::string Frame::text() const {
-  return process_table(*this, SIZE_MAX).text() + "\n" + marker_table(*this, SIZE_MAX).text();
+std::string Frame::output(bool json) const {
+  Rows rows(json);
+  const Rows::Section& upper = add_processes(rows, *this, processes.size());
+  const Rows::Section& lower = add_markers(rows, *this, markers.size());
+  // Unlike Rows::output(), this shows the titles of an empty table.
+  return json ? rows.output() : fmt::format("{}\n{}", upper.table().text(), lower.table().text());
 }
 
 std::vector<std::string> Frame::lines(size_t width, size_t height) const {
@@ -99,7 +87,8 @@ std::vector<std::string> Frame::lines(size_t width, size_t height) const {
       std::min(processes.size(), std::max((rows + 2) / 3, rows - std::min(rows, markers.size())));
   const size_t marker_rows = std::min(markers.size(), rows - process_rows);
   const auto shown = [](size_t part, size_t whole) {
-    return (part < whole ? format_count(part) + " of " : "") + format_count(whole);
+    return part < whole ? fmt::format("{} of {}", format_count(part), format_count(whole))
+                        : format_count(whole);
   };
   std::vector<std::string> lines;
   const auto add = [&](std::string_view line, bool bold) {
@@ -107,13 +96,16 @@ std::vector<std::string> Frame::lines(size_t width, size_t height) const {
     if (lines.size() < height)
       lines.push_back(bold ? base::paint(STDOUT_FILENO, base::colour::kBold, line) : std::string(line));
   };
-  add(processes.empty() ? "shmtrace top   waiting for a program with markers   q quits"
-                        : "shmtrace top   processes: " + shown(process_rows, processes.size()) +
-                              "   markers: " + shown(marker_rows, markers.size()) + "   q quits",
+  add(processes.empty()
+          ? "shmtrace top   waiting for a program with markers   q quits"
+          : fmt::format("shmtrace top   processes: {}   markers: {}   q quits",
+                        shown(process_rows, processes.size()), shown(marker_rows, markers.size())),
       false);
-  for (const Table& table : {process_table(*this, process_rows), marker_table(*this, marker_rows)}) {
+  Rows tables(false);
+  for (const Rows::Section* section :
+       {&add_processes(tables, *this, process_rows), &add_markers(tables, *this, marker_rows)}) {
     add("", false);
-    const std::string text = table.plain_text();
+    const std::string text = section->table().plain_text();
     for (std::string_view rest = text; !rest.empty();) {
       const bool is_titles = rest.size() == text.size();
       add(shm::take_until(rest, '\n'), is_titles);

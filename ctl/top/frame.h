@@ -35,8 +35,8 @@ struct Frame {
 
   /// Busiest first.
   void sort();
-  std::string json() const;
-  std::string text() const;
+  /// Both tables in full, or JSON Lines.
+  std::string output(bool json) const;
   /// With a heading, and cut to fit a screen.
   std::vector<std::string> lines(size_t width, size_t height) const;
 };

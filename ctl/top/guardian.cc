@@ -1,3 +1,4 @@
+// Runs the child that waits for top's end.
 #include "ctl/top/guardian.h"
 
 #include <sys/prctl.h>
@@ -19,7 +20,7 @@ constexpr uint64_t kFarewell = 0;
 
 [[noreturn]] void guard(int socket, const std::function<void()>& on_kill,
                         const std::function<void(uint64_t)>& tidy) {
-  // Whatever is aimed at the parent's group or name is to spare it.
+  // Its own session and name keep it from signals that are sent to top's process group, or to top by name.
   setsid();
   prctl(PR_SET_NAME, "top-guardian");
   for (const int signal : {SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGPIPE}) (void)std::signal(signal, SIG_IGN);

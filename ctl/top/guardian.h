@@ -13,12 +13,12 @@ class Guardian {
   /// Forks, so make it before opening anything whose lock is to end with this process. The child calls
   /// `on_kill` at once if this process dies, and then in any case `tidy`, with what it was told, if anything.
   Guardian(const std::function<void()>& on_kill, const std::function<void(uint64_t)>& tidy);
-  /// Waits for that.
+  /// Waits until the child has tidied up.
   ~Guardian();
   Guardian(const Guardian&) = delete;
   Guardian& operator=(const Guardian&) = delete;
 
-  /// Not 0.
+  /// Sends the child the value for `tidy`, which must not be 0.
   void tell(uint64_t word) const;
 
  private:

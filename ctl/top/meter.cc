@@ -1,3 +1,4 @@
+// Counts one process's events and times its spans.
 #include "ctl/top/meter.h"
 
 namespace shmtrace::ctl {

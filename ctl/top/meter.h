@@ -31,8 +31,8 @@ class Meter final : collector::EventSink {
 
   /// Takes the full sub-buffers or, if `whole`, all that there is. Returns whether one was full.
   bool drain(bool whole);
-  /// Adds what it has counted since the last call, with counts for rates. `process` has what is known from
-  /// elsewhere.
+  /// Adds rows for what was counted since the last call. Their rates are plain counts, which the caller
+  /// divides by the time.
   void report(Frame::Process process, Frame& frame);
 
  private:

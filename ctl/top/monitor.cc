@@ -1,3 +1,4 @@
+// Creates top's session, finds its processes and drains them.
 #include "ctl/top/monitor.h"
 
 #include "shm/event_names.h"
@@ -12,7 +13,7 @@ constexpr uint64_t kPollInterval = 250 * shm::kMillisecond;
 constexpr uint64_t kLongestSleep = 50 * shm::kMillisecond;
 constexpr shm::RingSettings kRing{.num_subbuf = 32, .on_full = shm::OnFull::kDiscard};
 
-/// After this, the session is no reason to keep a dead process's segment.
+/// Marks the session's ring as finished, so that it no longer keeps a dead process's segment from removal.
 void let_go(const shm::SegmentFile& file, uint64_t session) {
   const unsigned ring = file.segment().ring_of(session);
   if (ring == shm::kMaxRings) return;
@@ -35,7 +36,7 @@ Monitor::Monitor(Sessions& sessions, shm::Scope scope, const std::vector<std::st
     for (const std::string& pattern : patterns) transaction.add_rule(session_, {}, pattern, true, 0);
     if (patterns.empty()) {
       transaction.add_rule(session_, {}, "*", true, 0);
-      // These can slow a program severalfold, which a look at it must not do unasked.
+      // These can slow a program severalfold, so they are on only if -e names them.
       for (const char* hooks : {shm::names::kFunctionGlob, shm::names::kMallocGlob, shm::names::kLockGlob})
         transaction.add_rule(session_, {}, hooks, false, 0);
     }
@@ -110,7 +111,7 @@ Frame::Process Monitor::describe(const Watched& watched, bool running) const {
     process.ring_fill = std::max(process.ring_fill, census.fill);
     if (shm::text_of(header.session_name).starts_with(kNamePrefix)) continue;
     process.lost += written + shm::total_lost(census.lost);
-    // A flight recorder is meant to forget.
+    // A flight recorder overwrites events by design, so those are not losses.
     if (!directory_.has_collector(session)) process.lost -= census.lost[size_t(shm::LossCause::kOverwritten)];
   }
   return process;

@@ -7,7 +7,7 @@
 
 namespace shmtrace::ctl {
 
-/// It leaves its session for clear_up().
+/// The destructor does not remove the session; clear_up() does.
 class Monitor {
  public:
   /// `announce` is told the session's id before any process has it. `observe` is shown each process.
@@ -18,7 +18,7 @@ class Monitor {
   /// Drains what is full, and then sleeps briefly, but not past `deadline_ns`. False if the session is being
   /// destroyed.
   bool step(uint64_t deadline_ns);
-  /// Of the time since the last one.
+  /// The figures for the time since the last call.
   Frame take_frame();
   bool has_processes() const { return !meters_.empty(); }
 

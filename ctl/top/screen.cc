@@ -1,3 +1,4 @@
+// Draws top's frames, and handles keys, resizing and Ctrl-Z.
 #include "ctl/top/screen.h"
 
 #include <poll.h>

@@ -1,4 +1,4 @@
-// The whole terminal, for as long as `top` has it.
+// The full-screen display of `top`.
 #pragma once
 
 #include <termios.h>
@@ -22,7 +22,7 @@ class Screen {
   /// Deals with keys, a new size and Ctrl-Z. False if the user quits.
   bool attend();
   void leave();
-  /// From a process that was forked before the first show(), when the one that showed is dead.
+  /// Restores the terminal after top was killed. For a process that was forked before the first show().
   void rescue() const;
 
  private:

@@ -16,11 +16,14 @@ library_suite(
         "filter_test.cc",
         "harness_test.cc",
         "pretest_test.cc",
+        "structure_test.cc",
     ],
+    data = ["//.ci:include-cycles"],
     programs = [":sample_tool"],
     deps = [
         "//base:text",
         "//shm",
         "//shm/filter:parser",
+        "//trace/model",
     ],
 )

@@ -6,7 +6,10 @@ package(default_visibility = ["//third_party:trace_layer"])
 
 tool_library(
     name = "event",
-    srcs = ["role.cc"],
+    srcs = [
+        "event.cc",
+        "role.cc",
+    ],
     hdrs = [
         "event.h",
         "event_copy.h",
@@ -89,7 +92,10 @@ tool_library(
         "trace_parts.h",
         "trace_reader.cc",
     ],
-    hdrs = ["trace_reader.h"],
+    hdrs = [
+        "record.h",
+        "trace_reader.h",
+    ],
     deps = [
         ":event",
         ":format",

@@ -1,3 +1,4 @@
+// Tracks live processes, and queues a gap for each where a chunk is missing.
 #include "trace/ctf/chunk_holes.h"
 
 #include <algorithm>

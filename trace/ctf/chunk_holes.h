@@ -4,13 +4,13 @@
 #include <deque>
 #include <map>
 
-#include "trace/ctf/trace_reader.h"
+#include "trace/ctf/record.h"
 
 namespace shmtrace::trace {
 
 class ChunkHoles {
  public:
-  /// Give it every record, to learn which processes are alive.
+  /// Takes every record, to learn which processes are alive.
   void watch(const Record& record, uint32_t recording);
   /// `part` has been read, and the recording goes on only at `until`.
   void reach(size_t part, uint32_t recording, uint64_t until);

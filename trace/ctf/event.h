@@ -60,6 +60,9 @@ struct EventClass {
   auto operator<=>(const EventClass&) const = default;
 };
 
+/// Gives a class, and each of its fields, the role that its name and shape imply, unless it has one.
+void infer_roles(EventClass& type);
+
 /// A traced function, or a frame of a call stack. In the files, an entry or an exit has the number of one of
 /// these as its first field. The reader gives it a class with the function's name instead.
 struct FunctionInfo {

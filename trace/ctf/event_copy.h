@@ -12,10 +12,16 @@ namespace shmtrace::trace {
 class EventCopy : public Event {
  public:
   EventCopy() = default;
-  explicit EventCopy(const Event& original)
-      : Event(original), own_values_(original.values.begin(), original.values.end()) {
+  explicit EventCopy(const Event& original) { assign(original); }
+  EventCopy(EventCopy&&) = default;
+  EventCopy& operator=(EventCopy&&) = default;
+
+  /// Reuses the memory of the earlier copy.
+  void assign(const Event& original) {
+    Event::operator=(original);
+    own_values_.assign(original.values.begin(), original.values.end());
     size_t size = 0;
-    // One more, so that an empty string does not turn null.
+    // The extra byte gives an empty string an address, so that it is not taken for null.
     for (const shm::FieldValue& value : own_values_) size += value.data != nullptr ? value.size + 1 : 0;
     bytes_.resize(size);
     char* at = bytes_.data();
@@ -24,8 +30,6 @@ class EventCopy : public Event {
     }
     values = own_values_;
   }
-  EventCopy(EventCopy&&) = default;
-  EventCopy& operator=(EventCopy&&) = default;
 
  private:
   std::vector<shm::FieldValue> own_values_;

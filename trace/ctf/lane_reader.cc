@@ -1,3 +1,4 @@
+// Decodes a stream file's packets and events, and skips what is damaged.
 #include "trace/ctf/lane_reader.h"
 
 #include <fcntl.h>

@@ -10,11 +10,11 @@
 #include "trace/ctf/format.h"
 #include "trace/ctf/layout.h"
 #include "trace/ctf/metadata.h"
-#include "trace/ctf/trace_reader.h"
+#include "trace/ctf/record.h"
 
 namespace shmtrace::trace {
 
-/// All that events point to. Chunks come and go, but this stays, with one copy of each.
+/// The classes, functions and stacks that events point to, each stored once. It outlives the chunks.
 struct Definitions {
   std::set<EventClass> classes;
   std::set<FunctionInfo> functions;
@@ -142,8 +142,8 @@ class LaneReader {
   std::array<shm::FieldValue, shm::kMaxFields> values_;
 };
 
-/// Takes an event of a simple form from the middle of a packet. Anything else, or any doubt, is left as it
-/// is.
+/// The fast path: decodes an event of a simple form from the middle of a packet. It leaves all else to the
+/// slow path.
 [[gnu::always_inline]] inline bool LaneReader::advance_quickly() {
   if (position_ + kExtendedHeaderBytes >= quick_end_) return false;
   const char* start = cursor();

@@ -1,11 +1,10 @@
-// The table of roles, and their inference from names.
+// The table of roles and their names.
 #include "trace/ctf/role.h"
 
 #include <algorithm>
 #include <array>
 
 #include "shm/event_names.h"
-#include "trace/ctf/event.h"
 
 namespace shmtrace::trace {
 namespace {
@@ -58,34 +57,11 @@ const RoleRow* find_role(Key RoleRow::*column, Key key) {
   return row != std::end(kRoles) ? row : nullptr;
 }
 
-// A program may have markers of its own in these groups, so the shape must fit too.
-Role implied_role(const EventClass& type) {
-  const RoleRow* row = type.name.empty() ? nullptr : find_role<std::string_view>(&RoleRow::event, type.name);
-  const auto named_or = [&](Role other) { return row != nullptr ? row->role : other; };
-  const bool is_event = type.kind == shm::MarkerKind::kEvent;
-  if (type.name == shm::names::kStall) return is_event ? Role::kOtherNote : Role::kStall;
-  if (type.name.starts_with(shm::names::kNoteGroup))
-    return is_event ? named_or(Role::kOtherNote) : Role::kNone;
-  if (type.name.starts_with(shm::names::kLockGroup)) return named_or(Role::kOtherLock);
-  if (type.name.starts_with(shm::names::kMallocGroup)) return named_or(Role::kOtherHeap);
-  return is_event && type.fields.empty() ? named_or(Role::kNone) : Role::kNone;  // A switch, if anything.
-}
-
-FieldRole implied_role(const EventClass& type, const FieldClass& field) {
-  if (is_of_heap(type) && field.name == "ptr") return FieldRole::kBlock;
-  if (is_of_heap(type) && field.name == "size") return FieldRole::kSize;
-  if (is_of_lock(type) && field.name == "lock") return FieldRole::kLock;
-  const bool ends_in_stack = &field == &type.fields.back() && field.name == "stack";
-  return ends_in_stack && (is_of_heap(type) || is_of_lock(type)) ? FieldRole::kStack : FieldRole::kNone;
-}
-
 }  // namespace
 
-void infer_roles(EventClass& type) {
-  if (type.role == Role::kNone) type.role = implied_role(type);
-  for (FieldClass& field : type.fields) {
-    if (field.role == FieldRole::kNone) field.role = implied_role(type, field);
-  }
+Role role_of_event(std::string_view name) {
+  const RoleRow* row = name.empty() ? nullptr : find_role(&RoleRow::event, name);
+  return row != nullptr ? row->role : Role::kNone;
 }
 
 std::string_view name_of(Role role) {

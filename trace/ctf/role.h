@@ -57,10 +57,8 @@ enum class FieldRole : uint8_t {
   kLock,   ///< The address of a lock.
 };
 
-struct EventClass;
-
-/// Gives a class, and each of its fields, the role that its name and shape imply, unless it has one.
-void infer_roles(EventClass& type);
+/// The role that shmtrace's own event of this name has; kNone for any other name.
+Role role_of_event(std::string_view name);
 
 /// A role's name in `metadata`.
 std::string_view name_of(Role role);

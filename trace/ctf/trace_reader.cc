@@ -1,3 +1,4 @@
+// Merges the stream files of all traces and chunks by time.
 #include "trace/ctf/trace_reader.h"
 
 #include <algorithm>
@@ -26,7 +27,8 @@ struct OpenPart {
 
 /// Merges the lanes of all parts by time.
 struct TraceReader::State {
-  /// A lane, or with none a part to be opened. Ties are broken as the writer expects.
+  /// An entry of the merge's queue: a lane, or if that is null, a part to be opened. Ties are broken as the
+  /// writer expects.
   struct Turn {
     uint64_t time = 0;
     size_t part = 0;
@@ -46,7 +48,7 @@ struct TraceReader::State {
     }
   }
 
-  /// Opens it, or takes in what it has gained. The sizes of its lanes were taken first: a writer declares
+  /// Opens a part, or takes in what it has gained. The sizes of its lanes were taken first: a writer declares
   /// classes before it uses them, so `metadata` then covers all that is read.
   void load_part(size_t index) {
     const Part& part = parts[index];
@@ -94,7 +96,7 @@ struct TraceReader::State {
     current.lane = nullptr;
   }
 
-  /// The current lane has advanced, as far as the turn of another or to its end.
+  /// Picks the next lane, once the current one has ended or has passed the time of another's next record.
   const Record* change_lane() {
     while (true) {
       if (current.lane != nullptr && current.lane->record() == nullptr) {

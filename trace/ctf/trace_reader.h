@@ -4,26 +4,12 @@
 #include <memory>
 #include <optional>
 #include <string>
-#include <utility>
-#include <variant>
 #include <vector>
 
-#include "trace/ctf/event.h"
 #include "trace/ctf/metadata.h"
+#include "trace/ctf/record.h"
 
 namespace shmtrace::trace {
-
-/// A gap comes at the time of its beginning. Where chunks are missing between two that are read, each process
-/// has one with a count of 0.
-using Record = std::variant<Event, Gap>;
-
-inline uint64_t time_of(const Record& record) {
-  const auto* event = std::get_if<Event>(&record);
-  return event != nullptr ? event->time : std::get<Gap>(record).begin;
-}
-
-/// Two directories with the same chunk of one recording.
-using TwinChunks = std::pair<std::string, std::string>;
 
 /// Holds no descriptor between calls, and a small buffer for each lane that spans the current time. Of a
 /// trace that is still being written, it reads what was there when it was opened, unless it follows.

@@ -5,12 +5,15 @@ package(default_visibility = [
     "//trace/query:__pkg__",
 ])
 
-# From events to the processes, threads and calls that they describe.
+# From events to the processes, threads and slices that they describe.
 tool_library(
     name = "model",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
-    deps = ["//trace/ctf:event"],
+    deps = [
+        "//third_party:fmt",
+        "//trace/ctf:event",
+    ],
 )
 
 # For the fuzzers, which are built by another compiler.

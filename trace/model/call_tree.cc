@@ -1,3 +1,5 @@
+// Keeps each thread's stack of open slices. add() runs for every event of a report, so its helpers are
+// inlined.
 #include "trace/model/call_tree.h"
 
 #include <algorithm>
@@ -9,9 +11,10 @@ namespace {
 
 using shm::MarkerKind;
 
-// Spans that never end must not use up memory, or the time to search past them.
+// Past this many on a thread, the oldest half are ended, so that spans that never end cost bounded memory and
+// time.
 constexpr size_t kMaxOpenSpans = 4096;
-// So many threads keep their memory while they have nothing open.
+// Threads with nothing open are swept out once the table has doubled and grown by this many more.
 constexpr size_t kKeptThreads = 256;
 
 }  // namespace
@@ -53,7 +56,7 @@ CallTree::Thread* CallTree::find_thread(Origin origin, bool create) {
 const CallTree::Slice* CallTree::add(const Event& event, uint64_t tag) {
   const MarkerKind kind = event.type->kind;
   const bool begins = is_begin(kind);
-  // Our own notes are dated by other things than what the thread was doing.
+  // A note's time comes from the collector, not from its thread, so it must not advance the thread's clock.
   const bool is_note = trace::is_note(*event.type);
   if (is_note && ends_image(*event.type)) end_all({event.origin.pid, 0, event.origin.image});
   Thread* thread = recent_threads_[uint8_t(event.origin.tid)];
@@ -80,13 +83,24 @@ const CallTree::Slice* CallTree::add(const Event& event, uint64_t tag) {
   if (subject >= thread.open_by_subject.size()) thread.open_by_subject.resize(subjects_.size());
   ++thread.open_by_subject[subject];
   depth_ = thread.stack.size();
-  // Member by member: a copy of one that was just built would wait for its stores.
+  // Filled in place: copying from a temporary that was just written stalls on store forwarding.
   Open& open = thread.stack.emplace_back();
   open.subject = subject;
   open.is_function = is_function;
   open.inherited = is_function && !event.values.empty();
   open.begin = event.time;
   open.tag = tag;
+  begun_on_ = &thread;
+}
+
+void CallTree::keep_fields(const Event& beginning) {
+  if (spare_copies_.empty()) {
+    copies_.emplace_back();
+    spare_copies_.push_back(uint32_t(copies_.size()));
+  }
+  const uint32_t copy = begun_on_->stack.back().copy = spare_copies_.back();
+  spare_copies_.pop_back();
+  copies_[copy - 1].assign(beginning);
 }
 
 [[gnu::always_inline]] inline const CallTree::Slice* CallTree::end(Thread& thread, const Event& event) {
@@ -110,8 +124,21 @@ const CallTree::Slice* CallTree::add(const Event& event, uint64_t tag) {
   const Open& open = thread.stack[index];
   thread.spans -= open.is_function ? 0 : 1;
   const bool outermost = --thread.open_by_subject[open.subject] == 0;
-  slice_ = {thread.origin, open.subject, index,   open.begin,     thread.last_time,
-            open.self_ns,  outermost,    guessed, open.inherited, open.tag};
+  slice_ = {thread.origin,
+            open.subject,
+            index,
+            open.begin,
+            thread.last_time,
+            open.self_ns,
+            outermost,
+            guessed,
+            open.inherited,
+            open.tag,
+            index != 0 ? thread.stack[index - 1].tag : 0};
+  if (open.copy != 0) {
+    slice_.beginning = &copies_[open.copy - 1];
+    spare_copies_.push_back(open.copy);
+  }
   index + 1 == thread.stack.size()
       ? thread.stack.pop_back()
       : static_cast<void>(thread.stack.erase(thread.stack.begin() + static_cast<ptrdiff_t>(index)));

@@ -1,15 +1,15 @@
-// Follows each thread's open spans and function calls, which nest in one tree, and pairs ends with
-// beginnings.
+// Pairs the ends of spans and function calls with their beginnings. On a thread, both nest in one stack.
 #pragma once
 
 #include <array>
 #include <cstdint>
+#include <deque>
 #include <functional>
 #include <map>
 #include <unordered_map>
 #include <vector>
 
-#include "trace/ctf/event.h"
+#include "trace/ctf/event_copy.h"
 
 namespace shmtrace::trace {
 
@@ -29,23 +29,34 @@ class CallTree {
     size_t depth = 0;
     uint64_t begin = 0;
     uint64_t end = 0;
-    uint64_t self_ns = 0;    ///< While it was the innermost.
-    bool outermost = false;  ///< No other slice of its subject was open around it.
-    bool guessed = false;    ///< Its own end was not seen.
-    bool inherited = false;  ///< It began in the parent, before a fork.
-    uint64_t tag = 0;        ///< What add() was given with its beginning.
+    uint64_t self_ns = 0;              ///< The time during which it was the innermost.
+    bool outermost = false;            ///< No other slice of its subject was open around it.
+    bool guessed = false;              ///< Its own end was not seen.
+    bool inherited = false;            ///< It began in the parent, before a fork.
+    uint64_t tag = 0;                  ///< The caller's number for it, from add() or set_tag().
+    uint64_t parent_tag = 0;           ///< The tag of the slice around it when it ended; 0 if there was none.
+    const Event* beginning = nullptr;  ///< With its fields, if keep_fields() was called; else null.
   };
   using OnUnseenEnd = std::function<void(const Slice&)>;
 
-  /// `on_unseen_end` is told, innermost first, of each slice that is over though no event of its own says so.
+  /// `on_unseen_end` is called, innermost first, for each slice that is over although its end was not
+  /// recorded.
   explicit CallTree(OnUnseenEnd on_unseen_end) : on_unseen_end_(std::move(on_unseen_end)) {}
 
-  /// Give it each event, in time order; their classes must outlive it. Returns the slice that the event ends,
-  /// if its beginning was seen, which is good until the next call. The note of a process's end or exec ends
-  /// all that it has open.
+  /// Takes each event, in time order; their classes must outlive the tree. If the event ends a slice whose
+  /// beginning was seen, returns that slice, which is valid until the next call. The note of a process's end
+  /// or exec ends all of its open slices.
   const Slice* add(const Event& event, uint64_t tag = 0);
   /// How many slices were open around the last event.
   size_t depth() const { return depth_; }
+
+  // These act on the slice that the last call of add() began.
+  uint32_t begun_subject() const { return begun_on_->stack.back().subject; }
+  /// The tag of the slice around it; 0 if there is none.
+  uint64_t begun_parent_tag() const { return depth_ != 0 ? begun_on_->stack[depth_ - 1].tag : 0; }
+  void set_tag(uint64_t tag) { begun_on_->stack.back().tag = tag; }
+  /// Copies the event that began it, for Slice::beginning.
+  void keep_fields(const Event& beginning);
 
   bool has_open(Origin origin) const {
     const auto thread = threads_.find(origin);
@@ -54,8 +65,8 @@ class CallTree {
   /// The subjects of the spans among a thread's `most` innermost open slices, innermost first.
   std::vector<uint32_t> open_spans(Origin origin, size_t most) const;
 
-  /// After a gap, an end might be paired with another beginning, so what is open ends at its thread's last
-  /// event.
+  /// Ends the open slices of a gap's thread or process, each at its thread's last event. The gap may have
+  /// taken beginnings and ends, so later ends could otherwise be paired wrongly.
   void cut(const Gap& gap);
   /// The same for one thread or, with tid 0, one process image.
   void end_all(Origin origin);
@@ -71,6 +82,7 @@ class CallTree {
     uint32_t subject;
     bool is_function;
     bool inherited;
+    uint32_t copy;  ///< One more than the index of its beginning in `copies_`, or 0.
     uint64_t begin;
     uint64_t self_ns;
     uint64_t tag;
@@ -98,13 +110,16 @@ class CallTree {
 
   OnUnseenEnd on_unseen_end_;
   std::map<Origin, Thread> threads_;
-  std::array<Thread*, 256> recent_threads_{};  ///< By the low bits of the tid.
+  std::array<Thread*, 256> recent_threads_{};  ///< A cache, indexed by the low bits of the tid.
   size_t sweep_at_ = 0;
   std::map<Subject, uint32_t> numbers_;
   std::vector<const Subject*> subjects_;
   std::vector<const FunctionInfo*> functions_;
   std::unordered_map<const EventClass*, uint32_t> by_class_;
   std::array<Recent, 1024> recent_{};
+  std::deque<EventCopy> copies_;
+  std::vector<uint32_t> spare_copies_;  ///< As in Open::copy.
+  Thread* begun_on_ = nullptr;
   Slice slice_;
   size_t depth_ = 0;
 };

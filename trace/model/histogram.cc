@@ -1,3 +1,4 @@
+// Grows a histogram's buckets, and reads percentiles from them.
 #include "trace/model/histogram.h"
 
 namespace shmtrace::trace {

@@ -1,5 +1,7 @@
+// Matches names, ids and filters, with one cached verdict for each event class.
 #include "trace/query/criteria.h"
 
+#include <fmt/core.h>
 #include <algorithm>
 #include <charconv>
 #include <stdexcept>
@@ -30,7 +32,7 @@ struct FilterSource {
   }
 };
 
-/// With or without its parameters, or as one of the group `function:*`.
+/// Whether a pattern names a function without its parameters, or as a member of the group `function:*`.
 bool names_function(const std::string& pattern, const std::string& name) {
   return shm::glob_match(pattern, bare_name(name)) ||
          (pattern.starts_with(shm::names::kFunctionGroup) && shm::glob_match(pattern, shm::kFunctionMarker));
@@ -44,8 +46,8 @@ Criteria::Ids::Ids(const std::vector<std::string>& lists, const std::string& opt
       const size_t end = std::min(list.find(',', at), list.size());
       int32_t id = 0;
       if (std::from_chars(list.data() + at, list.data() + end, id).ptr != list.data() + end || id <= 0)
-        throw std::invalid_argument(option + ": '" + list +
-                                    "' is not an id; give one like 4242, or 4242,4250");
+        throw std::invalid_argument(
+            fmt::format("{}: '{}' is not an id; give one like 4242, or 4242,4250", option, list));
       was_met_[id] = false;
       at = end + 1;
     }
@@ -61,7 +63,7 @@ bool Criteria::Ids::has(int32_t id) {
 
 void Criteria::Ids::add_misses(std::vector<std::string>& misses, const std::string& noun) const {
   for (const auto& [id, was_met] : was_met_) {
-    if (!was_met) misses.push_back("no event is from " + noun + " " + std::to_string(id));
+    if (!was_met) misses.push_back(fmt::format("no event is from {} {}", noun, id));
   }
 }
 
@@ -97,7 +99,7 @@ bool Criteria::match(const EventClass& type) {
 
 bool Criteria::bind_filter(const EventClass& type, Verdict& verdict) {
   if (!filter_) return true;
-  // Only with fields of its own has an end any say.
+  // An end follows its beginning, unless the filter tests fields that the end has.
   if (type.kind == shm::MarkerKind::kExit ||
       (type.kind == shm::MarkerKind::kEnd && filter_->field_count == 0))
     return false;
@@ -131,7 +133,7 @@ std::vector<std::string> Criteria::misses() const {
   std::vector<std::string> misses;
   pids_.add_misses(misses, "process");
   if (misses.empty()) tids_.add_misses(misses, "thread");
-  // Without the events of a process, the rest would mislead.
+  // If a process is missing, so are its markers, and to list those too would mislead.
   if (!misses.empty()) return misses;
 
   std::vector<std::string> names;
@@ -140,15 +142,17 @@ std::vector<std::string> Criteria::misses() const {
     names.emplace_back(is_call(type->kind) ? bare_name(type->name) : type->name);
   for (const auto& [pattern, was_met] : pattern_was_met_) {
     if (!was_met)
-      misses.push_back("no event matches '" + pattern + "'" + did_you_mean(nearest_names(pattern, names)));
+      misses.push_back(
+          fmt::format("no event matches '{}'{}", pattern, did_you_mean(nearest_names(pattern, names))));
   }
   if (!filter_ || filter_was_met_ || !misses.empty()) return misses;
 
   for (size_t i = 0; i < filter_->field_count; ++i) {
     const std::string name(filter_->field_name(i));
     if (field_names_.contains(name)) continue;
-    misses.push_back("no selected event has the filter's field '" + name + "'" +
-                     did_you_mean(nearest_names(name, {field_names_.begin(), field_names_.end()})));
+    misses.push_back(
+        fmt::format("no selected event has the filter's field '{}'{}", name,
+                    did_you_mean(nearest_names(name, {field_names_.begin(), field_names_.end()}))));
   }
   if (misses.empty())
     misses.emplace_back("no selected event has all of the filter's fields, with types that it can compare");

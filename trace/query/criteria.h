@@ -17,7 +17,7 @@ class Criteria {
  public:
   explicit Criteria(const Selection& selection);
 
-  /// What holds for all events of a class.
+  /// What is known of all events of one class.
   struct Verdict {
     bool is_note = false;
     bool is_judged_by_end = false;  ///< It begins a span, and lacks the filter's fields.
@@ -32,10 +32,10 @@ class Criteria {
   bool has_process(Origin origin) { return pids_.has(origin.pid); }
   bool has_thread(Origin origin) { return tids_.has(origin.tid); }
   bool passes_filter(const Event& event, const Verdict& verdict) const;
-  /// Give it every note, for the names of threads.
+  /// Takes every note, to learn the names of threads for `$thread`.
   void learn(const Event& note);
 
-  /// What was asked for and not met, as messages.
+  /// A message for each id, pattern or field that matched nothing.
   std::vector<std::string> misses() const;
 
  private:
@@ -60,7 +60,7 @@ class Criteria {
   std::optional<shm::Filter> filter_;
   bool filter_was_met_ = false;
   bool needs_thread_names_ = false;
-  std::set<std::string> field_names_;  ///< Of the classes that -e names.
+  std::set<std::string> field_names_;  ///< The fields of all classes that -e names.
   std::map<Origin, std::string> thread_names_;
   std::unordered_map<const EventClass*, Verdict> verdicts_;
   const EventClass* last_type_ = nullptr;

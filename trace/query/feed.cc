@@ -1,3 +1,4 @@
+// Opens traces, and polls those that are still being written.
 #include "trace/query/feed.h"
 
 #include <unistd.h>
@@ -9,11 +10,12 @@ namespace {
 
 constexpr useconds_t kPauseUs = 50'000;
 /// A collector writes a quiet thread's events up to 100 ms later than a busy one's, so the newest are held
-/// back for so many pauses.
+/// back for this many pauses.
 constexpr size_t kPausesHeldBack = 5;
-/// A recording that was started along with us has so many pauses to make its trace.
+/// How long --follow waits for the trace of a recording that has only just started.
 constexpr int kPausesToAppear = 40;
-/// After so many with nothing new, it is the program that is quiet, and not the collector that is behind.
+/// After this many pauses with nothing new, we take the program to be idle, and not the collector to be
+/// behind.
 constexpr uint64_t kPausesToBeQuiet = 20;
 
 std::unique_ptr<TraceReader> open_traces(const std::vector<std::string>& directories, bool follow) {

@@ -1,4 +1,4 @@
-// All the records of some traces. It shows progress on the way, or waits for more.
+// Reads all the records of some traces. It shows progress, and with --follow waits for more.
 #pragma once
 
 #include <deque>
@@ -13,8 +13,8 @@
 namespace shmtrace::trace {
 
 struct ReadOptions {
-  bool clip = true;      ///< If not, a beginning from before --from keeps its own time.
-  bool progress = true;  ///< On a terminal.
+  bool clip = true;      ///< Whether a beginning from before --from is moved up to it.
+  bool progress = true;  ///< Whether to show progress on a terminal.
   /// For commands that sum time. Stalls are left out unless Selection::names_stalls(), so that their time
   /// stays with the span around them.
   bool stalls_by_name_only = false;
@@ -40,11 +40,11 @@ class Feed {
   /// Makes next() also return null, for now, while a live trace does not grow.
   void return_when_quiet() { returns_when_quiet_ = true; }
   bool is_live() const { return live_; }
-  /// After such a null: the time up to which nothing has happened.
+  /// After next() has returned null for a live trace: the time up to which nothing has happened.
   uint64_t quiet_until() const;
   /// A second pass over the same records, at its own pace. Not while following.
   const Record* next_ahead();
-  /// Reads no more.
+  /// Erases the progress line.
   void stop() { progress_.reset(); }
 
  private:

@@ -1,3 +1,4 @@
+// Keeps the latest event for each thread state, counter and held lock.
 #include "trace/query/in_force.h"
 
 #include <iterator>
@@ -39,7 +40,7 @@ void InForce::add_lock_event(const Event& event, bool selected, uint32_t recordi
     }
     return;
   }
-  // Whoever else seems to hold it has died, or gave it up unseen.
+  // If the lock is exclusive, any other holder has died, or its release was not recorded.
   const bool shared = event.values.size() > 1 && event.values[1].bits != 0;
   while (!shared && first != last)
     first = first->second.event.origin != event.origin ? events_.erase(first) : std::next(first);

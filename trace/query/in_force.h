@@ -17,7 +17,7 @@ class InForce {
   void cut(const Gap& gap, uint32_t recording);
   void end_image(Origin origin, uint32_t recording);
 
-  /// Takes them all out, as context at `time`.
+  /// Removes and returns all the events, marked as context and dated `time`.
   std::list<Deferred> take(uint64_t time);
 
  private:
@@ -33,7 +33,7 @@ class InForce {
   };
 
   void add_lock_event(const Event& event, bool selected, uint32_t recording);
-  /// With pid 0, of all the recording's processes.
+  /// Drops a process's outdated events. A pid of 0 stands for all of the recording's processes.
   template <class Predicate>
   void forget(uint32_t recording, int32_t pid, Predicate is_outdated);
 

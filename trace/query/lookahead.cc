@@ -1,3 +1,4 @@
+// Runs the second pass that judges slices by their ends.
 #include "trace/query/lookahead.h"
 
 #include <algorithm>

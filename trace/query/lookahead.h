@@ -14,9 +14,9 @@ class Lookahead {
  public:
   Lookahead(const Selection& selection, Feed& feed, uint64_t from);
 
-  /// Whether what `begin` begins lasts for --min-duration and until `from`, and with `by_end` whether its
-  /// end passes the filter. One with no end lasts until a gap, or the end of its process or of the traces.
-  /// `number` counts all of the feed's beginnings from 0, and must grow from call to call.
+  /// Whether the slice that `begin` starts lasts for --min-duration and until `from`, and with `by_end`
+  /// whether its end passes the filter. A slice with no end lasts until a gap, or the end of its process or
+  /// of the traces. `number` counts all of the feed's beginnings from 0, and must grow from call to call.
   bool keeps(const Event& begin, uint64_t number, bool by_end);
 
  private:
@@ -30,7 +30,7 @@ class Lookahead {
   void judge(const CallTree::Slice& slice, bool end_passes);
   void add(const Event& event);
 
-  Criteria criteria_;  ///< Its own, since threads' names change on the way.
+  Criteria criteria_;  ///< Not shared with the main pass, since threads may be renamed in between.
   Feed& feed_;
   uint64_t min_duration_;
   uint64_t from_;

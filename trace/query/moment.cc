@@ -1,5 +1,7 @@
+// Parses the forms of time that --from and --to accept.
 #include "trace/query/moment.h"
 
+#include <fmt/core.h>
 #include <algorithm>
 #include <ctime>
 #include <optional>
@@ -34,7 +36,7 @@ std::optional<Wide> parse_date(std::string text) {
   std::string rest = after;
   const size_t fraction =
       rest.starts_with('.') ? std::min(rest.find_first_not_of(kDigits, 1), rest.size()) : 0;
-  const uint64_t ns = parse_duration("0" + rest.substr(0, fraction) + "s");
+  const uint64_t ns = parse_duration(fmt::format("0{}s", rest.substr(0, fraction)));
   rest.erase(0, fraction);
   parts.tm_isdst = -1;
   if (rest.empty()) return Wide{mktime(&parts)} * kSecond + ns;
@@ -48,8 +50,9 @@ Wide parse_bare_number(const std::string& option, const std::string& text, uint6
   const bool is_ns = text.find('.') == std::string::npos && base::parse_count(text) >= kSecond;
   const uint64_t time = is_ns ? base::parse_count(text) : parse_duration(text + "s");
   if (time != 0 && time < begin / 2 && !is_ns) {
-    base::log_warning(option + " " + text + " is long before the trace's start at " + format_moment(begin) +
-                      "; for a time after that, write " + text + "s");
+    base::log_warning(
+        fmt::format("{} {} is long before the trace's start at {}; for a time after that, write {}s", option,
+                    text, format_moment(begin), text));
   }
   return time;
 }
@@ -68,14 +71,13 @@ uint64_t parse_moment(const std::string& option, const std::string& text, TraceR
   try {
     return uint64_t(std::clamp<Wide>(parse(option, text, reader), 0, UINT64_MAX));
   } catch (const std::invalid_argument&) {
-    throw std::invalid_argument(option + ": '" + text +
-                                "' is not a time; write 1.5s from the trace's start, -2s from its end, "
-                                "5136.206 as 'print' shows it, or 2026-03-01T09:30:00Z");
+    throw std::invalid_argument(
+        fmt::format("{}: '{}' is not a time; write 1.5s from the trace's start, -2s from its end, 5136.206 "
+                    "as 'print' shows it, or 2026-03-01T09:30:00Z",
+                    option, text));
   }
 }
 
-std::string format_moment(uint64_t time) {
-  return std::to_string(time / kSecond) + "." + std::to_string(kSecond + time % kSecond).substr(1);
-}
+std::string format_moment(uint64_t time) { return fmt::format("{}.{:09}", time / kSecond, time % kSecond); }
 
 }  // namespace shmtrace::trace

@@ -1,4 +1,7 @@
+// Detects recordings whose events of one image alternate.
 #include "trace/query/overlaps.h"
+
+#include <fmt/core.h>
 
 #include "base/units.h"
 #include "trace/model/fields.h"
@@ -6,7 +9,7 @@
 namespace shmtrace::trace {
 namespace {
 
-/// Each trace turns ticks into time by itself, so two may date one event this far apart.
+/// Each trace converts ticks to time on its own, so two timestamps of one event may be this far apart.
 constexpr uint64_t kSameEventNs = 10'000;
 
 bool is_same_event(const Event& earlier, const Event& later) {
@@ -60,14 +63,17 @@ std::vector<std::string> Overlaps::warnings() const {
   if (first_) {
     const auto [one, other] = std::minmax(first_->one, first_->other);
     const std::string in_all =
-        overlapping_.size() > 2 ? " (" + base::format_count(overlapping_.size()) + " traces overlap)" : "";
-    warnings.push_back("'" + reader_.directory(one) + "' and '" + reader_.directory(other) +
-                       "' hold process " + std::to_string(first_->pid) + " over the same time" + in_all +
-                       ", so an event that is in both counts twice; read them one at a time");
+        overlapping_.size() > 2 ? fmt::format(" ({} traces overlap)", base::format_count(overlapping_.size()))
+                                : "";
+    warnings.push_back(
+        fmt::format("'{}' and '{}' hold process {} over the same time{}, so an event that is in both counts "
+                    "twice; read them one at a time",
+                    reader_.directory(one), reader_.directory(other), first_->pid, in_all));
   }
   if (const auto& twins = reader_.twin_chunks()) {
-    warnings.push_back("'" + twins->first + "' and '" + twins->second +
-                       "' are copies of one chunk, so each event in it counts twice; give only one of them");
+    warnings.push_back(fmt::format(
+        "'{}' and '{}' are copies of one chunk, so each event in it counts twice; give only one of them",
+        twins->first, twins->second));
   }
   return warnings;
 }

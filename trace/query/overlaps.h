@@ -11,14 +11,14 @@
 
 namespace shmtrace::trace {
 
-/// Two recordings overlap if their events of one image take turns. Its memory grows with the images that are
+/// Two recordings overlap if their events of one image alternate. Memory grows with the images that are
 /// alive at once.
 class Overlaps {
  public:
   explicit Overlaps(const TraceReader& reader)
       : reader_(reader), is_possible_(reader.recording_count() > 1) {}
 
-  /// Give it each of the reader's records while that is the current one.
+  /// Takes the reader's current record.
   void watch(const Record& record) {
     if (is_possible_) add(record);
   }

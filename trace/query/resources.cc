@@ -1,5 +1,7 @@
+// Explains why a trace has no allocations, locks or context switches.
 #include "trace/query/resources.h"
 
+#include <fmt/core.h>
 #include <array>
 #include <stdexcept>
 
@@ -46,8 +48,8 @@ void explain_absence(Resource resource, const SelectedReader& reader) {
     if (event != nullptr && (is_event_of(resource, *event->type) || tells_of_module(*event, names.preload)))
       return base::log_info(reader.takes_everything() ? names.none_happened : names.none_selected);
   }
-  throw std::runtime_error(std::string("there are no ") + names.plural +
-                           " in the trace; record them with 'shmtrace record " + names.option + "'");
+  throw std::runtime_error(fmt::format("there are no {} in the trace; record them with 'shmtrace record {}'",
+                                       names.plural, names.option));
 }
 
 }  // namespace shmtrace::trace

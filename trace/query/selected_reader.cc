@@ -1,3 +1,4 @@
+// Joins a Feed to a Selector, and logs what they found amiss.
 #include "trace/query/selected_reader.h"
 
 #include "base/log.h"

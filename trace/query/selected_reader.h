@@ -4,6 +4,7 @@
 #include <memory>
 #include <set>
 
+#include "trace/model/process_table.h"
 #include "trace/query/feed.h"
 #include "trace/query/selection.h"
 
@@ -20,7 +21,7 @@ class Selector;
 ///   end if its thread has no later event;
 /// - as context at --from, unless ReadOptions::clip is off, the earlier events that are InForce;
 /// - as context, an event with no name for each that is left out inside a selected span or call.
-class SelectedReader {
+class SelectedReader final : public RecordSource {
  public:
   /// Throws std::invalid_argument for a bad selection.
   explicit SelectedReader(const Selection& selection, const ReadOptions& options = {});
@@ -48,11 +49,12 @@ class SelectedReader {
   const TraceInfo& info_of(Origin origin) const {
     return feed_.reader().info(feed_.reader().recording_of(origin));
   }
+  const std::string& host() const override { return info().host; }
   std::set<std::string> hosts() const;
 
   /// Numbers the recordings from 0; the chunks of one share a number. Origins already differ between
   /// recordings, in their `image`. This is for matching by pid and tid alone.
-  uint32_t recording() const;
+  uint32_t recording() const override;
 
   bool takes_everything() const { return selector_ == nullptr; }
   /// Another reader of the same traces, from the start and with no selection.

@@ -1,3 +1,4 @@
+// Defines the options that select events.
 #include "trace/query/selection.h"
 
 #include <algorithm>

@@ -1,5 +1,7 @@
+// Decides, record by record, what a selection keeps, holds back or adds as context.
 #include "trace/query/selector.h"
 
+#include <fmt/core.h>
 #include <stdexcept>
 #include <utility>
 
@@ -24,8 +26,8 @@ Selector::Selector(const Selection& selection, Feed& feed, bool clip)
       }) {
   feed_.return_when_quiet();
   if (from_ > to_)
-    throw std::invalid_argument("--from is later than --to: " + format_moment(from_) + " and " +
-                                format_moment(to_));
+    throw std::invalid_argument(
+        fmt::format("--from is later than --to: {} and {}", format_moment(from_), format_moment(to_)));
 }
 
 const Record* Selector::next() {
@@ -61,7 +63,8 @@ const Record* Selector::choose(const Record& record) {
   const bool is_inside_kept = phase_ == Phase::kWithin && open_.contains(event->origin);
   if (takes(*event)) return &record;
   if (!is_inside_kept) return nullptr;
-  // What is open may never end, and is then measured up to its thread's last event.
+  // A slice that never ends is measured up to its thread's last event, selected or not. So a nameless event
+  // stands in for this one.
   waiting_is_context_ = true;
   stand_in_ = Event{event->origin, event->time, &stand_in_class_, {}};
   return &stand_in_;
@@ -84,7 +87,7 @@ void Selector::advance_to(uint64_t time) {
   if (time <= to_) return;
   phase_ = Phase::kAfter;
   if (!feed_.follows()) return;
-  // There is no waiting to see which threads go on.
+  // With --follow we cannot wait to see which threads outlive --to, so all open slices end here.
   ending_at_edge_ = true;
   tree_.finish();
 }
@@ -173,8 +176,8 @@ std::vector<std::string> Selector::misses() const {
   if (reached_window_ || (from_ == 0 && to_ == UINT64_MAX)) return criteria_.misses();
   const uint64_t begin = reader.begin_time();
   const uint64_t end = std::max(begin, reader.end_time());
-  return {"there is nothing between --from and --to; the trace lasts " + base::format_duration(end - begin) +
-          ", from " + format_moment(begin) + " to " + format_moment(end)};
+  return {fmt::format("there is nothing between --from and --to; the trace lasts {}, from {} to {}",
+                      base::format_duration(end - begin), format_moment(begin), format_moment(end))};
 }
 
 }  // namespace shmtrace::trace

@@ -20,7 +20,7 @@ class Selector {
   uint32_t recording() const { return recording_; }
   /// How far the traces have been read, or --to if that is earlier.
   uint64_t reached() const { return std::min(now_, to_); }
-  /// What was asked for and not met, as messages.
+  /// A message for each part of the selection that matched nothing.
   std::vector<std::string> misses() const;
 
  private:
@@ -31,7 +31,7 @@ class Selector {
   bool takes(const Event& event);
   bool takes_begin(const Event& begin, uint64_t number, const Criteria::Verdict& verdict);
   bool takes_end(const Event& end, const CallTree::Slice& slice, bool passes);
-  /// Returns whether its beginning was given out.
+  /// Forgets a slice that has ended. Returns whether its beginning was given out.
   bool note_end(const CallTree::Slice& slice);
   void advance_to(uint64_t time);
   void end_at_edge(const CallTree::Slice& slice);
@@ -42,11 +42,12 @@ class Selector {
   uint64_t from_;
   uint64_t to_;
   uint64_t min_duration_;
-  bool waits_for_durations_;  ///< Since a live trace cannot be read ahead.
+  bool waits_for_durations_;  ///< A live trace cannot be read ahead, so beginnings are held until they have
+                              ///< lasted.
   Lookahead lookahead_;
   CallTree tree_;  ///< A tag is twice the beginning's number, plus one if it is kept.
   uint64_t beginnings_ = 0;
-  std::map<Origin, uint64_t> open_;  ///< How many are kept and not yet ended; never 0.
+  std::map<Origin, uint64_t> open_;  ///< The number of kept slices that each thread has open; never 0.
   uint64_t now_ = 0;
   Phase phase_ = Phase::kBefore;
   bool reached_window_ = false;
@@ -55,7 +56,7 @@ class Selector {
   InForce in_force_;
   std::map<uint64_t, Deferred> held_;       ///< By tag: beginnings that are kept, but not yet given out.
   std::map<uint64_t, Deferred> undecided_;  ///< The same in a live trace, if the filter needs their ends.
-  std::list<Deferred> queue_;               ///< Comes before `waiting_`.
+  std::list<Deferred> queue_;               ///< Events to give out before `waiting_`.
   EventClass stand_in_class_;
   Record stand_in_;
   const Record* waiting_ = nullptr;

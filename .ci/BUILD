@@ -1,0 +1,4 @@
+exports_files(
+    ["include-cycles"],
+    visibility = ["//test:__subpackages__"],
+)

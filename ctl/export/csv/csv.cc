@@ -1,0 +1,94 @@
+// One row to a line, quoted as RFC 4180 has it.
+
+#include <algorithm>
+
+#include "base/wall_time.h"
+#include "ctl/export/event_json.h"
+#include "ctl/export/format.h"
+
+namespace shmtrace::ctl {
+namespace {
+
+void append_cell(std::string& out, std::string_view text) {
+  out += ',';
+  if (std::none_of(text.begin(), text.end(), [](char c) { return c == ',' || c == '"' || c == ';'; })) {
+    out += text;
+    return;
+  }
+  out += '"';
+  for (size_t quote = 0; (quote = text.find('"')) != std::string_view::npos; text.remove_prefix(quote + 1))
+    out.append(text.substr(0, quote + 1)) += '"';
+  out.append(text) += '"';
+}
+
+class Csv final : public Exporter {
+ public:
+  explicit Csv(OutputFile& file) : file_(file), out_(file.text()) {
+    out_ += "wall_time,wall_ns,time,host,process,pid,tid,kind,name,duration_ns,fields\n";
+  }
+
+  void record(Thread& thread, const Event& event, const trace::TraceInfo& trace,
+              std::optional<uint64_t> duration) override {
+    start_row(thread, trace, event.time, shm::name_of(event.type->kind), event.type->name, duration);
+    base::JsonLine fields(scratch_);
+    add_fields(fields, event, JsonReader::kExact);
+    end_row(fields);
+  }
+
+  void gap(Thread& thread, const trace::Gap& gap, const trace::TraceInfo& trace) override {
+    start_row(thread, trace, gap.begin, "lost", trace::kGapName, gap.end - std::min(gap.begin, gap.end));
+    end_row(base::JsonLine(scratch_).add("count", gap.count).add("cause", gap.cause));
+  }
+
+ private:
+  void start_row(const Thread& thread, const trace::TraceInfo& trace, uint64_t time, const char* kind,
+                 std::string_view name, std::optional<uint64_t> duration) {
+    const auto wall = int64_t(time + uint64_t(trace.clock_offset_ns));
+    dates_.append(out_, uint64_t(wall));
+    base::append_number(out_ += ',', wall);
+    base::append_number(out_ += ',', time);
+    append_traced(trace.host);
+    append_traced(thread.process->name);
+    base::append_number(out_ += ',', thread.process->pid);
+    base::append_number(out_ += ',', thread.tid);
+    (out_ += ',') += kind;
+    append_traced(name);
+    out_ += ',';
+    if (duration) base::append_number(out_, *duration);
+    scratch_.clear();
+  }
+
+  void end_row(base::JsonLine& fields) {
+    fields.close();
+    append_cell(out_, scratch_);
+    out_ += '\n';
+    file_.spill();
+  }
+
+  void append_traced(std::string_view text) {
+    scratch_.clear();
+    // A spreadsheet would take these for the start of a formula.
+    const size_t first = text.find_first_not_of(' ');
+    if (first != std::string_view::npos &&
+        std::string_view("=+-@").find(text[first]) != std::string_view::npos)
+      scratch_ += '\'';
+    base::append_text(scratch_, text);
+    append_cell(out_, scratch_);
+  }
+
+  OutputFile& file_;
+  std::string& out_;
+  std::string scratch_;
+  base::WallTime dates_{0};
+};
+
+}  // namespace
+
+Format csv_format() {
+  const auto make = [](const ExportRequest& request) {
+    return std::make_unique<Csv>(request.output.as_file());
+  };
+  return {.name = "csv", .purpose = "a table for SQL", .endings = {".csv"}, .make = make};
+}
+
+}  // namespace shmtrace::ctl

@@ -1,0 +1,50 @@
+// What a format of `shmtrace export` provides. Each has a folder here, and a line in formats.cc.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/command_line.h"
+#include "ctl/export/destination.h"
+#include "trace/query/visitor.h"
+
+namespace shmtrace::ctl {
+
+/// Writes one export, as the trace is replayed to it.
+class Exporter : public trace::Visitor {
+ public:
+  /// Whether it sums a Weight, and the trace had none.
+  virtual bool lacks_weight() const { return false; }
+  /// Called after the replay, to write what remains.
+  virtual void finish() {}
+};
+
+/// What the width of a frame in a profile stands for.
+enum class Weight : uint8_t { kTime, kBytes, kLockWait };
+
+struct ExportRequest {
+  Destination& output;
+  Weight weight;
+  const trace::TraceInfo& info;  ///< Of the first trace.
+};
+
+struct Format {
+  enum class Kind : uint8_t {
+    kTimeline,  ///< For Perfetto's viewer, which runs in a browser.
+    kProfile,   ///< Sums a Weight over call paths.
+    kRecords,   ///< Keeps each record.
+  };
+
+  std::string name;     ///< The value of --format.
+  std::string purpose;  ///< For the help, like "a table for SQL".
+  Kind kind = Kind::kRecords;
+  std::vector<std::string> endings{};       ///< A path with one of these needs no --format.
+  std::vector<std::string> rare_endings{};  ///< The same, but the help leaves them out.
+  std::string advice{};                     ///< Follows the message of success, like "open it in a browser".
+  std::function<void(base::Command&)> define{};  ///< Adds the format's own options, if it has any.
+  std::function<std::unique_ptr<Exporter>(const ExportRequest&)> make;
+};
+
+}  // namespace shmtrace::ctl

@@ -1,0 +1,291 @@
+// Perfetto's protobuf: track events on one sequence. test/exports/perfetto.proto lists the fields used.
+
+#include <unistd.h>
+
+#include <protozero/pbf_writer.hpp>
+#include <stdexcept>
+#include <unordered_map>
+
+#include "ctl/export/event_json.h"
+#include "ctl/export/format.h"
+#include "ctl/print/field_format.h"
+
+namespace shmtrace::ctl {
+namespace {
+
+using base::printable;
+using shm::FieldType;
+using Message = protozero::pbf_writer;
+
+// The numbers of fields, by message.
+constexpr uint32_t kTracePacket = 1;
+namespace packet {
+enum : uint32_t { kTimestamp = 8, kSequence = 10, kEvent = 11, kInterned = 12, kFlags = 13, kTrack = 60 };
+}
+namespace track {
+enum : uint32_t { kUuid = 1, kName = 2, kProcess = 3, kThread = 4, kParent = 5, kCounter = 8 };
+}
+namespace task {  // A process or a thread.
+enum : uint32_t { kPid = 1, kTid = 2, kThreadName = 5, kProcessName = 6 };
+}
+namespace event {
+enum : uint32_t { kAnnotation = 4, kType = 9, kNameId = 10, kTrack = 11, kInteger = 30, kDouble = 44 };
+}
+namespace annotation {
+enum : uint32_t { kNameId = 1, kBool, kUnsigned, kSigned, kDouble, kString, kPointer, kStringId = 17 };
+}
+namespace interned {
+enum : uint32_t { kEventName = 2, kAnnotationName = 3, kString = 29 };
+enum : uint32_t { kId = 1, kText = 2 };
+}  // namespace interned
+
+enum class EventType : uint8_t { kBegin = 1, kEnd, kInstant, kCounter };
+constexpr uint32_t kClearsState = 1;
+constexpr uint32_t kNeedsState = 2;
+
+class Perfetto final : public Exporter {
+ public:
+  explicit Perfetto(OutputFile& file) : file_(file) {}
+
+  // Perfetto keeps the first name that it hears, and an exec changes it. So the name comes last.
+  void introduce(const Process& process) override { describe(process, ""); }
+  void forget(const Process& process) override {
+    if (process.is_shown) describe(process, process.label());
+  }
+
+  void introduce(const Thread& thread) override {
+    if (thread.tid == 0) return;
+    add_track(uuid_of(thread), [&](Message& descriptor) {
+      Message task(descriptor, track::kThread);
+      task.add_int32(task::kPid, thread.process->shown_pid);
+      task.add_int32(task::kTid, thread.shown_tid);
+      if (!thread.name().empty()) task.add_string(task::kThreadName, printable(thread.name()));
+    });
+  }
+
+  void introduce_track(const Thread& thread, uint32_t number, const std::string& name) override {
+    add_track(number, [&](Message& descriptor) {
+      descriptor.add_string(track::kName, printable(name));
+      descriptor.add_uint64(track::kParent, uuid_of(*thread.process));
+    });
+  }
+
+  void introduce_counter(const Process& process, uint32_t number, const std::string& name) override {
+    add_track(number, [&](Message& descriptor) {
+      descriptor.add_string(track::kName, printable(name));
+      descriptor.add_uint64(track::kParent, uuid_of(process));
+      descriptor.add_message(track::kCounter, std::string());
+    });
+  }
+
+  void begin(Thread& thread, Slice& slice, const Edge& edge) override {
+    add_event(EventType::kBegin, uuid_of(thread), edge.time, [&](Message& message) {
+      message.add_uint64(event::kNameId, name_id(*slice.type));
+      annotate(message, edge.event, "shmtrace_begin", edge.remark);
+    });
+  }
+
+  void end(Thread& thread, Slice& /*slice*/, const Edge& edge) override {
+    add_event(EventType::kEnd, uuid_of(thread), edge.time,
+              [&](Message& message) { annotate(message, edge.event, "shmtrace_end", edge.remark); });
+  }
+
+  void instant(Thread& thread, const Event& event, bool is_lone_end) override {
+    add_event(EventType::kInstant, uuid_of(thread), event.time, [&](Message& message) {
+      message.add_uint64(event::kNameId, name_id(*event.type));
+      annotate(message, &event, "shmtrace_begin", is_lone_end ? trace::kUnseen : "");
+    });
+  }
+
+  void counter(Thread& /*thread*/, uint32_t number, const Event& event) override {
+    const FieldType type = event.type->fields[0].type;
+    const uint64_t bits = event.values[0].bits;
+    add_event(EventType::kCounter, number, event.time, [&](Message& message) {
+      if (shm::is_float(type)) {
+        message.add_double(event::kDouble, double_of(type, bits));
+      } else if (shm::is_signed(type) || bits <= INT64_MAX) {
+        message.add_int64(event::kInteger, int64_t(bits));
+      } else {
+        message.add_double(event::kDouble, double(bits));
+      }
+    });
+  }
+
+  void interval(const Thread& /*thread*/, const Interval& interval) override {
+    add_event(EventType::kBegin, interval.track, interval.begin, [&](Message& message) {
+      message.add_uint64(event::kNameId, intern(event_names_, interned::kEventName, interval.name));
+      if (interval.gap == nullptr) return;
+      start_annotation(message, "count").add_uint64(annotation::kUnsigned, interval.gap->count);
+      annotate(message, nullptr, "cause", interval.gap->cause);
+    });
+    add_event(EventType::kEnd, interval.track, interval.end, [](Message&) {});
+  }
+
+  // A file of no bytes is not recognised.
+  void finish() override {
+    if (is_first_) add_packet([](Message&) {});
+  }
+
+ private:
+  using Names = std::map<std::string, uint64_t, std::less<>>;
+
+  // The numbers of tracks are their own uuids, and lie below these.
+  static uint64_t uuid_of(const Process& process) { return uint64_t(process.shown_pid) << 32; }
+  static uint64_t uuid_of(const Thread& thread) { return uuid_of(*thread.process) | uint32_t(thread.tid); }
+
+  template <class Fill>
+  void add_packet(Fill fill) {
+    packet_.clear();
+    Message message(packet_);
+    fill(message);
+    message.add_uint32(packet::kSequence, 1);
+    message.add_uint32(packet::kFlags, kNeedsState | (is_first_ ? kClearsState : 0));
+    is_first_ = false;
+    if (!new_names_.empty()) message.add_message(packet::kInterned, new_names_);
+    new_names_.clear();
+    Message(file_.text()).add_message(kTracePacket, packet_);
+    file_.spill();
+  }
+
+  template <class Fill>
+  void add_track(uint64_t uuid, Fill fill) {
+    add_packet([&](Message& message) {
+      Message descriptor(message, packet::kTrack);
+      descriptor.add_uint64(track::kUuid, uuid);
+      fill(descriptor);
+    });
+  }
+
+  template <class Fill>
+  void add_event(EventType type, uint64_t uuid, uint64_t time, Fill fill) {
+    add_packet([&](Message& message) {
+      message.add_uint64(packet::kTimestamp, time);
+      Message event(message, packet::kEvent);
+      event.add_enum(event::kType, int32_t(type));
+      event.add_uint64(event::kTrack, uuid);
+      fill(event);
+    });
+  }
+
+  void describe(const Process& process, const std::string& name) {
+    add_track(uuid_of(process), [&](Message& descriptor) {
+      Message task(descriptor, track::kProcess);
+      task.add_int32(task::kPid, process.shown_pid);
+      if (!name.empty()) task.add_string(task::kProcessName, printable(name));
+    });
+  }
+
+  void announce(uint32_t table, uint64_t id, std::string_view text) {
+    Message tables(new_names_);
+    Message entry(tables, table);
+    entry.add_uint64(interned::kId, id);
+    entry.add_string(interned::kText, text.data(), text.size());
+  }
+
+  uint64_t intern(Names& names, uint32_t table, std::string_view name) {
+    if (const auto known = names.find(name); known != names.end()) return known->second;
+    const uint64_t id = names.size() + 1;
+    names.emplace(name, id);
+    announce(table, id, printable(name));
+    return id;
+  }
+
+  uint64_t name_id(const trace::EventClass& type) {
+    uint64_t& id = class_names_[&type];
+    if (id == 0) id = intern(event_names_, interned::kEventName, type.name);
+    return id;
+  }
+
+  uint64_t stack_id(const trace::Stack& stack) {
+    const auto [entry, is_new] = stacks_.try_emplace(&stack, stacks_.size() + 1);
+    if (is_new) {
+      std::string text;
+      for (const trace::FunctionInfo* frame : stack)
+        text.append(text.empty() ? "" : "\n").append(printable(frame_text(*frame)));
+      announce(interned::kString, entry->second, text);
+    }
+    return entry->second;
+  }
+
+  Message start_annotation(Message& event, std::string_view name) {
+    Message message(event, event::kAnnotation);
+    message.add_uint64(annotation::kNameId, intern(annotation_names_, interned::kAnnotationName, name));
+    return message;
+  }
+
+  void add_text(Message&& message, std::string_view text) {
+    text_.clear();
+    base::append_escaped(text_, text, base::Style::kMessage);
+    message.add_string(annotation::kString, text_);
+  }
+
+  void add_value(Message&& message, const trace::FieldClass& field, const shm::FieldValue& value) {
+    const FieldType type = field.type;
+    if (type == FieldType::kString && value.data != nullptr) {
+      add_text(std::move(message), {value.data, value.size});
+    } else if (!shm::is_scalar(type) || is_styled(field)) {
+      text_.clear();
+      append_field_text(text_, field, value);
+      message.add_string(annotation::kString, text_);
+    } else if (shm::is_float(type)) {
+      message.add_double(annotation::kDouble, double_of(type, value.bits));
+    } else if (shm::is_signed(type)) {
+      message.add_int64(annotation::kSigned, int64_t(value.bits));
+    } else if (type == FieldType::kBool) {
+      message.add_bool(annotation::kBool, value.bits != 0);
+    } else if (type == FieldType::kPointer) {
+      message.add_uint64(annotation::kPointer, value.bits);
+    } else {
+      message.add_uint64(annotation::kUnsigned, value.bits);
+    }
+  }
+
+  void annotate(Message& message, const Event* event, std::string_view remark_key, std::string_view remark) {
+    if (!remark.empty()) add_text(start_annotation(message, remark_key), remark);
+    if (event == nullptr) return;
+    for (size_t i = 0; i < event->values.size(); ++i) {
+      const trace::FieldClass& field = event->type->fields[i];
+      const shm::FieldValue& value = event->values[i];
+      if (event->stack != nullptr && i + 1 == event->values.size()) {
+        start_annotation(message, field.name).add_uint64(annotation::kStringId, stack_id(*event->stack));
+      } else {
+        add_value(start_annotation(message, field.name), field, value);
+      }
+      if (value.cut_from != 0)
+        start_annotation(message, field.name + "_cut_from").add_uint64(annotation::kUnsigned, value.cut_from);
+    }
+    if (!has_extras(*event->type)) return;
+    for_each_extra(*event, [&](const std::string& key, std::string_view text) {
+      add_text(start_annotation(message, key), text);
+    });
+  }
+
+  OutputFile& file_;
+  bool is_first_ = true;
+  std::string packet_;
+  std::string new_names_;  ///< The interned data of the packet being built.
+  std::string text_;
+  Names event_names_;
+  Names annotation_names_;
+  std::unordered_map<const trace::EventClass*, uint64_t> class_names_;
+  std::unordered_map<const trace::Stack*, uint64_t> stacks_;
+};
+
+}  // namespace
+
+Format perfetto_format() {
+  const auto make = [](const ExportRequest& request) {
+    if (request.output.is_standard() && isatty(STDOUT_FILENO) != 0)
+      throw std::invalid_argument("a Perfetto trace is binary; give -o a file, or redirect standard output");
+    return std::make_unique<Perfetto>(request.output.as_file());
+  };
+  return {.name = "perfetto",
+          .purpose = "a timeline",
+          .kind = Format::Kind::kTimeline,
+          .endings = {".pftrace"},
+          .rare_endings = {".perfetto-trace", ".perfetto"},
+          .advice = "open it at https://ui.perfetto.dev",
+          .make = make};
+}
+
+}  // namespace shmtrace::ctl

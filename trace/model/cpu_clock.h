@@ -1,0 +1,41 @@
+// Sums the time that one thread spent off its CPU, from its context switches.
+#pragma once
+
+#include <cstdint>
+
+#include "trace/ctf/role.h"
+
+namespace shmtrace::trace {
+
+struct OffCpu {
+  uint64_t preempted_ns = 0;
+  uint64_t asleep_ns = 0;  ///< Includes the wait for a CPU after the thread is woken.
+};
+
+class CpuClock {
+ public:
+  /// Takes each of the thread's switches, in time order. Before the first, the thread counts as running.
+  void add_switch(Role role, uint64_t time) {
+    off_ = off_until(time);
+    state_ = role;
+    since_ = time;
+  }
+
+  bool has_switched() const { return state_ != Role::kNone; }
+  bool is_off() const { return state_ == Role::kPreempt || state_ == Role::kSleep; }
+
+  /// The sums up to `time`, which is no earlier than the last switch.
+  OffCpu off_until(uint64_t time) const {
+    OffCpu off = off_;
+    if (is_off() && time > since_)
+      (state_ == Role::kPreempt ? off.preempted_ns : off.asleep_ns) += time - since_;
+    return off;
+  }
+
+ private:
+  Role state_ = Role::kNone;
+  uint64_t since_ = 0;
+  OffCpu off_;
+};
+
+}  // namespace shmtrace::trace

@@ -1,0 +1,228 @@
+// Turns records into a Visitor's calls: nested slices, scheduling states, counters and gaps.
+#include "trace/query/replay.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "trace/model/call_tree.h"
+#include "trace/model/fields.h"
+#include "trace/model/process_table.h"
+
+namespace shmtrace::trace {
+namespace {
+
+using shm::MarkerKind;
+
+/// The state that a scheduler's event enters, which is empty for an exit.
+std::optional<std::string_view> state_after(const Event& event) {
+  if (!is_switch(*event.type)) return {};
+  const Role role = event.type->role;
+  if (role == Role::kRun) return "Running";
+  if (role == Role::kPreempt) return "Runnable";
+  return role == Role::kSleep ? "Sleeping" : "";
+}
+
+/// Whether a note is left off timelines: it only names a track, or is of no use there.
+bool is_bookkeeping(Role role) {
+  using enum Role;
+  return role == kThreadName || role == kModule || role == kStatedumpStart || role == kStatedumpEnd;
+}
+
+class Replay {
+ public:
+  Replay(SelectedReader& reader, Visitor& visitor)
+      : reader_(reader),
+        visitor_(visitor),
+        table_(reader, [this](Process& process) { forget(process); }),
+        tree_([this](const CallTree::Slice& slice) {
+          close(cutting_->threads.at(slice.origin.tid), slice.depth, {now_, nullptr, kUnseen, &slice});
+        }) {}
+
+  ReplayTotals run() {
+    while (const Record* record = reader_.next()) {
+      if (const auto* event = std::get_if<Event>(record)) [[likely]] {
+        event->time >= now_ ? add(*event) : add_late(*event);
+      } else {
+        add(std::get<Gap>(*record));
+      }
+    }
+    now_ = reader_.end_time(now_);
+    table_.forget_all();
+    return totals_;
+  }
+
+ private:
+  // The tree's key for a thread. It has the shown pid, which is unique and stays the same across an exec.
+  static Origin key_of(const Process& process, int32_t tid) { return {process.shown_pid, tid, 1}; }
+
+  // Time goes backwards only in a damaged trace. Such an event is moved up, since formats such as CTF forbid
+  // it.
+  void add_late(Event event) {
+    event.time = now_;
+    add(event);
+  }
+
+  void add(const Event& event) {
+    now_ = event.time;
+    const bool is_context = reader_.is_context();
+    const std::optional<std::string_view> state = state_after(event);
+    Thread& thread =
+        state ? table_.thread_of(event.origin.pid, event.origin.tid) : table_.thread_of(event.origin);
+    std::optional<uint64_t> duration;
+    if (state) {
+      enter_state(thread, *state, now_);
+      if (state->empty()) end_thread(thread);
+    } else if (is_note(*event.type)) {
+      add_note(thread, event, is_context);
+    } else {
+      duration = add_own(thread, event, is_context);
+    }
+    if (is_context) return;
+    totals_.events += is_counted(*event.type) ? 1 : 0;
+    visitor_.record(thread, event, reader_.info(), duration);
+  }
+
+  std::optional<uint64_t> add_own(Thread& thread, const Event& event, bool is_context) {
+    show(thread);
+    thread.last_time = now_;
+    cutting_ = thread.process;
+    const CallTree::Slice* slice =
+        tree_.add({key_of(*thread.process, thread.tid), now_, event.type, event.values});
+    const MarkerKind kind = event.type->kind;
+    const Edge edge{now_, &event, is_context ? kClipped : "", slice};
+    if (slice != nullptr) close(thread, slice->depth, edge);
+    while (thread.depth < thread.slices.size()) open_next(thread, {now_, nullptr, kSplit});
+    if (slice != nullptr) return slice->end - slice->begin;
+
+    if (is_begin(kind)) {
+      if (needs_fields_) tree_.keep_fields(event);
+      thread.slices.push_back({event.type, event.function, now_});
+      open_next(thread, edge);
+    } else if (is_counter(event)) {
+      const auto [entry, is_new] = thread.process->counter_tracks.try_emplace(event.type->name, tracks_ + 1);
+      if (is_new) visitor_.introduce_counter(*thread.process, ++tracks_, event.type->name);
+      visitor_.counter(thread, entry->second, event);
+    } else if (!is_context) {
+      visitor_.instant(thread, event, is_end(kind));
+    }
+    return {};
+  }
+
+  void open_next(Thread& thread, const Edge& edge) {
+    visitor_.begin(thread, thread.slices[thread.depth], edge);
+    ++thread.depth;
+  }
+
+  // Ends the slice at `index`. The slices inside it are ended too, as split, and add_own() begins them again.
+  void close(Thread& thread, size_t index, const Edge& edge) {
+    while (thread.depth > index) {
+      const size_t last = --thread.depth;
+      visitor_.end(thread, thread.slices[last], last == index ? edge : Edge{now_, nullptr, kSplit});
+    }
+    thread.slices.erase(thread.slices.begin() + ptrdiff_t(index));
+  }
+
+  /// Ends the slices of a thread, or with tid 0 of all.
+  void cut(Process& process, int32_t tid, const std::string& cause) {
+    cutting_ = &process;
+    tree_.cut({key_of(process, tid), now_, now_, 1, cause});
+  }
+
+  void add_note(Thread& thread, const Event& note, bool is_context) {
+    const Role role = note.type->role;
+    if (ends_image(*note.type)) cut(*thread.process, 0, "exit");
+    table_.add_note(note);
+    if (thread.is_shown && (role == Role::kProcessStart || role == Role::kThreadName))
+      visitor_.introduce(thread);
+    visitor_.note(thread, note);
+    if (is_context || is_bookkeeping(role)) return;
+    show(thread);
+    visitor_.instant(thread, note, false);
+  }
+
+  void add(const Gap& gap) {
+    now_ = std::max(now_, gap.begin);
+    totals_.lost += gap.count;
+    const bool is_sched = gap.lost_switches();
+    Thread& thread =
+        is_sched ? table_.thread_of(gap.origin.pid, gap.origin.tid) : table_.thread_of(gap.origin);
+    const auto end_states = [&](Process& process) {
+      for (auto& [tid, each] : process.threads) enter_state(each, "", now_);
+    };
+    if (!is_sched) {
+      cut(*thread.process, thread.tid, gap.cause);
+    } else if (gap.origin.pid == 0) {
+      table_.for_each_process(end_states);
+    } else if (thread.tid == 0) {
+      end_states(*thread.process);
+    } else {
+      enter_state(thread, "", now_);
+    }
+    visitor_.gap(thread, gap, reader_.info());
+
+    // Gaps that overlap need a track each.
+    auto& tracks = thread.gap_tracks;
+    auto free =
+        std::find_if(tracks.begin(), tracks.end(), [&](auto track) { return track.busy_until <= now_; });
+    if (free == tracks.end()) free = tracks.insert(free, {add_track(thread, "lost events"), 0});
+    free->busy_until = std::max(now_, gap.end);
+    visitor_.interval(thread, {free->track, kGapName, now_, free->busy_until, &gap});
+  }
+
+  void end_thread(Thread& thread) {
+    Process& process = *thread.process;
+    cut(process, thread.tid, "exit");
+    // A process without the runtime has no notes, so its main thread's exit is the only sign of its end.
+    if (thread.tid == process.pid && process.images.empty()) table_.retire(process, Process::Life::kEnded);
+  }
+
+  void enter_state(Thread& thread, std::string_view state, uint64_t time) {
+    if (!thread.state.empty()) {
+      if (thread.state_track == 0) thread.state_track = add_track(thread, "state");
+      visitor_.interval(
+          thread, {thread.state_track, thread.state, thread.state_since, std::max(time, thread.state_since)});
+    }
+    thread.state = state;
+    thread.state_since = time;
+  }
+
+  uint32_t add_track(Thread& thread, const std::string& purpose) {
+    show(thread);
+    const std::string name =
+        fmt::format("{}{}{} {}", thread.name(), thread.name().empty() ? "" : " ", thread.tid, purpose);
+    visitor_.introduce_track(thread, ++tracks_, thread.tid == 0 ? purpose : name);
+    return tracks_;
+  }
+
+  // Introduces a thread at its first use, so that threads that the selection leaves out get no empty track.
+  void show(Thread& thread) {
+    if (thread.is_shown) return;
+    if (!std::exchange(thread.process->is_shown, true)) visitor_.introduce(*thread.process);
+    thread.is_shown = true;
+    visitor_.introduce(thread);
+  }
+
+  void forget(Process& process) {
+    cut(process, 0, "exit");
+    for (auto& [tid, thread] : process.threads) enter_state(thread, "", std::min(now_, process.end_time));
+    visitor_.forget(process);
+  }
+
+  SelectedReader& reader_;
+  Visitor& visitor_;
+  bool needs_fields_ = visitor_.needs_fields();
+  ProcessTable table_;
+  CallTree tree_;
+  Process* cutting_ = nullptr;  ///< The process whose slices the tree may be about to end.
+  uint64_t now_ = 0;
+  uint32_t tracks_ = 0;
+  ReplayTotals totals_;
+};
+
+}  // namespace
+
+ReplayTotals replay(SelectedReader& reader, Visitor& visitor) { return Replay(reader, visitor).run(); }
+
+}  // namespace shmtrace::trace

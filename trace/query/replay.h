@@ -1,0 +1,17 @@
+// Reads a trace and describes it to a Visitor.
+#pragma once
+
+#include "trace/query/selected_reader.h"
+#include "trace/query/visitor.h"
+
+namespace shmtrace::trace {
+
+struct ReplayTotals {
+  uint64_t events = 0;  ///< The program's own, as `record` counts them.
+  uint64_t lost = 0;
+};
+
+/// Reads to the end.
+ReplayTotals replay(SelectedReader& reader, Visitor& visitor);
+
+}  // namespace shmtrace::trace

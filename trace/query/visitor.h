@@ -1,0 +1,76 @@
+// The interface through which replay() describes a trace: processes, threads, tracks and slices. A slice is a
+// span or a call. All formats are visitors, so they agree on who is who and on how slices nest.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "trace/ctf/metadata.h"
+#include "trace/model/call_tree.h"
+#include "trace/model/process.h"
+
+namespace shmtrace::trace {
+
+/// The beginning or the end of a slice.
+struct Edge {
+  uint64_t time = 0;
+  const Event* event = nullptr;  ///< Null if no event marks it.
+  std::string_view remark{};     ///< If the slice did not truly begin or end here, one of the reasons below.
+  /// At a slice's last end, its figures, and its beginning's fields if Visitor::needs_fields(). Else null.
+  const CallTree::Slice* whole = nullptr;
+};
+inline constexpr std::string_view kUnseen = "unseen";    ///< The trace lacks the true edge.
+inline constexpr std::string_view kClipped = "clipped";  ///< The true edge lies outside --from and --to.
+inline constexpr std::string_view kSplit = "split";      ///< A slice around this one ended first.
+
+/// A scheduling state or a gap, on a track of its own beside a thread's slices.
+struct Interval {
+  uint32_t track = 0;
+  std::string_view name;
+  uint64_t begin = 0;
+  uint64_t end = 0;
+  const Gap* gap = nullptr;
+};
+
+/// Calls come in time order, except for interval(), which comes when the interval's end is known.
+class Visitor {
+ public:
+  using Edge = trace::Edge;
+  using Event = trace::Event;
+  using Interval = trace::Interval;
+  using Process = trace::Process;
+  using Slice = OpenSlice;
+  using Thread = trace::Thread;
+
+  virtual ~Visitor() = default;
+
+  /// Whether Edge::whole should have the fields of a span's beginning, which costs a copy of each.
+  virtual bool needs_fields() const { return false; }
+
+  // Each selected record, as it is. `duration` is that of the slice which the event ends.
+  virtual void record(Thread&, const Event&, const TraceInfo&, std::optional<uint64_t> /*duration*/) {}
+  virtual void gap(Thread&, const Gap&, const TraceInfo&) {}
+  /// Every `shmtrace:*` event, also those outside the selection.
+  virtual void note(Thread&, const Event&) {}
+
+  // Slices nest strictly. During both calls, the thread's `depth` is the slice's index.
+  virtual void begin(Thread&, Slice&, const Edge&) {}
+  virtual void end(Thread&, Slice&, const Edge&) {}
+
+  // For timelines. Each process, thread and track is introduced before it is used; a thread again when its
+  // name changes. Tracks count from 1.
+  virtual void introduce(const Process&) {}
+  virtual void introduce(const Thread&) {}
+  virtual void introduce_track(const Thread&, uint32_t /*track*/, const std::string& /*name*/) {}
+  virtual void introduce_counter(const Process&, uint32_t /*track*/, const std::string& /*name*/) {}
+  /// `is_lone_end`: it ends a slice whose beginning the trace lacks.
+  virtual void instant(Thread&, const Event&, bool /*is_lone_end*/) {}
+  virtual void counter(Thread&, uint32_t /*track*/, const Event&) {}
+  virtual void interval(const Thread&, const Interval&) {}
+
+  /// The last call that mentions a process. Its name is now final.
+  virtual void forget(const Process&) {}
+};
+
+}  // namespace shmtrace::trace
