@@ -23,6 +23,7 @@ tool_library(
     deps = [
         "//base",
         "//collector/drain",
+        "//third_party:fmt",
     ],
 )
 

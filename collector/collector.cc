@@ -97,6 +97,7 @@ bool Collector::work(uint64_t max_sleep_ns) {
   if (poll) {
     next_poll_ns_ = now + kPollInterval;
     check_directory(now);
+    directory_.control().live.free_space.measure(directory_.fd());
   }
   // Between polls, a new process may be the one that rang.
   processes_.refresh(poll ? Look::kAsDue : Look::kArrivals);
@@ -105,7 +106,7 @@ bool Collector::work(uint64_t max_sleep_ns) {
 
   now = shm::monotonic_ns();
   if (outcome.delivered) last_delivery_ns_ = now;
-  const bool nap = now - last_delivery_ns_ < kNapsAfterDelivery;
+  const bool nap = now - last_delivery_ns_ < kNapsAfterDelivery || outcome.must_poll;
   live_.sleep.store(nap ? CollectorSleep::kNapping : CollectorSleep::kAsleep);
   SHMTRACE_KILL_POINT("collector.asleep");
   shm::futex_wait(
@@ -155,6 +156,7 @@ void Collector::drain(Followed& process, Round round, Outcome& outcome) {
   outcome.delivered |= std::any_of(scan.pieces.begin(), scan.pieces.end(),
                                    [](const shm::Piece& piece) { return piece.full(); });
   outcome.more |= scan.cut;
+  outcome.must_poll |= !process.dead && feed.file().header().report.realtime_asked.load() != 0;
   if (whole) {
     if (!scan.cut || (!process.dead && scan.horizon >= process.flush_until.value_or(0)))
       process.flush_until.reset();
@@ -167,6 +169,10 @@ void Collector::drain(Followed& process, Round round, Outcome& outcome) {
   // A thread that has long been quiet has no event to come that is near its last.
   progress_.add_times(feed, caught_up_ns_ - std::min(caught_up_ns_, shm::kHeartbeatTimeout));
   for (const std::string& warning : feed.calls().take_warnings()) options_.warn(warning);
+  if (whole && !scan.pieces.empty()) {
+    const unsigned ring = feed.file().segment().ring_of(session_) % shm::kMaxRings;
+    for (const std::string& warning : runtime_warnings_.take_new(feed.file(), ring)) options_.warn(warning);
+  }
 
   if (process.damage_reported) return;
   const std::string damage = describe_damage(feed.file(), feed.decoder().damaged());

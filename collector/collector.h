@@ -3,6 +3,7 @@
 
 #include "collector/process_set.h"
 #include "collector/progress_log.h"
+#include "collector/runtime_warnings.h"
 #include "collector/sched_feed.h"
 
 namespace shmtrace::collector {
@@ -49,6 +50,7 @@ class Collector {
   struct Outcome {
     bool delivered = false;
     bool more = false;
+    bool must_poll = false;  // A real-time process will not ring the doorbell.
   };
 
   template <class Work>
@@ -71,6 +73,7 @@ class Collector {
   trace::TraceWriter writer_;
   ProcessSet processes_;
   ProgressLog progress_;
+  RuntimeWarnings runtime_warnings_;
   Tally tally_;
   uint64_t round_budget_;
   uint64_t generation_ = 0;

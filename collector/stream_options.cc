@@ -51,7 +51,10 @@ std::string describe_losses(const uint64_t (&lost)[shm::kLossCauses]) {
 
 std::string summarise(const Tally& tally, uint64_t bytes, const std::string& directory) {
   return base::format_count(tally.kept) + (tally.kept == 1 ? " event, " : " events, ") +
-         describe_losses(tally.lost) + ", " + base::format_size(bytes) + " in " + directory;
+         describe_losses(tally.lost) + ", " + base::format_size(bytes) + " in " + directory +
+         (tally.waited_ns != 0
+              ? "; threads waited " + base::format_duration(tally.waited_ns) + " for the collector"
+              : "");
 }
 
 }  // namespace shmtrace::collector

@@ -141,7 +141,7 @@ class CallStack {
 
   Verdict verdict_on(uint64_t function, unsigned ring) const {
     return settings_of(ring).has_tables != 0
-               ? judge(function & CallWord::kAddress, ring, calls_.rings[ring].session)
+               ? judge(writer_, function & CallWord::kAddress, ring, calls_.rings[ring].session)
                : Verdict::kPlain;
   }
 
@@ -258,8 +258,9 @@ class CallStack {
       return false;
     const shm::SignalBlock signals;
     const uint64_t size = shm::round_up(std::max<uint64_t>(2 * sizeof(CallFrame) * calls_.capacity, 1), 4096);
-    const uint64_t offset = shm::take_data(process.segment, size);
-    if (offset == 0 || !process.segment.back(offset, size)) {
+    const uint64_t offset =
+        shm::take_data(process.segment, size, process.backing.window(shm::Part::kData).end);
+    if (offset == 0 || !process.backing.back(offset, size)) {
       calls_.no_growth_until_ns = shm::monotonic_ns() + shm::kSecond;
       return false;
     }

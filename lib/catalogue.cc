@@ -17,7 +17,7 @@ bool back_until(uint64_t offset) {
   backed =
       std::max(backed, shm::round_up(std::max<uint64_t>(end, shm::kCatalogueStart + 1), shm::page_size()));
   if (offset <= backed) return true;
-  if (offset > process.segment.layout().threads || !process.segment.back(backed, offset - backed))
+  if (offset > process.segment.layout().threads || !process.backing.back(backed, offset - backed))
     return false;
   backed = shm::round_up(offset, shm::page_size());
   return true;

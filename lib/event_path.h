@@ -1,8 +1,11 @@
 // How an event gets from its site into the rings.
 //
-// The fast path serves a thread whose last event had the same route as this one: one session, no selector,
-// the counter as its clock. One comparison shows all that, and that there has been no fork. The general path
-// does everything else, and sets the fast path up again.
+// There are three paths. Each takes an event only if it can write it whole, and else leaves it to the next.
+//
+//   fast     The thread's last event had the same route as this one: one session, no selector, the counter as
+//            its clock. One comparison shows all that, and that there has been no fork.
+//   plain    No selector, and room in each session's sub-buffer: several sessions, or the other clock.
+//   general  All else. It changes sub-buffers, and sets the fast path up again.
 #pragma once
 
 #include <bit>
@@ -57,14 +60,14 @@ template <class Fill>
 /// What an event does besides being written. Spans have their own.
 struct NothingMore {
   /// Whether the fast path will do.
-  static bool is_simple(const Writer& /*writer*/) { return true; }
-  static void finish(Writer& /*writer*/, uint64_t /*ticks*/) {}
+  static bool is_simple(const Writer& /*writer*/, const shm::Route& /*route*/) { return true; }
+  static void finish(Writer& /*writer*/, const shm::Route& /*route*/, uint64_t /*ticks*/) {}
 };
 
-/// The fast path. Returns false, having done nothing, if the general path is needed. `end` is 0 or kScopeEnd.
+/// The fast path. Returns false, having done nothing, if it will not do. `end` is 0 or kScopeEnd.
 template <class Fill, class More>
-[[gnu::always_inline]] inline bool try_record(const shmtrace_site& site, shm::Route route, uint32_t end,
-                                              uint32_t more_room, Fill fill, More more) {
+[[gnu::always_inline]] inline bool try_fast_path(const shmtrace_site& site, shm::Route route, uint32_t end,
+                                                 uint32_t more_room, Fill fill, More more) {
   Writer* writer = idle_writer();
   if (writer == nullptr) [[unlikely]]
     return false;
@@ -72,7 +75,7 @@ template <class Fill, class More>
   // Asked only once there is a cursor, and so a slot.
   const auto fill_if_simple = [&](Writer & held, char* out, size_t room) __attribute__((always_inline))
                                   ->uint64_t {
-    if (!more.is_simple(held)) [[unlikely]]
+    if (!more.is_simple(held, held.route)) [[unlikely]]
       return 0;
     return fill(held, out, room);
   };
@@ -80,9 +83,73 @@ template <class Fill, class More>
   if (route.bits == writer->route.bits) [[likely]]
     ticks = try_append(*writer, site.record | end, more_room, fill_if_simple);
   if (ticks != 0) [[likely]]
-    more.finish(*writer, ticks);
+    more.finish(*writer, writer->route, ticks);
   writer->leave();
   return ticks != 0;
+}
+
+/// The plain path, for a writer that the caller holds. No ring's copy is committed until all are written, so
+/// that it can still back out.
+template <class Fill>
+[[gnu::always_inline]] inline uint64_t append_to_each(Writer& writer, unsigned rings, uint32_t record,
+                                                      uint32_t more_room, Fill fill) {
+  constexpr uint64_t kOverhead = sizeof(shm::RecordHeader) + kSureRoom;
+  const uint64_t ticks = shm::read_ticks(process.clock);
+  const shm::RingHeader* headers = process.segment.header().rings;
+  struct {
+    std::atomic<uint64_t>* committed;
+    uint64_t next;
+  } commits[shm::kMaxRings], *end = commits;
+  for (; rings != 0; rings &= rings - 1) {
+    const unsigned ring = std::countr_zero(rings);
+    const shm::Cursor& cursor = writer.rings[ring].cursor();
+    // The writer saw its session in the ring before this event read its route, so the route is that
+    // session's.
+    if (ticks - cursor.base >= cursor.window ||
+        headers[ring].session.load(std::memory_order_relaxed) != writer.rings[ring].session()) [[unlikely]]
+      return 0;
+    const uint64_t state = cursor.committed->load(std::memory_order_relaxed);
+    const uint64_t offset = static_cast<uint32_t>(state);
+    if (offset + kOverhead + more_room > cursor.limit) [[unlikely]]
+      return 0;
+    *end = {cursor.committed, state};
+    const uint64_t room = cursor.limit - offset - sizeof(shm::RecordHeader);
+    char* payload = cursor.start(state, record, ticks);
+    const uint64_t step = fill(writer, payload, room);
+    if (step == 0) [[unlikely]]
+      return 0;
+    end++->next += step;
+    prefetch_for_writing(payload);
+  }
+  for (const auto* each = commits; each != end; ++each) shm::Cursor::commit(*each->committed, each->next);
+  return ticks;
+}
+
+template <class Fill, class More>
+[[gnu::always_inline]] inline bool try_plain_path(const shmtrace_site& site, shm::Route route, uint32_t end,
+                                                  uint32_t more_room, Fill fill, More more) {
+  Writer* writer = idle_writer();
+  if (writer == nullptr || route.selective() != 0 || route.rings() == 0) return false;
+  const bool could_be_fast = route.only_session() != 0 && process.clock == shm::ClockKind::kCounter;
+  if ((could_be_fast && writer->route.bits == kNoRoute.bits) || !writer->enter_if_ours(stack_mark()))
+    return false;
+  const uint64_t ticks = more.is_simple(*writer, route)
+                             ? append_to_each(*writer, route.rings(), site.record | end, more_room, fill)
+                             : 0;
+  if (ticks != 0) more.finish(*writer, route, ticks);
+  writer->leave();
+  return ticks != 0;
+}
+
+enum class Path : uint8_t { kFast, kPlain };
+
+template <Path kPath, class... Arguments>
+[[gnu::always_inline]] inline bool try_record(const shmtrace_site& site, Arguments... arguments) {
+  if constexpr (kPath == Path::kFast) {
+    return try_fast_path(site, arguments...);
+  } else {
+    return try_plain_path(site, arguments...);
+  }
 }
 
 /// What an event with a payload of that size adds to the committed word.
@@ -91,7 +158,7 @@ constexpr uint64_t step_for(size_t payload_size) {
 }
 
 /// try_record() for fields that the site packed into words.
-template <class More, class... Words>
+template <Path kPath, class More, class... Words>
 [[gnu::always_inline]] inline bool try_record_words(const shmtrace_site& site, shm::Route route, More more,
                                                     Words... words) {
   static_assert(sizeof(uint64_t) * sizeof...(words) <= kSureRoom);
@@ -101,18 +168,18 @@ template <class More, class... Words>
     if (step == 0) __builtin_unreachable();
     return step;
   };
-  return try_record(site, route, 0, 0, fill, more);
+  return try_record<kPath>(site, route, 0U, 0U, fill, more);
 }
 
 /// try_record() for any fields.
-template <class More>
+template <Path kPath, class More>
 [[gnu::always_inline]] inline bool try_record_listed(const shmtrace_site& site, const shmtrace_value* values,
                                                      More more) {
   const auto fill = [&](Writer&, char* out, size_t room) {
     const char* end = write_plain_fields(site, values, out, room);
     return end != nullptr ? step_for(end - out) : 0;
   };
-  return try_record(site, peek_route(site), 0, kRoomForScalars, fill, more);
+  return try_record<kPath>(site, peek_route(site), 0U, uint32_t{kRoomForScalars}, fill, more);
 }
 
 /// Shows a site's fields to a filter.
@@ -143,6 +210,8 @@ class FilterSource {
   char name_[16];
 };
 
+void count_unnumbered(unsigned ring, shm::LossCause cause);
+
 /// The rings that want this event, after filters and sampling. The process must be tracing().
 template <class Fields>
 [[gnu::always_inline]] inline unsigned select_rings(const shmtrace_site& site, const Fields& fields) {
@@ -153,6 +222,11 @@ template <class Fields>
     shm::MarkerEntry& marker = entry_of(site);
     const shm::Selection selection{marker.selection[ring].load(std::memory_order_relaxed)};
     if (selection.selector() == 0) continue;
+    if (!control_view().has_selector(selection.selector())) [[unlikely]] {
+      count_unnumbered(ring, shm::LossCause::kNoMemory);
+      rings &= ~(1U << ring);
+      continue;
+    }
     const shm::Selector& selector = process.control->selector(selection.selector());
     FilterSource source(site, fields, selection);
     bool keep = shm::evaluate(selector.filter, source);
@@ -164,20 +238,28 @@ template <class Fields>
   return rings;
 }
 
-void count_unnumbered(unsigned ring, shm::LossCause cause);
-
 /// Lets the next event with this route take the fast path, if it can; else keeps the route that could.
 inline void restore_fast_path(Writer& writer, const shm::RingWriter& out, shm::Route route, shm::Route old) {
-  if (out.cursor() == nullptr || process.clock != shm::ClockKind::kCounter) return;
+  if (out.cursor().window == 0 || process.clock != shm::ClockKind::kCounter) return;
   const bool plain = route.only_session() == out.session() && route.selective() == 0;
   const bool same_session = old.only_session() == out.session();
   if (!plain && !same_session) return;
-  writer.cursor = *out.cursor();
+  writer.cursor = out.cursor();
   writer.cursor.limit -= sizeof(shm::RecordHeader) + kSureRoom;
   writer.call_top = 0;
   writer.calls.far_calls = 0;
   std::atomic_signal_fence(std::memory_order_seq_cst);
   writer.route = plain ? route : old;
+}
+
+/// Calls `use(RingWriter&, RingPlace)`, which may move the ring's cursor, with the fast path closed
+/// meanwhile.
+template <class Use>
+void use_ring(Writer& writer, unsigned ring, uint64_t session, shm::Route route, Use use) {
+  const shm::Route old = std::exchange(writer.route, kNoRoute);
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  use(writer.rings[ring], ring_place(writer, ring, session));
+  restore_fast_path(writer, writer.rings[ring], route, old);
 }
 
 /// Writes an event to each of `rings` that the site is still on for. With no writer, counts it there as lost
@@ -192,16 +274,13 @@ void write_event(Writer* writer, shm::LossCause cause, const shmtrace_site& site
     // Read after the session: the ring may have passed to one that does not want this marker.
     const shm::Route route = route_of(site);
     if (session == 0 || (route.rings() >> ring & 1) == 0) continue;
-    if (writer == nullptr) {
-      count_unnumbered(ring, cause);
+    if (writer == nullptr || !control_view().has_session(session)) {
+      count_unnumbered(ring, writer == nullptr ? cause : shm::LossCause::kNoMemory);
       continue;
     }
-    const shm::Route old = std::exchange(writer->route, kNoRoute);
-    std::atomic_signal_fence(std::memory_order_seq_cst);
-    shm::RingWriter& out = writer->rings[ring];
-    out.write({process.segment, process.control->live_of(session), session, ring, writer->index}, record,
-              ticks, size, [&](char* payload) { fields.write(payload); });
-    restore_fast_path(*writer, out, route, old);
+    use_ring(*writer, ring, session, route, [&](shm::RingWriter& out, const shm::RingPlace& place) {
+      out.write(place, record, ticks, size, [&](char* payload) { fields.write(payload); });
+    });
   }
 }
 

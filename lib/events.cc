@@ -25,13 +25,25 @@ template <class Fields>
   record(*site, fields);
 }
 
+[[gnu::noinline]] void record_two_words(const shmtrace_site* site, uint64_t w0, uint64_t w1) {
+  if (!try_record_words<Path::kPlain>(*site, peek_route(*site), NothingMore{}, w0, w1))
+    record_words(site, w0, w1, 0, 0);
+}
+
+[[gnu::noinline]] void record_four_words(const shmtrace_site* site, uint64_t w0, uint64_t w1, uint64_t w2,
+                                         uint64_t w3) {
+  if (!try_record_words<Path::kPlain>(*site, peek_route(*site), NothingMore{}, w0, w1, w2, w3))
+    record_words(site, w0, w1, w2, w3);
+}
+
 [[gnu::noinline]] void record_listed(const shmtrace_site* site, const shmtrace_value* values) {
+  if (try_record_listed<Path::kPlain>(*site, values, NothingMore{})) return;
   ListedFields fields(*site, values);
   record(*site, fields);
 }
 
 [[gnu::noinline]] void record_long(const shmtrace_site* site, const shmtrace_value* values) {
-  if (!try_record_listed(*site, values, NothingMore{})) record_listed(site, values);
+  if (!try_record_listed<Path::kFast>(*site, values, NothingMore{})) record_listed(site, values);
 }
 
 [[gnu::noinline]] void pretest_words(const shmtrace_site* site, uint64_t w0, uint64_t w1) {
@@ -50,7 +62,7 @@ template <class Fields>
     __atomic_or_fetch(&site->traits, kHasLongFields, __ATOMIC_RELAXED);
     return uint64_t{0};
   };
-  if (!try_record(*site, peek_route(*site), 0, count * kRoomForShortField, fill, NothingMore{}))
+  if (!try_fast_path(*site, peek_route(*site), 0, count * kRoomForShortField, fill, NothingMore{}))
     record_long(site, values);
 }
 
@@ -72,15 +84,15 @@ extern "C" SHMTRACE_I_API void shmtrace_emit2(shmtrace_site* site, uint64_t w0, 
   const shm::Route route = peek_route(*site);
   if (route.selective() != 0) [[unlikely]]
     return pretest_words(site, w0, w1);
-  if (!try_record_words(*site, route, NothingMore{}, w0, w1)) record_words(site, w0, w1, 0, 0);
+  if (!try_record_words<Path::kFast>(*site, route, NothingMore{}, w0, w1)) record_two_words(site, w0, w1);
 }
 
 extern "C" SHMTRACE_I_API void shmtrace_emit4(shmtrace_site* site, uint64_t w0, uint64_t w1, uint64_t w2,
                                               uint64_t w3) {
   const shm::Route route = peek_route(*site);
-  if (route.selective() == 0 ? !try_record_words(*site, route, NothingMore{}, w0, w1, w2, w3)
+  if (route.selective() == 0 ? !try_record_words<Path::kFast>(*site, route, NothingMore{}, w0, w1, w2, w3)
                              : !pretest_of(*site).rejects(w0, w1))
-    record_words(site, w0, w1, w2, w3);
+    record_four_words(site, w0, w1, w2, w3);
 }
 
 extern "C" SHMTRACE_I_API void shmtrace_emit(shmtrace_site* site, const shmtrace_value* values) {

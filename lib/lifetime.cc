@@ -6,9 +6,11 @@
 
 #include "lib/call_stack.h"
 #include "lib/interpose.h"
+#include "lib/locked_memory.h"
 #include "lib/modules.h"
 #include "lib/process.h"
 #include "lib/process_info.h"
+#include "lib/realtime.h"
 #include "lib/writers.h"
 
 namespace shmtrace::lib {
@@ -80,6 +82,8 @@ void start_runtime() {
     pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
     start_watching_threads();
     rescan_modules();
+    expect_mlockall();
+    prepare_realtime();
     if (has_ring()) prepare_first_event();
   }
   errno = saved;

@@ -91,7 +91,11 @@ extern "C" SHMTRACE_I_API void shmtrace_lttng_emit(shmtrace_lttng_event* event,
     const char* end = fields.write_plain(out, room);
     return end != nullptr ? step_for(end - out) : 0;
   };
-  if (try_record(site, peek_route(site), 0, 0, fill, NothingMore{}) || !tracing()) return;
+  const shm::Route route = peek_route(site);
+  if (try_fast_path(site, route, 0, 0, fill, NothingMore{}) ||
+      try_plain_path(site, route, 0, 0, fill, NothingMore{}) || !tracing()) {
+    return;
+  }
   if (const unsigned rings = select_rings(site, fields))
     Recording(stack_mark()).write(site, site.record, rings, fields);
 }

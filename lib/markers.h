@@ -32,7 +32,8 @@ void register_sites(std::span<Item> items, SiteOf site_of, Add add) {
   for (Item& item : items) {
     if (is_unregistered(site_of(item))) site_of(item).record = add(item);
   }
-  if (catalogue_end() != first_new) shm::apply_rules(*process.control, process.segment, first_new);
+  if (catalogue_end() != first_new)
+    shm::apply_rules(*process.control, process.segment, first_new, control_view());
   for (Item& item : items) {
     if (is_unregistered(site_of(item))) point_at_entry(site_of(item));
   }

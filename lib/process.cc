@@ -1,15 +1,13 @@
+// Creates the segment of each process image, and notes its end.
 #include "lib/process.h"
 
 #include <sys/mman.h>
-#include <sys/resource.h>
-
-#include <bit>
-#include <cstddef>
-#include <cstdlib>
 
 #include "lib/catalogue.h"
+#include "lib/mapping.h"
 #include "lib/modules.h"
 #include "lib/process_info.h"
+#include "lib/realtime.h"
 #include "lib/state_table.h"
 #include "shm/directory.h"
 #include "shm/kill_point.h"
@@ -25,48 +23,20 @@ namespace {
 using shm::Fd;
 using shm::sys;
 
-constexpr int kAnonymous = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
-constexpr int kReadWrite = PROT_READ | PROT_WRITE;
-
 // All guarded by the attach lock. A fork child inherits them.
-constinit ForkLocal never_traced{Attachment::kUntraced, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}};
+constinit ForkLocal never_traced{Attachment::kUntraced, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}};
 constinit bool attempted = false;
 SHMTRACE_LARGE constinit shm::Path directory;
 constinit shm::ProcessInfo info{};
-constinit ino_t control_inode = 0;
 
 ForkLocal* make_fork_local() {
   const std::string_view off = shm::environment_variable("SHMTRACE_OFF");
   if (!off.empty() && off != "0") return &never_traced;
-  char* page = shm::map_memory(nullptr, sizeof(ForkLocal), kReadWrite, kAnonymous | MAP_POPULATE);
+  char* page = shm::map_memory(nullptr, sizeof(ForkLocal), PROT_READ | PROT_WRITE,
+                               MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE);
   if (page == nullptr || sys(SYS_madvise, page, sizeof(ForkLocal), MADV_WIPEONFORK) != 0)
     return &never_traced;
   return reinterpret_cast<ForkLocal*>(page);
-}
-
-bool map_control(int fd) {
-  struct stat status {};
-  if (!shm::stat_of(fd, status)) return false;
-  if (process.control != nullptr && status.st_ino == control_inode) return true;
-  char* base = shm::map_memory(nullptr, sizeof(shm::Control), PROT_READ, MAP_SHARED, fd);
-  if (base == nullptr) return false;
-  auto* control = reinterpret_cast<shm::Control*>(base);
-  constexpr size_t kLiveSize = offsetof(shm::Control, tables) - offsetof(shm::Control, live);
-  if (sys(SYS_mprotect, &control->live, kLiveSize, kReadWrite) != 0 || !shm::adopt_control(*control)) {
-    sys(SYS_munmap, base, sizeof(shm::Control));
-    return false;
-  }
-  process.control = control;
-  control_inode = status.st_ino;
-  return true;
-}
-
-// Leaves the program nearly all of a limited address space.
-uint64_t affordable_size() {
-  rlimit space{};
-  if (sys(SYS_prlimit64, 0, RLIMIT_AS, nullptr, &space) != 0) return 0;
-  return std::bit_floor(
-      std::min<uint64_t>({shm::kMaxSegmentSize, shm::file_size_limit(), space.rlim_cur / 32}));
 }
 
 // The lock belongs to an open file, which a mapping keeps open with no descriptor, until exit, exec or
@@ -78,36 +48,12 @@ bool hold_alive_lock(int directory_fd, const char* name) {
   return page != nullptr && sys(SYS_madvise, page, 1, MADV_DONTFORK) == 0;
 }
 
-bool map_first_segment(int fd) {
-  const uint64_t size = affordable_size();
-  if (size < shm::kMinSegmentSize || sys(SYS_ftruncate, fd, size) != 0) return false;
-  char* base = shm::map_memory(nullptr, size, PROT_NONE, MAP_SHARED, fd);
-  if (base == nullptr) return false;
-  process.segment = shm::Segment(base, size);
-  return process.segment.back(0, shm::kCatalogueStart + 1);
-}
-
-// After a raw fork, other threads may be testing the flags, which must then stay readable throughout.
-// The copy backs all but the header and, on a disk, the rest of its own last page.
-bool map_child_segment(int fd) {
-  char* base = process.segment.base();
-  const uint64_t size = process.segment.layout().size;
-  const uint64_t used = shm::round_up(catalogue_end(), shm::page_size());
-  const auto back_page = [](char* page) { return sys(SYS_madvise, page, 1, MADV_POPULATE_WRITE) == 0; };
-  return size <= shm::file_size_limit() && sys(SYS_ftruncate, fd, size) == 0 &&
-         shm::write_at(fd, base + shm::kCatalogueStart, catalogue_end() - shm::kCatalogueStart,
-                       shm::kCatalogueStart) == 0 &&
-         shm::map_memory(base + used, size - used, PROT_NONE, MAP_SHARED | MAP_FIXED, fd, used) != nullptr &&
-         shm::map_memory(base, used, kReadWrite, MAP_SHARED | MAP_FIXED, fd) != nullptr && back_page(base) &&
-         back_page(base + used - shm::page_size());
-}
-
 bool fill_segment(int directory_fd, const char* name, uint64_t id, bool forked) {
   const Fd file = shm::open_at(directory_fd, name, O_RDWR | O_CREAT | O_EXCL);
   if (!file || !hold_alive_lock(directory_fd, name)) return false;
   if (!(forked ? map_child_segment(file.get()) : map_first_segment(file.get()))) return false;
   SHMTRACE_KILL_POINT("writer.segment_mapped");
-  sys(SYS_madvise, process.segment.base(), process.segment.layout().size, MADV_DONTDUMP);
+  declare_realtime(forked);
   if (forked) {
     inherit_catalogue();
     inherit_modules();
@@ -118,6 +64,7 @@ bool fill_segment(int directory_fd, const char* name, uint64_t id, bool forked) 
   shm::SegmentHeader& header = process.segment.header();
   header.magic = shm::kSegmentMagic;
   header.version = shm::kSegmentVersion;
+  header.capabilities = shm::kAllCapabilities;
   header.id = id;
   header.size = process.segment.layout().size;
   header.process = info;
@@ -159,6 +106,7 @@ bool create_segment(bool forked) {
   // First, since it may be what makes room for this segment.
   if (shm::sweep_is_due(*process.control))
     shm::Sweeper(directory_fd, control.get(), *process.control, 0).sweep_a_little(name);
+  process.control->live.free_space.measure(directory_fd);
 
   const auto unborn = name.text(shm::kNewSegmentPrefix);
   if (!fill_segment(directory_fd, unborn.c_str(), id, forked) ||
@@ -168,19 +116,13 @@ bool create_segment(bool forked) {
   }
   SHMTRACE_KILL_POINT("writer.segment_named");
   shm::full_fence();
-  shm::apply_rules(*process.control, process.segment);
+  shm::apply_rules(*process.control, process.segment, shm::kCatalogueStart, control_view());
   return true;
 }
 
-// Sites may point into the mapping, so its flags must go on reading as zero.
-void give_up(int protection_of_the_rest) {
+void give_up(int protection_beyond_catalogue) {
   if (process.control != nullptr) process.control->live.untraced.fetch_add(1);
-  char* base = process.segment.base();
-  if (base == nullptr) return;
-  const uint64_t size = process.segment.layout().size;
-  const uint64_t used = shm::round_up(catalogue_end(), shm::page_size());
-  shm::map_memory(base, used, kReadWrite, kAnonymous | MAP_FIXED);
-  shm::map_memory(base + used, size - used, protection_of_the_rest, kAnonymous | MAP_FIXED);
+  replace_segment_with_zeroes(protection_beyond_catalogue);
 }
 
 }  // namespace
@@ -215,7 +157,7 @@ bool attach() {
 void detach_child() {
   fork_local().attachment.store(Attachment::kUntraced);
   process.local.store(&never_traced);
-  give_up(kReadWrite);
+  give_up(PROT_READ | PROT_WRITE);
 }
 
 void note_end(shm::ImageEnd end) {

@@ -3,6 +3,7 @@
 
 #include "lib/lock.h"
 #include "shm/control.h"
+#include "shm/pool.h"
 #include "shm/segment.h"
 
 namespace shmtrace::lib {
@@ -26,6 +27,7 @@ struct ForkLocal {
   std::atomic<uint32_t> rescans;                             ///< Of modules, in progress.
   std::atomic<uint32_t> forks;                               ///< In progress.
   std::atomic<bool> had_one_thread;  ///< It is a fork child that has run the handlers.
+  std::atomic<bool> realtime_is_prepared;
   LockWord attach_lock;
   LockWord catalogue_lock;
   LockWord state_lock;
@@ -38,9 +40,17 @@ struct Process {
   shm::Segment segment;
   shm::Control* control;
   shm::ClockKind clock;
+  std::atomic<bool> control_is_narrow;  ///< Only shm::kNarrowView is mapped. See mapping.h.
+  bool is_locked;                       ///< The segment's windows are narrow. Guarded by the attach lock.
+  shm::Backing backing;
+  shm::Pool pool;
 };
 
 extern constinit Process process [[gnu::visibility("hidden")]];
+
+inline shm::ControlView control_view() {
+  return process.control_is_narrow.load(std::memory_order_relaxed) ? shm::kNarrowView : shm::ControlView{};
+}
 
 inline ForkLocal& fork_local() { return *process.local.load(std::memory_order_relaxed); }
 

@@ -56,7 +56,7 @@ void find_lineage(shm::ProcessInfo& info, const shm::Control& control, const shm
   uint64_t generation = 0;
   do {
     generation = control.generation.load();
-    const shm::RuleSet rules = control.rule_set(generation);
+    const shm::RuleSet rules = control.rule_set(generation, control_view());
     Lineage lineage(info, rules);
     if (parent != nullptr) {
       lineage.add(parent->identity.tag());
@@ -159,7 +159,7 @@ bool describe_program(shm::ProcessInfo& info, const shm::Control& control) {
   const std::string_view no_statedump = shm::environment_variable("SHMTRACE_NO_STATEDUMP");
   info.no_statedump = !no_statedump.empty() && no_statedump != "0" ? 1 : 0;
   if (const std::string_view patterns = shm::environment_variable("SHMTRACE_ENABLE"); !patterns.empty()) {
-    const shm::RuleSet rules = control.rule_set(control.generation.load());
+    const shm::RuleSet rules = control.rule_set(control.generation.load(), control_view());
     info.own_rules = add_text(patterns);
     info.own_rules_session = rules.default_session;
     info.own_rules_serial = rules.last_serial;

@@ -78,47 +78,57 @@ template <class Fields>
   return rings;
 }
 
-// The fast path's part in a begin. It sets `token` to the rings that took it.
+// What the fast and the plain path do for a begin. It sets `token` to the rings that took it.
 struct Push {
   const shmtrace_site& site;
   uint32_t& token;
   uint32_t depth = 0;
 
-  bool is_simple(const Writer& writer) { return (depth = depth_of(writer)) < shm::kMaxFrames; }
-  void finish(Writer& writer, uint64_t ticks) const {
-    push(writer, depth, site, token = writer.route.rings(), ticks);
+  bool is_simple(const Writer& writer, const shm::Route& /*route*/) {
+    return (depth = depth_of(writer)) < shm::kMaxFrames;
+  }
+  void finish(Writer& writer, const shm::Route& route, uint64_t ticks) const {
+    push(writer, depth, site, token = route.rings(), ticks);
   }
 };
 
-// And in the end of a SHMTRACE_SCOPE, which must be the innermost span and have the rings that it began with.
+// What they do for the end of a SHMTRACE_SCOPE, which must be the innermost span and have the rings that it
+// began with.
 struct Pop {
   const shmtrace_site& site;
   uint32_t token;
   uint32_t top = 0;
 
-  bool is_simple(const Writer& writer) {
+  bool is_simple(const Writer& writer, const shm::Route& route) {
     top = depth_of(writer) - 1;
-    return top < shm::kMaxFrames && writer.slot->frames[top].record == site.record &&
-           writer.route.rings() == token;
+    return top < shm::kMaxFrames && writer.slot->frames[top].record == site.record && route.rings() == token;
   }
-  void finish(Writer& writer, uint64_t /*ticks*/) const {
+  void finish(Writer& writer, const shm::Route& /*route*/, uint64_t /*ticks*/) const {
     writer.slot->depth.store(top, std::memory_order_relaxed);
   }
 };
 
 [[gnu::noinline]] uint32_t begin_listed(const shmtrace_site* site, const shmtrace_value* values) {
+  if (uint32_t token = 0; try_record_listed<Path::kPlain>(*site, values, Push{*site, token})) return token;
   ListedFields fields(*site, values);
   return begin(*site, fields);
 }
 
 [[gnu::noinline]] uint32_t begin_words(const shmtrace_site* site, uint64_t w0, uint64_t w1) {
+  if (uint32_t token = 0;
+      try_record_words<Path::kPlain>(*site, peek_route(*site), Push{*site, token}, w0, w1))
+    return token;
   const uint64_t words[] = {w0, w1, 0};
   PackedFields fields(*site, words);
   return begin(*site, fields);
 }
 
+constexpr auto kFillNothing = [](Writer&, char*, size_t) { return step_for(0); };
+
 [[gnu::noinline]] void leave(const shmtrace_site* site, uint32_t rings) {
-  if (!tracing()) return;
+  if (try_plain_path(*site, peek_route(*site), shm::kScopeEnd, 0, kFillNothing, Pop{*site, rings}) ||
+      !tracing())
+    return;
   Recording recording(stack_mark());
   NoFields fields;
   recording.write(*site, site->record | shm::kScopeEnd, rings, fields);
@@ -129,18 +139,20 @@ struct Pop {
 
 extern "C" SHMTRACE_I_API uint32_t shmtrace_begin2(shmtrace_site* site, uint64_t w0, uint64_t w1) {
   uint32_t token = 0;
-  return try_record_words(*site, peek_route(*site), Push{*site, token}, w0, w1) ? token
-                                                                                : begin_words(site, w0, w1);
+  return try_record_words<Path::kFast>(*site, peek_route(*site), Push{*site, token}, w0, w1)
+             ? token
+             : begin_words(site, w0, w1);
 }
 
 extern "C" SHMTRACE_I_API uint32_t shmtrace_begin(shmtrace_site* site, const shmtrace_value* values) {
   uint32_t token = 0;
-  return try_record_listed(*site, values, Push{*site, token}) ? token : begin_listed(site, values);
+  return try_record_listed<Path::kFast>(*site, values, Push{*site, token}) ? token
+                                                                           : begin_listed(site, values);
 }
 
 extern "C" SHMTRACE_I_API void shmtrace_leave(shmtrace_site* site, uint32_t token) {
-  const auto fill = [](Writer&, char*, size_t) { return step_for(0); };
-  if (!try_record(*site, peek_route(*site), shm::kScopeEnd, 0, fill, Pop{*site, token})) leave(site, token);
+  if (!try_fast_path(*site, peek_route(*site), shm::kScopeEnd, 0, kFillNothing, Pop{*site, token}))
+    leave(site, token);
 }
 
 extern "C" SHMTRACE_I_API void shmtrace_end(shmtrace_site* site, const shmtrace_value* values) {

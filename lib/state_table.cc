@@ -17,6 +17,12 @@ class Mirror {
     shm::StateValue values[2];
   };
 
+  /// What it needs for as many records as the segment's window has room for.
+  static size_t size() {
+    const size_t count = process.backing.window(shm::Part::kStates).size() / sizeof(shm::StateEntry);
+    return shm::round_up(offsetof(Mirror, records_) + count * sizeof(Record), shm::page_size());
+  }
+
   /// The link that leads to the key's record, or the empty one where it belongs. Links count records from 1.
   uint16_t& link_to(uint64_t key) {
     uint16_t* link = &buckets_[key % shm::kMaxStates];
@@ -29,7 +35,7 @@ class Mirror {
     if (free_ != 0) return std::exchange(free_, at(free_).next);
     const shm::Segment& segment = process.segment;
     if (count_ == segment.layout().max_states ||
-        !segment.back_element(segment.layout().states, count_, sizeof(shm::StateEntry))) {
+        !process.backing.back_element(shm::Part::kStates, count_, sizeof(shm::StateEntry))) {
       return 0;
     }
     segment.header().state_count.store(++count_);
@@ -95,7 +101,9 @@ class Mirror {
   Record records_[shm::kMaxStates];
 };
 
-constinit Mirror* mirror = nullptr;  // Guarded by the state lock.
+// Guarded by the state lock.
+constinit Mirror* mirror = nullptr;
+constinit size_t mirror_size = 0;
 
 uint64_t key_of(const shmtrace_site& site, const ListedFields& fields) {
   const shm::FieldValue first = fields.value(0);
@@ -122,14 +130,27 @@ void update_table(const shmtrace_site& site, ListedFields& fields, uint64_t tick
   const uint64_t key = key_of(site, fields);
   const Locked locked(fork_local().state_lock);
   if (mirror == nullptr) {
+    mirror_size = Mirror::size();
     mirror = reinterpret_cast<Mirror*>(
-        shm::map_memory(nullptr, sizeof(Mirror), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS));
+        shm::map_memory(nullptr, mirror_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS));
   }
   if (mirror == nullptr) return static_cast<void>(process.segment.header().states_dropped.fetch_add(1));
   site.kind == SHMTRACE_I_KIND_STATE ? mirror->set(key, value) : mirror->clear(key);
 }
 
 }  // namespace
+
+size_t state_table_size() {
+  const Locked locked(fork_local().state_lock);
+  return mirror != nullptr ? mirror_size : 0;
+}
+
+void trim_state_table() {
+  const Locked locked(fork_local().state_lock);
+  const size_t size = Mirror::size();
+  if (mirror == nullptr || size >= mirror_size) return;
+  shm::sys(SYS_munmap, reinterpret_cast<char*>(mirror) + size, std::exchange(mirror_size, size) - size);
+}
 
 void inherit_states() {
   if (mirror != nullptr) mirror->inherit();

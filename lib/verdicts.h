@@ -8,6 +8,8 @@
 
 namespace shmtrace::lib {
 
+struct Writer;
+
 class VerdictCache {
  public:
   static uint64_t key_of(uint64_t session) { return session * shm::kHashMultiplier << 2; }
@@ -43,13 +45,13 @@ class VerdictCache {
 extern constinit VerdictCache verdict_cache [[gnu::visibility("hidden")]];
 
 /// Asks the collector for the module's table if there is none, and in a `wait` session waits for it. kUnknown
-/// if it has not come.
-shm::Verdict look_up(uint64_t function, unsigned ring, uint64_t session);
+/// if it has not come. The caller holds `writer`, which records the wait.
+shm::Verdict look_up(Writer& writer, uint64_t function, unsigned ring, uint64_t session);
 
-inline shm::Verdict judge(uint64_t function, unsigned ring, uint64_t session) {
+inline shm::Verdict judge(Writer& writer, uint64_t function, unsigned ring, uint64_t session) {
   const shm::Verdict cached =
       VerdictCache::verdict_of(verdict_cache.peek(function, VerdictCache::key_of(session)));
-  return cached != shm::Verdict::kUnknown ? cached : look_up(function, ring, session);
+  return cached != shm::Verdict::kUnknown ? cached : look_up(writer, function, ring, session);
 }
 
 }  // namespace shmtrace::lib

@@ -7,6 +7,7 @@
 #include <csignal>
 
 #include "lib/call_stack.h"
+#include "lib/realtime.h"
 
 namespace shmtrace::lib {
 
@@ -20,6 +21,11 @@ struct alignas(64) WriterTable {
 
   Writer& at(uint32_t index) { return reinterpret_cast<Writer*>(this + 1)[index]; }
   void mark_exiting(uint32_t index) { exiting[index / 64].fetch_or(uint64_t{1} << index % 64); }
+  /// Clears the mark. True if it was set, and the caller is then the only one to look at that writer.
+  bool take_exiting(uint32_t index) {
+    const uint64_t bit = uint64_t{1} << index % 64;
+    return (exiting[index / 64].fetch_and(~bit) & bit) != 0;
+  }
 };
 
 namespace {
@@ -28,8 +34,7 @@ using shm::sys;
 
 constexpr int kMaxNesting = 8;
 constexpr int kMaxProbes = 8;
-// A loss in a slot that has changed hands may fit no one thread, so busy slots are not passed on while slots
-// are few.
+// Until there are this many slots, one that may have losses is not reused: we could not tell whose they were.
 constexpr uint32_t kSlotsBeforeThrift = 64;
 constexpr uint64_t kRetryInterval = 10 * shm::kMillisecond;
 // The kernel puts more than this between a handler's frame and the frame that it interrupted.
@@ -40,9 +45,14 @@ constexpr pthread_key_t kFirstAllocatingKey = 32;
 constinit pthread_key_t exit_key = 0;
 constinit std::atomic<bool> watching{false};
 constinit std::atomic<WriterTable*> inherited_table{nullptr};
+constinit std::atomic<size_t> reserved{0};  // The size of its mapping.
 
 size_t table_size(uint32_t writers) { return sizeof(WriterTable) + writers * sizeof(Writer); }
-size_t reserved_size() { return table_size(process.segment.layout().max_threads); }
+uint32_t most_writers() {
+  return std::min<uint64_t>(process.backing.window(shm::Part::kThreads).size() / sizeof(shm::ThreadSlot),
+                            process.segment.layout().max_threads);
+}
+size_t size_to_reserve() { return shm::round_up(table_size(most_writers()), shm::page_size()); }
 
 Writer*& own_writer() {
   return this_thread.vfork_depth != 0 ? this_thread.writer_in_vfork : this_thread.writer;
@@ -57,35 +67,49 @@ WriterTable* table() {
       old != nullptr && old->at(0).slot == nullptr)
     return fork_local().writers.compare_exchange_strong(known, old) ? old : known;
   if ((known = fork_local().writers.load()) != nullptr) return known;
-  auto* made = reinterpret_cast<WriterTable*>(
-      shm::map_memory(nullptr, reserved_size(), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS));
+  const size_t size = size_to_reserve();
+  auto* made =
+      reinterpret_cast<WriterTable*>(shm::map_memory(nullptr, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS));
   if (made == nullptr) return nullptr;
-  if (sys(SYS_madvise, made, reserved_size(), MADV_WIPEONFORK) == 0 &&
+  if (sys(SYS_madvise, made, size, MADV_WIPEONFORK) == 0 &&
       sys(SYS_mprotect, made, table_size(1), PROT_READ | PROT_WRITE) == 0 &&
       fork_local().writers.compare_exchange_strong(known, made)) {
+    reserved.store(size);
     inherited_table.store(made);
     return made;
   }
-  sys(SYS_munmap, made, reserved_size());
+  sys(SYS_munmap, made, size);
   return known;
 }
 
+bool has_ended(const Writer& writer) {
+  return sys(SYS_tgkill, process.segment.header().process.identity.pid, writer.slot->tid.load(), 0) == -ESRCH;
+}
+
+void deliver_held(Writer& writer) {
+  writer.route = kNoRoute;
+  for (unsigned ring = 0; ring < shm::kMaxRings; ++ring) {
+    const uint64_t session = writer.rings[ring].session();
+    writer.rings[ring].deliver_early(ring_place(writer, ring, session));
+  }
+}
+
 Writer* take_over(WriterTable& writers, int32_t tid) {
-  const int32_t pid = process.segment.header().process.identity.pid;
   const uint32_t count = process.segment.thread_count();
   const uint32_t words = (count + 63) / 64;
+  const bool has_slots_to_spare = count < std::min(kSlotsBeforeThrift, most_writers() / 4);
   int probes = 0;
   for (uint32_t step = 0; step < words; ++step) {
     // Each thread starts somewhere else, so a few that linger do not hide the rest.
     const uint32_t word = (tid + step) % words;
     for (uint64_t bits = std::rotr(writers.exiting[word].load(), tid); bits != 0; bits &= bits - 1) {
       const uint32_t bit = (std::countr_zero(bits) + tid) % 64;
-      if ((writers.exiting[word].fetch_and(~(uint64_t{1} << bit)) >> bit & 1) == 0) continue;
+      if (!writers.take_exiting(word * 64 + bit)) continue;
       Writer& writer = writers.at(word * 64 + bit);
       const bool spared =
-          count < kSlotsBeforeThrift && std::any_of(writer.rings, writer.rings + shm::kMaxRings,
-                                                    [](const auto& ring) { return ring.may_have_losses(); });
-      if (!spared && sys(SYS_tgkill, pid, writer.slot->tid.load(), 0) == -ESRCH) return &writer;
+          has_slots_to_spare && std::any_of(writer.rings, writer.rings + shm::kMaxRings,
+                                            [](const auto& ring) { return ring.may_have_losses(); });
+      if (!spared && has_ended(writer)) return &writer;
       writers.mark_exiting(writer.index);
       if (!spared && ++probes == kMaxProbes) return nullptr;
     }
@@ -98,13 +122,15 @@ Writer* add_writer(WriterTable& writers) {
   const uint64_t page = shm::page_size();
   uint32_t index = segment.thread_count();
   do {
-    if (index >= segment.layout().max_threads) return nullptr;
+    if (index >= segment.layout().max_threads ||
+        !process.backing.back_element(shm::Part::kThreads, index, sizeof(shm::ThreadSlot))) {
+      return nullptr;
+    }
     const uint64_t opened = shm::round_up(table_size(index), page);
     if (index != 0 && table_size(index + 1) > opened &&
         sys(SYS_mprotect, reinterpret_cast<char*>(&writers) + opened, page, PROT_READ | PROT_WRITE) != 0) {
       return nullptr;
     }
-    if (!segment.back_element(segment.layout().threads, index, sizeof(shm::ThreadSlot))) return nullptr;
   } while (!segment.header().thread_count.compare_exchange_weak(index, index + 1));
   Writer& writer = writers.at(index);
   writer.index = index;
@@ -117,6 +143,7 @@ void make_writer(Writer*& place) {
   if (shm::monotonic_ns() < fork_local().no_writer_until_ns.load(std::memory_order_relaxed)) return;
   const shm::SignalBlock signals;
   if (place != nullptr && place->slot != nullptr) return;
+  prepare_realtime();
   const auto tid = static_cast<int32_t>(sys(SYS_gettid));
   WriterTable* writers = tid > 0 ? table() : nullptr;
   Writer* writer = writers != nullptr ? take_over(*writers, tid) : nullptr;
@@ -126,6 +153,8 @@ void make_writer(Writer*& place) {
 
   writer->leave();
   writer->route = kNoRoute;
+  // It is the last member, so no later event is the first to touch a page of the writer.
+  std::end(writer->forgotten_rings)[-1] = 0;
   writer->nested = writer->delayed = nullptr;
   const Writer::Calls old = std::exchange(writer->calls, {});
   writer->calls.frames = old.frames;
@@ -218,8 +247,29 @@ void note_last_name() {
 
 void prepare_first_event() {
   make_writer(own_writer());
-  const shm::Layout& layout = process.segment.layout();
-  for (const uint64_t part : {layout.words, layout.headers, layout.data}) process.segment.back(part, 1);
+  for (const shm::Part part : {shm::Part::kWords, shm::Part::kHeaders, shm::Part::kData})
+    process.backing.back(process.backing.window(part).begin, 1);
+}
+
+void deliver_idle_sub_buffers() {
+  WriterTable* writers = fork_local().writers.load();
+  if (writers == nullptr) return;
+  if (Writer* own = idle_writer(); own != nullptr && own->slot != nullptr) deliver_held(*own);
+  for (uint32_t index = 0; index < process.segment.thread_count(); ++index) {
+    if (!writers->take_exiting(index)) continue;
+    if (has_ended(writers->at(index))) deliver_held(writers->at(index));
+    writers->mark_exiting(index);
+  }
+}
+
+size_t writer_table_size() { return reserved.load(); }
+
+// The table is made now if there is none, so that no other thread can be making a large one.
+void trim_writer_table() {
+  auto* writers = reinterpret_cast<char*>(table());
+  const size_t size = size_to_reserve();
+  if (writers != nullptr && size < reserved.load())
+    sys(SYS_munmap, writers + size, reserved.exchange(size) - size);
 }
 
 void start_watching_threads() {
@@ -236,7 +286,7 @@ void stop_watching_threads() {
 }
 
 void wipe_writers_on_fork(bool wipe) {
-  sys(SYS_madvise, fork_local().writers.load(), reserved_size(), wipe ? MADV_WIPEONFORK : MADV_KEEPONFORK);
+  sys(SYS_madvise, fork_local().writers.load(), reserved.load(), wipe ? MADV_WIPEONFORK : MADV_KEEPONFORK);
 }
 
 // The table stays mapped: the fork may be a signal handler's, above code that has just read `this_thread`.

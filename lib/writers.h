@@ -72,6 +72,10 @@ struct alignas(64) Writer {
   }
 };
 
+inline shm::RingPlace ring_place(const Writer& writer, unsigned ring, uint64_t session) {
+  return {process.segment, process.pool, process.control->live_of(session), session, ring, writer.index};
+}
+
 /// A few words only: dlopen fails for a library that wants much static TLS.
 struct ThisThread {
   Writer* writer;  ///< Null during a vfork, which keeps the child off the fast path.
@@ -122,6 +126,14 @@ void note_last_name();
 
 /// Pays at start-up for the pages that a process's first event would otherwise wait for.
 void prepare_first_event();
+
+/// Delivers what the calling thread holds, and what threads that have ended do. Signals must be blocked.
+void deliver_idle_sub_buffers();
+
+/// The address space that is reserved for writers.
+size_t writer_table_size();
+/// Gives up what the segment's window has no slots for.
+void trim_writer_table();
 
 /// Thread exits are watched so that slots can be used again.
 void start_watching_threads();

@@ -34,14 +34,24 @@ uint64_t Control::session_id(uint64_t serial, uint32_t index) const {
   return (kTopBit | ((live.epoch.load() + serial) & (kTopBit - 1))) << 8 | index;
 }
 
-RuleSet Control::rule_set(uint64_t of_generation) const {
+RuleSet Control::rule_set(uint64_t of_generation, const ControlView& view) const {
   const TableHead head = heads[of_generation & 1];
   const Table& table = tables[of_generation & 1];
-  return {{table.sessions, std::min(head.session_count, kMaxSessions)},
-          {table.rules, std::min(head.rule_count, kMaxRules)},
-          {table.text, std::min(head.text_size, kMaxRuleText)},
+  return {{table.sessions, std::min(head.session_count, view.sessions)},
+          {table.rules, std::min(head.rule_count, view.rules)},
+          {table.text, std::min(head.text_size, view.text)},
           session_id(head.default_serial, 0),
           head.last_serial};
+}
+
+bool Control::fits(const ControlView& view) const {
+  const uint64_t current = generation.load();
+  const TableHead head = heads[current & 1];
+  const auto in_view = [&](const Rule& rule) {
+    return rule.selector == 0 || view.has_selector(rule.selector);
+  };
+  return head.session_count <= view.sessions && head.rule_count <= view.rules &&
+         head.text_size <= view.text && std::ranges::all_of(rule_set(current, view).rules, in_view);
 }
 
 Fd open_control(int directory, uid_t owner) {

@@ -21,6 +21,7 @@
 #include <string_view>
 
 #include "shm/filter/filter.h"
+#include "shm/free_space.h"
 #include "shm/functions.h"
 #include "shm/identity.h"
 #include "shm/ring.h"
@@ -194,6 +195,7 @@ struct alignas(1024) LiveHeader {
   Leftover newest;  ///< The last segment to be created, which is the likeliest to have just died.
   Leftover leftovers[kMaxLeftovers];
   KnownClock known_clock;
+  FreeSpace free_space;  ///< In bytes that the first release leaves alone.
 };
 static_assert(sizeof(LiveHeader) == 4096);
 
@@ -220,6 +222,20 @@ struct RuleSet {
   Session implied_default() const;
 };
 
+/// How much of each array in the control object is mapped.
+struct ControlView {
+  uint32_t sessions = kMaxSessions;
+  uint32_t rules = kMaxRules;
+  uint32_t text = kMaxRuleText;
+  uint32_t selectors = kMaxSelectors;
+
+  bool is_whole() const { return rules == kMaxRules; }
+  bool has_session(uint64_t id) const { return index_of_session(id) < sessions; }
+  bool has_selector(uint16_t number) const { return (number - 1U) % kMaxSelectors < selectors; }
+};
+/// That of a process which locks its memory under a limit. Tools give out low numbers first.
+inline constexpr ControlView kNarrowView{32, 512, 16384, 32};
+
 /// The live part has pages of its own, whatever their size. Padding puts it there, since an alignment would
 /// be a promise about the address that mmap does not keep.
 struct Control {
@@ -237,7 +253,10 @@ struct Control {
   SessionLive& live_of(uint64_t session) { return sessions[index_of_session(session)]; }
   const Selector& selector(uint16_t number) const { return selectors[(number - 1U) % kMaxSelectors]; }
   uint64_t session_id(uint64_t serial, uint32_t index) const;
-  RuleSet rule_set(uint64_t of_generation) const;
+  /// As much of it as is in view.
+  RuleSet rule_set(uint64_t of_generation, const ControlView& view = {}) const;
+  /// Whether all that the current rules need is in view.
+  bool fits(const ControlView& view) const;
 };
 static_assert(offsetof(Control, live) == 0x10000 && offsetof(Control, tables) == 0x60000);
 

@@ -1,4 +1,7 @@
+// Chooses, claims, backs and recycles sub-buffers.
 #include "shm/pool.h"
+
+#include <sys/mman.h>
 
 #include <bit>
 
@@ -8,96 +11,42 @@ namespace shmtrace::shm {
 namespace {
 
 using enum SubBufferState;
+using Removal = FullQueue::Removal;
 
-constexpr uint32_t kNone = UINT32_MAX;
-// Threads may hold this much in large sub-buffers. An idle thread keeps its own, so without a cap every
-// thread that was ever busy would cost a large one.
+constexpr unsigned kMiddleSizeLog2 = 15;
+// The cap on what threads hold of each size. That on large ones is at least kHeldCount of them.
 constexpr uint64_t kHeldBytes = uint64_t{16} << 20;
 constexpr uint64_t kHeldCount = 8;
+// A thread with such a streak gets the middle size even beyond the cap, so idle threads cannot slow it down.
+constexpr uint64_t kLongStreak = uint64_t{8} << kMiddleSizeLog2;
+// A fresh sub-buffer is backed this much at a time, so that no one event pays for all of it.
+constexpr uint64_t kBackingStep = 16384;
+// While the ring is within its budget, one claim recycles no more than this.
+constexpr int kMostRecycled = 32;
 
-struct Found {
-  uint32_t index = kNone;
-  SubBufferWord word;
-  explicit operator bool() const { return index != kNone; }
-};
-
-// The words are the only record of the ring's fill. With no counter or list beside them, nothing can get out
-// of step when a writer or a collector is killed.
-struct Survey {
-  uint64_t full_bytes = 0;
-  uint64_t held_large_bytes = 0;
-  Found oldest_full;
-  Found spare_small;
-  Found spare_large;
-
-  Survey(const Segment& segment, uint64_t session, unsigned large_log2) {
-    for (uint32_t index = 0, count = segment.sub_buffer_count(); index < count; ++index) {
-      const SubBufferWord word{segment.word(index).load(std::memory_order_relaxed)};
-      if (word.state() == kFree || word.state() == kUnbacked) {
-        if (word.size_log2() == kSmallSizeLog2) consider(spare_small, {index, word});
-        if (word.size_log2() == large_log2) consider(spare_large, {index, word});
-      } else if (word.state() == kFull && word.belongs_to(session)) {
-        full_bytes += word.size();
-        if (!oldest_full || word.stamp() < oldest_full.word.stamp()) oldest_full = {index, word};
-      } else if (word.belongs_to(session) && word.size_log2() > kSmallSizeLog2) {
-        held_large_bytes += word.size();
-      }
-    }
-  }
-
-  // Backed memory first, and of that the last used, which is the likeliest to be in a cache.
-  static void consider(Found& best, Found candidate) {
-    const auto rank = [](const Found& found) {
-      return std::pair(found.word.state() == kFree, found.word.stamp());
-    };
-    if (!best || rank(candidate) > rank(best)) best = candidate;
-  }
-};
-
-// Adds an unbacked sub-buffer to the pool, already claimed.
-uint32_t grow_pool(const Segment& segment, SubBufferWord claimed) {
-  SegmentHeader& header = segment.header();
-  const Layout& layout = segment.layout();
-  uint32_t index = header.sub_buffer_count.load();
-  do {
-    if (index >= layout.max_sub_buffers ||
-        header.data_used.load() + claimed.size() > layout.size - layout.data ||
-        !segment.back_element(layout.words, index, sizeof(uint64_t)) ||
-        !segment.back_element(layout.headers, index, sizeof(SubBufferHeader))) {
-      return kNone;
-    }
-  } while (!header.sub_buffer_count.compare_exchange_weak(index, index + 1));
-  SHMTRACE_KILL_POINT("writer.pool_grown");
-
-  const uint64_t offset = take_data(segment, claimed.size());
-  if (offset == 0) return kNone;
-  segment.sub_buffer(index).offset.store(offset, std::memory_order_relaxed);
-  segment.word(index).store(claimed.bits, std::memory_order_relaxed);
-  return index;
+constexpr uint64_t bytes_of(unsigned size_log2) { return uint64_t{1} << size_log2; }
+unsigned least_size_log2(uint64_t bytes) {
+  return std::max<unsigned>(std::bit_width(bytes - 1), kSmallSizeLog2);
 }
 
-enum class Outcome : uint8_t { kTaken, kRaced, kNoMemory };
+uint64_t next_stamp(const Segment& segment) { return segment.header().stamp.fetch_add(1) + 1; }
 
-Outcome take(const Segment& segment, Found spare, unsigned size_log2, uint64_t session, Claim& claim) {
-  claim.word = SubBufferWord::make(kClaimed, size_log2, session, segment.header().stamp.fetch_add(1) + 1);
-  if (spare && !segment.word(spare.index).compare_exchange_strong(spare.word.bits, claim.word.bits)) {
-    return Outcome::kRaced;
-  }
-  claim.index = spare ? spare.index : grow_pool(segment, claim.word);
-  if (claim.index == kNone) return Outcome::kNoMemory;
-  if (spare && spare.word.state() == kFree) return Outcome::kTaken;
-  if (segment.back(segment.sub_buffer(claim.index).offset.load(std::memory_order_relaxed),
-                   claim.word.size())) {
-    return Outcome::kTaken;
-  }
-  segment.word(claim.index).store(claim.word.with(kUnbacked).bits, std::memory_order_release);
-  return Outcome::kNoMemory;
+bool change_word(const Segment& segment, uint32_t index, SubBufferWord from, SubBufferWord to) {
+  return segment.word(index).compare_exchange_strong(from.bits, to.bits);
+}
+
+bool is_still_full(const Segment& segment, const FullQueue::Front& front) {
+  return segment.word(front.node - 1).load() == front.delivered.bits;
+}
+
+uint64_t offset_of(const Segment& segment, uint32_t index) {
+  return segment.sub_buffer(index).offset.load(std::memory_order_relaxed);
 }
 
 }  // namespace
 
-uint64_t take_data(const Segment& segment, uint64_t size) {
-  const uint64_t room = segment.layout().size - segment.layout().data;
+uint64_t take_data(const Segment& segment, uint64_t size, uint64_t limit) {
+  const uint64_t room = std::min(limit, segment.layout().size) - segment.layout().data;
   uint64_t used = segment.header().data_used.load();
   do {
     if (used > room || size > room - used) return 0;
@@ -106,56 +55,257 @@ uint64_t take_data(const Segment& segment, uint64_t size) {
 }
 
 bool free_sub_buffer(const Segment& segment, uint32_t index, SubBufferWord word) {
-  return segment.word(index).compare_exchange_strong(word.bits, word.with(kFree).bits);
+  return change_word(segment, index, word, word.with(kFree));
 }
 
-Claim claim_sub_buffer(const Segment& segment, const ClaimRequest& request) {
-  const RingSettings& settings = request.settings;
-  const auto needed_log2 = static_cast<unsigned>(std::bit_width(request.bytes - 1));
-  const unsigned large_log2 =
-      std::max(std::clamp<unsigned>(settings.subbuf_size_log2, kSmallSizeLog2, kMaxSizeLog2), needed_log2);
-  const bool small_fits = needed_log2 <= kSmallSizeLog2;
-  const bool overwrite = settings.on_full == OnFull::kOverwrite;
-  const uint64_t may_hold = std::max(kHeldBytes, kHeldCount * settings.subbuf_size());
-  bool short_of_memory = false;
+void Pool::start(const Segment& segment, Backing& backing) {
+  segment_ = &segment;
+  backing_ = &backing;
+  for (Spares& spares : spares_) {
+    spares.backed.clear();
+    spares.unbacked.clear();
+  }
+  for (Ring& ring : rings_) {
+    ring.full.clear();
+    for (auto& bytes : ring.held_bytes) bytes.store(0, std::memory_order_relaxed);
+  }
+}
 
-  for (Claim claim;;) {
-    const Survey survey(segment, request.session, large_log2);
-    claim.full_bytes = survey.full_bytes;
-    // The newest full sub-buffer is never evicted for the budget's sake, even if one event made it larger
-    // than that.
-    const bool over_budget =
-        survey.full_bytes > std::max(settings.budget(), overwrite ? survey.oldest_full.word.size() : 0);
-    if (over_budget && !overwrite && !request.first)
-      return {LossCause::kRingFull, 0, {}, false, survey.full_bytes};
+// Rings that together would overfill the data share three quarters of it. The rest is for held sub-buffers.
+uint64_t Pool::budget_of(const RingSettings& settings) const {
+  const uint64_t room = backing_->window(Part::kData).size() / 4 * 3;
+  uint64_t asked = 0;
+  for (const RingHeader& ring : segment_->header().rings) {
+    if (ring.session.load(std::memory_order_relaxed) != 0)
+      asked += ring.settings.load(std::memory_order_relaxed).budget();
+  }
+  asked = std::max(asked, settings.budget());
+  return asked <= room ? settings.budget() : (settings.budget() >> 12) * room / (asked >> 12);
+}
 
-    if (!over_budget || !overwrite) {
-      const bool crowded = survey.held_large_bytes + (uint64_t{1} << large_log2) > may_hold;
-      const bool spare_is_backed = survey.spare_large.word.state() == kFree;
-      Outcome outcome = Outcome::kNoMemory;
-      if (short_of_memory ? spare_is_backed : !small_fits || (request.busy && !crowded)) {
-        outcome = take(segment, survey.spare_large, large_log2, request.session, claim);
-      }
-      if (outcome == Outcome::kNoMemory && small_fits) {
-        outcome = take(segment, survey.spare_small, kSmallSizeLog2, request.session, claim);
-      }
-      if (outcome == Outcome::kRaced) continue;
-      if (outcome == Outcome::kTaken) {
-        claim.borrowed = crowded && claim.word.size_log2() > kSmallSizeLog2;
-        return claim;
-      }
-      if (!short_of_memory && spare_is_backed) {
-        short_of_memory = true;
-        continue;
-      }
-      short_of_memory = true;
-      // Evicting helps only if it frees one that can be used; the history is not thrown away on the chance.
-      const unsigned oldest_log2 = survey.oldest_full.word.size_log2();
-      const bool usable = oldest_log2 == large_log2 || (small_fits && oldest_log2 == kSmallSizeLog2);
-      if (!overwrite || !usable) return {LossCause::kNoMemory, 0, {}, false, survey.full_bytes};
+Pool::Size Pool::size_for(const ClaimRequest& request) const {
+  // A small segment still has room for many threads and some history.
+  const uint64_t room = backing_->window(Part::kData).size();
+  const unsigned large = std::clamp<unsigned>(request.settings.subbuf_size_log2, kSmallSizeLog2,
+                                              std::min(least_size_log2(room / 32 + 1), kMaxSizeLog2));
+  const unsigned middle = std::min(large, kMiddleSizeLog2);
+  const auto within = [&](Grade grade, unsigned size_log2, uint64_t cap) {
+    const uint64_t held = rings_[request.ring].held_bytes[grade].load(std::memory_order_relaxed);
+    return held + bytes_of(size_log2) <= std::min(cap, room / 8);
+  };
+
+  const unsigned needed = least_size_log2(request.bytes);
+  if (needed > middle || (request.streak >= bytes_of(middle) && large > middle)) {
+    const unsigned wanted = std::max(large, needed);
+    if (within(kLarge, wanted, std::max(kHeldBytes, kHeldCount * bytes_of(large))))
+      return {wanted, kLarge, false};
+    if (needed > middle) return {needed, kLarge, true};
+  }
+  const bool may_hold_middle =
+      within(kMiddle, middle, request.streak >= kLongStreak ? UINT64_MAX : kHeldBytes);
+  if (needed > kSmallSizeLog2 || (request.streak != 0 && may_hold_middle)) return {middle, kMiddle, false};
+  return {kSmallSizeLog2, kSmall, false};
+}
+
+void Pool::recycle(const FullQueue::Front& front) {
+  if (free_sub_buffer(*segment_, front.node - 1, front.delivered)) SHMTRACE_KILL_POINT("writer.evicted");
+  spares_of(front.delivered.size_log2()).backed.push(nodes_, front.node);
+}
+
+// Recycles what a tool has freed and, with `overwrite`, the oldest of what exceeds the budget. Returns the
+// bytes that are still full.
+uint64_t Pool::collect(unsigned ring, uint64_t budget, bool overwrite) {
+  FullQueue& queue = rings_[ring].full;
+  for (int recycled = 0;; ++recycled) {
+    const FullQueue::Front front = queue.front(nodes_);
+    if (front.node == 0 || (recycled >= kMostRecycled && front.bytes <= budget)) return front.bytes;
+    const bool full = is_still_full(*segment_, front);
+    // The newest stays, even if one event made it larger than the budget.
+    if (full && (!overwrite || front.bytes <= std::max(budget, front.delivered.size()))) return front.bytes;
+    const Removal removal = queue.remove(nodes_, front);
+    if (removal == Removal::kDone) recycle(front);
+    if (removal == Removal::kNotNow) return full ? front.bytes : 0;
+  }
+}
+
+// A collector never frees a sub-buffer that it finds damaged, and at the front of the queue that one would
+// hide all those freed after it. So a ring that seems full is checked against the state words.
+uint64_t Pool::recount(const ClaimRequest& request, uint64_t queued_bytes) {
+  uint64_t full_bytes = 0;
+  for (uint32_t index = 0, count = segment_->sub_buffer_count(); index < count; ++index) {
+    const SubBufferWord word{segment_->word(index).load(std::memory_order_relaxed)};
+    if (word.state() == kFull && word.belongs_to(request.session)) full_bytes += word.size();
+  }
+  if (full_bytes > queued_bytes / 2) return queued_bytes;
+  rings_[request.ring].full.sift(nodes_, [&](const FullQueue::Front& front) {
+    const bool full = is_still_full(*segment_, front);
+    if (!full) recycle(front);
+    return full;
+  });
+  return full_bytes;
+}
+
+// Adds an unbacked sub-buffer to the segment. Returns its node, or 0.
+uint32_t Pool::grow(unsigned size_log2) {
+  SegmentHeader& header = segment_->header();
+  const Range data = backing_->window(Part::kData);
+  uint32_t index = header.sub_buffer_count.load();
+  do {
+    if (index >= segment_->layout().max_sub_buffers ||
+        header.data_used.load() + bytes_of(size_log2) > data.size() || !nodes_.provide(index + 1) ||
+        !backing_->back_element(Part::kWords, index, sizeof(uint64_t)) ||
+        !backing_->back_element(Part::kHeaders, index, sizeof(SubBufferHeader))) {
+      return 0;
     }
-    free_sub_buffer(segment, survey.oldest_full.index, survey.oldest_full.word);
-    SHMTRACE_KILL_POINT("writer.evicted");
+  } while (!header.sub_buffer_count.compare_exchange_weak(index, index + 1));
+  SHMTRACE_KILL_POINT("writer.pool_grown");
+
+  const uint64_t offset = take_data(*segment_, bytes_of(size_log2), data.end);
+  if (offset == 0) return 0;
+  segment_->sub_buffer(index).offset.store(offset, std::memory_order_relaxed);
+  segment_->word(index).store(SubBufferWord::make(kUnbacked, size_log2, 0, 0).bits);
+  return index + 1;
+}
+
+bool Pool::extend(const Held& held, uint64_t bytes, Need need) {
+  uint32_t& backed = nodes_[held.index + 1].backed;
+  if (bytes <= backed) return true;
+  if (bytes > held.word.size()) return false;
+  const uint64_t wanted =
+      realtime_ ? held.word.size() : std::min(round_up(bytes, kBackingStep), held.word.size());
+  if (!backing_->back(offset_of(*segment_, held.index) + backed, wanted - backed, need)) return false;
+  backed = static_cast<uint32_t>(wanted);
+  return true;
+}
+
+// Claims a node that the caller has taken from a stack, or puts it back among the unbacked. A tool that
+// releases a ring returns the memory of its free sub-buffers, and holds each as claimed meanwhile.
+bool Pool::take_spare(const ClaimRequest& request, uint32_t node, unsigned size_log2, Need need,
+                      Claim& claim) {
+  const uint32_t index = node - 1;
+  const SubBufferWord seen{segment_->word(index).load()};
+  claim.held = {index, SubBufferWord::make(kClaimed, size_log2, request.session, next_stamp(*segment_)),
+                kSmall};
+  if ((seen.state() == kFree || seen.state() == kUnbacked) &&
+      change_word(*segment_, index, seen, claim.held.word)) {
+    if (seen.state() == kUnbacked) nodes_[node].backed = 0;
+    if (extend(claim.held, request.bytes, need)) return true;
+    segment_->word(index).store(claim.held.word.with(nodes_[node].backed != 0 ? kFree : kUnbacked).bits);
+  }
+  spares_of(size_log2).unbacked.push(nodes_, node);
+  return false;
+}
+
+bool Pool::take_backed(const ClaimRequest& request, unsigned size_log2, Claim& claim) {
+  const uint32_t node = spares_of(size_log2).backed.pop(nodes_);
+  return node != 0 && take_spare(request, node, size_log2, Need::kGrowth, claim);
+}
+
+bool Pool::take(const ClaimRequest& request, unsigned size_log2, Need need, Claim& claim) {
+  if (take_backed(request, size_log2, claim)) return true;
+  // What sessions that are quiet or gone have had freed.
+  for (unsigned ring = 0; ring < kMaxRings; ++ring) collect(ring, UINT64_MAX, false);
+  if (take_backed(request, size_log2, claim)) return true;
+  uint32_t node = spares_of(size_log2).unbacked.pop(nodes_);
+  if (node == 0) node = grow(size_log2);
+  return node != 0 && take_spare(request, node, size_log2, need, claim);
+}
+
+// For when there is no memory for the size that the writer should have.
+bool Pool::take_any(const ClaimRequest& request, Claim& claim) {
+  const unsigned needed = least_size_log2(request.bytes);
+  FullQueue& queue = rings_[request.ring].full;
+  const bool stuck = request.first || claim.full_bytes == 0;
+  for (;;) {
+    for (unsigned size_log2 = needed; size_log2 <= kMaxSizeLog2; ++size_log2) {
+      if (take_backed(request, size_log2, claim)) return true;
+    }
+    if (take(request, needed, stuck ? Need::kEssential : Need::kGrowth, claim)) return true;
+    // History is overwritten only if that frees a sub-buffer which the event fits.
+    const FullQueue::Front front = queue.front(nodes_);
+    if (request.settings.on_full != OnFull::kOverwrite || front.node == 0 ||
+        front.delivered.size_log2() < needed) {
+      return false;
+    }
+    const Removal removal = queue.remove(nodes_, front);
+    if (removal == Removal::kNotNow) return false;
+    if (removal == Removal::kChanged) continue;
+    recycle(front);
+    return take_backed(request, front.delivered.size_log2(), claim);
+  }
+}
+
+Claim Pool::claim(const ClaimRequest& request) {
+  const bool overwrite = request.settings.on_full == OnFull::kOverwrite;
+  Claim claim;
+  claim.budget = budget_of(request.settings);
+  claim.full_bytes = collect(request.ring, claim.budget, overwrite);
+  if (claim.full_bytes > claim.budget && !overwrite && !request.first) {
+    claim.full_bytes = recount(request, claim.full_bytes);
+    if (claim.full_bytes > claim.budget)
+      return {LossCause::kRingFull, {}, false, claim.full_bytes, claim.budget};
+  }
+  const Size size = size_for(request);
+  if (!take(request, size.log2, Need::kGrowth, claim) && !take_any(request, claim))
+    return {LossCause::kNoMemory, {}, false, claim.full_bytes, claim.budget};
+  claim.borrowed = size.borrowed;
+  claim.held.grade = size.grade;
+  rings_[request.ring].held_bytes[size.grade].fetch_add(claim.held.word.size(), std::memory_order_relaxed);
+  return claim;
+}
+
+void Pool::deliver(unsigned ring, uint64_t session, const Held& held) {
+  const SubBufferWord full =
+      SubBufferWord::make(kFull, held.word.size_log2(), session, next_stamp(*segment_));
+  if (!change_word(*segment_, held.index, held.word, full)) return;
+  SHMTRACE_KILL_POINT("writer.delivered");
+  // A tool releases a ring and then frees its full sub-buffers, so either it sees this one or we see the
+  // release.
+  if (segment_->header().rings[ring].session.load() != session) free_sub_buffer(*segment_, held.index, full);
+  rings_[ring].full.push(nodes_, held.index + 1, full);
+  rings_[ring].held_bytes[held.grade].fetch_sub(full.size(), std::memory_order_relaxed);
+}
+
+void Pool::abandon(unsigned ring, const Held& held) {
+  if (!change_word(*segment_, held.index, held.word, held.word.with(kFree))) return;
+  spares_of(held.word.size_log2()).backed.push(nodes_, held.index + 1);
+  rings_[ring].held_bytes[held.grade].fetch_sub(held.word.size(), std::memory_order_relaxed);
+}
+
+void Pool::prepare(uint64_t size) {
+  size = backing_->prepare(Part::kData, size);
+  backing_->narrow(Part::kData, size);
+  const uint64_t count = std::min<uint64_t>(size >> kSmallSizeLog2, segment_->layout().max_sub_buffers);
+  backing_->narrow(Part::kWords, backing_->prepare(Part::kWords, count * sizeof(uint64_t)));
+  backing_->narrow(Part::kHeaders, backing_->prepare(Part::kHeaders, count * sizeof(SubBufferHeader)));
+  // A store brings in each node's page.
+  for (uint32_t node = 1; node <= count && nodes_.provide(node); ++node) nodes_[node].below = 0;
+}
+
+bool Pool::unmap_if_beyond(uint32_t node, uint64_t size) {
+  const uint64_t offset = offset_of(*segment_, node - 1);
+  if (offset < backing_->window(Part::kData).end || (offset | size) % page_size() != 0) return false;
+  const uint64_t end = std::min(offset + size, backing_->mapped(Part::kData).end);
+  if (offset < end) sys(SYS_munmap, segment_->base() + offset, end - offset);
+  return true;
+}
+
+// A full sub-buffer that is unmapped stays readable in the file, but is never used again.
+void Pool::unmap_beyond_window() {
+  nodes_.release_after(backing_->mapped(Part::kHeaders).size() / sizeof(SubBufferHeader) + 1);
+  for (Ring& ring : rings_) {
+    ring.full.sift(nodes_, [&](const FullQueue::Front& front) {
+      return !unmap_if_beyond(front.node, front.delivered.size());
+    });
+  }
+  for (unsigned size_log2 = kSmallSizeLog2; size_log2 <= kMaxSizeLog2; ++size_log2) {
+    for (SpareStack* stack : {&spares_of(size_log2).backed, &spares_of(size_log2).unbacked}) {
+      SpareStack kept{};
+      while (const uint32_t node = stack->pop(nodes_)) {
+        if (!unmap_if_beyond(node, bytes_of(size_log2))) kept.push(nodes_, node);
+      }
+      while (const uint32_t node = kept.pop(nodes_)) stack->push(nodes_, node);
+    }
   }
 }
 

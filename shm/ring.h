@@ -33,7 +33,9 @@ struct alignas(8) RingSettings {
   uint32_t num_subbuf = 128;
   uint8_t subbuf_size_log2 = 18;
   OnFull on_full = OnFull::kOverwrite;
-  uint16_t unused = 0;
+  /// The session's tools can read a StallRecord. Those of the first release cannot, and leave this 0.
+  uint8_t takes_stalls = 1;
+  uint8_t unused = 0;
 
   uint64_t subbuf_size() const { return uint64_t{1} << (subbuf_size_log2 & 31); }
   /// How many bytes of sub-buffers may be full, beyond the one that each thread holds.
@@ -166,6 +168,7 @@ struct RecordHeader {
 inline constexpr uint32_t kTimeRecord = 1;
 inline constexpr uint32_t kThreadRecord = 2;
 inline constexpr uint32_t kCallWindowRecord = 3;  ///< See functions.h.
+inline constexpr uint32_t kStallRecord = 4;
 inline constexpr uint32_t kFirstEventRecord = 16;
 /// Or-ed into a SHMTRACE_SCOPE's record id for the end of its span, which has no payload.
 inline constexpr uint32_t kScopeEnd = 1;
@@ -190,6 +193,13 @@ struct ThreadRecord {
   uint32_t unused;
 };
 static_assert(sizeof(RecordHeader) == 8 && sizeof(TimeRecord) == 24 && sizeof(ThreadRecord) == 32);
+
+/// The thread waited for a tool between these two readings of its clock. It is not an event, and has no
+/// number.
+struct StallRecord {
+  uint64_t begin;
+  uint64_t end;
+};
 
 /// The bytes at the start of every sub-buffer, before its first event.
 inline constexpr uint32_t kPreambleSize =

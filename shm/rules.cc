@@ -34,11 +34,12 @@ unsigned bind_ring(const Segment& segment, const Session& session) {
 // One application of one generation's rules to one segment.
 class Pass {
  public:
-  Pass(const Control& control, const Segment& segment, uint64_t generation)
+  Pass(const Control& control, const Segment& segment, uint64_t generation, const ControlView& view)
       : control_(control),
+        view_(view),
         segment_(segment),
         process_(segment.header().process),
-        rules_(control.rule_set(generation)),
+        rules_(control.rule_set(generation, view)),
         own_rules_(segment.text(process_.own_rules)),
         now_(monotonic_ns()) {}
 
@@ -139,12 +140,13 @@ class Pass {
 
   Pretest pretest_for(const MarkerEntry& marker, unsigned ring) const {
     const Selection selection{marker.selection[ring].load()};
-    return selection.selector() != 0
+    return selection.selector() != 0 && view_.has_selector(selection.selector())
                ? Pretest::of(control_.selector(selection.selector()).filter, marker.shape, selection)
                : Pretest{};
   }
 
   bool select(MarkerEntry& marker, const MarkerText& text, unsigned ring, uint16_t selector) const {
+    if (!view_.has_selector(selector)) return false;
     const std::optional<Selection> fields =
         select_fields(control_.selector(selector).filter, marker.shape, text.field_names);
     if (!fields) return false;
@@ -155,6 +157,7 @@ class Pass {
   }
 
   const Control& control_;
+  const ControlView view_;
   const Segment& segment_;
   const ProcessInfo& process_;
   const RuleSet rules_;
@@ -194,11 +197,12 @@ std::optional<Selection> select_fields(const Filter& filter, const MarkerShape& 
   return selection;
 }
 
-void apply_rules(const Control& control, const Segment& segment, uint32_t from) {
+void apply_rules(const Control& control, const Segment& segment, uint32_t from, const ControlView& view) {
   uint64_t generation = 0;
   do {
     generation = control.generation.load();
-    Pass pass(control, segment, generation);
+    if (!view.is_whole() && !control.fits(view)) return segment.header().report.rules_unread.store(1);
+    Pass pass(control, segment, generation, view);
     pass.bind_sessions();
     segment.for_each_entry(from, segment.catalogue_end(), [&](const EntryRef& entry, uint32_t) {
       if (auto* marker = entry.as<MarkerEntry>())

@@ -36,7 +36,8 @@ std::optional<Selection> select_fields(const Filter& filter, const MarkerShape& 
                                        std::string_view field_names);
 
 /// Gives a ring to each session that wants one, and sets the flags of the markers from catalogue offset
-/// `from` on.
-void apply_rules(const Control& control, const Segment& segment, uint32_t from = kCatalogueStart);
+/// `from` on. If the rules are not all in view, it changes nothing, and says so in the segment's report.
+void apply_rules(const Control& control, const Segment& segment, uint32_t from = kCatalogueStart,
+                 const ControlView& view = {});
 
 }  // namespace shmtrace::shm

@@ -12,9 +12,4 @@ bool Segment::back(uint64_t offset, uint64_t size) const {
          sys(SYS_madvise, base_ + begin, length, MADV_POPULATE_WRITE) == 0;
 }
 
-bool Segment::back_element(uint64_t part, uint32_t index, uint64_t element_size) const {
-  const uint64_t offset = part + index * element_size;
-  return offset % page_size() != 0 || back(offset, element_size);
-}
-
 }  // namespace shmtrace::shm

@@ -59,10 +59,28 @@ struct ProcessInfo {
 };
 static_assert(sizeof(ProcessInfo) == 384);
 
+/// Bits that say what a segment's runtime can do. The first release's runtime sets none. A tool that needs
+/// one checks it, and names the processes that lack it.
+enum Capability : uint32_t {
+  kRecordsStalls = 1,
+  kKnowsRealtime = 2,  ///< It acts on SHMTRACE_REALTIME.
+};
+inline constexpr uint32_t kAllCapabilities = kRecordsStalls | kKnowsRealtime;
+
+/// What the runtime has to tell its user, since it prints nothing itself. Only the process writes here. Each
+/// word stands alone, so no ordering matters.
+struct RuntimeReport {
+  std::atomic<uint64_t> realtime_asked;  ///< By SHMTRACE_REALTIME; 0 if the process is not real-time.
+  std::atomic<uint64_t> ring_memory;     ///< All that its rings can have, if that is fixed; else 0.
+  std::atomic<uint8_t> realtime_is_not_a_size;
+  std::atomic<uint8_t> locked;        ///< It maps little, to stay within its limit on locked memory.
+  std::atomic<uint8_t> rules_unread;  ///< It met rules beyond the part of the control file that it maps.
+};
+
 struct SegmentHeader {
   uint64_t magic;
   uint32_t version;
-  uint32_t unused;
+  uint32_t capabilities;
   uint64_t id;
   uint64_t size;
   ProcessInfo process;
@@ -84,7 +102,8 @@ struct SegmentHeader {
   std::atomic<uint32_t> sessions_refused;    ///< apply_rules(): sessions that found no free ring.
 
   alignas(64) FunctionRing functions[kMaxRings];
-  char spare[128];
+  RuntimeReport report;
+  char spare[104];
   RingHeader rings[kMaxRings];
 };
 static_assert(sizeof(SegmentHeader) == 4032);
@@ -107,7 +126,10 @@ struct alignas(64) ThreadSlot {
   char name[16];
   std::atomic<uint64_t> calls;       ///< The offset of its CallFrames, or 0. They move as they grow.
   std::atomic<uint32_t> call_depth;  ///< Release, after the frame.
-  char spare[20];
+  uint32_t spare;
+  /// The last wait that ended with no sign of a collector, and so with no room in the ring to record it.
+  /// Written before the release of the Track::numbered that counts the first event lost to it.
+  StallRecord vain_wait;
   Track tracks[kMaxRings];
   Frame frames[kMaxFrames];
 };
@@ -215,11 +237,8 @@ class Segment {
     return ring;
   }
 
-  /// For the process: makes a range usable, or says that there is no memory for it. The rest of its mapping
-  /// has no access rights, so that an mlockall() does not fill the whole file.
+  /// For a tool that adds to the data: makes a range usable, or says that there is no memory for it.
   bool back(uint64_t offset, uint64_t size) const;
-  /// The same for element `index` of a part, when all earlier ones are backed.
-  bool back_element(uint64_t part, uint32_t index, uint64_t element_size) const;
 
  private:
   template <class T>

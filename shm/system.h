@@ -104,7 +104,9 @@ void futex_wake_all(const std::atomic<uint32_t>& word);
 /// Holds off asynchronous signals, so that no handler sees, or jumps out of, a half-done step.
 class SignalBlock {
  public:
-  SignalBlock() { block(); }
+  explicit SignalBlock(bool wanted = true) {
+    if (wanted) block();
+  }
   ~SignalBlock() { unblock(); }
   SignalBlock(const SignalBlock&) = delete;
   SignalBlock& operator=(const SignalBlock&) = delete;

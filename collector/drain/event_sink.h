@@ -30,6 +30,8 @@ class EventSink {
   /// nowhere if it has none.
   virtual void on_event(const trace::Event& event, RecordType& type, uint64_t ticks) = 0;
   virtual void on_loss(const Loss& loss) = 0;
+  /// Between runs. The thread waited for a tool.
+  virtual void on_stall(trace::Origin /*origin*/, uint64_t /*begin*/, uint64_t /*end*/) {}
 
   virtual trace::TraceWriter* direct_writer() { return nullptr; }
   virtual void count_direct(uint64_t /*events*/) {}

@@ -84,4 +84,13 @@ void Notes::state_overflow(uint64_t time, uint64_t count) {
   write(time, shm::names::kStateOverflow, {{"count", kU64, number(count)}});
 }
 
+void Notes::stall(uint64_t begin, uint64_t end) {
+  trace::EventClass type;
+  type.name = shm::names::kStall;
+  for (const auto& [kind, time] : {std::pair{shm::MarkerKind::kBegin, begin}, {shm::MarkerKind::kEnd, end}}) {
+    type.kind = kind;
+    writer_.add(writer_.declare(type), time, {});
+  }
+}
+
 }  // namespace shmtrace::collector

@@ -28,6 +28,7 @@ class Notes {
   void frees_missed(uint64_t time);
   void filtered(uint64_t time, std::string_view marker);
   void state_overflow(uint64_t time, uint64_t count);
+  void stall(uint64_t begin, uint64_t end);
 
  private:
   struct Field {

@@ -25,6 +25,8 @@ struct RingDecoder::Pass {
   const char* end;
   Line line{{}, 0, 0};
   bool in_run = false;
+  // The event that waited is dated before its wait, so these go in a run of their own, after the piece.
+  std::vector<std::pair<int32_t, shm::StallRecord>> stalls{};
 };
 
 RingDecoder::RingDecoder(const shm::SegmentFile& file, unsigned ring, Timeline& timeline, Start start)
@@ -117,10 +119,12 @@ void RingDecoder::decode_piece(const shm::Piece& piece, const char* bytes, Event
     sound = header.id == shm::kTimeRecord         ? decode_time(pass)
             : header.id == shm::kThreadRecord     ? decode_thread(pass, header.ticks)
             : header.id == shm::kCallWindowRecord ? decode_window(pass)
+            : header.id == shm::kStallRecord      ? decode_stall(pass)
                                                   : decode_event(pass, header);
     if (sound && pass.in_run && writer.number == writer.next_event) take_packed(pass, direct);
   }
   if (pass.in_run) sink.end_run();
+  for (const auto& [tid, stall] : pass.stalls) report_stall(piece.writer, tid, stall, sink);
 
   const uint64_t last = piece.first_event + piece.events;
   if (!sound || writer.number != last) {
@@ -150,6 +154,22 @@ bool RingDecoder::decode_window(Pass& pass) {
   if (pass.at > pass.end || type == nullptr || type->type->kind != shm::MarkerKind::kEntry) return false;
   pass.writer.window = window;
   return true;
+}
+
+bool RingDecoder::decode_stall(Pass& pass) {
+  const auto stall = shm::get<shm::StallRecord>(pass.at);
+  pass.at += sizeof stall;
+  if (pass.at > pass.end || pass.writer.tid == 0) return false;
+  if (pass.writer.number >= pass.writer.next_event) pass.stalls.emplace_back(pass.writer.tid, stall);
+  return true;
+}
+
+void RingDecoder::report_stall(uint32_t writer, int32_t tid, shm::StallRecord stall, EventSink& sink) {
+  const uint64_t begin = time_of(writer, stall.begin);
+  const uint64_t end = time_of(writer, stall.end);
+  if (begin < bound_ns_ || end < begin) return;
+  sink.on_stall(origin(tid), begin, end);
+  last_ns_ = std::max(last_ns_, end);
 }
 
 bool RingDecoder::decode_thread(Pass& pass, uint32_t delta) {
@@ -245,6 +265,12 @@ void RingDecoder::lose_until(uint32_t index, uint64_t number, Loss loss, uint64_
     sink.on_loss({origin(0), loss.begin, loss.end, split - writer.next_event, loss.cause});
   loss.count = number - split;
   if (loss.count != 0) sink.on_loss(loss);
+  const shm::StallRecord vain = file_.segment().thread(index).vain_wait;
+  if (loss.cause == LossCause::kNoCollector &&
+      std::exchange(writer.vain_wait_seen, vain.begin) != vain.begin &&
+      time_of(index, vain.end) >= loss.begin) {
+    report_stall(index, loss.origin.tid, vain, sink);
+  }
   writer.next_event = number;
   advances_.push_back({&reader_.track(index).next_event, number});
 }

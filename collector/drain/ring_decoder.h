@@ -63,6 +63,7 @@ class RingDecoder {
     shm::CallWindowRecord window{};
     int32_t tid = 0;
     int64_t last_ns = 0;
+    uint64_t vain_wait_seen = 0;  // The begin of the last ThreadSlot::vain_wait that was looked at.
   };
   struct Pass;
 
@@ -72,6 +73,8 @@ class RingDecoder {
   bool decode_thread(Pass& pass, uint32_t delta);
   bool decode_event(Pass& pass, shm::RecordHeader header);
   bool decode_window(Pass& pass);
+  bool decode_stall(Pass& pass);
+  void report_stall(uint32_t writer, int32_t tid, shm::StallRecord stall, EventSink& sink);
   void take_packed(Pass& pass, trace::TraceWriter* direct);
   uint64_t date(Pass& pass, uint64_t ticks);
   void lose_until(uint32_t index, uint64_t number, Loss loss, uint64_t thread_first, EventSink& sink);

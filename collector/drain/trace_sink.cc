@@ -13,6 +13,7 @@ constexpr size_t kMaxRememberedNames = 100'000;
 
 Tally& Tally::operator+=(const Tally& other) {
   kept += other.kept;
+  waited_ns += other.waited_ns;
   for (size_t cause = 0; cause < shm::kLossCauses; ++cause) lost[cause] += other.lost[cause];
   return *this;
 }
@@ -73,6 +74,14 @@ void TraceSink::on_loss(const Loss& loss) {
   if (std::max(loss.begin, loss.end) < window_.from || loss.begin > window_.until) return;
   writer_.add_gap(loss.gap());
   tally_.lost[static_cast<size_t>(loss.cause)] += loss.count;
+}
+
+void TraceSink::on_stall(trace::Origin origin, uint64_t begin, uint64_t end) {
+  if (end < window_.from || begin > window_.until) return;
+  begin_run(origin, 0);
+  Notes(writer_).stall(std::max(begin, window_.from), std::min(end, window_.until));
+  end_run();
+  tally_.waited_ns += end - begin;
 }
 
 void TraceSink::forget() {

@@ -18,6 +18,7 @@ namespace shmtrace::collector {
 struct Tally {
   uint64_t kept = 0;
   uint64_t lost[shm::kLossCauses] = {};
+  uint64_t waited_ns = 0;  ///< By all threads together, for a tool.
 
   uint64_t total_lost() const { return shm::total_lost(lost); }
   Tally& operator+=(const Tally& other);
@@ -40,6 +41,7 @@ class TraceSink final : public EventSink {
   void on_thread_name(trace::Origin origin, uint64_t time, std::string_view name) override;
   void on_event(const trace::Event& event, RecordType& type, uint64_t ticks) override;
   void on_loss(const Loss& loss) override;
+  void on_stall(trace::Origin origin, uint64_t begin, uint64_t end) override;
   trace::TraceWriter* direct_writer() override {
     return window_.from == 0 && window_.until == UINT64_MAX ? &writer_ : nullptr;
   }

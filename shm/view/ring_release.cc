@@ -28,7 +28,9 @@ void return_memory(const Segment& segment, uint32_t index) {
   const Layout& layout = segment.layout();
   const bool whole_pages = offset >= layout.data && offset < layout.size &&
                            word.size() <= layout.size - offset && (offset | word.size()) % page_size() == 0;
-  if (word.state() != kFree || !whole_pages || !is_orphan(segment, word)) return;
+  // A real-time process keeps its memory, since it must not fault to get it back.
+  const bool realtime = segment.header().report.realtime_asked.load() != 0;
+  if (word.state() != kFree || !whole_pages || !is_orphan(segment, word) || realtime) return;
   if (!segment.word(index).compare_exchange_strong(word.bits, word.with(kClaimed).bits)) return;
   sys(SYS_madvise, segment.base() + offset, word.size(), MADV_REMOVE);
   segment.word(index).store(word.with(kUnbacked).bits);

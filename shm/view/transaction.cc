@@ -126,12 +126,16 @@ uint16_t Transaction::add_selector(const Selector& selector) {
   for (uint16_t number = 1; number <= kMaxSelectors; ++number) {
     if (used[number] && memcmp(&directory_.control().selector(number), &selector, size) == 0) return number;
   }
-  for (uint32_t step = 0; step < kMaxSelectors; ++step) {
-    const auto number = static_cast<uint16_t>((tables_.head.last_selector + step) % kMaxSelectors + 1);
-    if (used[number]) continue;
-    write(&selector, size, &directory_.control().selector(number));
-    tables_.head.last_selector = number;
-    return number;
+  // In turn, since a program may still be evaluating one that was just given up. Those that every process has
+  // mapped come first.
+  for (const uint32_t count : {kNarrowView.selectors, kMaxSelectors}) {
+    for (uint32_t step = 0; step < count; ++step) {
+      const auto number = static_cast<uint16_t>((tables_.head.last_selector + step) % count + 1);
+      if (used[number]) continue;
+      write(&selector, size, &directory_.control().selector(number));
+      tables_.head.last_selector = number;
+      return number;
+    }
   }
   throw std::runtime_error(std::to_string(kMaxSelectors) +
                            " different filters are in use, which is the limit; disable some");
@@ -246,6 +250,7 @@ void Transaction::apply(const SegmentFile& file) const {
 
 void Transaction::commit() {
   SHMTRACE_KILL_POINT("enable.locked");
+  directory_.control().live.free_space.measure(directory_.fd());
   drop_ended_rules();
   if (!same_bytes(tables_.sessions, before_.sessions) || !same_bytes(tables_.rules, before_.rules) ||
       tables_.head.last_serial != before_.head.last_serial) {

@@ -2,7 +2,8 @@
  *
  * It follows shm/ring_writer.cc, shm/pool.cc, shm/view/ring_reader.cc and Collector::work(). Each STEP is one
  * access to shared memory and the private work after it. Three things are coarser, to keep the search short: a
- * writer surveys the pool in one step (the result can still be stale when it is used); a header's fields other
+ * writer finds a sub-buffer in one step, in place of the private lists (the find can still be stale when it is
+ * used); a header's fields other
  * than `generation` are written in one step and read in one; and so are the frontiers read.
  *
  * Nothing here has a time-out, so a lost wake-up leaves a process asleep for good, and `judge` sees it.

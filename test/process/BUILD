@@ -10,6 +10,7 @@ C_OPTS = [
 cc_library(
     name = "program",
     hdrs = ["program.h"],
+    visibility = ["//test:__subpackages__"],
 )
 
 [traced_program(

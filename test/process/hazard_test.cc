@@ -63,9 +63,6 @@ TEST_P(ConfinementTest, CallWorksAsUntracedAndEventsOnBothSidesAreKept) {
   if (run_program("confined", args, {.env = {"SHMTRACE_OFF=1"}}).out != "done\n") {
     GTEST_SKIP() << "this user may not call " << GetParam();
   }
-  if (GetParam() == "mlockall" && geteuid() != 0 && run_ok({"sh", "-c", "ulimit -l"}).out != "unlimited\n") {
-    GTEST_SKIP() << "the kernel counts the whole segment against this user's ulimit -l";
-  }
   const Recording recording = record({}, "confined", args);
   EXPECT_EQ(recording.out, "done\n") << recording;
   const Trace trace = recording.trace();

@@ -77,8 +77,12 @@ class Stress {
         pattern_(kLargestText + kPatternShifts) {
     std::minstd_rand random;
     for (char& byte : pattern_) byte = static_cast<char>(random() >> 8);
-    REQUIRE(segment_.base() != nullptr && segment_.back(0, kCatalogueStart));
-    REQUIRE(segment_.back(segment_.layout().threads, accounts_.size() * sizeof(ThreadSlot)));
+    backing_.lay_out(segment_.layout());
+    backing_.place_at(segment_.base());
+    backing_.restart(space_, 0);
+    pool_.start(segment_, backing_);
+    REQUIRE(segment_.base() != nullptr && backing_.back(0, kCatalogueStart));
+    REQUIRE(backing_.back(segment_.layout().threads, accounts_.size() * sizeof(ThreadSlot)));
     SegmentHeader& header = segment_.header();
     header.process.clock = choose_clock();
     header.process.started = read_clock_pair(header.process.clock);
@@ -101,7 +105,7 @@ class Stress {
       if (mode_ != OnFull::kDiscard && !scenario_.short_of_memory) {
         REQUIRE(account.written == scenario_.events_per_writer);
         // The last event of a writer that holds no sub-buffer may have been overwritten by another's.
-        REQUIRE(account.last_kept + 1 == account.written || account.writer.cursor() == nullptr);
+        REQUIRE(account.last_kept + 1 == account.written || account.writer.cursor().window == 0);
       }
       kept += account.kept;
     }
@@ -128,7 +132,7 @@ class Stress {
   void write(uint32_t slot, uint32_t number, std::minstd_rand& random) {
     Account& account = accounts_[slot];
     const uint64_t ticks = read_ticks(segment_.header().process.clock);
-    const Cursor before = account.writer.cursor() != nullptr ? *account.writer.cursor() : Cursor{};
+    const Cursor before = account.writer.cursor().window != 0 ? account.writer.cursor() : Cursor{};
     const uint64_t room = before.limit - (before.limit != 0 ? used(before) : 0);
     uint32_t size = random() % (random() % 128 == 0 ? kLargestText : 200);
     const bool at_the_edge = room >= kOverhead && room < 4096 && random() % 16 == 0;
@@ -136,17 +140,20 @@ class Stress {
 
     char* payload = nullptr;
     account.writer.write(
-        {segment_, live_, kSession, 0, slot}, kFirstEventRecord, ticks, sizeof(Payload) + size,
+        {segment_, pool_, live_, kSession, 0, slot}, kFirstEventRecord, ticks, sizeof(Payload) + size,
         [&](char* out) {
           memcpy(put(payload = out, Payload{number, size}), text_of_event(slot, number), size);
           ++account.written;
         });
     if (!at_the_edge || ticks - before.base >= before.window) return;
-    // An exact fit takes the last byte, and one byte more goes elsewhere.
+    // An exact fit takes the last byte. One byte more goes elsewhere, unless more of the sub-buffer is
+    // backed.
     const bool stayed = payload == before.data + before.limit - room + sizeof(RecordHeader);
-    const bool starts_a_sub_buffer =
-        (reinterpret_cast<uintptr_t>(payload) & 4095) == kPreambleSize + sizeof(RecordHeader);
-    REQUIRE(kOverhead + size == room ? stayed : payload == nullptr || starts_a_sub_buffer);
+    const uint64_t lead =
+        (reinterpret_cast<uintptr_t>(payload) & 4095) - kPreambleSize - sizeof(RecordHeader);
+    const bool starts_a_sub_buffer = lead == 0 || lead == sizeof(RecordHeader) + sizeof(StallRecord);
+    const bool grew = stayed && account.writer.cursor().limit > before.limit;
+    REQUIRE(kOverhead + size == room ? stayed : payload == nullptr || starts_a_sub_buffer || grew);
   }
 
   static uint32_t used(const Cursor& cursor) {
@@ -203,8 +210,11 @@ class Stress {
     while (at < end) {
       const uint32_t id = get<RecordHeader>(at).id;
       at += sizeof(RecordHeader);
-      if (id == kTimeRecord || id == kThreadRecord) {
-        at += id == kTimeRecord ? sizeof(TimeRecord) : sizeof(ThreadRecord);
+      if (id == kTimeRecord || id == kThreadRecord || id == kStallRecord) {
+        REQUIRE(id != kStallRecord || mode_ == OnFull::kWait);
+        at += id == kTimeRecord     ? sizeof(TimeRecord)
+              : id == kThreadRecord ? sizeof(ThreadRecord)
+                                    : sizeof(StallRecord);
         continue;
       }
       const auto payload = get<Payload>(at);
@@ -222,6 +232,9 @@ class Stress {
   const Scenario& scenario_;
   OnFull mode_;
   Segment segment_;
+  FreeSpace space_{};
+  Backing backing_{};
+  Pool pool_{};
   std::vector<Account> accounts_;
   std::vector<char> pattern_;
   std::vector<char> bytes_;

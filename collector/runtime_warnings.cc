@@ -1,0 +1,72 @@
+// Reads a segment's RuntimeReport and its capabilities.
+#include "collector/runtime_warnings.h"
+
+#include <fmt/format.h>
+
+#include "base/escape.h"
+#include "base/units.h"
+#include "shm/control.h"
+
+namespace shmtrace::collector {
+namespace {
+
+using base::format_size;
+
+// A collector that runs for ever may see new names for ever.
+constexpr size_t kMostRemembered = 1000;
+
+// Each goes on from "process PID (NAME) ".
+std::vector<std::string> findings(const shm::SegmentHeader& header, unsigned ring) {
+  const shm::RuntimeReport& report = header.report;
+  const uint64_t asked = report.realtime_asked.load();
+  const uint64_t memory = report.ring_memory.load();
+  std::vector<std::string> found;
+  if (report.realtime_is_not_a_size.load() != 0) {
+    found.push_back(
+        fmt::format("has a SHMTRACE_REALTIME that is not a size of at least 64K, such as 16M; it took {}",
+                    format_size(asked)));
+  }
+  if (report.locked.load() != 0) {
+    found.push_back(
+        fmt::format("locks its memory under a limit, so all its rings have {}; for more, raise 'ulimit -l'",
+                    format_size(memory)));
+  } else if (memory < asked / shm::page_size() * shm::page_size() && memory != 0) {
+    found.push_back(fmt::format(
+        "got {} of the {} that SHMTRACE_REALTIME asks for: the directory or the segment is too small",
+        format_size(memory), format_size(asked)));
+  }
+  if (report.rules_unread.load() != 0) {
+    found.push_back(
+        fmt::format("locks its memory under a limit, and so reads only {} sessions, {} rules and {} filters; "
+                    "markers that it "
+                    "loaded while there were more stay off until the next 'shmtrace enable'",
+                    shm::kNarrowView.sessions, shm::kNarrowView.rules, shm::kNarrowView.selectors));
+  }
+
+  const std::string_view realtime = shm::environment_variable("SHMTRACE_REALTIME");
+  if ((header.capabilities & shm::kKnowsRealtime) == 0 && !realtime.empty() && realtime != "0")
+    found.emplace_back("has an older libshmtrace, which ignores SHMTRACE_REALTIME");
+  const shm::RingSettings settings = header.rings[ring].settings.load();
+  if ((header.capabilities & shm::kRecordsStalls) == 0 && settings.on_full == shm::OnFull::kWait &&
+      header.data_used.load() > settings.budget()) {
+    found.emplace_back(
+        "has filled its ring, but has an older libshmtrace, which does not record how long it waited");
+  }
+  return found;
+}
+
+}  // namespace
+
+std::vector<std::string> RuntimeWarnings::take_new(const shm::SegmentFile& file, unsigned ring) {
+  std::vector<std::string> warnings;
+  for (const std::string& finding : findings(file.header(), ring)) {
+    const std::string text =
+        fmt::format("({}) {}", base::escape_text(shm::text_of(file.process().name)), finding);
+    if (given_.size() == kMostRemembered) given_.clear();
+    if (given_.insert(text).second)
+      warnings.push_back(fmt::format("process {} {}", file.visible_pid(), text));
+  }
+  return warnings;
+}
+
+}  // namespace shmtrace::collector
