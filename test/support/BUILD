@@ -40,6 +40,12 @@ tool_library(
     ],
 )
 
+cc_library(
+    name = "undisturbed",
+    testonly = False,
+    hdrs = ["undisturbed.h"],
+)
+
 # Optimised, unlike the rest and under sanitizers too: it parses millions of events.
 tool_library(
     name = "parsing",
