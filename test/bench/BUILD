@@ -5,6 +5,7 @@ load("//third_party:defs.bzl", "CXX_OPTS")
 cc_binary(
     name = "bench",
     srcs = [
+        "bursts.h",
         "figure.cc",
         "figure.h",
         "function_rows.cc",
@@ -16,6 +17,8 @@ cc_binary(
         "process.h",
         "rows.cc",
         "rows.h",
+        "shape_rows.cc",
+        "shape_rows.h",
         "tracers.cc",
         "tracers.h",
         "volume_rows.cc",
@@ -45,12 +48,22 @@ PROBE_LINKOPTS = [
     "-pthread",
 ]
 
+cc_library(
+    name = "probe",
+    hdrs = [
+        "probe.h",
+        "probe_threads.h",
+        "probe_timing.h",
+    ],
+    tags = ["manual"],
+    deps = ["//test/support:undisturbed"],
+)
+
 cc_binary(
     name = "probe_lttng",
     srcs = [
         "lttng_provider.cc",
         "lttng_provider.h",
-        "probe.h",
         "probe_lttng.cc",
     ],
     copts = PROBE_OPTS,
@@ -59,6 +72,7 @@ cc_binary(
         "-llttng-ust-common",
     ],
     tags = ["manual"],
+    deps = [":probe"],
 )
 
 cc_binary(
@@ -66,27 +80,29 @@ cc_binary(
     srcs = [
         "lttng_provider.cc",
         "lttng_provider.h",
-        "probe.h",
         "probe_lttng.cc",
     ],
     copts = PROBE_OPTS,
     linkopts = PROBE_LINKOPTS,
     tags = ["manual"],
-    deps = ["//lib/lttng"],
+    deps = [
+        ":probe",
+        "//lib/lttng",
+    ],
 )
 
 [cc_binary(
     name = name,
-    srcs = [
-        "probe.h",
-        "probe_shmtrace.cc",
-    ],
+    srcs = ["probe_shmtrace.cc"],
     additional_linker_inputs = ["//lib:libshmtrace.so.1"],
     copts = PROBE_OPTS + defines,
     # By its path: as a dependency, it would bring Bazel's RUNPATH, which users' programs do not search.
     linkopts = PROBE_LINKOPTS + ["$(location //lib:libshmtrace.so.1)"],
     tags = ["manual"],
-    deps = ["//lib:api"],
+    deps = [
+        ":probe",
+        "//lib:api",
+    ],
 ) for name, defines in [
     ("probe_shmtrace", []),
     ("probe_start_up", ["-DBENCH_FEW_MARKERS"]),
@@ -94,13 +110,11 @@ cc_binary(
 
 cc_binary(
     name = "probe_untraced",
-    srcs = [
-        "probe.h",
-        "probe_untraced.cc",
-    ],
+    srcs = ["probe_untraced.cc"],
     copts = PROBE_OPTS,
     linkopts = PROBE_LINKOPTS,
     tags = ["manual"],
+    deps = [":probe"],
 )
 
 cc_binary(

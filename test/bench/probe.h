@@ -4,18 +4,8 @@
 // supplies its tracer's markers. It reads lines of "WORKLOAD COUNT" and answers each with "NS EVENTS": the
 // cost of one iteration, and how many events it gave to markers of the group `bench`.
 
-#include <pthread.h>
-#include <semaphore.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
-#include <algorithm>
-#include <cstdint>
-#include <cstdio>
-#include <cstdlib>
-#include <cstring>
-#include <ctime>
-#include <utility>
+#include "test/bench/probe_threads.h"
+#include "test/bench/probe_timing.h"
 
 // NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming): the linker's names.
 extern "C" const char __start_bench_site[], __stop_bench_site[];
@@ -25,119 +15,6 @@ extern "C" const char __start_bench_site[], __stop_bench_site[];
   [[gnu::used, gnu::section("bench_site")]] void bench_site(int32_t a, int32_t b) { Markers::event(a, b); }
 
 namespace shmtrace::test {
-
-inline double now_ns(clockid_t clock) {
-  timespec time{};
-  clock_gettime(clock, &time);
-  return static_cast<double>(time.tv_sec) * 1e9 + static_cast<double>(time.tv_nsec);
-}
-
-inline void require(bool ok, const char* what) {
-  if (ok) return;
-  std::fprintf(stderr, "probe: %s\n", what);
-  _exit(1);
-}
-
-inline uint64_t read_counter() {
-#if defined(__x86_64__)
-  return __builtin_ia32_rdtsc();
-#else
-  uint64_t ticks = 0;
-  asm volatile("mrs %0, cntvct_el0" : "=r"(ticks));
-  return ticks;
-#endif
-}
-
-// The barrier makes each iteration load its flag anew; unrolling keeps the loop's own cost out of the figure.
-template <auto Body>
-[[gnu::noinline, gnu::flatten]] double cpu_ns_each(int32_t count) {
-  const double start = now_ns(CLOCK_THREAD_CPUTIME_ID);
-  const auto once = [](int32_t i) __attribute__((always_inline)) {
-    Body(i);
-    asm volatile("" : : : "memory");
-  };
-  int32_t i = 0;
-  for (; i + 4 <= count; i += 4) once(i), once(i + 1), once(i + 2), once(i + 3);
-  for (; i < count; ++i) once(i);
-  return (now_ns(CLOCK_THREAD_CPUTIME_ID) - start) / count;
-}
-
-// The threads never end, so none inherits memory that an earlier one has paid for.
-template <typename Markers>
-double first_event_ns(int32_t count) {
-  static sem_t done;
-  static double total;
-  const auto first_event = [](void*) -> void* {
-    const double start = now_ns(CLOCK_MONOTONIC);
-    Markers::event(0, 1);
-    total += now_ns(CLOCK_MONOTONIC) - start;
-    sem_post(&done);
-    for (;;) pause();
-  };
-  sem_init(&done, 0, 0);
-  total = 0;
-  for (int32_t i = 0; i < count; ++i) {
-    pthread_t thread{};
-    require(pthread_create(&thread, nullptr, first_event, nullptr) == 0, "cannot start a thread");
-    sem_wait(&done);
-  }
-  return total / count;
-}
-
-// The times between readings of the counter that have one event between them, sorted.
-struct Latencies {
-  static constexpr int32_t kMost = 1'000'000;
-  static inline uint32_t ticks[kMost];
-  static inline int32_t count;
-  static inline double ns_per_tick;
-
-  template <typename Markers>
-  static double measure(int32_t wanted) {
-    count = std::min(wanted, kMost);
-    std::fill_n(ticks, count, 0);
-    const double start = now_ns(CLOCK_MONOTONIC);
-    const uint64_t first = read_counter();
-    uint64_t last = first;
-    for (int32_t i = 0; i < count; ++i) {
-      Markers::event(i, i + 1);
-      const uint64_t now = read_counter();
-      ticks[i] = static_cast<uint32_t>(now - std::exchange(last, now));
-    }
-    ns_per_tick = (now_ns(CLOCK_MONOTONIC) - start) / static_cast<double>(last - first);
-    std::sort(ticks, ticks + count);
-    return at(500);
-  }
-
-  static double at(int32_t per_thousand) {
-    const int64_t rank = (count - 1) * int64_t{per_thousand} / 1000;
-    return ticks[rank] * ns_per_tick;
-  }
-};
-
-// The mean over the threads of each one's own CPU time.
-template <int kThreads, auto Body>
-double threads_ns_each(int32_t count) {
-  static pthread_barrier_t all_there;
-  struct Share {
-    pthread_t thread;
-    int32_t count;
-    double ns;
-  } shares[kThreads];
-  const auto work = [](void* argument) -> void* {
-    auto& share = *static_cast<Share*>(argument);
-    pthread_barrier_wait(&all_there);
-    share.ns = cpu_ns_each<Body>(share.count);
-    return nullptr;
-  };
-  pthread_barrier_init(&all_there, nullptr, kThreads);
-  for (Share& share : shares) {
-    share.count = count;
-    require(pthread_create(&share.thread, nullptr, work, &share) == 0, "cannot start a thread");
-  }
-  double total = 0;
-  for (Share& share : shares) pthread_join(share.thread, nullptr), total += share.ns;
-  return total / kThreads;
-}
 
 // Emits that many events in each millisecond, or as many as it can, for five seconds. Returns events per
 // microsecond.
@@ -177,6 +54,13 @@ inline const char* text_of_32_bytes() {
   return text;
 }
 
+inline const char* text_of_100_bytes() {
+  const char* text =
+      "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMN0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMN";
+  asm("" : "+r"(text));
+  return text;
+}
+
 template <typename Markers>
 int probe_main() {
   struct Workload {
@@ -185,16 +69,29 @@ int probe_main() {
     long events_each;
   };
   constexpr auto kEvent = [](int32_t i) { Markers::event(i, i + 1); };
+  constexpr auto kText = [](int32_t) { Markers::string(text_of_100_bytes()); };
   const Workload workloads[] = {
       {"counter",
        cpu_ns_each<[](int32_t) { asm volatile(""
                                               :
                                               : "r"(static_cast<uint32_t>(read_counter()))); }>, 0},
+      {"clock", cpu_ns_each<[](int32_t) {
+         timespec time;
+         clock_gettime(CLOCK_MONOTONIC, &time);
+       }>,
+       0},
       {"event", cpu_ns_each<kEvent>, 1},
       {"one-thread", threads_ns_each<1, kEvent>, 1},
       {"two-threads", threads_ns_each<2, kEvent>, 2},
+      {"busy-threads", threads_ns_each<64, kEvent>, 64},
+      {"idle-threads", run_pool_threads<kEvent, true>, kEventsOfAPoolThread},
+      {"ended-threads", run_pool_threads<kEvent, false>, kEventsOfAPoolThread},
+      {"faults", faults_in<kEvent>, 1},
+      {"system-calls", [](int32_t) { return static_cast<double>(trapped_calls); }, 0},
+      {"beside-mapper", worst_beside_mapper<kText>, kEventsInACycle},
       {"paced", paced<kEvent>, 0},
-      {"latencies", Latencies::measure<Markers>, 1},
+      {"latencies", Latencies::measure<kEvent>, 1},
+      {"text-latencies", Latencies::measure<kText>, 1},
       {"latency-at", Latencies::at, 0},
       {"malloc", cpu_ns_each<allocate_and_free>, 0},
       {"site-size", [](int32_t) { return static_cast<double>(__stop_bench_site - __start_bench_site); }, 0},

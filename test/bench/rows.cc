@@ -11,27 +11,16 @@
 #include <list>
 #include <stdexcept>
 
+#include "test/bench/bursts.h"
 #include "test/bench/function_rows.h"
 #include "test/bench/malloc_rows.h"
-#include "test/bench/tracers.h"
+#include "test/bench/shape_rows.h"
 #include "test/bench/volume_rows.h"
 
 namespace shmtrace::test {
 namespace {
 
 using Figures = std::vector<Figure>;
-
-constexpr int kRepetitions = 11;
-// Long enough for the collector to write while we measure, and short enough to fit in a ring.
-constexpr int kBurst = 400'000;
-constexpr int kLttngBurst = 100'000;
-
-// Warms a workload up and returns its measurement.
-std::function<double()> warmed(Recording& recording, const char* workload, int count, int warm_ups = 1) {
-  for (int i = 0; i < warm_ups; ++i) recording.run(workload, count);
-  recording.begin_timing();
-  return [&recording, workload, count] { return recording.run(workload, count); };
-}
 
 struct SideBySide {
   Shmtrace shmtrace;
@@ -126,7 +115,7 @@ Figures tail() {
   SideBySide both;
   Probe bare(untraced_probe());
   const std::pair<const char*, int> points[] = {
-      {"p50", 500}, {"p99", 990}, {"p99.9", 999}, {"maximum", 1000}};
+      {"p50", 5000}, {"p99", 9900}, {"p99.9", 9990}, {"maximum", 10000}};
   double floor = 0;
   std::vector<std::function<double()>> steps = {[&] { return floor = bare.run("latencies", kEvents); }};
   for (Recording* recording : {&both.ours, &both.theirs}) {
@@ -271,6 +260,11 @@ const std::vector<Row>& all_rows() {
       {"compatible", compatible},
       {"tail", tail},
       {"threads", two_threads},
+      {"pools", thread_pools},
+      {"sessions", two_sessions},
+      {"no-counter", no_counter},
+      {"fresh-ring", fresh_ring},
+      {"real-time", real_time},
       {"filter", filter},
       {"overwrite", overwrite},
       {"first-event", first_event},

@@ -51,7 +51,7 @@ Shmtrace::~Shmtrace() {
 }
 
 Command Shmtrace::probe() const {
-  return {{options_.probe}, {"SHMTRACE_DIR=" + memory_.path(), library_path()}};
+  return {{options_.probe}, Words{"SHMTRACE_DIR=" + memory_.path(), library_path()} + options_.environment};
 }
 
 std::string Shmtrace::command(Words words) const {

@@ -58,6 +58,7 @@ struct SessionOptions {
   Words rule = {};
   bool collector = true;
   std::string probe = "test/bench/probe_shmtrace";
+  Words environment = {};
 };
 
 class Shmtrace : public Tracer {
