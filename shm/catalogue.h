@@ -108,13 +108,15 @@ inline constexpr uint32_t kMaxModuleLoads = 8192;
 /// move.
 struct ModuleLoadEntry {
   static constexpr EntryType kType = EntryType::kModuleLoad;
+  /// A bit of `file`: before this load was noticed, other modules came and went unnoticed, perhaps at `base`.
+  static constexpr uint64_t kAfterUnseen = uint64_t{1} << 32;
   Entry entry;
   std::atomic<uint64_t> loaded;
   std::atomic<uint64_t> loaded_ns;  ///< 0 if it was there when the image began.
   std::atomic<uint64_t> unloaded;   ///< 0 while it is loaded. Release, after `unloaded_ns`.
   std::atomic<uint64_t> unloaded_ns;
   std::atomic<uint64_t> base;  ///< What the loader added to the file's addresses.
-  std::atomic<uint64_t> file;  ///< The offset of a ModuleFileEntry.
+  std::atomic<uint64_t> file;  ///< The low half is the offset of a ModuleFileEntry.
 };
 static_assert(sizeof(ModuleLoadEntry) == 64);
 

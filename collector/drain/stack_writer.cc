@@ -60,7 +60,7 @@ uint32_t StackWriter::id_of(std::string_view addresses, uint64_t time) {
     stack.insert(stack.end(), frames.begin(), frames.end());
     if (place.settled) frames_.emplace(address, std::move(frames));
     // Code that is in no module stays there until the modules change.
-    settled &= place.settled || place.module == nullptr;
+    settled &= place.settled || (place.module == nullptr && !place.in_doubt);
   }
   const uint32_t id = writer_.declare_stack(stack);
   if (settled) ids_.add(addresses, id);

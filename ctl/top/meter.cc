@@ -34,9 +34,11 @@ Meter::Counted Meter::counted_call(const Event& event) {
   if (by_call_.empty()) symbols_.refresh();
   const uint64_t address = shm::CallWord{event.values[0].bits}.address();
   Counted& counted = by_call_[2 * address + (event.type->kind == MarkerKind::kExit ? 1 : 0)];
-  if (counted.type == nullptr)
-    counted = counted_as(symbols_.describe(symbols_.place_of(address, event.time)).name, event.type->kind);
-  return counted;
+  if (counted.type != nullptr) return counted;
+  const trace::ProcessSymbols::Place place = symbols_.place_of(address, event.time);
+  const Counted named = counted_as(symbols_.describe(place).name, event.type->kind);
+  if (place.settled || (place.module == nullptr && !place.in_doubt)) counted = named;
+  return named;
 }
 
 void Meter::on_event(const Event& event, collector::RecordType& record, uint64_t /*ticks*/) {

@@ -111,6 +111,7 @@ std::vector<Module> Catalogue::modules() {
     module.unloaded_ns = load->unloaded_ns.load();
     module.base = load->base.load();
     module.file_offset = static_cast<uint32_t>(load->file.load());
+    module.after_unseen = (load->file.load() & ModuleLoadEntry::kAfterUnseen) != 0;
     const EntryRef file = segment_.entry(module.file_offset, segment_.catalogue_end());
     const auto* described = file.as<ModuleFileEntry>();
     if (module.loaded == 0 || module.loaded != load->loaded.load() || described == nullptr) continue;

@@ -44,6 +44,7 @@ struct Module {
   uint64_t loaded_ns = 0;
   uint64_t unloaded = 0;
   uint64_t unloaded_ns = 0;
+  bool after_unseen = false;  ///< ModuleLoadEntry::kAfterUnseen.
 };
 
 class Catalogue {

@@ -15,7 +15,8 @@ class ProcessSymbols {
   struct Place {
     std::shared_ptr<ModuleSymbols> module;  ///< Null if the address is in none.
     uint64_t address = 0;                   ///< In the module's file.
-    bool settled = false;  ///< No other file has been at that address, so the time does not matter.
+    bool settled = false;   ///< No other file has been at that address, so the time does not matter.
+    bool in_doubt = false;  ///< There is no `module` for that time, though there is for another.
   };
   Place place_of(uint64_t address, uint64_t time);
   FunctionInfo describe(const Place& place);
@@ -40,6 +41,8 @@ class ProcessSymbols {
   shm::Catalogue& catalogue_;
   bool started_ = false;
   uint64_t changes_ = 0;
+  bool has_gaps_ = false;  ///< The segment has forgotten some loads, or had no room for them.
+  uint64_t first_forgotten_ = 0;
   std::vector<shm::Module> modules_;
   std::map<uint32_t, std::shared_ptr<ModuleSymbols>> by_file_;
   std::vector<std::string> warnings_;
