@@ -6,7 +6,6 @@
 
 #include <cstdarg>
 
-#include "lib/lifetime.h"
 #include "lib/modules.h"
 #include "lib/process.h"
 #include "lib/writers.h"
@@ -93,10 +92,6 @@ int exec_list(Real<Exec>& real, const char* path, const char* first, va_list res
   return exec(real, path, argv, has_environment ? va_arg(rest, char* const*) : environ);
 }
 
-void rescan_after_start() {
-  if (runtime_started() && !in_vfork_child()) rescan_modules();
-}
-
 }  // namespace
 
 void find_real_functions() {
@@ -140,17 +135,14 @@ SHMTRACE_EXEC_LIST(execl, real_execve, false)
 SHMTRACE_EXEC_LIST(execle, real_execve, true)
 SHMTRACE_EXEC_LIST(execlp, real_execvpe, false)
 
-SHMTRACE_INTERPOSED int dlclose(void* handle) noexcept {
-  rescan_after_start();  // Its load may have gone unnoticed.
-  const int result = real_dlclose.get()(handle);
-  rescan_after_start();
-  return result;
-}
+SHMTRACE_INTERPOSED int dlclose(void* handle) noexcept { return close_module(handle, real_dlclose.get()); }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)
 
 // Nearly every shared object calls this as it is loaded, before its constructors. Wrapping dlopen instead
 // would change who its caller is, and with that RUNPATH and $ORIGIN.
 // NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
-SHMTRACE_INTERPOSED void __gmon_start__() { rescan_after_start(); }
+SHMTRACE_INTERPOSED void __gmon_start__() {
+  if (watches_modules()) rescan_modules();
+}
 
 }  // namespace shmtrace::lib

@@ -1,11 +1,19 @@
+// The loader tells nobody of a load or an unload. So when one is likely (a module is initialised, or dlclose
+// is called), we compare the loader's list of modules with our copy, and publish each difference as a
+// ModuleLoadEntry. The loader only appends to its list and removes from it, so one pass over both is enough,
+// and its counts of loads and unloads say whether a pass is needed at all.
+
 #include "lib/modules.h"
 
+#include <dlfcn.h>
 #include <link.h>
 
 #include "lib/catalogue.h"
+#include "lib/lifetime.h"
 #include "lib/preload_support.h"
 #include "lib/process.h"
 #include "lib/verdicts.h"
+#include "lib/writers.h"
 #include "shm/directory.h"
 
 namespace shmtrace::lib {
@@ -15,39 +23,48 @@ using shm::ModuleLoadEntry;
 
 struct Loaded {
   uint64_t base;
-  uint64_t name_hash;
-  uint32_t file;
-  uint32_t load;
-  bool seen;
+  uint64_t identity;
+  uint32_t file;  // The offset of its ModuleFileEntry.
+  uint32_t load;  // The offset of its ModuleLoadEntry, or 0 if the catalogue had no room.
 };
 
-// All guarded by the loader's lock.
-SHMTRACE_LARGE constinit Loaded loaded[shm::kMaxModuleLoads] = {};
-constinit uint32_t loaded_count = 0;
-// A queue of entries to use again, oldest first.
+// These are guarded by the loader's lock, which dl_iterate_phdr holds. Only find_module() reads without it.
+SHMTRACE_LARGE constinit Loaded loaded[shm::kMaxModuleLoads] = {};  // In the loader's order.
+constinit std::atomic<uint32_t> loaded_count{0};
+// A queue of the entries of unloaded modules, oldest first, to reuse when there is no room for new ones.
 SHMTRACE_LARGE constinit uint32_t unloaded[shm::kMaxModuleLoads] = {};
 constinit uint32_t unloaded_head = 0;
 constinit uint32_t unloaded_tail = 0;
 constinit uint32_t entry_count = 0;
-constinit uint64_t changes = 0;
-constinit uint64_t loader_changes = 0;
-constinit std::atomic<uint64_t> moves{0};  // Odd while `loaded` is being reordered.
+constinit uint64_t changes = 0;  // The number of the last load or unload.
+// The loader's counts of loads and unloads at the last scan.
+constinit uint64_t loader_adds = 0;
+constinit uint64_t loader_subs = 0;
+
+// A sequence lock for find_module(): odd while modules are being removed from `loaded`.
+constinit std::atomic<uint64_t> moves{0};
+// True while a thread holds the loader's lock and updates the list.
+constinit std::atomic<bool> scanning{false};
+// True in a fork child until the loader has taken its lock. A thread of the parent may have held that lock at
+// the fork, and glibc does not reset it.
+constinit std::atomic<bool> lock_may_be_stuck{false};
 
 ModuleLoadEntry& entry_at(uint32_t offset) {
   return *reinterpret_cast<ModuleLoadEntry*>(process.segment.base() + offset);
 }
 
-void fill_entry(const Loaded& module, uint64_t ns) {
+void fill_entry(const Loaded& module, uint64_t ns, bool after_unseen = false) {
   ModuleLoadEntry& entry = entry_at(module.load);
   entry.loaded.store(0);
   entry.loaded_ns.store(ns);
   entry.unloaded.store(0);
   entry.base.store(module.base);
-  entry.file.store(module.file);
+  entry.file.store(module.file | (after_unseen ? ModuleLoadEntry::kAfterUnseen : 0));
   entry.loaded.store(changes);
 }
 
-void publish_load(Loaded& module, uint64_t ns) {
+// `ns` is 0 for a module that was there when the image began.
+void publish_load(Loaded& module, uint64_t ns, bool after_unseen = false) {
   module.load = entry_count < shm::kMaxModuleLoads && (ns != 0 || unloaded_head == unloaded_tail)
                     ? add_module_load()
                     : 0;
@@ -56,9 +73,9 @@ void publish_load(Loaded& module, uint64_t ns) {
   } else if (unloaded_head != unloaded_tail) {
     module.load = unloaded[unloaded_head++ % shm::kMaxModuleLoads];
   }
-  // A change that has a number and no entry shows as a loss.
+  // The collector counts a change that has a number but no entry as lost.
   ++changes;
-  if (module.load != 0) fill_entry(module, ns);
+  if (module.load != 0) fill_entry(module, ns, after_unseen);
 }
 
 void publish_unload(const Loaded& module, uint64_t ns) {
@@ -86,25 +103,37 @@ void read_build_id(const dl_phdr_info& object, const ElfW(Phdr) & notes, shm::Mo
   }
 }
 
-uint32_t describe_file(const dl_phdr_info& object) {
+shm::ModuleFile read_headers(const dl_phdr_info& object) {
   shm::ModuleFile file{};
   for (const ElfW(Phdr) & part : std::span(object.dlpi_phdr, object.dlpi_phnum)) {
     if (part.p_type == PT_LOAD)
       file.memory_size = std::max<uint64_t>(file.memory_size, part.p_vaddr + part.p_memsz);
     if (part.p_type == PT_NOTE) read_build_id(object, part, file);
   }
+  return file;
+}
+
+// Tells a module from another that has taken its address, such as a new build of the same plugin.
+uint64_t identity_of(const dl_phdr_info& object) {
+  const shm::ModuleFile file = read_headers(object);
+  return shm::hash_bytes(object.dlpi_name,
+                         shm::hash_bytes({reinterpret_cast<const char*>(&file), sizeof file}));
+}
+
+uint32_t describe_file(const dl_phdr_info& object) {
+  shm::ModuleFile file = read_headers(object);
   SHMTRACE_LARGE static constinit shm::Path absolute;
   std::string_view name = object.dlpi_name;
   if (name.empty()) {
     name = process.segment.text(process.segment.header().process.executable);
   }
-  // The vDSO's name is no file's.
+  // A name with no slash is the vDSO's, which has no file.
   if (name.find('/') != std::string_view::npos) {
-    // The loader's text ends in a NUL, and so does the executable's.
     if (name[0] != '/') {
       shm::make_absolute(name, absolute);
       name = absolute.view();
     }
+    // Wherever `name` came from, a NUL follows it.
     struct stat status {};
     if (shm::sys(SYS_newfstatat, AT_FDCWD, name.data(), &status, 0) == 0) {
       file.file_size = status.st_size;
@@ -114,56 +143,97 @@ uint32_t describe_file(const dl_phdr_info& object) {
   return add_module_file(file, name);
 }
 
-Loaded* find(const dl_phdr_info& object) {
-  const uint64_t name_hash = shm::hash_bytes(object.dlpi_name);
-  Loaded* found = std::find_if(loaded, loaded + loaded_count, [&](const Loaded& module) {
-    return module.base == object.dlpi_addr && module.name_hash == name_hash;
-  });
-  return found != loaded + loaded_count ? found : nullptr;
-}
+// Walks the loader's list beside `loaded`, and drops the modules that are gone.
+class UnloadScan {
+ public:
+  /// With `any_loads`, a new module may have an old one's address, so addresses alone cannot be compared.
+  UnloadScan(bool any_loads, uint64_t ns) : any_loads_(any_loads), ns_(ns) {}
 
-int mark_seen(dl_phdr_info* object, size_t /*size*/, void* /*unused*/) {
-  if (Loaded* module = find(*object)) module->seen = true;
-  return 0;
-}
+  void run() {
+    dl_iterate_phdr([](dl_phdr_info* object, size_t,
+                       void* scan) { return static_cast<UnloadScan*>(scan)->visit(*object); },
+                    this);
+    while (next_ < loaded_count) drop();
+    if (kept_ == loaded_count) return;
+    loaded_count = kept_;
+    ++moves;
+    verdict_cache.forget();
+  }
 
-int add_if_new(dl_phdr_info* object, size_t /*size*/, void* ns) {
-  if (find(*object) != nullptr || loaded_count == shm::kMaxModuleLoads) return 0;
+ private:
+  // Returns 1, which ends the walk, at the first new module: all that follow are new too.
+  int visit(const dl_phdr_info& object) {
+    const auto is_same = [&](const Loaded& module) {
+      return module.base == object.dlpi_addr && (!any_loads_ || module.identity == identity_of(object));
+    };
+    while (next_ < loaded_count && !is_same(loaded[next_])) drop();
+    if (next_ == loaded_count) return 1;
+    if (kept_ != next_) loaded[kept_] = loaded[next_];
+    ++kept_;
+    ++next_;
+    return 0;
+  }
+
+  void drop() {
+    if (kept_ == next_) ++moves;
+    publish_unload(loaded[next_++], ns_);
+  }
+
+  bool any_loads_;
+  uint64_t ns_;
+  uint32_t next_ = 0;
+  uint32_t kept_ = 0;
+};
+
+struct LoadScan {
+  uint32_t known;  // How many modules at the start of the loader's list are still to be skipped.
+  uint64_t ns;
+  bool after_unseen;
+};
+
+int add_if_new(dl_phdr_info* object, size_t /*size*/, void* state) {
+  auto& scan = *static_cast<LoadScan*>(state);
+  if (scan.known != 0) {
+    --scan.known;
+    return 0;
+  }
+  if (loaded_count == shm::kMaxModuleLoads) return 1;
   const Locked locked(fork_local().catalogue_lock);
   Loaded& module = loaded[loaded_count];
-  module = {object->dlpi_addr, shm::hash_bytes(object->dlpi_name), describe_file(*object), 0, false};
-  publish_load(module, *static_cast<const uint64_t*>(ns));
-  shm::order_fence();
-  ++loaded_count;
+  module = {object->dlpi_addr, identity_of(*object), describe_file(*object), 0};
+  publish_load(module, scan.ns, scan.after_unseen);
+  loaded_count.fetch_add(1, std::memory_order_release);  // Pairs with the acquire in find_module().
   return 0;
 }
 
 // A callback, so that it runs under the loader's own lock, which is recursive. A lock of ours beside that one
 // could be taken in either order, since a program's callback may call dlclose.
 int rescan(dl_phdr_info* first, size_t /*size*/, void* /*unused*/) {
-  const uint64_t now = first->dlpi_adds + first->dlpi_subs;
-  if (std::exchange(loader_changes, now) == now && changes != 0) return 1;
+  const uint64_t loads = first->dlpi_adds - loader_adds;
+  const uint64_t unloads = first->dlpi_subs - loader_subs;
+  if (loads == 0 && unloads == 0 && changes != 0) return 1;
   const shm::SignalBlock signals;
-  uint64_t ns = changes == 0 ? 0 : shm::monotonic_ns();
-
-  // Unloads first: a new module may have an old one's address.
-  dl_iterate_phdr(mark_seen, nullptr);
-  for (uint32_t i = loaded_count; i-- > 0;) {
-    if (std::exchange(loaded[i].seen, false)) continue;
-    publish_unload(loaded[i], ns);
-    ++moves;
-    loaded[i] = loaded[loaded_count - 1];
-    --loaded_count;
-    ++moves;
-    verdict_cache.forget();
+  scanning.store(true);
+  const uint64_t ns = changes == 0 ? 0 : shm::monotonic_ns();
+  const uint32_t count_before = loaded_count;
+  if (unloads != 0) {
+    UnloadScan(loads != 0, ns).run();
     shmtrace_preload_unloads = shmtrace_preload_unloads + 1;
   }
-  dl_iterate_phdr(add_if_new, &ns);
+  if (loads != 0 || count_before == shm::kMaxModuleLoads) {
+    // The loader unloaded more modules than we knew of, or we had no room to know of them all.
+    const bool after_unseen = unloads > count_before - loaded_count || count_before == shm::kMaxModuleLoads;
+    LoadScan scan{loaded_count, ns, after_unseen && ns != 0};
+    dl_iterate_phdr(add_if_new, &scan);
+  }
+  loader_adds = first->dlpi_adds;
+  loader_subs = first->dlpi_subs;
   process.segment.header().module_changes.store(changes);
+  scanning.store(false);
   return 1;
 }
 
-// Gives up after a while: the other side may be waiting for the caller, or be the caller.
+// Gives up after 0.1 s: the thread that holds the count up may be waiting for the caller, or be the caller.
 void await_zero(const std::atomic<uint32_t>& count) {
   for (int tries = 0; tries < 1000; ++tries) {
     const uint32_t seen = count.load();
@@ -185,47 +255,75 @@ void rescan_modules() {
   }
   dl_iterate_phdr(rescan, nullptr);
   --local.rescans;
+  lock_may_be_stuck.store(false);
+}
+
+bool watches_modules() { return runtime_started() && !in_vfork_child(); }
+
+int close_module(void* handle, int (*real_dlclose)(void*)) {
+  if (!watches_modules() || !tracing()) return real_dlclose(handle);
+  if (!lock_may_be_stuck.load()) {
+    rescan_modules();  // The module's load may have gone unnoticed.
+    const int result = real_dlclose(handle);
+    rescan_modules();
+    return result;
+  }
+  // The loader takes its lock only if it really unloads, so we may take it only if the module is gone. dladdr
+  // uses a different lock, which glibc does reset in a child.
+  const void* inside = static_cast<const link_map*>(handle)->l_ld;
+  const int result = real_dlclose(handle);
+  if (Dl_info module{}; dladdr(inside, &module) == 0) rescan_modules();
+  return result;
 }
 
 void hold_rescans() {
   ++fork_local().forks;
   await_zero(fork_local().rescans);
+  // A scan that already has the loader's lock waits for nothing in the program, so it is worth a longer wait.
+  for (int turns = 0; turns < 100 && scanning.load(); ++turns) await_zero(fork_local().rescans);
 }
 
 void release_rescans() { --fork_local().forks; }
 
 ModulePlace find_module(uint64_t address) {
   const uint64_t before = moves.load();
-  for (const Loaded& module : std::span(loaded, __atomic_load_n(&loaded_count, __ATOMIC_ACQUIRE))) {
+  // Pairs with the release in add_if_new().
+  for (const Loaded& module : std::span(loaded, loaded_count.load(std::memory_order_acquire))) {
     const ModulePlace place{module.base, module.file};
     const auto* entry = process.segment.entry(place.file, catalogue_end()).as<shm::ModuleFileEntry>();
     if (entry == nullptr || address - place.base >= entry->file.memory_size) continue;
-    shm::order_fence();
+    shm::order_fence();  // The reads above come before the second look at the sequence lock.
     return before % 2 == 0 && moves.load() == before ? place : ModulePlace{};
   }
   return {};
 }
 
 void inherit_modules() {
+  lock_may_be_stuck.store(true);
+  scanning.store(false);
   // With nothing ever unloaded, each module keeps its entry, and the child need not copy the pages of the
   // lists.
   const bool is_plain =
       moves.exchange(0) == 0 && unloaded_tail == 0 && entry_count == loaded_count && changes == loaded_count;
   if (is_plain) {
     changes = 0;
-    for (const Loaded& module : std::span(loaded, loaded_count)) ++changes, fill_entry(module, 0);
+    for (const Loaded& module : std::span(loaded, loaded_count.load())) {
+      ++changes;
+      fill_entry(module, 0);
+    }
     return process.segment.header().module_changes.store(changes);
   }
+  // Otherwise the parent's history is dropped, and all its entries become free.
   changes = unloaded_head = unloaded_tail = entry_count = 0;
   process.segment.for_each_entry(shm::kCatalogueStart, catalogue_end(),
                                  [](const shm::EntryRef& found, uint32_t offset) {
                                    auto* entry = found.as<ModuleLoadEntry>();
                                    if (entry == nullptr || entry_count == shm::kMaxModuleLoads) return;
-                                   entry->loaded.store(0, std::memory_order_relaxed);
+                                   entry->loaded.store(0);
                                    unloaded[unloaded_tail++] = offset;
                                    ++entry_count;
                                  });
-  for (Loaded& module : std::span(loaded, loaded_count)) publish_load(module, 0);
+  for (Loaded& module : std::span(loaded, loaded_count.load())) publish_load(module, 0);
   process.segment.header().module_changes.store(changes);
 }
 

@@ -1,15 +1,22 @@
-// Keeps the history of the process's executable and shared objects in the catalogue.
+// Keeps the segment's list of loaded modules (the executable and shared objects) in step with the loader's.
 #pragma once
 
 #include <cstdint>
 
 namespace shmtrace::lib {
 
-/// Notes what the loader has loaded and unloaded since the last call. It takes the loader's lock, so it is
-/// not for the event path.
+/// Notes what the loader has loaded and unloaded since the last call. It takes the loader's lock, so call
+/// it only as a module is initialised, when the loader has just had that lock itself.
 void rescan_modules();
 
-/// Around a fork. glibc does not reset that lock in the child, which would hang in its first dlopen.
+/// False before the runtime has started, and in a vfork child.
+bool watches_modules();
+
+/// dlclose, with the unloads noted. In a fork child it takes the loader's lock only if the loader did.
+int close_module(void* handle, int (*real_dlclose)(void*));
+
+/// Keep scans from holding the loader's lock across a fork. glibc does not reset that lock in the child,
+/// which would hang in its first dlopen.
 void hold_rescans();
 void release_rescans();
 

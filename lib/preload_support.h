@@ -8,5 +8,8 @@
 /// How many frames the sessions that a site is on for want: from 1 to shm::kMaxStackDepth.
 extern "C" SHMTRACE_I_API uint32_t shmtrace_preload_stack_depth(const shmtrace_site* site);
 
-/// Counts the modules that have been unloaded, whose addresses may come to mean something else.
+/// Calls `next_dlclose`, and records what that unloaded.
+extern "C" SHMTRACE_I_API int shmtrace_preload_close(void* handle, int (*next_dlclose)(void*));
+
+/// Changes whenever modules have been unloaded, whose addresses may come to mean something else.
 extern "C" [[gnu::visibility("default")]] volatile uint64_t shmtrace_preload_unloads;

@@ -31,7 +31,7 @@ cc_library(
     # libshmtrace is named by its path: as a dependency, it would bring Bazel's RUNPATH with it.
     cc_binary(
         name = "libshmtrace-%s.so" % name,
-        srcs = srcs,
+        srcs = srcs + ["unloads.cc"],
         additional_linker_inputs = [
             name + ".lds",
             "//lib:libshmtrace.so.1",
