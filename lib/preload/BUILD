@@ -15,6 +15,7 @@ cc_library(
     name = "common",
     srcs = [
         "frame_rules.cc",
+        "stack_reader.cc",
         "unwinder.cc",
     ],
     hdrs = glob(["*.h"]),

@@ -2,15 +2,13 @@
 
 #include <dlfcn.h>
 #include <link.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include <atomic>
 #include <bit>
-#include <cerrno>
 #include <cstring>
 
 #include "lib/preload/frame_rules.h"
+#include "lib/preload/stack_reader.h"
 #include "lib/preload_support.h"
 #include "shm/runtime_libraries.h"
 #include "shm/text.h"
@@ -82,43 +80,6 @@ class StepCache {
 };
 
 constinit StepCache steps;
-
-// Hand-written code may describe its frame wrongly, and a fiber's stack may begin with rubbish. So the kernel
-// is asked, once, about each page of a stack.
-class StackReader {
- public:
-  explicit StackReader(uint64_t stack_pointer) : page_(stack_pointer / kPage) {}
-
-  [[gnu::always_inline, gnu::no_sanitize_address]] bool read(uint64_t address, uint64_t& value) {
-    if (address / kPage != page_ && !turn_to(address / kPage)) return false;
-    value = *reinterpret_cast<const uint64_t*>(address & ~uint64_t{7});
-    return true;
-  }
-
- private:
-  static constexpr uint64_t kPage = 4096;
-
-  bool turn_to(uint64_t page) {
-    static constinit std::atomic<uint64_t> readable[2048];
-    std::atomic<uint64_t>& known = readable[shm::hash_index(page, 11)];
-    if (known.load(std::memory_order_relaxed) != page + 1 && !is_readable(page)) return false;
-    if (known.load(std::memory_order_relaxed) != page + 1) known.store(page + 1, std::memory_order_relaxed);
-    page_ = page;
-    return true;
-  }
-
-  // The kernel reads the mask before it finds that the request makes no sense. A null mask it does not read.
-  [[gnu::noinline]] static bool is_readable(uint64_t page) {
-    const int saved = errno;
-    const bool readable = page != 0 &&
-                          syscall(SYS_rt_sigprocmask, -1, page * kPage + kPage - 8, nullptr, 8) != 0 &&
-                          errno == EINVAL;
-    errno = saved;
-    return readable;
-  }
-
-  uint64_t page_;
-};
 
 [[gnu::always_inline]] inline bool step_out(Caller& at, Step step, StackReader& stack) {
   using Base = FrameRule::Base;

@@ -22,16 +22,19 @@ traced_program(
     copts = PLAIN_OPTS,
 )
 
-cc_binary(
-    name = "awkward",
-    srcs = ["awkward.c"],
+[cc_binary(
+    name = name,
+    srcs = [name + ".c"],
     copts = PLAIN_OPTS,
     linkopts = [
         "-pthread",
         "-Wl,--as-needed",
     ],
     tags = ["no_sanitizers"],
-)
+) for name in [
+    "awkward",
+    "fibers",
+]]
 
 [cc_binary(
     name = source.partition(".")[0] + ".so",
@@ -73,6 +76,7 @@ tracing_suite(
     data = ["leaks.cc"],
     programs = [
         ":awkward",
+        ":fibers",
         ":greedy_dlsym.so",
         ":leaks",
         ":plugin.so",

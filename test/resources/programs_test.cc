@@ -111,6 +111,12 @@ TEST_F(Preloads, AllocationInAwkwardPlacesNeitherRecursesNorDeadlocks) {
                           {"leak_in_constructor", {1, 19}}}));
 }
 
+TEST_F(Preloads, AWrongUnwindTableThatLeadsToAnUnmappedStackDoesNotCrashTheProgram) {
+  Leaks leaks = leaks_in(trace_of({"--malloc"}, {program("fibers")}));
+  EXPECT_EQ(leaks["leak_across_pages"].first, 2);
+  EXPECT_EQ(leaks["leak_with_frame_at"].first, 32);
+}
+
 TEST_F(Preloads, ACxxHostsFirstNewNeitherWaitsForTheLoaderNorClearsItsError) {
   const Recording recording = record_command({"--malloc"}, {program("awkward"), program("plugin.so")},
                                              {.env = {"LD_PRELOAD=libstdc++.so.6"}});

@@ -1,0 +1,30 @@
+// Reads words of the calling thread's stack for the unwinder, and refuses those that are not mapped.
+#pragma once
+
+#include <cstdint>
+
+namespace shmtrace::lib {
+
+/// Hand-written code may describe its frame wrongly, and a fiber's stack may begin with rubbish. So the
+/// kernel is asked before each new page is read. The answer is kept only for the thread's own stack: any
+/// other, such as a fiber's, may be unmapped at any time.
+class StackReader {
+ public:
+  explicit StackReader(uint64_t stack_pointer) : first_page_(stack_pointer / kPage), page_(first_page_) {}
+
+  [[gnu::always_inline, gnu::no_sanitize_address]] bool read(uint64_t address, uint64_t& value) {
+    if (address / kPage != page_ && !turn_to(address / kPage)) return false;
+    value = *reinterpret_cast<const uint64_t*>(address & ~uint64_t{7});
+    return true;
+  }
+
+  static constexpr uint64_t kPage = 4096;
+
+ private:
+  bool turn_to(uint64_t page);
+
+  uint64_t first_page_;
+  uint64_t page_;
+};
+
+}  // namespace shmtrace::lib
