@@ -22,6 +22,7 @@ installed_tree(
         "docs/images/*",
     ]),
     others = {
+        "//packaging:before-libasan.txt": "lib/shmtrace/before-libasan.so",
         "//packaging:cmake": "lib/cmake/shmtrace",
         "//packaging:installed.BUILD": "share/shmtrace",
         "//packaging:man/shmtrace.3": "share/man/man3",

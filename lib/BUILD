@@ -11,10 +11,13 @@ filegroup(
 # Everything in libshmtrace, for the tests that build it another way.
 filegroup(
     name = "sources",
-    srcs = glob([
-        "*.cc",
-        "*.h",
-    ]) + [
+    srcs = glob(
+        [
+            "*.cc",
+            "*.h",
+        ],
+        exclude = ["unwatched_copy.cc"],
+    ) + [
         "include/shmtrace/detail/abi.h",
         "//shm:sources",
     ],
@@ -35,7 +38,10 @@ cc_library(
 
 cc_library(
     name = "runtime",
-    srcs = glob(["*.cc"]),
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["unwatched_copy.cc"],
+    ),
     hdrs = glob(["*.h"]),
     copts = RUNTIME_OPTS,
     linkstatic = True,
@@ -43,6 +49,15 @@ cc_library(
         ":api",
         "//shm",
     ],
+    alwayslink = True,
+)
+
+# Only for the two libraries, which keep its symbols to themselves.
+cc_library(
+    name = "unwatched_copy",
+    srcs = ["unwatched_copy.cc"],
+    copts = RUNTIME_OPTS,
+    linkstatic = True,
     alwayslink = True,
 )
 
@@ -61,6 +76,7 @@ cc_binary(
     deps = [
         ":exports.lds",
         ":runtime",
+        ":unwatched_copy",
     ],
 )
 
@@ -70,13 +86,14 @@ genrule(
     srcs = [
         "exports.txt",
         ":runtime",
+        ":unwatched_copy",
         "//shm",
         "//shm/filter",
     ],
     outs = ["libshmtrace.a"],
     cmd = " && ".join([
         "ld -r --force-group-allocation -o $(@D)/shmtrace.o --whole-archive $(location :runtime)" +
-        " --no-whole-archive $(location //shm) $(location //shm/filter)",
+        " $(location :unwatched_copy) --no-whole-archive $(location //shm) $(location //shm/filter)",
         "objcopy --wildcard --weaken-symbol='_Z*' $(@D)/shmtrace.o",  # A unique symbol cannot be made local.
         "objcopy --keep-global-symbols=$(location exports.txt) $(@D)/shmtrace.o",
         "rm -f $@",

@@ -5,9 +5,17 @@
 
 #include "lib/writers.h"
 
+// As a preload, this vfork comes before a sanitizer's, and so must do what that would have done.
+// NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming)
+extern "C" [[gnu::weak, gnu::visibility("default")]] void __tsan_init();
+extern "C" [[gnu::weak, gnu::visibility("default")]] void __asan_handle_vfork(void* stack_pointer);
+// NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
+
 namespace shmtrace::lib {
 
-extern "C" [[gnu::used, gnu::visibility("hidden")]] void shmtrace_before_vfork() {
+// Returns false if the caller is to fork instead: ThreadSanitizer cannot share its state with a child.
+extern "C" [[gnu::used, gnu::visibility("hidden")]] bool shmtrace_before_vfork() {
+  if (__tsan_init != nullptr) return false;
   // After a raw fork, the segment must be made for this process now, and not by its vfork child.
   tracing();
   if (this_thread.vfork_depth == 0) {
@@ -18,9 +26,12 @@ extern "C" [[gnu::used, gnu::visibility("hidden")]] void shmtrace_before_vfork()
   ++this_thread.vfork_depth;
   std::atomic_signal_fence(std::memory_order_seq_cst);
   this_thread.writer = nullptr;
+  return true;
 }
 
 extern "C" [[gnu::used, gnu::visibility("hidden")]] int shmtrace_after_vfork(long result) {
+  // The frames that the child left behind are still poisoned.
+  if (__asan_handle_vfork != nullptr) __asan_handle_vfork(__builtin_dwarf_cfa());
   if (this_thread.vfork_depth == 1) this_thread.writer = this_thread.writer_in_vfork;
   std::atomic_signal_fence(std::memory_order_seq_cst);
   --this_thread.vfork_depth;
@@ -43,9 +54,12 @@ vfork:
   push %rax
   .cfi_adjust_cfa_offset 8
   call shmtrace_before_vfork
-  pop %rax
   pop %rsi
-  .cfi_adjust_cfa_offset -16
+  .cfi_adjust_cfa_offset -8
+  test %al, %al
+  jz fork@PLT
+  pop %rsi
+  .cfi_adjust_cfa_offset -8
   .cfi_register %rip, %rsi
   mov $58, %eax  # SYS_vfork
   syscall
@@ -78,6 +92,9 @@ vfork:
   ldp x29, x30, [sp], #16
   .cfi_adjust_cfa_offset -16
   .cfi_restore x30
+  tbnz w0, #0, 2f
+  b fork
+2:
   mov x0, #0x4111  // CLONE_VM | CLONE_VFORK | SIGCHLD
   mov x1, sp
   mov x8, #220  // SYS_clone

@@ -1,6 +1,7 @@
 package(default_visibility = ["//:__pkg__"])
 
 exports_files([
+    "before-libasan.txt",
     "completion.bash",
     "installed.BUILD",
     "man/commands.awk",

@@ -34,27 +34,32 @@ std::string find_library(const HookGroup& group) {
   return path;
 }
 
-std::string setting(const char* variable, const std::string& before, const std::string& after) {
-  const char* theirs = getenv(variable);
-  std::string value;
-  for (const std::string& part : {before, std::string(theirs != nullptr ? theirs : ""), after})
-    value += (value.empty() || part.empty() ? "" : ":") + part;
-  return variable + ("=" + value);
+// AddressSanitizer refuses to start unless the first library's path contains "libasan.so", though ours pass
+// every call on to it. Its option to allow that would be lost on a script that sets ASAN_OPTIONS.
+std::string ahead_of_asan(const std::string& path) {
+  const size_t name = path.rfind('/') + 1;
+  const std::string detour = path.substr(0, name) + "shmtrace/before-libasan.so/../../" + path.substr(name);
+  return name != 0 && access(detour.c_str(), R_OK) == 0 ? detour : path;
 }
 
 }  // namespace
 
 std::vector<std::string> Preloads::environment(const std::string& program) const {
-  // These stand in front of the user's allocator.
-  std::string first = malloc ? find_library(kAllocations) : "";
-  if (locks) first += (malloc ? ":" : "") + find_library(kLocks);
+  std::string list;
+  const auto add = [&](const HookGroup& group) {
+    list += list.empty() ? ahead_of_asan(find_library(group)) : ":" + find_library(group);
+  };
   // With the static library in it, this would give it a second runtime.
   const auto elf = runtime ? trace::ElfFile::open(program) : nullptr;
   const bool wants_runtime = runtime && (elf == nullptr || !elf->defines("shmtrace_register_module"));
-  if (first.empty() && !wants_runtime) return {};
-  // AddressSanitizer would refuse to run behind a preload, though ours pass every call on to it.
-  return {setting("LD_PRELOAD", first, wants_runtime ? find_library(kCalls) : ""),
-          setting("ASAN_OPTIONS", "verify_asan_link_order=0", "")};
+  if (!malloc && !locks && !wants_runtime) return {};
+  // These stand in front of the user's allocator.
+  if (malloc) add(kAllocations);
+  if (locks) add(kLocks);
+  if (const char* theirs = getenv("LD_PRELOAD"); theirs != nullptr && *theirs != '\0')
+    list += (list.empty() ? "" : ":") + std::string(theirs);
+  if (wants_runtime) add(kCalls);
+  return {"LD_PRELOAD=" + list};
 }
 
 std::string HookGroup::how_to_start() const {

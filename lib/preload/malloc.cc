@@ -12,6 +12,9 @@
 #include "lib/preload/allocations.h"
 #include "lib/preload/next.h"
 
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
+extern "C" [[gnu::weak, gnu::visibility("default")]] void __tsan_init();
+
 namespace shmtrace::lib {
 
 constinit thread_local AllocatingThread allocating [[gnu::tls_model("initial-exec")]] = {};
@@ -147,6 +150,8 @@ template <class Allocate>
 void start() {
   const Muted muted;
   look_up_all();
+  // We run even before ThreadSanitizer's start-up, and a lookup that fails calls its malloc.
+  if (__tsan_init != nullptr) __tsan_init();
   look_up_operators();
   shmtrace_register_module(__start_shmtrace_sites, __stop_shmtrace_sites);
 }
