@@ -4,15 +4,11 @@ namespace shmtrace::collector {
 namespace {
 
 std::atomic<bool> stopping{false};
-std::atomic<int> sent{0};
 std::atomic<shm::SessionLive*> to_wake{nullptr};
 
-void on_signal(int signal, siginfo_t* info, void* /*context*/) {
-  if (signal != SIGCHLD) {
-    stopping.store(true);
-    if (info->si_code != SI_KERNEL) sent.store(signal);
-  }
-  if (shm::SessionLive* live = to_wake.load()) live->ring_doorbell(true);
+void on_signal(int signal) {
+  if (signal != SIGCHLD) stopping.store(true);
+  Signals::wake();
 }
 
 }  // namespace
@@ -27,8 +23,8 @@ Signals::Signals() {
     if (signal == SIGPIPE || signal == SIGXFSZ || under_nohup) {
       action.sa_handler = SIG_IGN;
     } else {
-      action.sa_sigaction = on_signal;
-      action.sa_flags = SA_SIGINFO | SA_RESTART;
+      action.sa_handler = on_signal;
+      action.sa_flags = SA_RESTART;
       sigaddset(&caught, signal);
     }
     sigaction(signal, &action, nullptr);
@@ -43,7 +39,9 @@ void Signals::restore() const {
 
 bool Signals::stop_asked() { return stopping.load(); }
 
-int Signals::take_sent_signal() { return sent.exchange(0); }
+void Signals::wake() {
+  if (shm::SessionLive* live = to_wake.load()) live->ring_doorbell(true);
+}
 
 Signals::Waking::Waking(shm::SessionLive& live) { to_wake.store(&live); }
 

@@ -21,9 +21,8 @@ class Signals {
   void restore() const;
 
   static bool stop_asked();
-  /// The last signal since the last call that a process sent to us, or 0. What the terminal sends is left
-  /// out, since our children get that too.
-  static int take_sent_signal();
+  /// Wakes the collector, as a signal does.
+  static void wake();
 
   /// While one lives, each signal wakes the session's collector.
   class Waking {

@@ -1,3 +1,5 @@
+// `shmtrace record`: traces a command or a running process, with a session and a collector of its own.
+
 #include <sys/prctl.h>
 
 #include <cstring>
@@ -74,24 +76,43 @@ void follow_process(const RecordArguments& arguments, Recording& recording, shm:
 }
 
 // The command is never cut short: if the recording ends first, it runs on untraced.
-int follow_command(const RecordArguments& arguments, Recording& recording, ChildTree& children) {
+int follow_command(const RecordArguments& arguments, Recording& recording, ChildTree& children,
+                   SignalRelay& relay) {
+  // How long descendants get to finish, if the command was asked to: the same signal may be ending them.
+  constexpr uint64_t kTimeToFinish = shm::kSecond;
   const uint64_t deadline = deadline_of(arguments);
-  for (bool said_waiting = false;;) {
+  for (uint64_t ended_ns = 0;;) {
     const bool any_left =
         children.reap([&](uint64_t tag, int status) { recording.note_reaped(tag, status); });
+    const bool finishing = children.status() && (relay.asked_to_finish() || children.signal() == SIGHUP);
     if (!children.status()) {
-      if (const int signal = Signals::take_sent_signal()) children.signal_command(signal);
-    } else if (!any_left || arguments.no_follow || Signals::stop_asked() || !recording.running()) {
+      if (const int signal = children.take_stop()) {
+        // Make room in the rings first: a thread that was stopped while it waited for room would otherwise
+        // wake to find our heartbeat old, and drop its event.
+        if (recording.running()) recording.step(shm::monotonic_ns() + shm::kMillisecond);
+        relay.follow_stop(signal);
+      }
+    } else if (!any_left || arguments.no_follow || Signals::stop_asked() || !recording.running() ||
+               (finishing && ended_ns != 0 && shm::monotonic_ns() - ended_ns > kTimeToFinish)) {
       return *children.status();
-    } else if (!std::exchange(said_waiting, true)) {
-      log_info(
-          "the command has ended; waiting for the processes that it left running (Ctrl-C stops, --no-follow "
-          "does not wait)");
+    } else if (ended_ns == 0) {
+      ended_ns = shm::monotonic_ns();
+      if (!finishing)
+        log_info(
+            "the command has ended; waiting for the processes that it left running (Ctrl-C stops, "
+            "--no-follow does not wait)");
     }
     if (recording.running() && recording.step(deadline)) continue;
     recording.end();
     ChildTree::pause();
   }
+}
+
+// A shell script that got the same Ctrl-C goes on to its next command, unless this one dies of it.
+void interrupt_calling_script() {
+  if (getpgid(getppid()) != getpgrp()) return;
+  signal(SIGINT, SIG_DFL);
+  raise(SIGINT);
 }
 
 int record(const RecordArguments& arguments) {
@@ -105,6 +126,8 @@ int record(const RecordArguments& arguments) {
   trace::FunctionPatterns patterns(arguments.functions.only, arguments.functions.hide);
   if (request.function_settings.has_tables != 0) request.patterns = &patterns;
   const Signals signals;
+  std::optional<SignalRelay> relay;
+  if (arguments.pid == 0) relay.emplace(arguments.command);
   Sessions sessions = arguments.open();
   Review review(arguments, program, suggest_markers("repeat -e"));
   if (arguments.pid != 0)
@@ -119,20 +142,23 @@ int record(const RecordArguments& arguments) {
   const uint32_t untraced_before = untraced.load();
   Recording recording(sessions, request, [&](const shm::SegmentFile& file) { review.observe(file); });
   int status = 0;
+  bool interrupted = false;
   if (arguments.pid != 0) {
     follow_process(arguments, recording, request.scope);
   } else {
     if (!arguments.no_follow) prctl(PR_SET_CHILD_SUBREAPER, 1);
     std::optional<ChildTree> children;
     try {
-      children.emplace(program, arguments.command, environment, sessions.directory(), request.scope, signals);
+      children.emplace(program, arguments.command, environment, sessions.directory(), request.scope, signals,
+                       *relay);
     } catch (const std::exception&) {
       recording.end();
       trace::remove_trace(request.output);
       if (arguments.stream.output.empty()) rmdir(request.output.c_str());
       throw;
     }
-    status = follow_command(arguments, recording, *children);
+    status = follow_command(arguments, recording, *children, *relay);
+    interrupted = children->signal() == SIGINT && relay->group_was_interrupted();
     // As a shell would say, which now sees only our status.
     if (const int signal = children->signal(); signal != 0 && signal != SIGINT && signal != SIGPIPE)
       log_info(arguments.command[0] + " was killed by signal " + std::to_string(signal) + " (" +
@@ -154,6 +180,7 @@ int record(const RecordArguments& arguments) {
     log_info("to see it: " + (recorded.wanted() ? recorded.next_commands(request.output)
                                                 : "shmtrace print " + request.output +
                                                       ", or shmtrace report " + request.output));
+  if (interrupted && !recording.failed()) interrupt_calling_script();
   return recording.failed() ? 1 : status;
 }
 

@@ -58,7 +58,8 @@ std::string find_program(const std::string& name) {
 
 ChildTree::ChildTree(const std::string& program, const std::vector<std::string>& arguments,
                      const std::vector<std::string>& environment, const shm::SharedDirectory& directory,
-                     shm::Scope scope, const collector::Signals& signals) {
+                     shm::Scope scope, const collector::Signals& signals, SignalRelay& relay)
+    : relay_(relay) {
   const auto fail = [&](int error) {
     throw std::runtime_error("cannot run '" + arguments[0] + "': " + strerror(error));
   };
@@ -70,6 +71,7 @@ ChildTree::ChildTree(const std::string& program, const std::vector<std::string>&
     command_ = fork();
     if (command_ < 0) fail(errno);
     if (command_ == 0) {
+      relay.before_exec();
       signals.restore();
       for (const std::string& variable : environment) putenv(const_cast<char*>(variable.c_str()));
       exec_command(program, arguments, directory, scope);
@@ -79,7 +81,10 @@ ChildTree::ChildTree(const std::string& program, const std::vector<std::string>&
     }
   }
   int error = 0;
-  if (read(reading.get(), &error, sizeof error) != sizeof error) return;
+  if (read(reading.get(), &error, sizeof error) != sizeof error) {
+    relay.start(command_);
+    return;
+  }
   waitpid(command_, nullptr, 0);
   fail(error);
 }
@@ -91,6 +96,8 @@ bool ChildTree::reap(const std::function<void(uint64_t, int)>& on_end) {
     if (waitid(P_ALL, 0, &ended, WEXITED | WNOHANG | WNOWAIT | __WALL) != 0) return false;
     if (ended.si_pid == 0) return true;
     const uint64_t tag = shm::process_status(ended.si_pid).identity.tag();
+    // Before its pid is free for another process to take.
+    if (ended.si_pid == command_) relay_.end();
     int status = 0;
     waitpid(ended.si_pid, &status, __WALL);
     if (ended.si_pid == command_ && !status_) {
@@ -101,8 +108,12 @@ bool ChildTree::reap(const std::function<void(uint64_t, int)>& on_end) {
   }
 }
 
-void ChildTree::signal_command(int signal) const { kill(command_, signal); }
+int ChildTree::take_stop() const {
+  siginfo_t stopped{};
+  return waitid(P_PID, command_, &stopped, WSTOPPED | WNOHANG) == 0 && stopped.si_pid != 0 ? stopped.si_status
+                                                                                           : 0;
+}
 
-void ChildTree::pause() { usleep(50'000); }
+void ChildTree::pause() { usleep(10'000); }
 
 }  // namespace shmtrace::ctl

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "collector/signals.h"
+#include "ctl/record/signal_relay.h"
 #include "shm/view/shared_directory.h"
 
 namespace shmtrace::ctl {
@@ -16,11 +17,11 @@ std::string find_program(const std::string& name);
 
 class ChildTree {
  public:
-  /// Runs it as the directory's owner, with the signal settings that we were started with. Throws if the exec
-  /// fails.
+  /// Runs it as the directory's owner, with the signal settings that we were started with. `relay` serves it
+  /// until it ends. Throws if the exec fails.
   ChildTree(const std::string& program, const std::vector<std::string>& arguments,
             const std::vector<std::string>& environment, const shm::SharedDirectory& directory,
-            shm::Scope scope, const collector::Signals& signals);
+            shm::Scope scope, const collector::Signals& signals, SignalRelay& relay);
 
   /// Reaps the children that have ended, and tells of each by its tag and wait status. False if no child is
   /// left.
@@ -29,11 +30,13 @@ class ChildTree {
   std::optional<int> status() const { return status_; }
   /// The signal that ended the command, or 0.
   int signal() const { return signal_; }
-  void signal_command(int signal) const;
-  /// Sleeps for a moment, or until a signal comes.
+  /// The signal that has stopped the command since the last call, or 0.
+  int take_stop() const;
+  /// Sleeps for a moment.
   static void pause();
 
  private:
+  SignalRelay& relay_;
   pid_t command_ = 0;
   int signal_ = 0;
   std::optional<int> status_;
