@@ -1,4 +1,6 @@
 load("//test/support:defs.bzl", "traced_program", "tracing_suite")
+load("//third_party:combine.bzl", "tool_library")
+load("//third_party:defs.bzl", "RUNTIME_ALONE", "TEST_OPTS")
 
 package(default_testonly = True)
 
@@ -23,6 +25,7 @@ cc_library(
     "handlers",
     "puppet",
     "races",
+    "signals",
     "tree",
 ]]
 
@@ -69,6 +72,7 @@ tracing_suite(
     name = "process_test",
     srcs = [
         "checks.h",
+        "signals_test.cc",
         "state_test.cc",
         "tree_test.cc",
     ],
@@ -82,6 +86,7 @@ tracing_suite(
         ":plugin.so",
         ":puppet",
         ":puppet_static",
+        ":signals",
         ":tree",
         ":tree_static",
     ],
@@ -111,6 +116,75 @@ tracing_suite(
         ":races",
         ":static_plugin.so",
         ":tree",
+    ],
+    tags = ["no_sanitizers"],
+)
+
+cc_binary(
+    name = "loader",
+    srcs = ["loader.c"],
+    copts = C_OPTS,
+    linkopts = ["-pthread"],
+    tags = ["no_sanitizers"],
+    deps = [":program"],
+)
+
+# Lazy binding would add the loader's own use of the stack.
+traced_program(
+    name = "stack_use",
+    copts = ["-finstrument-functions"],
+    linkopts = ["-Wl,-z,now"],
+    tags = ["no_sanitizers"],
+    deps = [":program"],
+)
+
+tool_library(
+    name = "watched_runtime",
+    srcs = ["//lib:sources"],
+    alone = RUNTIME_ALONE,
+    copts = TEST_OPTS + [
+        "-g1",
+        "-fsanitize=thread",
+        "-Wno-tsan",
+    ],
+    linkstatic = True,
+    deps = ["//lib:api"],
+    alwayslink = True,
+    tags = ["no_sanitizers"],
+)
+
+traced_program(
+    name = "with_watched_runtime",
+    srcs = ["sanitized.c"],
+    copts = [
+        "-finstrument-functions",
+        "-fsanitize=thread",
+    ],
+    linkopts = ["-fsanitize=thread"],
+    runtime = ":watched_runtime",
+    tags = ["no_sanitizers"],
+    deps = [":program"],
+)
+
+# These need the runtime as it is shipped: they preload it, measure it, or bring a sanitizer of their own.
+tracing_suite(
+    name = "guest_test",
+    srcs = [
+        "checks.h",
+        "modules_test.cc",
+        "sanitizers_test.cc",
+        "stack_use_test.cc",
+    ],
+    data = [
+        "named_plugin.c",
+        "program.h",
+        "sanitized.c",
+    ],
+    programs = [
+        ":loader",
+        ":plain_plugin.so",
+        ":stack_use",
+        ":with_watched_runtime",
     ],
     tags = ["no_sanitizers"],
 )

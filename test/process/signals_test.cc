@@ -150,8 +150,10 @@ TEST_F(SignalTest, CommandStartsWithTheSignalSettingsThatRecordWasGiven) {
     for (const int number : {SIGTERM, SIGUSR1, SIGSYS}) sigaddset(&blocked, number);
     sigprocmask(SIG_SETMASK, &blocked, nullptr);
   }};
-  const Args settings = {"grep", "-E", "^Sig(Blk|Ign)", "/proc/self/status"};
-  EXPECT_EQ(record_ok({}, settings, inherited).out, run_ok(settings, inherited).out);
+  const Args settings = {"bash", "-c", "exec env --list-signal-handling true 2>&1"};
+  const std::string untraced = run_ok(settings, inherited).out;
+  EXPECT_EQ(split_lines(untraced).size(), 7U) << untraced;
+  EXPECT_EQ(record_ok({}, settings, inherited).out, untraced);
 }
 
 }  // namespace
