@@ -21,11 +21,23 @@ namespace {
 
 using shm::ModuleLoadEntry;
 
+constexpr uint64_t kSizeUnit = 4096;
+
+// The atomic members are those that find_module() reads with no lock.
 struct Loaded {
-  uint64_t base;
-  uint64_t identity;
-  uint32_t file;  // The offset of its ModuleFileEntry.
-  uint32_t load;  // The offset of its ModuleLoadEntry, or 0 if the catalogue had no room.
+  std::atomic<uint64_t> base;
+  std::atomic<uint32_t> size;  // In kSizeUnit.
+  std::atomic<uint32_t> file;  // The offset of its ModuleFileEntry.
+  uint32_t load;               // The offset of its ModuleLoadEntry, or 0 if the catalogue had no room.
+  uint32_t identity;
+
+  void copy(const Loaded& from) {
+    base = from.base.load();
+    size = from.size.load();
+    file = from.file.load();
+    load = from.load;
+    identity = from.identity;
+  }
 };
 
 // These are guarded by the loader's lock, which dl_iterate_phdr holds. Only find_module() reads without it.
@@ -114,10 +126,10 @@ shm::ModuleFile read_headers(const dl_phdr_info& object) {
 }
 
 // Tells a module from another that has taken its address, such as a new build of the same plugin.
-uint64_t identity_of(const dl_phdr_info& object) {
+uint32_t identity_of(const dl_phdr_info& object) {
   const shm::ModuleFile file = read_headers(object);
-  return shm::hash_bytes(object.dlpi_name,
-                         shm::hash_bytes({reinterpret_cast<const char*>(&file), sizeof file}));
+  const uint64_t headers = shm::hash_bytes({reinterpret_cast<const char*>(&file), sizeof file});
+  return static_cast<uint32_t>(shm::hash_bytes(object.dlpi_name, headers));
 }
 
 uint32_t describe_file(const dl_phdr_info& object) {
@@ -168,7 +180,7 @@ class UnloadScan {
     };
     while (next_ < loaded_count && !is_same(loaded[next_])) drop();
     if (next_ == loaded_count) return 1;
-    if (kept_ != next_) loaded[kept_] = loaded[next_];
+    if (kept_ != next_) loaded[kept_].copy(loaded[next_]);
     ++kept_;
     ++next_;
     return 0;
@@ -200,7 +212,8 @@ int add_if_new(dl_phdr_info* object, size_t /*size*/, void* state) {
   if (loaded_count == shm::kMaxModuleLoads) return 1;
   const Locked locked(fork_local().catalogue_lock);
   Loaded& module = loaded[loaded_count];
-  module = {object->dlpi_addr, identity_of(*object), describe_file(*object), 0};
+  const auto size = static_cast<uint32_t>((read_headers(*object).memory_size + kSizeUnit - 1) / kSizeUnit);
+  module.copy({object->dlpi_addr, size, describe_file(*object), 0, identity_of(*object)});
   publish_load(module, scan.ns, scan.after_unseen);
   loaded_count.fetch_add(1, std::memory_order_release);  // Pairs with the acquire in find_module().
   return 0;
@@ -290,9 +303,7 @@ ModulePlace find_module(uint64_t address) {
   // Pairs with the release in add_if_new().
   for (const Loaded& module : std::span(loaded, loaded_count.load(std::memory_order_acquire))) {
     const ModulePlace place{module.base, module.file};
-    const auto* entry = process.segment.entry(place.file, catalogue_end()).as<shm::ModuleFileEntry>();
-    if (entry == nullptr || address - place.base >= entry->file.memory_size) continue;
-    shm::order_fence();  // The reads above come before the second look at the sequence lock.
+    if (place.file == 0 || (address - place.base) / kSizeUnit >= module.size) continue;
     return before % 2 == 0 && moves.load() == before ? place : ModulePlace{};
   }
   return {};
