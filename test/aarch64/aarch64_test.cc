@@ -1,5 +1,7 @@
 // The runtime built for AArch64 and run under qemu-user, read by this machine's tools.
 
+#include <csignal>
+
 #include "test/ring/ring_checks.h"
 
 namespace shmtrace::test {
@@ -32,6 +34,7 @@ TEST_F(Aarch64Test, SmallestRingAccountsForEventsOfEverySizeInEveryMode) {
 
 TEST_F(Aarch64Test, KilledProgramsSegmentIsRecovered) {
   const Result result = run(emulated("scenarios", {"end", "kill", "0"}), {.env = {"SHMTRACE_ENABLE=*"}});
+  ASSERT_EQ(result.signal, SIGKILL) << result;
   EXPECT_EQ(recover(result.pid).values("ring:n", "n"), iota(3));
 }
 

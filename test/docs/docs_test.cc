@@ -169,10 +169,12 @@ TEST_F(DocsTest, TheReadmesCommandsRunAndPrintWhatItShows) {
 
   Process waiter = start("waiter", {}, {.env = {"SHMTRACE_ENABLE=*"}});
   waiter.expect_line("ready");
+  size_t in_tables = 0;
   for (auto [place, line, in_table] : readme.quotations) {
     const bool is_command =
         line.starts_with("shmtrace ") || (line.starts_with("SHMTRACE_") && line.ends_with("./app"));
     if (!in_table || !is_command) continue;
+    ++in_tables;
     if (const size_t at = line.find("PID"); at != std::string::npos) line.replace(at, 3, waiter.pid_text());
     // These go on until they are interrupted.
     const bool waits = line.find("--duration") != std::string::npos || line.starts_with("shmtrace trigger") ||
@@ -181,6 +183,7 @@ TEST_F(DocsTest, TheReadmesCommandsRunAndPrintWhatItShows) {
     const Result result = waits ? shell("exec " + line, {"timeout", "--signal=INT", "1"}) : shell(line);
     EXPECT_TRUE(result.status == 0 || (waits && result.status == 124)) << place << ": " << line << result;
   }
+  EXPECT_GE(in_tables, 10U);
 }
 
 TEST_F(DocsTest, CommandsThatFollowAProgramAndNameItsFileRun) {
@@ -215,6 +218,7 @@ TEST_F(DocsTest, EveryCommandAndOptionInTheManualAndTheHelpExists) {
 }
 
 TEST_F(DocsTest, EveryLinkWithinTheManualLeadsToItsPageAndHeading) {
+  size_t headings = 0;
   for (const Page& source : pages()) {
     for (const std::string& link : source.links) {
       const size_t mark = std::min(link.find('#'), link.size());
@@ -225,12 +229,14 @@ TEST_F(DocsTest, EveryLinkWithinTheManualLeadsToItsPageAndHeading) {
       if (!exists(manual(file))) {
         ADD_FAILURE() << source.name << " links to " << link << ", which is missing";
       } else if (mark < link.size()) {
+        ++headings;
         const Args anchors = page(file).anchors;
         EXPECT_NE(std::count(anchors.begin(), anchors.end(), link.substr(mark + 1)), 0)
             << source.name << ": " << link;
       }
     }
   }
+  EXPECT_GE(headings, 10U);
 }
 
 }  // namespace

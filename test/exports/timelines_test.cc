@@ -229,8 +229,9 @@ TEST_P(TimelineTest, ThreadStatesLieBesideTheSlicesAndStopAtAGap) {
 
 TEST_P(TimelineTest, ShowsTheThreadStatesOfARealProgram) {
   if (!can_preload()) GTEST_SKIP() << "the runtime is sanitized";
-  const Recording recording = record({"--sched"}, "pantry");
-  if (contains(recording.err, "perf_event_open")) GTEST_SKIP() << recording.err;
+  const Result probe = run({"perf", "stat", "-e", "task-clock:u", "true"});
+  if (probe.status != 0) GTEST_SKIP() << probe.err;
+  const Recording recording = record_ok({"--sched"}, {program("pantry")});
   std::string all;
   for (const std::string& line : timeline({recording.directory})) all += line + "\n";
   EXPECT_TRUE(contains(all, " state B Sleeping\n"));

@@ -7,9 +7,9 @@
 namespace shmtrace::test {
 namespace {
 
-/// Each match of a Perl expression.
+/// Each match of a Perl expression. Throws if there is none.
 Args matches(const std::string& expression, const std::string& text) {
-  return split_lines(run({"bash", "-c", R"(grep -oP -- "$0" <<<"$1")", expression, text}).out);
+  return split_lines(run_ok({"bash", "-c", R"(grep -oP -- "$0" <<<"$1")", expression, text}).out);
 }
 
 class HelpTest : public TracingTest {

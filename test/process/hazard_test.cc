@@ -160,7 +160,6 @@ TEST_F(HazardTest, ProgramIsStillTracedUnderTheLeastLimitsThatTheManualGives) {
 }
 
 TEST_F(HazardTest, ProgramUnderValgrindIsTracedWithNoReport) {
-  if (run({"valgrind", "--version"}).status != 0) GTEST_SKIP() << "valgrind is not installed";
   const Recording recording =
       record_ok({}, {"valgrind", "-q", "--log-file=" + scratch("log"), program("tree"), "family", "fork"});
   EXPECT_EQ(read_file(scratch("log")), "");

@@ -24,7 +24,9 @@ class SeccompTest : public TracingTest {
   static std::set<std::string> documented_calls() {
     const std::string manual = read_file(installed("share/doc/shmtrace/docs/containers.md"));
     const size_t table = manual.find("\n|", manual.find("## System calls"));
-    return words_after(" `", manual.substr(table, manual.find("\n\n", table) - table));
+    std::set<std::string> calls = words_after(" `", manual.substr(table, manual.find("\n\n", table) - table));
+    EXPECT_GE(calls.size(), 30U) << "the table in docs/containers.md was not understood";
+    return calls;
   }
 
   /// Empty if this architecture has no such call.
@@ -44,7 +46,10 @@ class SeccompTest : public TracingTest {
                          const std::set<std::string>& calls) {
     Args args = {when, how, program("plugin.so")};
     for (const std::string& call : calls) {
-      if (const std::string number = number_of(call); !number.empty()) args.push_back(number);
+      const std::string number = number_of(call);
+      // AArch64 has no vfork. Any other name without a number is misspelt, and would be filtered in no run.
+      EXPECT_TRUE(!number.empty() || call == "vfork") << "there is no system call " << call;
+      if (!number.empty()) args.push_back(number);
     }
     return record({"--subbuf-size", "4K", "--num-subbuf", "2"}, "filtered", args);
   }

@@ -257,6 +257,7 @@ TEST_F(Locks, AThreadThatNeverGotItsLockIsShownAsStillWaiting) {
 TEST_F(Locks, ErrorsTimeOutsDeadOwnersAndCancellationComeOutAsUntraced) {
   const Recording traced = record_command({"--locks"}, {program("threads"), "kinds"});
   EXPECT_EQ(traced.status, 0) << traced;
+  EXPECT_NE(traced.out, "");
   EXPECT_EQ(traced.out, run_ok({program("threads"), "kinds"}).out);
   EXPECT_GT(traced.trace().count("lock:wait"), 0U);
 }
@@ -289,6 +290,7 @@ TEST_F(Sched, AThreadEmitsOnlyWhileTheKernelSaysThatItRuns) {
     // Markers' times are good to 5 us.
     EXPECT_TRUE(before.name == "sched:run" || event.time - before.time < 5000) << before << " then " << event;
   }
+  EXPECT_EQ(trace.count("t:nap"), 8U);
   EXPECT_EQ(trace.count("sched:exit"), 2U);
 }
 

@@ -50,12 +50,12 @@ class ResourceTest : public TracingTest {
   }
 };
 
-/// Skips where the kernel refuses perf events.
+/// Skips where the kernel refuses perf events. perf is the judge, so that a fault of ours fails the test.
 class SchedTest : public ResourceTest {
  protected:
   void SetUp() override {
-    const Recording probe = record_command({"--sched"}, {"true"});
-    if (contains(probe.err, "perf_event_open")) GTEST_SKIP() << probe.err;
+    const Result probe = run({"perf", "stat", "-e", "task-clock:u", "true"});
+    if (probe.status != 0) GTEST_SKIP() << probe.err;
   }
 };
 

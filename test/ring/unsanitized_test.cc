@@ -70,6 +70,9 @@ TEST_F(RingTest, ErrnoIsKeptFromAClockThatChangesIt) {
   const Recording recording = record_ok(
       {}, {"env", "LD_PRELOAD=" + program("untidy_clock.so"), program("scenarios"), "footprint", "1000"});
   EXPECT_TRUE(contains(recording.out, " 0 changes of errno"));
+  // The loader only warns of a preload that it cannot take.
+  EXPECT_TRUE(contains(::testing::PrintToString(recording.trace().strings("shmtrace:module", "path")),
+                       "untidy_clock.so"));
 }
 
 TEST_F(RingTest, InstalledTreeBuildsAndTracesAProgramFromAnotherPlace) {

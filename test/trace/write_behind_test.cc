@@ -31,7 +31,8 @@ TEST_F(WriteBehindTest, OnlyTheStartOfALargeFileLeavesTheCache) {
   EXPECT_EQ(cached_mib(), 32U);
   append(4);
   const uint64_t cached = cached_mib();
-  file.drop_from_cache(0, size);
+  // dd is the judge, so that a fault of ours fails the test.
+  run_ok({"dd", "if=" + scratch("lane"), "iflag=nocache", "count=0"});
   if (cached_mib() != 0) GTEST_SKIP() << "this file system keeps its files in memory";
   EXPECT_EQ(cached, 32U);
   EXPECT_TRUE(read_file(scratch("lane")) == std::string(size, 'x'));
