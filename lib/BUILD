@@ -1,3 +1,4 @@
+load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
 load("//third_party:defs.bzl", "RUNTIME_OPTS")
 load(":version_script.bzl", "version_script")
 
@@ -92,8 +93,10 @@ genrule(
     ],
     outs = ["libshmtrace.a"],
     cmd = " && ".join([
-        "ld -r --force-group-allocation -o $(@D)/shmtrace.o --whole-archive $(location :runtime)" +
-        " $(location :unwatched_copy) --no-whole-archive $(location //shm) $(location //shm/filter)",
+        # An optimised build may have each library twice, with and without PIC.
+        'first() { echo "$$1"; }',
+        "ld -r --force-group-allocation -o $(@D)/shmtrace.o --whole-archive $$(first $(locations :runtime))" +
+        " $$(first $(locations :unwatched_copy)) --no-whole-archive $(locations //shm) $(locations //shm/filter)",
         "objcopy --wildcard --weaken-symbol='_Z*' $(@D)/shmtrace.o",  # A unique symbol cannot be made local.
         "objcopy --keep-global-symbols=$(location exports.txt) $(@D)/shmtrace.o",
         "rm -f $@",

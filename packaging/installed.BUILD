@@ -1,5 +1,7 @@
 # The build_file of a new_local_repository whose path is shmtrace's prefix. The source tree has the same targets.
 
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
 package(default_visibility = ["//visibility:public"])
 
 cc_library(

@@ -1,3 +1,4 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
 load("//third_party:defs.bzl", "RUNTIME_OPTS")
 
 package(default_visibility = ["//visibility:public"])

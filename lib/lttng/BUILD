@@ -1,3 +1,5 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
 filegroup(
     name = "headers",
     srcs = glob(["include/**/*.h"]),

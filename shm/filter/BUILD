@@ -1,3 +1,4 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
 load("//third_party:combine.bzl", "tool_library")
 load("//third_party:defs.bzl", "RUNTIME_OPTS")
 

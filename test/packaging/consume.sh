@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # consume.sh WAY PREFIX [CHECKOUT]: builds consumer/ as another project would, and traces each of its programs.
-# WAY is pkg-config, cmake or bazel. Bazel takes shmtrace from CHECKOUT if that is given.
+# WAY is pkg-config, cmake or bazel; or bazel8 or bazel9, which make a module and run $BAZEL. Bazel takes shmtrace from
+# CHECKOUT if that is given.
 set -euo pipefail
 way=$1 prefix=$(realpath "$2") checkout=${3-}
 here=$(realpath -s "$(dirname "$0")")
@@ -45,6 +46,28 @@ case $way in
       fi
     } >WORKSPACE
     bazel --batch --output_base="$work/bazel" --nohome_rc build --spawn_strategy=local //:all
+    programs=bazel-bin
+    ;;
+  bazel8 | bazel9)
+    mv consumer.BUILD BUILD
+    major=${way#bazel}
+    "$here/offline_modules.sh" "$major" >MODULE.bazel
+    if [[ -n $checkout ]]; then
+      echo "bazel_dep(name = 'shmtrace')"
+      echo "local_path_override(module_name = 'shmtrace', path = '$checkout')"
+    else
+      cp "$prefix/share/shmtrace/installed.BUILD" shmtrace.BUILD
+      echo "installation = use_repo_rule('@bazel_tools//tools/build_defs/repo:local.bzl', 'new_local_repository')"
+      echo "installation(name = 'shmtrace', path = '$prefix', build_file = '//:shmtrace.BUILD')"
+    fi >>MODULE.bazel
+    echo 'common --registry=file:///nonexistent --incompatible_autoload_externally=' >.bazelrc
+    run_bazel=("$BAZEL" --batch --output_base="$work/bazel" --nohome_rc)
+    # Without the real rules_cc, Bazel 9 can load the targets but not build them.
+    if ((major >= 9)); then
+      "${run_bazel[@]}" query --noimplicit_deps 'deps(//:all)' | grep -Fx '@shmtrace//:control'
+      exit
+    fi
+    "${run_bazel[@]}" build --spawn_strategy=local --compilation_mode=opt --linkopt=-lstdc++ //:all
     programs=bazel-bin
     ;;
   *) echo "unknown way '$way'" >&2 && exit 2 ;;
