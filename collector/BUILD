@@ -37,7 +37,10 @@ cc_library(
 
 cc_binary(
     name = "shmtrace-collector",
-    deps = [":main"],
+    deps = [
+        ":main",
+        "//third_party:static_cxx_for_commands",
+    ],
 )
 
 filegroup(

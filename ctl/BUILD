@@ -50,5 +50,8 @@ tool_library(
 
 cc_binary(
     name = "shmtrace",
-    deps = [":main"],
+    deps = [
+        ":main",
+        "//third_party:static_cxx_for_commands",
+    ],
 )

@@ -11,15 +11,25 @@ trap 'rm -rf "$work"' EXIT
 version=$("$tree/bin/shmtrace" --version)
 version=${version#* }
 name=shmtrace-$version-linux-$(uname -m)
-"$(dirname "$0")/install.sh" "$tree" "$work/$name"
+here=$(realpath "$(dirname "$0")")
 cd "$work"
+
+# The tarball brings every library that the commands need, but for glibc. Unlike RUNPATH, an RPATH also serves the
+# libraries' own needs, so they ship unchanged.
+"$here/install.sh" "$tree" "$name"
+ldd "$name"/bin/* | awk '$2 == "=>" && $1 !~ /^lib[cm][.]so/ { print $3 }' | sort -u |
+  xargs install -D -m 644 -t "$name/lib/shmtrace"
+# shellcheck disable=SC2016
+patchelf --force-rpath --set-rpath '$ORIGIN/../lib/shmtrace' "$name"/bin/*
+"$here/notices.sh" "$name"
 tar --create --gzip --sort=name --owner=0 --group=0 --numeric-owner --file "$folder/$name.tar.gz" "$name"
 
 # dpkg-shlibdeps expects a source package's layout, and reads `shlibs` to tell our libraries from others'.
 root=debian/shmtrace
 mkdir -p $root/DEBIAN
 touch debian/control
-mv "$name" $root/usr
+"$here/install.sh" "$tree" $root/usr
+"$here/notices.sh" $root/usr
 mv $root/usr/share/doc/shmtrace/{LICENSE,copyright}
 sed -i 's/](LICENSE)/](copyright)/' $root/usr/share/doc/shmtrace/README.md
 # The loader knows /usr/lib, and a search path would only slow each program's start.

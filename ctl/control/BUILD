@@ -1,3 +1,4 @@
+load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
 load("//third_party:combine.bzl", "tool_library")
 load("//third_party:defs.bzl", "CXX_OPTS")
 
@@ -40,6 +41,7 @@ cc_binary(
     deps = [
         "exports.lds",
         ":control",
+        "//third_party:static_cxx_for_libraries",
     ],
 )
 

@@ -92,6 +92,42 @@ TEST_F(PackageTest, AnUnprivilegedUserTracesWithTheTarballsContents) {
   expect_a_user_can_trace(unpack_tarball());
 }
 
+TEST_F(PackageTest, TheTarballsCommandsNeedOnlyGlibc) {
+  if (run({"unshare", "-rmpf", "--mount-proc", "true"}).status != 0) GTEST_SKIP() << "needs user namespaces";
+  const Result result = run_ok({runfile("test/packaging/trace_with_glibc_alone.sh"), unpack_tarball()});
+  EXPECT_TRUE(contains(result.out, "leaker"));
+}
+
+TEST_F(PackageTest, TheTarballNeedsTheGlibcThatTheManualStates) {
+  if (script("getconf GNU_LIBC_VERSION") != "glibc 2.36\n")
+    GTEST_SKIP() << "the manual means Debian 12's build";
+  const std::string newest = script(
+      R"(objdump -p "$1"/bin/* "$1"/lib/*.so "$1"/lib/shmtrace/* | grep -oP 'GLIBC_\K[\d.]+' | sort -V | tail -n 1)",
+      {unpack_tarball()});
+  EXPECT_TRUE(contains(read_file(installed("share/doc/shmtrace/docs/installing.md")),
+                       "glibc " + split_lines(newest).at(0) + " or later"));
+}
+
+TEST_F(PackageTest, EachLibraryThatTheTarballBringsHasItsLicenceAndNamesItsSource) {
+  const std::string prefix = unpack_tarball();
+  const std::string notices = prefix + "/share/doc/shmtrace/third-party/";
+  const Args libraries = list_directory(prefix + "/lib/shmtrace");
+  ASSERT_GE(libraries.size(), 2U);
+  for (const std::string& library : libraries) {
+    const std::string licence =
+        script(R"sh(cd "$1"; cat "$(grep -F "/$2; source: " README | cut -d: -f1)")sh", {notices, library});
+    EXPECT_TRUE(contains(licence, "Copyright")) << library;
+  }
+  EXPECT_TRUE(contains(read_file(notices + "LGPL-3"), "GNU LESSER GENERAL PUBLIC LICENSE"));
+}
+
+TEST_F(PackageTest, TheDebNeedsNoLibraryWhoseSonameChangesWithEachDebian) {
+  const std::string depends = deb_field("Depends");
+  EXPECT_TRUE(contains(depends, "libdw1"));
+  for (const char* library : {"libfmt", "libspdlog", "libboost", "libstdc++"})
+    EXPECT_FALSE(contains(depends, library));
+}
+
 TEST_F(PackageTest, TheDebDependsOnThePackageOfEveryLibraryThatItNeedsAndNoOther) {
   const std::string needed = script(R"(
       objdump -p "$1"/bin/* "$1"/lib/*.so* | awk '$1 == "NEEDED" && $2 !~ /^libshmtrace/ {print "*/" $2}' | sort -u |
@@ -109,7 +145,9 @@ TEST_F(PackageTest, TheDebDependsOnThePackageOfEveryLibraryThatItNeedsAndNoOther
 }
 
 TEST_F(PackageTest, BothPackagesHaveEveryFileWithItsRightModeAndOwner) {
-  const std::string list = R"(cd "$1"; find -L . -type f | sed 's/\.gz$//; s/copyright$/LICENSE/')";
+  const std::string list =
+      R"(cd "$1"; find -L . -type f ! -path './lib/shmtrace/*' ! -path '*/third-party/*' |
+                                sed 's/\.gz$//; s/copyright$/LICENSE/')";
   const Names files = set_of_lines(script(list, {installed("")}));
   for (const char* file : {"share/doc/shmtrace/LICENSE", "share/man/man3/shmtrace.3",
                            "share/bash-completion/completions/shmtrace-collector"}) {
@@ -136,7 +174,8 @@ TEST_F(PackageTest, EverythingHasTheCommandsVersion) {
   EXPECT_EQ(deb_field("Version"), version() + "\n");
   EXPECT_TRUE(contains(packages().at(1), "/shmtrace-" + version() + "-linux-"));
   EXPECT_TRUE(contains(read_file(installed("share/man/man1/shmtrace.1")), "shmtrace " + version()));
-  EXPECT_EQ(run({"grep", "-Rl", "--exclude-dir=doc", "@VERSION@", installed("")}).out, "");
+  const Result unreplaced = run({"grep", "-Rl", "--exclude-dir=doc", "@VERSION@", installed("")});
+  EXPECT_EQ(unreplaced.status, 1) << unreplaced;
 }
 
 TEST_F(PackageTest, AProjectBuildsWithPkgConfig) { expect_consumer_works("pkg-config"); }
