@@ -3,13 +3,22 @@
 
 BUILD_PACKAGES=(bazel-bootstrap g++ jq libboost-dev libcli11-dev libdw-dev libelf-dev libfmt-dev
   libprotozero-dev libspdlog-dev nlohmann-json3-dev zlib1g-dev)
-PACKAGING_PACKAGES=(dpkg-dev)
+PACKAGING_PACKAGES=(dpkg-dev patchelf)
 TEST_PACKAGES=("${PACKAGING_PACKAGES[@]}" babeltrace2 clang cmake g++-aarch64-linux-gnu git googletest groff-base
-  libclang-rt-14-dev libgtest-dev libjemalloc2 liblttng-ust-dev libstb-dev linux-perf lld lttng-tools
+  libclang-rt-dev libgtest-dev libjemalloc2 liblttng-ust-dev libstb-dev linux-perf lld lttng-tools
   make nginx-light pkg-config protobuf-compiler python3 qemu-user spin sqlite3 strace util-linux-extra valgrind)
 RELEASE_PACKAGES=(chromium time)
-LINT_PACKAGES=(clang-format clang-tidy-22 git libgtest-dev liblttng-ust-dev libstb-dev shellcheck)
+LINT_PACKAGES=(clang-22 clang-format clang-tidy-22 git libgtest-dev liblttng-ust-dev libstb-dev shellcheck)
 BENCH_PACKAGES=(babeltrace2 googletest heaptrack libgtest-dev liblttng-ust-dev libstb-dev lttng-tools uftrace)
+
+# Ubuntu has another name for perf. In 22.04, two of the packages are still part of others.
+if grep -qs '^UBUNTU_CODENAME=' /etc/os-release; then
+  TEST_PACKAGES=("${TEST_PACKAGES[@]/linux-perf/linux-tools-generic}")
+fi
+if grep -qsx 'UBUNTU_CODENAME=jammy' /etc/os-release; then
+  TEST_PACKAGES=("${TEST_PACKAGES[@]/libclang-rt-dev/libclang-common-14-dev}")
+  TEST_PACKAGES=("${TEST_PACKAGES[@]/util-linux-extra/util-linux}")
+fi
 
 # These come with the packages above. Tests start copies of their own.
 SERVICES=(lttng-sessiond nginx)
