@@ -2,9 +2,10 @@
 //
 // There are three paths. Each takes an event only if it can write it whole, and else leaves it to the next.
 //
-//   fast     The thread's last event had the same route as this one: one session, no selector, the counter as
-//            its clock. One comparison shows all that, and that there has been no fork.
-//   plain    No selector, and room in each session's sub-buffer: several sessions, or the other clock.
+//   fast     The thread's last event had the same route as this one: one session and no selector. One
+//            comparison shows that, which clock to read, and that there has been no fork. There is a copy for
+//            each clock, and the counter's comes first.
+//   plain    No selector, and room in the sub-buffer of each session.
 //   general  All else. It changes sub-buffers, and sets the fast path up again.
 #pragma once
 
@@ -31,11 +32,11 @@ namespace shmtrace::lib {
 /// Appends at the cursor of a writer that the caller holds. `fill(Writer&, char* payload, size_t room)` is
 /// given at least kSureRoom + `more_room`, and returns what the event adds to the committed word, or 0 to
 /// back out. Returns the event's time, or 0 if it was not written.
-template <class Fill>
+template <shm::ClockKind kClock = shm::ClockKind::kCounter, class Fill>
 [[gnu::always_inline]] inline uint64_t try_append(Writer& writer, uint32_t record, uint32_t more_room,
                                                   Fill fill) {
-  const uint64_t ticks = shm::read_counter();
-  if (ticks == 0) __builtin_unreachable();
+  const uint64_t ticks = shm::read_ticks(kClock);
+  if (kClock == shm::ClockKind::kCounter && ticks == 0) __builtin_unreachable();
   const shm::Cursor& cursor = writer.cursor;
   uint64_t delta = ticks - cursor.base;
   asm("" : "+r"(delta));  // Or gcc subtracts twice, and saves a register for it.
@@ -64,8 +65,15 @@ struct NothingMore {
   static void finish(Writer& /*writer*/, const shm::Route& /*route*/, uint64_t /*ticks*/) {}
 };
 
+/// What Writer::route holds while the fast path serves `route`. The monotonic clock's differs from every real
+/// route, so the counter's copy of the path needs no test of its own for the clock.
+constexpr shm::Route served_route(shm::Route route, shm::ClockKind clock) {
+  constexpr uint64_t kAllSelective = 0xff00;
+  return {clock == shm::ClockKind::kCounter ? route.bits : route.bits ^ kAllSelective};
+}
+
 /// The fast path. Returns false, having done nothing, if it will not do. `end` is 0 or kScopeEnd.
-template <class Fill, class More>
+template <shm::ClockKind kClock = shm::ClockKind::kCounter, class Fill, class More>
 [[gnu::always_inline]] inline bool try_fast_path(const shmtrace_site& site, shm::Route route, uint32_t end,
                                                  uint32_t more_room, Fill fill, More more) {
   Writer* writer = idle_writer();
@@ -80,59 +88,101 @@ template <class Fill, class More>
     return fill(held, out, room);
   };
   uint64_t ticks = 0;
-  if (route.bits == writer->route.bits) [[likely]]
-    ticks = try_append(*writer, site.record | end, more_room, fill_if_simple);
+  if (served_route(route, kClock).bits == writer->route.bits) [[likely]]
+    ticks = try_append<kClock>(*writer, site.record | end, more_room, fill_if_simple);
   if (ticks != 0) [[likely]]
     more.finish(*writer, writer->route, ticks);
   writer->leave();
   return ticks != 0;
 }
 
+/// An event that is written in one ring, and not yet committed there.
+struct Draft {
+  std::atomic<uint64_t>* committed;
+  uint64_t next;
+
+  /// False if the ring's sub-buffer will not do as it is.
+  template <class Fill>
+  [[gnu::always_inline]] bool write(Writer& writer, unsigned ring, uint32_t record, uint64_t ticks,
+                                    uint32_t more_room, Fill fill) {
+    const shm::RingWriter& out = writer.rings[ring];
+    const shm::Cursor& cursor = out.cursor();
+    const uint64_t delta = ticks - cursor.base;
+    // The writer joined its session before this event read its route, so if that still has the ring, the
+    // route is its own.
+    if (delta >= cursor.window || !out.is_current()) [[unlikely]]
+      return false;
+    committed = cursor.committed;
+    next = committed->load(std::memory_order_relaxed);
+    const uint64_t offset = static_cast<uint32_t>(next);
+    if (offset + sizeof(shm::RecordHeader) + kSureRoom + more_room > cursor.limit) [[unlikely]]
+      return false;
+    const uint64_t room = cursor.limit - offset - sizeof(shm::RecordHeader);
+    char* payload = shm::put(shm::put(cursor.data + offset, record), static_cast<uint32_t>(delta));
+    const uint64_t step = fill(writer, payload, room);
+    prefetch_for_writing(payload);
+    next += step;
+    return step != 0;
+  }
+  void commit() const { shm::Cursor::commit(*committed, next); }
+};
+
 /// The plain path, for a writer that the caller holds. No ring's copy is committed until all are written, so
 /// that it can still back out.
 template <class Fill>
 [[gnu::always_inline]] inline uint64_t append_to_each(Writer& writer, unsigned rings, uint32_t record,
                                                       uint32_t more_room, Fill fill) {
-  constexpr uint64_t kOverhead = sizeof(shm::RecordHeader) + kSureRoom;
   const uint64_t ticks = shm::read_ticks(process.clock);
-  const shm::RingHeader* headers = process.segment.header().rings;
-  struct {
-    std::atomic<uint64_t>* committed;
-    uint64_t next;
-  } commits[shm::kMaxRings], *end = commits;
+  Draft drafts[shm::kMaxRings];
+  Draft* end = drafts;
   for (; rings != 0; rings &= rings - 1) {
-    const unsigned ring = std::countr_zero(rings);
-    const shm::Cursor& cursor = writer.rings[ring].cursor();
-    // The writer saw its session in the ring before this event read its route, so the route is that
-    // session's.
-    if (ticks - cursor.base >= cursor.window ||
-        headers[ring].session.load(std::memory_order_relaxed) != writer.rings[ring].session()) [[unlikely]]
-      return 0;
-    const uint64_t state = cursor.committed->load(std::memory_order_relaxed);
-    const uint64_t offset = static_cast<uint32_t>(state);
-    if (offset + kOverhead + more_room > cursor.limit) [[unlikely]]
-      return 0;
-    *end = {cursor.committed, state};
-    const uint64_t room = cursor.limit - offset - sizeof(shm::RecordHeader);
-    char* payload = cursor.start(state, record, ticks);
-    const uint64_t step = fill(writer, payload, room);
-    if (step == 0) [[unlikely]]
-      return 0;
-    end++->next += step;
-    prefetch_for_writing(payload);
+    if (!end++->write(writer, std::countr_zero(rings), record, ticks, more_room, fill)) return 0;
   }
-  for (const auto* each = commits; each != end; ++each) shm::Cursor::commit(*each->committed, each->next);
+  for (const Draft& draft : std::span(drafts, end)) draft.commit();
   return ticks;
 }
 
+/// The plain path's usual case, a recording beside a flight recorder, with no loop and no call.
+template <class Fill, class More>
+[[gnu::always_inline]] inline bool try_two_sessions(const shmtrace_site& site, shm::Route route, uint32_t end,
+                                                    uint32_t more_room, Fill fill, More more) {
+  // Without its lowest ring it must be one bit, which a selector or a third ring would spoil.
+  const uint64_t rest = route.bits & (route.bits - 1);
+  Writer* writer = idle_writer();
+  if (rest == 0 || (rest & (rest - 1)) != 0 || rest > UINT8_MAX ||
+      process.clock != shm::ClockKind::kCounter || writer == nullptr) {
+    return false;
+  }
+  writer->enter(stack_mark());
+  const uint64_t ticks = shm::read_counter();
+  const uint32_t record = site.record | end;
+  Draft first;
+  Draft second;
+  const bool written = first.write(*writer, __builtin_ctzl(route.bits), record, ticks, more_room, fill) &&
+                       second.write(*writer, __builtin_ctzl(rest), record, ticks, more_room, fill) &&
+                       more.is_simple(*writer, route);
+  if (written) [[likely]] {
+    first.commit();
+    second.commit();
+    more.finish(*writer, route, ticks);
+  }
+  writer->leave();
+  return written;
+}
+
+/// What to try after the counter's fast path: the other clock's, and then the plain path.
 template <class Fill, class More>
 [[gnu::always_inline]] inline bool try_plain_path(const shmtrace_site& site, shm::Route route, uint32_t end,
                                                   uint32_t more_room, Fill fill, More more) {
+  if (process.clock == shm::ClockKind::kMonotonic &&
+      try_fast_path<shm::ClockKind::kMonotonic>(site, route, end, more_room, fill, more)) {
+    return true;
+  }
   Writer* writer = idle_writer();
   if (writer == nullptr || route.selective() != 0 || route.rings() == 0) return false;
-  const bool could_be_fast = route.only_session() != 0 && process.clock == shm::ClockKind::kCounter;
-  if ((could_be_fast && writer->route.bits == kNoRoute.bits) || !writer->enter_if_ours(stack_mark()))
-    return false;
+  // The general path would open the fast one.
+  if (route.only_session() != 0 && writer->route.bits == kNoRoute.bits) return false;
+  if (!writer->enter_if_ours(stack_mark())) return false;
   const uint64_t ticks = more.is_simple(*writer, route)
                              ? append_to_each(*writer, route.rings(), site.record | end, more_room, fill)
                              : 0;
@@ -141,12 +191,14 @@ template <class Fill, class More>
   return ticks != 0;
 }
 
-enum class Path : uint8_t { kFast, kPlain };
+enum class Path : uint8_t { kFast, kTwoSessions, kPlain };
 
 template <Path kPath, class... Arguments>
 [[gnu::always_inline]] inline bool try_record(const shmtrace_site& site, Arguments... arguments) {
   if constexpr (kPath == Path::kFast) {
     return try_fast_path(site, arguments...);
+  } else if constexpr (kPath == Path::kTwoSessions) {
+    return try_two_sessions(site, arguments...);
   } else {
     return try_plain_path(site, arguments...);
   }
@@ -240,16 +292,16 @@ template <class Fields>
 
 /// Lets the next event with this route take the fast path, if it can; else keeps the route that could.
 inline void restore_fast_path(Writer& writer, const shm::RingWriter& out, shm::Route route, shm::Route old) {
-  if (out.cursor().window == 0 || process.clock != shm::ClockKind::kCounter) return;
-  const bool plain = route.only_session() == out.session() && route.selective() == 0;
+  if (out.cursor().window == 0) return;
+  const bool is_fast = route.only_session() == out.session() && route.selective() == 0;
   const bool same_session = old.only_session() == out.session();
-  if (!plain && !same_session) return;
+  if (!is_fast && !same_session) return;
   writer.cursor = out.cursor();
   writer.cursor.limit -= sizeof(shm::RecordHeader) + kSureRoom;
   writer.call_top = 0;
   writer.calls.far_calls = 0;
   std::atomic_signal_fence(std::memory_order_seq_cst);
-  writer.route = plain ? route : old;
+  writer.route = is_fast ? served_route(route, process.clock) : old;
 }
 
 /// Calls `use(RingWriter&, RingPlace)`, which may move the ring's cursor, with the fast path closed

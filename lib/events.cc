@@ -18,22 +18,22 @@ template <class Fields>
   if (const unsigned rings = select_rings(site, fields)) record_selected(site, rings, fields, stack_mark());
 }
 
-[[gnu::noinline]] void record_words(const shmtrace_site* site, uint64_t w0, uint64_t w1, uint64_t w2,
-                                    uint64_t w3) {
+[[gnu::noinline]] void record_words(const shmtrace_site* site, uint64_t w0, uint64_t w1, uint64_t w2 = 0,
+                                    uint64_t w3 = 0) {
   const uint64_t words[] = {w0, w1, w2, w3, 0};
   PackedFields fields(*site, words);
   record(*site, fields);
 }
 
-[[gnu::noinline]] void record_two_words(const shmtrace_site* site, uint64_t w0, uint64_t w1) {
-  if (!try_record_words<Path::kPlain>(*site, peek_route(*site), NothingMore{}, w0, w1))
-    record_words(site, w0, w1, 0, 0);
-}
-
-[[gnu::noinline]] void record_four_words(const shmtrace_site* site, uint64_t w0, uint64_t w1, uint64_t w2,
-                                         uint64_t w3) {
-  if (!try_record_words<Path::kPlain>(*site, peek_route(*site), NothingMore{}, w0, w1, w2, w3))
-    record_words(site, w0, w1, w2, w3);
+// Each path is a function of its own, so that none saves registers that only a later one needs.
+template <Path kPath, class... Words>
+[[gnu::noinline]] void record_packed(const shmtrace_site* site, Words... words) {
+  if (try_record_words<kPath>(*site, peek_route(*site), NothingMore{}, words...)) return;
+  if constexpr (kPath == Path::kTwoSessions) {
+    record_packed<Path::kPlain>(site, words...);
+  } else {
+    record_words(site, words...);
+  }
 }
 
 [[gnu::noinline]] void record_listed(const shmtrace_site* site, const shmtrace_value* values) {
@@ -47,7 +47,7 @@ template <class Fields>
 }
 
 [[gnu::noinline]] void pretest_words(const shmtrace_site* site, uint64_t w0, uint64_t w1) {
-  if (!pretest_of(*site).rejects(w0, w1)) record_words(site, w0, w1, 0, 0);
+  if (!pretest_of(*site).rejects(w0, w1)) record_words(site, w0, w1);
 }
 
 // With a count that the compiler knows, there is no loop and no register to save.
@@ -84,7 +84,8 @@ extern "C" SHMTRACE_I_API void shmtrace_emit2(shmtrace_site* site, uint64_t w0, 
   const shm::Route route = peek_route(*site);
   if (route.selective() != 0) [[unlikely]]
     return pretest_words(site, w0, w1);
-  if (!try_record_words<Path::kFast>(*site, route, NothingMore{}, w0, w1)) record_two_words(site, w0, w1);
+  if (!try_record_words<Path::kFast>(*site, route, NothingMore{}, w0, w1))
+    record_packed<Path::kTwoSessions>(site, w0, w1);
 }
 
 extern "C" SHMTRACE_I_API void shmtrace_emit4(shmtrace_site* site, uint64_t w0, uint64_t w1, uint64_t w2,
@@ -92,7 +93,7 @@ extern "C" SHMTRACE_I_API void shmtrace_emit4(shmtrace_site* site, uint64_t w0, 
   const shm::Route route = peek_route(*site);
   if (route.selective() == 0 ? !try_record_words<Path::kFast>(*site, route, NothingMore{}, w0, w1, w2, w3)
                              : !pretest_of(*site).rejects(w0, w1))
-    record_four_words(site, w0, w1, w2, w3);
+    record_packed<Path::kTwoSessions>(site, w0, w1, w2, w3);
 }
 
 extern "C" SHMTRACE_I_API void shmtrace_emit(shmtrace_site* site, const shmtrace_value* values) {

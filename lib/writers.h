@@ -17,7 +17,7 @@ struct alignas(64) Writer {
   /// The stack_mark() of the event in progress, or 0. A signal handler that finds it set moves on to
   /// `nested`.
   std::atomic<uintptr_t> busy;
-  shm::Route route;    ///< The one that `cursor` serves, or kNoRoute.
+  shm::Route route;    ///< The served_route() of `cursor`, or kNoRoute.
   shm::Cursor cursor;  ///< That of one of `rings`, with a header and kSureRoom taken off its limit.
   uint64_t call_top;   ///< Of the last CallWindowRecord at `cursor`, or 0.
   shm::ThreadSlot* slot;

@@ -1,34 +1,10 @@
+// Chooses the clock, and reads both clocks at once.
 #include "shm/clock.h"
-
-#include <cstdlib>
 
 #include "shm/system.h"
 #include "shm/text.h"
 
 namespace shmtrace::shm {
-
-namespace {
-
-// A fork child would take a page fault to ask libc. It lies at the same offset in every thread.
-int& own_errno() {
-  static constinit std::atomic<intptr_t> offset{0};
-  const auto thread = reinterpret_cast<intptr_t>(__builtin_thread_pointer());
-  if (offset.load(std::memory_order_relaxed) == 0)
-    offset.store(reinterpret_cast<intptr_t>(&errno) - thread, std::memory_order_relaxed);
-  return *reinterpret_cast<int*>(thread + offset.load(std::memory_order_relaxed));
-}
-
-}  // namespace
-
-uint64_t read_ns(clockid_t clock) {
-  const int saved = own_errno();
-  timespec now{};
-  clock_gettime(clock, &now);
-  own_errno() = saved;
-  return static_cast<uint64_t>(now.tv_sec) * kSecond + now.tv_nsec;
-}
-
-uint64_t monotonic_ns() { return read_ns(CLOCK_MONOTONIC); }
 
 int64_t calendar_offset_ns() { return static_cast<int64_t>(read_ns(CLOCK_REALTIME) - monotonic_ns()); }
 

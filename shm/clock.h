@@ -1,6 +1,7 @@
 // The writers' clock: the CPU's counter where the kernel itself relies on it, else CLOCK_MONOTONIC.
 #pragma once
 
+#include <cerrno>
 #include <cstdint>
 #include <ctime>
 
@@ -36,8 +37,15 @@ inline uint64_t read_counter() {
 #endif
 
 /// 0 if the kernel will not say.
-uint64_t read_ns(clockid_t clock);
-uint64_t monotonic_ns();
+inline uint64_t read_ns(clockid_t clock) {
+  const int saved = errno;
+  timespec now;
+  if (clock_gettime(clock, &now) == 0) [[likely]]
+    return static_cast<uint64_t>(now.tv_sec) * kSecond + now.tv_nsec;
+  errno = saved;
+  return 0;
+}
+inline uint64_t monotonic_ns() { return read_ns(CLOCK_MONOTONIC); }
 /// CLOCK_REALTIME minus CLOCK_MONOTONIC.
 int64_t calendar_offset_ns();
 

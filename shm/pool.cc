@@ -20,7 +20,7 @@ constexpr uint64_t kHeldCount = 8;
 // A thread with such a streak gets the middle size even beyond the cap, so idle threads cannot slow it down.
 constexpr uint64_t kLongStreak = uint64_t{8} << kMiddleSizeLog2;
 // A fresh sub-buffer is backed this much at a time, so that no one event pays for all of it.
-constexpr uint64_t kBackingStep = 16384;
+constexpr uint64_t kBackingStep = 8192;
 // While the ring is within its budget, one claim recycles no more than this.
 constexpr int kMostRecycled = 32;
 
@@ -184,7 +184,7 @@ bool Pool::take_spare(const ClaimRequest& request, uint32_t node, unsigned size_
                       Claim& claim) {
   const uint32_t index = node - 1;
   const SubBufferWord seen{segment_->word(index).load()};
-  claim.held = {index, SubBufferWord::make(kClaimed, size_log2, request.session, next_stamp(*segment_)),
+  claim.held = {SubBufferWord::make(kClaimed, size_log2, request.session, next_stamp(*segment_)), index,
                 kSmall};
   if ((seen.state() == kFree || seen.state() == kUnbacked) &&
       change_word(*segment_, index, seen, claim.held.word)) {

@@ -21,8 +21,8 @@ struct ClaimRequest {
 
 /// A sub-buffer that a writer holds.
 struct Held {
-  uint32_t index;
   SubBufferWord word;
+  uint32_t index;
   uint8_t grade;  ///< Which cap it counts towards.
 };
 

@@ -159,6 +159,7 @@ void RingWriter::join_session(const RingPlace& place) {
   signal_fence();
   if (holds_sub_buffer()) place.pool.abandon(place.ring, held_);
   *this = {};
+  ring_session_ = &ring_at(place).session;
   Track& track = track_at(place);
   track.numbered.store(0, std::memory_order_relaxed);
   track.cause.store(LossCause::kNone, std::memory_order_relaxed);

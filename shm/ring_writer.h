@@ -77,6 +77,8 @@ class RingWriter {
   /// method.
   const Cursor& cursor() const { return cursor_; }
   uint64_t session() const { return session_; }
+  /// For a writer that holds a sub-buffer: whether its session still has the ring.
+  bool is_current() const { return ring_session_->load(std::memory_order_relaxed) == session_; }
 
   /// Whether it has delivered or dropped anything, so that some of its events may be lost.
   bool may_have_losses() const { return numbered_ != 0; }
@@ -110,6 +112,7 @@ class RingWriter {
 
   Cursor cursor_;
   uint64_t session_;
+  const std::atomic<uint64_t>* ring_session_;
   uint64_t numbered_;      // As Track::numbered.
   uint64_t first_event_;   // As SubBufferHeader::first_event.
   uint64_t thread_first_;  // As ThreadRecord::first_event.

@@ -101,8 +101,8 @@ Figures two_sessions() {
   Recording first(both);
   Recording second(single);
   both.command({"create", "flight", "--on-full", "overwrite"});
-  both.command({"enable", "bench:*", "-s", "flight"});
   both.command({"start", "flight"});
+  both.command({"enable", "bench:*", "-s", "flight"});
   constexpr int kBurstsToWrap = 8;
   const auto ns =
       medians(kRepetitions, {warmed(first, "event", kBurst, kBurstsToWrap), warmed(second, "event", kBurst)});

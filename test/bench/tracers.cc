@@ -70,7 +70,9 @@ void Shmtrace::start() {
   listed.child().finish();
 }
 
-void Shmtrace::drain() { command({"flush", kSession}); }
+void Shmtrace::drain() {
+  if (options_.collector) command({"flush", kSession});
+}
 
 void Shmtrace::stop() {
   if (std::exchange(started_, false)) command({"destroy", kSession});
