@@ -49,8 +49,8 @@ std::string Row::json() const {
 
 std::string Row::cell(const Column& column) const {
   for (const std::vector<Member>* members : {&shown_, &members_}) {
-    const auto found = std::ranges::find(*members, column.key, &Member::key);
-    if (found != members->end()) return std::visit(CellWriter{column.unit}, found->value);
+    const auto found = std::ranges::find(members->rbegin(), members->rend(), column.key, &Member::key);
+    if (found != members->rend()) return std::visit(CellWriter{column.unit}, found->value);
   }
   return "";
 }

@@ -43,7 +43,7 @@ class Row {
     members_.push_back({std::move(key), value_of(value)});
     return *this;
   }
-  /// Adds a value for tables alone. There it takes the place of one that add() gave the same key.
+  /// Adds a value for tables alone. There it takes the place of any earlier value with the same key.
   template <class T>
   Row& show(std::string key, const T& value) {
     shown_.push_back({std::move(key), value_of(value)});

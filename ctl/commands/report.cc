@@ -55,8 +55,9 @@ void define_report(Command& tool) {
     for (const auto& analysis : arguments.analyses)
       arguments.definitions.push_back(analysis->define(command));
     command.number_option("--top", "N", arguments.top, "Only the first N rows of each table.", {1});
-    command.flag("--diff", arguments.diff,
-                 "Compare two traces by the figure that --sort names, largest change first.");
+    command.flag(
+        "--diff", arguments.diff,
+        "Compare two traces or saved reports by the figure that --sort names, largest change first.");
     arguments.define_json(command);
     command.example("shmtrace report --diff before after");
   };

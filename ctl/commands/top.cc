@@ -17,6 +17,7 @@ struct TopArguments : CommonArguments {
   std::vector<std::string> patterns;
   uint64_t interval_ns = shm::kSecond;
   uint64_t count = 0;
+  Breakdown breakdown;
 };
 
 /// Returns whether it saw any process.
@@ -50,7 +51,8 @@ bool show_frames(const TopArguments& arguments, shm::Scope scope, Monitor& monit
   return saw_any;
 }
 
-int top(const TopArguments& arguments) {
+int top(TopArguments& arguments) {
+  arguments.breakdown.parse();
   const shm::Scope scope = scope_of(static_cast<int32_t>(arguments.pid));
   std::optional<Screen> screen;
   if (base::is_terminal(STDOUT_FILENO) && !arguments.json && arguments.count == 0) screen.emplace();
@@ -63,7 +65,8 @@ int top(const TopArguments& arguments) {
   Sessions sessions = arguments.open();
   PatternCheck check(arguments.patterns, {});
   Monitor monitor(
-      sessions, scope, arguments.patterns, [&](uint64_t session) { guardian.tell(session); },
+      sessions, scope, arguments.patterns, arguments.breakdown,
+      [&](uint64_t session) { guardian.tell(session); },
       [&](const shm::SegmentFile& file) { check.observe(file); });
   const bool saw_any = show_frames(arguments, scope, monitor, screen ? &*screen : nullptr);
   screen.reset();
@@ -71,6 +74,9 @@ int top(const TopArguments& arguments) {
     for (const std::string& warning :
          check.unmatched(" in the running processes", suggest_markers("repeat -e")))
       log_warning(warning);
+    for (const std::string& warning : arguments.breakdown.unknown_fields(monitor.metering().fields_seen))
+      log_warning(warning);
+    if (monitor.metering().has_overflowed) log_warning(Breakdown::overflow_warning());
   } else if (scope.tag != 0) {
     log_warning(fmt::format("process {} has no markers in {}; 'shmtrace list' shows the processes that do",
                             scope.pid, sessions.directory().path()));
@@ -91,6 +97,7 @@ void define_top(Command& tool) {
                             {10 * shm::kMillisecond});
     command.number_option("-n,--count", "N", arguments.count,
                           "Print N tables, one after another. Default: 1, unless on a terminal.", {1});
+    arguments.breakdown.define(command);
     arguments.define_json(command);
     command.example("shmtrace top --pid 4242");
   };

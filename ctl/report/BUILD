@@ -8,11 +8,16 @@ tool_library(
         "*/*.h",
     ]),
     hdrs = glob(["*.h"]),
-    visibility = ["//ctl:__pkg__"],
+    alone = ["saved_report.cc"],
+    visibility = [
+        "//ctl:__pkg__",
+        "//ctl/top:__pkg__",
+    ],
     deps = [
         "//base",
         "//ctl/print",
         "//third_party:fmt",
+        "//third_party:json",
         "//trace/query",
         "//trace/symbols",
     ],

@@ -10,6 +10,7 @@ tool_library(
         "//base",
         "//collector/drain",
         "//ctl/control",
+        "//ctl/report",
         "//trace/model",
     ],
 )

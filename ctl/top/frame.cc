@@ -46,19 +46,25 @@ Rows::Section& add_processes(Rows& rows, const Frame& frame, size_t count) {
 }
 
 Rows::Section& add_markers(Rows& rows, const Frame& frame, size_t count) {
-  Rows::Section& section = rows.section({{"PID", "pid", Unit::kNumber},
-                                         {"EVENTS/S", "rate", Unit::kNumber},
-                                         {"COUNT", "count", Unit::kCount},
-                                         {"P50", "p50_ns", Unit::kDuration},
-                                         {"P99", "p99_ns", Unit::kDuration},
-                                         {"MAX", "max_ns", Unit::kDuration},
-                                         {"MARKER", "name"}});
+  std::vector<base::Column> columns = frame.breakdown->duration_columns();
+  columns.insert(
+      columns.begin(),
+      {{"PID", "pid", Unit::kNumber}, {"EVENTS/S", "rate", Unit::kNumber}, {"COUNT", "count", Unit::kCount}});
+  columns.insert(columns.end(), {{"MAX", "max_ns", Unit::kDuration}, {"MARKER", "name"}});
+  Rows::Section& section = rows.section(columns);
   for (const Frame::Marker& marker : std::span(frame.markers).first(count)) {
     base::Row& row = section.row().add("time", frame.time).add("kind", "marker");
     row.add("pid", marker.pid).add("process", marker.process).add("name", marker.name);
     row.add("rate", marker.rate).show("rate", format_rate(marker.rate)).add("count", marker.count);
-    if (marker.ended != 0)
-      row.add("p50_ns", marker.p50_ns).add("p99_ns", marker.p99_ns).add("max_ns", marker.max_ns);
+    frame.breakdown->add_group(row, marker.name, marker.group);
+    if (marker.ended == 0) continue;
+    const trace::Histogram& durations = marker.durations;
+    row.add("p50_ns", durations.percentile(trace::kP50))
+        .add("p99_ns", durations.percentile(trace::kP99))
+        .add("max_ns", durations.max());
+    frame.breakdown->add_percentiles(row,
+                                     [&](trace::Percentile share) { return durations.percentile(share); });
+    frame.breakdown->add_histogram(row, durations, "count");
   }
   return section;
 }

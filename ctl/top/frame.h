@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "ctl/report/breakdown.h"
+
 namespace shmtrace::ctl {
 
 struct Frame {
@@ -23,12 +25,12 @@ struct Frame {
     std::string name;
     double rate = 0;  ///< Here and in `count`, a span counts once.
     uint64_t count = 0;
-    uint64_t ended = 0;  ///< Spans in this interval, which the rest describes.
-    uint64_t p50_ns = 0;
-    uint64_t p99_ns = 0;
-    uint64_t max_ns = 0;
+    uint64_t ended = 0;  ///< The spans that ended in this interval, whose `durations` follow.
+    trace::Histogram durations;
+    GroupLabel group;
   };
 
+  const Breakdown* breakdown = nullptr;  ///< Must be set before the frame is shown.
   uint64_t time = 0;
   std::vector<Process> processes;
   std::vector<Marker> markers;

@@ -10,7 +10,8 @@ Meter::Meter(std::unique_ptr<shm::SegmentFile> file, unsigned ring, Metering& sh
     : file_(std::move(file)),
       shared_(shared),
       decoder_(*file_, ring, shared.timeline, collector::Start::kProgress),
-      symbols_(*file_, decoder_.catalogue()) {}
+      symbols_(*file_, decoder_.catalogue()),
+      groups_(shared.breakdown.fields()) {}
 
 Meter::~Meter() { shared_.tree.end_all(decoder_.origin(0)); }
 
@@ -48,13 +49,20 @@ void Meter::on_event(const Event& event, collector::RecordType& record, uint64_t
     record.class_id = static_cast<uint32_t>(by_record_.size());
     by_record_.push_back(counted_as(event.type->name, kind));
   }
-  const auto [type, row] = is_call ? counted_call(event) : by_record_[record.class_id];
+  const auto [type, rows] = is_call ? counted_call(event) : by_record_[record.class_id];
+  const bool is_grouped = groups_.is_used();
+  const bool begins = trace::is_begin(kind);
   const bool ends = trace::is_end(kind);
-  if (!ends) ++row->total;
-  if (!ends && !trace::is_begin(kind)) return;
-  if (const trace::CallTree::Slice* slice = shared_.tree.add({event.origin, event.time, type, {}})) {
-    ++row->ended;
-    row->durations.add(slice->end - slice->begin);
+  uint32_t group = is_grouped && !ends ? groups_.group_of(event) : trace::Groups::kNone;
+  // With --by a span is counted at its end, whose fields may decide its group.
+  if (!ends && !(begins && is_grouped)) ++(*rows)[group].total;
+  if (!ends && !begins) return;
+  if (const trace::CallTree::Slice* slice = shared_.tree.add({event.origin, event.time, type, {}}, group)) {
+    if (is_grouped) group = groups_.group_of(event, uint32_t(slice->tag));
+    Row& row = (*rows)[group];
+    row.total += is_grouped ? 1 : 0;
+    ++row.ended;
+    row.durations.add(slice->end - slice->begin);
   }
 }
 
@@ -64,14 +72,23 @@ void Meter::on_loss(const collector::Loss& loss) {
 }
 
 void Meter::report(Frame::Process process, Frame& frame) {
-  for (auto& [name, row] : rows_) {
-    const auto count = double(row.total - row.reported);
-    frame.markers.push_back({process.pid, process.name, name, count, row.total, row.ended,
-                             row.durations.percentile(50), row.durations.percentile(99),
-                             row.durations.max()});
-    process.rate += count;
-    row = {row.total, row.total, 0, {}};
+  for (auto& [name, by_group] : rows_) {
+    for (auto& [group, row] : by_group) {
+      const auto count = double(row.total - row.reported);
+      frame.markers.push_back({process.pid,
+                               process.name,
+                               name,
+                               count,
+                               row.total,
+                               row.ended,
+                               std::move(row.durations),
+                               {groups_, group}});
+      process.rate += count;
+      row = {row.total, row.total, 0, {}};
+    }
   }
+  shared_.fields_seen.insert(groups_.fields_seen().begin(), groups_.fields_seen().end());
+  shared_.has_overflowed |= groups_.has_overflowed();
   process.missed = missed_;
   frame.processes.push_back(std::move(process));
 }

@@ -15,6 +15,11 @@ namespace shmtrace::ctl {
 
 /// What all meters share.
 struct Metering {
+  explicit Metering(const Breakdown& breakdown) : breakdown(breakdown) {}
+
+  const Breakdown& breakdown;
+  std::set<std::string> fields_seen;  ///< For --by, as is `has_overflowed`.
+  bool has_overflowed = false;
   collector::Timeline timeline;
   std::set<trace::EventClass> classes;  ///< With only a name and a kind.
   trace::CallTree tree{[](const trace::CallTree::Slice& /*unfinished*/) {}};
@@ -44,7 +49,7 @@ class Meter final : collector::EventSink {
   };
   struct Counted {
     const trace::EventClass* type = nullptr;
-    Row* row = nullptr;
+    std::map<uint32_t, Row>* rows = nullptr;  ///< By group.
   };
 
   Counted counted_as(const std::string& name, shm::MarkerKind kind);
@@ -56,7 +61,8 @@ class Meter final : collector::EventSink {
   Metering& shared_;
   collector::RingDecoder decoder_;
   trace::ProcessSymbols symbols_;
-  std::map<std::string, Row> rows_;
+  trace::Groups groups_;
+  std::map<std::string, std::map<uint32_t, Row>> rows_;  ///< By name and group.
   std::vector<Counted> by_record_;
   std::unordered_map<uint64_t, Counted> by_call_;  ///< Twice the address, plus one for an exit.
   uint64_t missed_ = 0;

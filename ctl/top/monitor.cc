@@ -24,10 +24,11 @@ void let_go(const shm::SegmentFile& file, uint64_t session) {
 }  // namespace
 
 Monitor::Monitor(Sessions& sessions, shm::Scope scope, const std::vector<std::string>& patterns,
-                 const std::function<void(uint64_t)>& announce,
+                 const Breakdown& breakdown, const std::function<void(uint64_t)>& announce,
                  std::function<void(const shm::SegmentFile&)> observe)
     : directory_(sessions.directory()),
       observe_(std::move(observe)),
+      shared_(breakdown),
       // `status` and `inspect` explain an unsound segment.
       arrivals_(directory_, true, [](const std::string&) {}) {
   {
@@ -121,6 +122,7 @@ Frame Monitor::take_frame() {
   discover();
   drain_all();
   Frame frame = std::exchange(frame_, {});
+  frame.breakdown = &shared_.breakdown;
   frame.time = shm::monotonic_ns();
   for (auto& [id, watched] : meters_) watched.meter->report(describe(watched, true), frame);
   const uint64_t elapsed = std::max<uint64_t>(frame.time - std::exchange(frame_began_ns_, frame.time), 1);

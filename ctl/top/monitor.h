@@ -12,7 +12,7 @@ class Monitor {
  public:
   /// `announce` is told the session's id before any process has it. `observe` is shown each process.
   Monitor(Sessions& sessions, shm::Scope scope, const std::vector<std::string>& patterns,
-          const std::function<void(uint64_t)>& announce,
+          const Breakdown& breakdown, const std::function<void(uint64_t)>& announce,
           std::function<void(const shm::SegmentFile&)> observe);
 
   /// Drains what is full, and then sleeps briefly, but not past `deadline_ns`. False if the session is being
@@ -20,6 +20,7 @@ class Monitor {
   bool step(uint64_t deadline_ns);
   /// The figures for the time since the last call.
   Frame take_frame();
+  const Metering& metering() const { return shared_; }
   bool has_processes() const { return !meters_.empty(); }
 
   /// Removes a session whose Monitor is gone, and the segments that only it has kept.

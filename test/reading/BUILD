@@ -5,6 +5,8 @@ traced_program(name = "worker")
 tracing_suite(
     name = "reading_test",
     srcs = [
+        "breakdown_test.cc",
+        "gate_test.cc",
         "live_test.cc",
         "overlap_test.cc",
         "print_report_test.cc",

@@ -165,6 +165,19 @@ TEST_F(TopTest, CountsEventsAndTimesSpansWithNoPreparation) {
   EXPECT_GT(step["rate"].number(), 0);
 }
 
+TEST_F(TopTest, GroupsByAField) {
+  Worker worker;
+  Process top = start_json({"-e", "work:job", "--by", "n", "--percentiles", "99.9", "--histogram"});
+  worker.work(3);
+  const Value first =
+      await_row(top, [](const Value& row) { return row.has("by") && row["by"].text() == "{n: 0}"; });
+  EXPECT_GE(first["percentiles"]["99.9"].integer(), 2'000'000);
+  EXPECT_EQ(first["histogram"].at(0)["count"].integer(), 1);
+  const Value last =
+      await_row(top, [](const Value& row) { return row.has("by") && row["by"].text() == "{n: 2}"; });
+  EXPECT_EQ(last["count"].integer(), 1);
+}
+
 TEST_F(TopTest, ShowsAnotherSessionsFillAndLossesAndTakesNothingFromIt) {
   Worker worker;
   shmtrace_ok({"create", "s", "--on-full", "discard", "--subbuf-size", "4k", "--num-subbuf", "2"});

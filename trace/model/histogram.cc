@@ -13,14 +13,18 @@ void Histogram::widen(size_t bucket) {
   }
 }
 
-uint64_t Histogram::percentile(unsigned percent) const {
-  const uint64_t rank = (count_ * percent + 99) / 100;
+uint64_t Histogram::percentile(Percentile share) const {
+  const uint64_t rank = share.rank(count_);
   if (rank == count_) return max_;
   size_t bucket = first_;
   for (uint64_t seen = counts_[0]; seen < rank;) seen += counts_[++bucket - first_];
-  const size_t shift = std::max<size_t>(bucket >> kPrecision, 1) - 1;
-  const uint64_t least = uint64_t{bucket - (shift << kPrecision)} << shift;
-  return std::clamp(least + (uint64_t{1} << shift) / 2, min_, max_);
+  return std::clamp(least_in(bucket) + (uint64_t{1} << shift_of(bucket)) / 2, min_, max_);
+}
+
+Histogram::Octaves Histogram::octaves() const {
+  Octaves octaves{};
+  for (size_t i = 0; i < counts_.size(); ++i) octaves[std::bit_width(least_in(first_ + i))] += counts_[i];
+  return octaves;
 }
 
 }  // namespace shmtrace::trace

@@ -32,13 +32,14 @@ struct FilterSource {
   }
 };
 
-/// Whether a pattern names a function without its parameters, or as a member of the group `function:*`.
-bool names_function(const std::string& pattern, const std::string& name) {
-  return shm::glob_match(pattern, bare_name(name)) ||
-         (pattern.starts_with(shm::names::kFunctionGroup) && shm::glob_match(pattern, shm::kFunctionMarker));
-}
-
 }  // namespace
+
+bool matches_name(const std::string& pattern, const std::string& name, bool is_function) {
+  if (shm::glob_match(pattern, name)) return true;
+  return is_function &&
+         (shm::glob_match(pattern, bare_name(name)) || (pattern.starts_with(shm::names::kFunctionGroup) &&
+                                                        shm::glob_match(pattern, shm::kFunctionMarker)));
+}
 
 Criteria::Ids::Ids(const std::vector<std::string>& lists, const std::string& option) {
   for (const std::string& list : lists) {
@@ -91,8 +92,7 @@ const Criteria::Verdict& Criteria::find_verdict(const EventClass& type) {
 bool Criteria::match(const EventClass& type) {
   bool matched = pattern_was_met_.empty() || (with_switches_ && is_switch(type));
   for (auto& [pattern, was_met] : pattern_was_met_) {
-    if (shm::glob_match(pattern, type.name) || (is_call(type.kind) && names_function(pattern, type.name)))
-      matched = was_met = true;
+    if (matches_name(pattern, type.name, is_call(type.kind))) matched = was_met = true;
   }
   return matched;
 }

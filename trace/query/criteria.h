@@ -13,6 +13,10 @@
 
 namespace shmtrace::trace {
 
+/// Whether a pattern of -e matches a name. A function also matches without its parameters, and as
+/// `function:*`.
+bool matches_name(const std::string& pattern, const std::string& name, bool is_function);
+
 class Criteria {
  public:
   explicit Criteria(const Selection& selection);

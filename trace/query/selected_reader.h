@@ -60,6 +60,9 @@ class SelectedReader final : public RecordSource {
   /// Another reader of the same traces, from the start and with no selection.
   std::unique_ptr<TraceReader> unselected() const { return feed_.reader().again(); }
 
+  /// Whether anything was skipped as damaged or missing. Final once next() has returned null.
+  bool is_damaged() const { return !feed_.reader().warnings().empty(); }
+
   /// Call it after the output. Logs what the selection named but the traces lack, traces that overlap, and
   /// what was skipped as damaged. Returns the exit status, which is 1 if a trace is damaged.
   int finish();

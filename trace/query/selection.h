@@ -26,9 +26,10 @@ struct Selection {
   /// Whether -e asks for stalls by their name or their group. A plain `*` does not.
   bool names_stalls() const;
 
+  /// Whether it leaves out some of the events of a thread within the window.
+  bool chooses_events() const { return !patterns.empty() || min_duration != 0 || !filter.empty(); }
   bool takes_everything() const {
-    return patterns.empty() && pids.empty() && tids.empty() && from.empty() && to.empty() &&
-           min_duration == 0 && filter.empty();
+    return !chooses_events() && pids.empty() && tids.empty() && from.empty() && to.empty();
   }
 };
 

@@ -1,4 +1,4 @@
-// Compares the spans and functions of two runs.
+// Compares the rows of two runs, or of two sets of runs.
 #pragma once
 
 #include "base/rows.h"
@@ -6,8 +6,12 @@
 
 namespace shmtrace::ctl {
 
-/// Adds a row for each name in either run. Those whose `figure` has changed most, either way, come first.
-void write_diff(base::Rows& rows, const std::vector<TimeRow>& before, const std::vector<TimeRow>& after,
-                const std::string& figure);
+/// One run that has, for each figure of each row, the median of the runs that have it.
+RunFigures median_of(std::span<const RunFigures> runs, const Breakdown& breakdown);
+
+/// Adds a row for each key in either run, but for events and counters only with `all`. Those whose `figure`
+/// has changed most, either way, come first.
+void write_diff(base::Rows& rows, const RunFigures& before, const RunFigures& after,
+                const std::string& figure, const Breakdown& breakdown, bool all);
 
 }  // namespace shmtrace::ctl

@@ -2,68 +2,79 @@
 #include "ctl/report/time/event_counts.h"
 
 #include <algorithm>
-#include <cmath>
-#include <vector>
 
-#include "ctl/print/field_format.h"
+#include "trace/model/fields.h"
 
 namespace shmtrace::ctl {
+namespace {
 
-// It holds every 64-bit integer exactly.
-long double EventCounts::Value::number() const {
-  if (shm::is_float(type)) return double_of(type, bits);
-  return shm::is_signed(type) ? static_cast<long double>(int64_t(bits)) : static_cast<long double>(bits);
+std::vector<base::Column> count_columns(RowKey::Kind kind, const Breakdown& breakdown) {
+  using base::Unit;
+  std::vector<base::Column> columns = {{"COUNT", "count", Unit::kCount}};
+  if (kind == RowKey::Kind::kCounter) {
+    columns.push_back({"MIN", "min", Unit::kNumber});
+    for (const trace::Percentile percentile : breakdown.percentiles())
+      columns.push_back({"P" + name_of(percentile), "p" + name_of(percentile), Unit::kNumber});
+    columns.insert(columns.end(), {{"MAX", "max", Unit::kNumber}, {"LAST", "last", Unit::kNumber}});
+  }
+  columns.push_back({kind == RowKey::Kind::kCounter ? "COUNTER" : "EVENT", "name"});
+  return columns;
 }
 
-std::string EventCounts::Value::text() const {
-  std::string out;
-  append_field_text(out, type, {.bits = bits});
-  return out;
-}
-
-void EventCounts::Row::add(Value value) {
-  last = value;
-  const long double number = value.number();
-  if (std::isnan(number)) return;
-  if (!least || number < least->number()) least = value;
-  if (!greatest || number > greatest->number()) greatest = value;
-}
+}  // namespace
 
 void EventCounts::add(const trace::Event& event, bool is_context) {
   const trace::EventClass& type = *event.type;
-  const bool is_counter = type.kind == shm::MarkerKind::kCounter && event.values.size() == 1 &&
-                          shm::is_scalar(type.fields[0].type);
+  const bool is_counter = trace::is_counter(event);
   if ((is_context && !is_counter) || trace::is_note(type) || type.restated) return;
-  Row*& row = by_class_[&type];
-  if (row == nullptr) row = &rows_[{is_counter, type.name}];
-  row->count += is_context ? 0 : 1;
-  if (is_counter) row->add({type.fields[0].type, event.values[0].bits});
+  Name*& name = by_class_[&type];
+  if (name == nullptr)
+    name = &names_[{type.name, is_counter ? RowKey::Kind::kCounter : RowKey::Kind::kEvent}];
+  const uint32_t group = groups_.is_used() ? groups_.group_of(event) : trace::Groups::kNone;
+  name->has_ungrouped |= group == trace::Groups::kNone;
+  Sum& sum = group == trace::Groups::kNone ? name->ungrouped : name->by_group[group];
+  sum.count += is_context ? 0 : 1;
+  if (!is_counter) return;
+  const bool wants_samples = breakdown_.wants_histogram() || !breakdown_.percentiles().empty();
+  sum.values.add({type.fields[0].type, event.values[0].bits}, wants_samples && !is_context);
 }
 
-void EventCounts::write(base::Rows& rows, bool of_counters, bool by_name) const {
-  using base::Unit;
+std::vector<std::pair<RowKey, const EventCounts::Sum*>> EventCounts::sums() const {
+  std::vector<std::pair<RowKey, const Sum*>> sums;
+  for (const auto& [key, name] : names_) {
+    if (name.has_ungrouped) sums.emplace_back(key, &name.ungrouped);
+    for (const auto& [group, sum] : name.by_group)
+      sums.emplace_back(RowKey{key.name, key.kind, {groups_, group}}, &sum);
+  }
+  std::sort(sums.begin(), sums.end(), [](const auto& a, const auto& b) { return a.first < b.first; });
+  return sums;
+}
+
+std::vector<TimeRow> EventCounts::as_time_rows() const {
+  std::vector<TimeRow> rows;
+  for (const auto& [key, sum] : sums()) rows.push_back({key, sum->count});
+  return rows;
+}
+
+void EventCounts::write(base::Rows& rows, bool by_name, bool all,
+                        const std::function<void(base::Row&)>& finish_row) const {
   constexpr size_t kUsualMarkers = 10;
-  std::vector<const std::pair<const Key, Row>*> sorted;
-  for (const auto& entry : rows_) {
-    if (entry.first.first == of_counters) sorted.push_back(&entry);
-  }
-  if (!by_name) {
-    std::stable_sort(sorted.begin(), sorted.end(),
-                     [](const auto* a, const auto* b) { return a->second.count > b->second.count; });
-  }
-  std::vector<base::Column> columns = {{"COUNT", "count", Unit::kCount}};
-  if (of_counters)
-    columns.insert(
-        columns.end(),
-        {{"MIN", "min", Unit::kNumber}, {"MAX", "max", Unit::kNumber}, {"LAST", "last", Unit::kNumber}});
-  columns.push_back({of_counters ? "COUNTER" : "EVENT", "name"});
-  base::Rows::Section& section = rows.section(columns, base::Rows::Use::kTextOnly);
-  const auto text = [](const std::optional<Value>& value) { return value ? value->text() : "-"; };
-  for (const auto* entry : section.first(sorted, kUsualMarkers)) {
-    const auto& [key, row] = *entry;
-    base::Row& shown = section.row().add("name", key.second).add("count", row.count);
-    if (of_counters)
-      shown.show("min", text(row.least)).show("max", text(row.greatest)).show("last", text(row.last));
+  for (const RowKey::Kind kind : {RowKey::Kind::kEvent, RowKey::Kind::kCounter}) {
+    auto sorted = sums();
+    std::erase_if(sorted, [&](const auto& entry) { return entry.first.kind != kind; });
+    if (!by_name) {
+      std::stable_sort(sorted.begin(), sorted.end(),
+                       [](const auto& a, const auto& b) { return a.second->count > b.second->count; });
+    }
+    base::Rows::Section& section = rows.section(count_columns(kind, breakdown_),
+                                                all ? base::Rows::Use::kBoth : base::Rows::Use::kTextOnly);
+    for (const auto& [key, sum] : section.first(sorted, all ? base::Rows::kAll : kUsualMarkers)) {
+      base::Row& row =
+          section.row().add("name", key.name).add("kind", key.kind_name()).add("count", sum->count);
+      breakdown_.add_group(row, key.name, key.group);
+      if (kind == RowKey::Kind::kCounter) sum->values.add_to(row, breakdown_);
+      finish_row(row);
+    }
   }
 }
 

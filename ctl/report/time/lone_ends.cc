@@ -27,13 +27,17 @@ void LoneEnds::add(const trace::Event& end, const trace::CallTree& tree) {
 // A span that began before the trace, or in a gap, ends when no later span is still open. So only an end that
 // comes inside another span suggests a mistake.
 std::vector<LoneEnds::Finding> LoneEnds::findings(const std::vector<TimeRow>& rows) const {
-  std::map<std::string_view, const TimeRow*> spans;
-  for (const TimeRow& row : rows) {
-    if (!row.subject.is_function) spans[row.subject.name] = &row;
-  }
-  const auto guessed = [&](const std::string& name) {
-    return spans.contains(name) ? spans[name]->guessed : 0;
+  struct Counts {
+    uint64_t calls = 0;
+    uint64_t guessed = 0;
   };
+  std::map<std::string, Counts> spans;
+  for (const TimeRow& row : rows) {
+    if (row.key.kind != RowKey::Kind::kSpan) continue;
+    spans[row.key.name].calls += row.calls;
+    spans[row.key.name].guessed += row.guessed;
+  }
+  const auto guessed = [&](const std::string& name) { return spans[name].guessed; };
   std::vector<Finding> findings;
   for (const auto& [name, ends] : by_name_) {
     std::vector<std::string> unended = ends.open;
@@ -42,7 +46,7 @@ std::vector<LoneEnds::Finding> LoneEnds::findings(const std::vector<TimeRow>& ro
       findings.push_back({name, ends.count, alike[0], true});
     } else if (!unended.empty() && guessed(unended[0]) >= ends.inside_spans) {
       findings.push_back({name, ends.count, unended[0], false});
-    } else if (!spans.contains(name) || spans[name]->calls == spans[name]->guessed) {
+    } else if (spans[name].calls == spans[name].guessed) {
       findings.push_back({name, ends.count, "", false});
     }
   }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "ctl/report/time/time_row.h"
+#include "trace/model/call_tree.h"
 
 namespace shmtrace::ctl {
 

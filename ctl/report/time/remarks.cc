@@ -21,8 +21,8 @@ std::vector<const TimeRow*> flooders(const TimeReport& report) {
   constexpr uint64_t kLeastShare = 50;  // A function must make at least 1/50 of the events.
   std::vector<const TimeRow*> tiny;
   for (const TimeRow& row : report.rows) {
-    if (row.subject.is_function && 2 * row.calls * kLeastShare >= report.events &&
-        row.durations.percentile(50) < kTinyNs)
+    if (row.key.kind == RowKey::Kind::kFunction && 2 * row.calls * kLeastShare >= report.events &&
+        row.durations.percentile(trace::kP50) < kTinyNs)
       tiny.push_back(&row);
   }
   std::stable_sort(tiny.begin(), tiny.end(),
@@ -89,8 +89,8 @@ void suggest_hiding(const TimeReport& report) {
   uint64_t events = 0;
   for (const TimeRow* row : flooders(report)) {
     // --hide cannot match a function that has no symbol.
-    if (row->subject.name.find("+0x") != std::string::npos || row->subject.name.starts_with("0x")) continue;
-    options += fmt::format(" --hide {}", base::shell_quoted(trace::pattern_for(row->subject.name)));
+    if (row->key.name.find("+0x") != std::string::npos || row->key.name.starts_with("0x")) continue;
+    options += fmt::format(" --hide {}", base::shell_quoted(trace::pattern_for(row->key.name)));
     events += 2 * row->calls;
   }
   if (options.empty()) return;

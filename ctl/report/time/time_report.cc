@@ -3,11 +3,14 @@
 
 namespace shmtrace::ctl {
 
-void TimeReport::add_slice(const trace::CallTree::Slice& slice) {
+void TimeReport::add_slice(const trace::CallTree::Slice& slice, uint32_t group) {
   if (slice.subject >= rows.size()) rows.resize(slice.subject + 1);
-  TimeRow& row = rows[slice.subject];
+  const bool is_grouped = group != trace::Groups::kNone;
+  TimeRow& row = is_grouped ? grouped_[uint64_t{slice.subject} << 32 | group] : rows[slice.subject];
   row.self_ns += slice.self_ns;
-  if (slice.outermost) row.total_ns += slice.end - slice.begin;
+  // The span around this one may be in another group, so in groups every span counts.
+  if (slice.outermost || (is_grouped && !tree_.subject(slice.subject).is_function))
+    row.total_ns += slice.end - slice.begin;
   // A call that was open at a fork is counted in the parent.
   if (slice.inherited) return;
   ++row.calls;
@@ -18,13 +21,17 @@ void TimeReport::add_slice(const trace::CallTree::Slice& slice) {
 void TimeReport::add(const trace::Record& record) {
   const auto* event = std::get_if<trace::Event>(&record);
   if (event == nullptr) [[unlikely]] {
+    has_gaps = true;
     lost += std::get<trace::Gap>(record).count;
     return tree_.cut(std::get<trace::Gap>(record));
   }
   events += reader_.is_context() ? 0 : 1;
-  if (const trace::CallTree::Slice* slice = tree_.add(*event)) {
-    add_slice(*slice);
-  } else if (const shm::MarkerKind kind = event->type->kind; kind == shm::MarkerKind::kEnd) {
+  const shm::MarkerKind kind = event->type->kind;
+  const bool is_grouped = groups.is_used();
+  if (const trace::CallTree::Slice* slice =
+          tree_.add(*event, is_grouped && trace::is_begin(kind) ? groups.group_of(*event) : 0)) {
+    add_slice(*slice, is_grouped ? groups.group_of(*event, uint32_t(slice->tag)) : trace::Groups::kNone);
+  } else if (kind == shm::MarkerKind::kEnd) {
     lone_ends.add(*event, tree_);
   } else if (!trace::is_begin(kind) && !trace::is_end(kind)) {
     others.add(*event, reader_.is_context());
@@ -33,7 +40,16 @@ void TimeReport::add(const trace::Record& record) {
 
 void TimeReport::finish() {
   tree_.finish();
-  for (uint32_t number = 0; number < rows.size(); ++number) rows[number].subject = tree_.subject(number);
+  const auto key_of = [&](uint32_t number, uint32_t group) {
+    const trace::CallTree::Subject& subject = tree_.subject(number);
+    return RowKey{
+        subject.name, subject.is_function ? RowKey::Kind::kFunction : RowKey::Kind::kSpan, {groups, group}};
+  };
+  for (uint32_t number = 0; number < rows.size(); ++number)
+    rows[number].key = key_of(number, trace::Groups::kNone);
+  for (auto& [key, row] : grouped_)
+    rows.emplace_back(std::move(row)).key = key_of(uint32_t(key >> 32), uint32_t(key));
+  grouped_.clear();
   std::erase_if(rows, [](const TimeRow& row) { return row.calls == 0 && row.total_ns == 0; });
 }
 

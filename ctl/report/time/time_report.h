@@ -10,22 +10,28 @@ namespace shmtrace::ctl {
 
 class TimeReport {
  public:
-  explicit TimeReport(const trace::SelectedReader& reader) : reader_(reader) {}
+  TimeReport(const trace::SelectedReader& reader, const Breakdown& breakdown)
+      : groups(breakdown.fields()), others(breakdown, groups), reader_(reader) {}
 
   void add(const trace::Record& record);
   void finish();
 
-  std::vector<TimeRow> rows;
+  trace::Groups groups;
+  std::vector<TimeRow> rows;  ///< Of spans and functions. Until finish(), it is indexed by subject.
   EventCounts others;
   LoneEnds lone_ends;
   uint64_t events = 0;
   uint64_t lost = 0;
+  bool has_gaps = false;
 
  private:
-  void add_slice(const trace::CallTree::Slice& slice);
+  void add_slice(const trace::CallTree::Slice& slice, uint32_t group);
 
   const trace::SelectedReader& reader_;
-  trace::CallTree tree_{[this](const trace::CallTree::Slice& slice) { add_slice(slice); }};
+  /// A slice's tag is the group of its beginning.
+  trace::CallTree tree_{
+      [this](const trace::CallTree::Slice& slice) { add_slice(slice, uint32_t(slice.tag)); }};
+  std::unordered_map<uint64_t, TimeRow> grouped_;  ///< The key has the subject above the group, 32 bits each.
 };
 
 }  // namespace shmtrace::ctl

@@ -1,0 +1,192 @@
+// Parses the rules of --fail-if, and applies them to runs.
+#include "ctl/report/time/gate.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <charconv>
+#include <stdexcept>
+
+#include "base/suggest.h"
+#include "ctl/report/analysis.h"
+#include "trace/query/criteria.h"
+#include "trace/symbols/function_patterns.h"
+
+namespace shmtrace::ctl {
+namespace {
+
+constexpr size_t kMostFailuresShown = 10;
+
+std::string_view trimmed(std::string_view text) {
+  text.remove_prefix(std::min(text.find_first_not_of(' '), text.size()));
+  return text.substr(0, text.find_last_not_of(' ') + 1);
+}
+
+std::string parse_figure(std::string_view word) {
+  if (word.size() > 1 && word[0] == 'p' && word[1] >= '0' && word[1] <= '9')
+    return "p" + name_of(parse_percentile(word.substr(1)));
+  if (word == "count") return "calls";
+  const std::vector<std::string> known(kUsualFigures.begin(), kUsualFigures.end());
+  if (std::ranges::find(known, word) != known.end()) return std::string(word);
+  // The key of a figure in JSON is an easy slip.
+  const std::string_view stem = word.ends_with("_ns") ? word.substr(0, word.size() - 3) : word;
+  throw std::invalid_argument(
+      fmt::format("'{}' is not calls, total, self, max or a percentile such as p99.9{}", word,
+                  base::did_you_mean(base::nearest_names(stem, known))));
+}
+
+double parse_percent(std::string_view text) {
+  double percent = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), percent, std::chars_format::fixed);
+  if (error != std::errc() || trimmed({end, text.end()}) != "%" || text.find_first_of("0123456789.") != 0)
+    throw std::invalid_argument(fmt::format("'{}' is not a percentage, such as 10% or 2.5%", text));
+  return percent;
+}
+
+std::string figure_text(const GateRule& rule, uint64_t value) {
+  return rule.figure == "calls" ? base::format_count(value) : base::format_duration(value);
+}
+
+/// Applies one rule to every row that it names.
+class Trial {
+ public:
+  Trial(const GateRule& rule, std::span<const RunFigures> before, std::span<const RunFigures> after)
+      : rule_(rule), before_(rule.is_relative ? before : before.first(0)), after_(after) {}
+
+  int run() {
+    for (const RunFigures& run : before_) collect(run, &Values::before);
+    for (const RunFigures& run : after_) collect(run, &Values::after);
+    size_t judged = 0;
+    for (const auto& [key, values] : values_) {
+      if (values.before.size() == before_.size() && values.after.size() == after_.size()) {
+        ++judged;
+        judge_row(key, values);
+      }
+    }
+    if (failures_ > kMostFailuresShown)
+      base::log_error(fmt::format("'{}' also holds for {}", rule_.text,
+                                  count_of(failures_ - kMostFailuresShown, "more row", "more rows")));
+    if (failures_ != 0) return kRuleHolds;
+    if (obstacle_.empty() && judged == 0)
+      obstacle_ = "no row that it names is in every run; were they all reported with the same --by?";
+    if (!obstacle_.empty()) {
+      base::log_error(fmt::format("cannot judge '{}': {}", rule_.text, obstacle_));
+      return kCannotJudge;
+    }
+    if (judged < values_.size()) {
+      log_warning(fmt::format("'{}' was not applied to {} that some run lacks", rule_.text,
+                              count_of(values_.size() - judged, "row", "rows")));
+    }
+    return 0;
+  }
+
+ private:
+  struct Values {
+    std::vector<uint64_t> before;
+    std::vector<uint64_t> after;
+  };
+
+  void collect(const RunFigures& run, std::vector<uint64_t> Values::*side) {
+    std::vector<std::string> names;
+    bool found = false;
+    for (const TimeRow& row : run.rows) {
+      if (!row.key.has_durations() && rule_.figure != "calls") continue;
+      const bool is_function = row.key.kind == RowKey::Kind::kFunction;
+      names.emplace_back(is_function ? trace::bare_name(row.key.name) : row.key.name);
+      if (!trace::matches_name(rule_.pattern, row.key.name, is_function)) continue;
+      found = true;
+      if (row.key.group.is_rest) {
+        obstacle_ = fmt::format("--by makes too many groups in {}", run.name);
+      } else if (const std::optional<uint64_t> value = row.find(rule_.figure)) {
+        (values_[row.key].*side).push_back(*value);
+      } else {
+        obstacle_ = fmt::format("{} lacks {}; save it with --percentiles {}", run.name, rule_.figure,
+                                rule_.figure.substr(1));
+      }
+    }
+    if (found) return;
+    obstacle_ = fmt::format("no span or function in {} matches '{}'{}", run.name, rule_.pattern,
+                            base::did_you_mean(base::nearest_names(rule_.pattern, names)));
+  }
+
+  // The rule holds for every pair if it holds for the pair that is least in its favour.
+  void judge_row(const RowKey& key, const Values& values) {
+    const uint64_t after = rule_.is_greater ? std::ranges::min(values.after) : std::ranges::max(values.after);
+    const uint64_t before = values.before.empty() ? 0
+                            : rule_.is_greater    ? std::ranges::max(values.before)
+                                                  : std::ranges::min(values.before);
+    if (!rule_.holds(before, after) || ++failures_ > kMostFailuresShown) return;
+    const std::string finding =
+        rule_.is_relative
+            ? fmt::format("went from {} to {}", figure_text(rule_, before), figure_text(rule_, after))
+            : fmt::format("is {}", figure_text(rule_, after));
+    base::log_error(fmt::format("'{}' holds for {}{}: {} {}{}", rule_.text, key.name, key.group.text,
+                                rule_.figure, finding,
+                                before_.size() > 1 || after_.size() > 1 ? " in the closest runs" : ""));
+  }
+
+  const GateRule& rule_;
+  std::span<const RunFigures> before_;
+  std::span<const RunFigures> after_;
+  std::map<RowKey, Values> values_;
+  std::string obstacle_;  ///< Why the rule cannot be judged, if it cannot.
+  size_t failures_ = 0;
+};
+
+}  // namespace
+
+// It is read from the right, because a C++ function's name may hold spaces and angle brackets.
+GateRule::GateRule(const std::string& rule) try : text(rule) {
+  const size_t sign = rule.find_last_of("<>");
+  const std::string_view head = trimmed(std::string_view(rule).substr(0, sign));
+  const size_t space = head.rfind(' ');
+  if (sign == std::string::npos || space == std::string_view::npos)
+    throw std::invalid_argument(
+        "a rule is a name, a figure, < or >, and a limit, as in 'db:query p99 > 5ms'");
+  pattern = trimmed(head.substr(0, space));
+  figure = parse_figure(head.substr(space + 1));
+  is_greater = rule[sign] == '>';
+  or_equal = rule[sign + 1] == '=';
+  std::string_view limit = trimmed(std::string_view(rule).substr(sign + (or_equal ? 2 : 1)));
+  const bool is_negative = limit.starts_with('-');
+  is_relative = is_negative || limit.starts_with('+');
+  is_percent = limit.ends_with('%');
+  if (is_percent && !is_relative)
+    throw std::invalid_argument(
+        fmt::format("a percentage is a change, so it needs a sign; did you mean '+{}'?", limit));
+  limit.remove_prefix(is_relative ? 1 : 0);
+  if (is_percent) {
+    amount = parse_percent(limit);
+  } else {
+    amount = figure == "calls" ? base::parse_count(limit) : base::parse_duration(limit);
+  }
+  if (is_negative) amount = -amount;
+} catch (const std::invalid_argument& error) {
+  throw std::invalid_argument(fmt::format("--fail-if '{}': {}", rule, error.what()));
+}
+
+bool GateRule::holds(uint64_t before, uint64_t after) const {
+  const long double change = static_cast<long double>(after) - (is_relative ? before : 0);
+  const long double left = is_percent ? 100 * change : change;
+  const long double right = is_percent ? amount * before : amount;
+  return (is_greater ? left > right : left < right) || (or_equal && left == right);
+}
+
+int judge(const std::vector<GateRule>& rules, std::span<const RunFigures> before,
+          std::span<const RunFigures> after) {
+  for (const std::span<const RunFigures> side : {before, after}) {
+    for (const RunFigures& run : side) {
+      if (!run.is_incomplete) continue;
+      base::log_error(
+          fmt::format("cannot judge --fail-if: {} {}", run.name,
+                      run.lost != 0 ? "has lost events; record with --on-full wait" : "is incomplete"));
+      return kCannotJudge;
+    }
+  }
+  int status = 0;
+  for (const GateRule& rule : rules) status = std::max(status, Trial(rule, before, after).run());
+  if (status == 0) log_info("passed: no rule of --fail-if holds");
+  return status;
+}
+
+}  // namespace shmtrace::ctl
