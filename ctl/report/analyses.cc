@@ -5,6 +5,9 @@
   X(heap_analysis)           \
   X(lock_analysis)           \
   X(sched_analysis)          \
+  X(slowest_analysis)        \
+  X(tree_analysis)           \
+  X(callers_analysis)        \
   X(time_analysis)
 
 namespace shmtrace::ctl {

@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/rows.h"
 #include "base/units.h"
+#include "trace/model/call_tree.h"
 #include "trace/query/selected_reader.h"
 
 namespace shmtrace::ctl {
@@ -51,6 +52,10 @@ template <class... Sums>
 void read_all(trace::SelectedReader& reader, Sums&... sums) {
   while (const trace::Record* record = reader.next()) (sums.add(*record), ...);
   (sums.finish(), ...);
+}
+
+inline const char* kind_of(const trace::CallTree::Subject& subject) {
+  return subject.is_function ? "function" : "span";
 }
 
 /// Like "3 events were lost".

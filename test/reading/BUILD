@@ -12,9 +12,11 @@ tracing_suite(
         "print_report_test.cc",
         "reading_fixture.h",
         "selection_test.cc",
+        "slowest_test.cc",
         "stall_test.cc",
         "summary_test.cc",
         "terminal.h",
+        "within_test.cc",
     ],
     programs = [":worker"],
     deps = [

@@ -18,6 +18,11 @@ cc_binary(
 )
 
 traced_program(
+    name = "requests",
+    copts = PLAIN_OPTS,
+)
+
+traced_program(
     name = "threads",
     copts = PLAIN_OPTS,
 )
@@ -71,6 +76,7 @@ tracing_suite(
     name = "programs_test",
     srcs = [
         "programs_test.cc",
+        "requests_test.cc",
         "resource_fixture.h",
     ],
     data = ["leaks.cc"],
@@ -80,6 +86,7 @@ tracing_suite(
         ":greedy_dlsym.so",
         ":leaks",
         ":plugin.so",
+        ":requests",
         ":threads",
     ],
     tags = ["no_sanitizers"],

@@ -95,8 +95,11 @@ TEST_F(Malloc, ATraceWithGapsSaysThatItsLeaksMayBeFalse) {
 
 TEST_F(Malloc, ASelectionThatMayDropReleasesSaysSoToo) {
   const std::string trace = trace_of({"--malloc"}, {program("leaks")});
-  EXPECT_TRUE(
-      contains(shmtrace_ok({"report", "--malloc", "-e", "malloc:malloc", trace}).err, "leaks may be false"));
+  EXPECT_TRUE(contains(shmtrace_ok({"report", "--malloc", "--to", "-1ns", trace}).err, "leaks may be false"));
+  // A choice of events drops none: the report still reads every release.
+  const Value churn = row_named(shmtrace_json({"report", "--malloc", "-e", "malloc:malloc", trace}), "churn");
+  EXPECT_EQ(churn["leaked_bytes"].integer(), 0);
+  EXPECT_FALSE(churn["incomplete"].boolean());
 }
 
 TEST_F(Malloc, AFilterAppliesToAllocationsThatAPatternNamesAndOtherwiseWarns) {

@@ -62,6 +62,13 @@ class CallTree {
     const auto thread = threads_.find(origin);
     return thread != threads_.end() && !thread->second.stack.empty();
   }
+  /// Calls `visit(tag)` for each of a thread's open slices.
+  template <class Visit>
+  void for_each_open(Origin origin, Visit visit) const {
+    const auto thread = threads_.find(origin);
+    if (thread == threads_.end()) return;
+    for (const Open& open : thread->second.stack) visit(open.tag);
+  }
   /// The subjects of the spans among a thread's `most` innermost open slices, innermost first.
   std::vector<uint32_t> open_spans(Origin origin, size_t most) const;
 

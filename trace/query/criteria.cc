@@ -68,12 +68,15 @@ void Criteria::Ids::add_misses(std::vector<std::string>& misses, const std::stri
   }
 }
 
-Criteria::Criteria(const Selection& selection)
-    : with_switches_(selection.with_switches),
+Criteria::Criteria(const Selection& selection, const char* noun)
+    : noun_(noun),
+      with_switches_(selection.with_switches),
+      is_needed_(selection.is_needed),
       pids_(selection.pids, "--pid"),
       tids_(selection.tids, "--tid"),
       needs_thread_names_(selection.filter.find("$thread") != std::string::npos) {
   for (const std::string& pattern : selection.patterns) pattern_was_met_[pattern] = false;
+  for (const std::string& pattern : selection.hidden) hidden_was_met_[pattern] = false;
   if (!selection.filter.empty()) filter_ = shm::parse_filter(selection.filter);
 }
 
@@ -82,6 +85,8 @@ const Criteria::Verdict& Criteria::find_verdict(const EventClass& type) {
   Verdict& verdict = entry->second;
   if (is_new) {
     verdict.is_note = is_note(type);
+    verdict.is_needed = is_needed_ != nullptr && is_needed_(type);
+    verdict.is_always_taken = with_switches_ && is_switch(type);
     const bool is_named = match(type);
     verdict.fits_filter = is_named && bind_filter(type, verdict);
     verdict.is_judged_by_end = is_named && !verdict.fits_filter && type.kind == shm::MarkerKind::kBegin;
@@ -90,9 +95,14 @@ const Criteria::Verdict& Criteria::find_verdict(const EventClass& type) {
 }
 
 bool Criteria::match(const EventClass& type) {
-  bool matched = pattern_was_met_.empty() || (with_switches_ && is_switch(type));
+  bool matched = pattern_was_met_.empty();
   for (auto& [pattern, was_met] : pattern_was_met_) {
     if (matches_name(pattern, type.name, is_call(type.kind))) matched = was_met = true;
+  }
+  for (auto& [pattern, was_met] : hidden_was_met_) {
+    if (!matches_name(pattern, type.name, is_call(type.kind))) continue;
+    was_met = true;
+    matched = false;
   }
   return matched;
 }
@@ -114,6 +124,7 @@ bool Criteria::bind_filter(const EventClass& type, Verdict& verdict) {
 }
 
 bool Criteria::passes_filter(const Event& event, const Verdict& verdict) const {
+  if (verdict.is_always_taken) return true;
   FilterSource source{event, verdict, thread_names_};
   return verdict.fits_filter && (!filter_ || shm::evaluate(*filter_, source));
 }
@@ -140,10 +151,12 @@ std::vector<std::string> Criteria::misses() const {
   names.reserve(verdicts_.size());
   for (const auto& [type, verdict] : verdicts_)
     names.emplace_back(is_call(type->kind) ? bare_name(type->name) : type->name);
-  for (const auto& [pattern, was_met] : pattern_was_met_) {
-    if (!was_met)
-      misses.push_back(
-          fmt::format("no event matches '{}'{}", pattern, did_you_mean(nearest_names(pattern, names))));
+  for (const auto* patterns : {&pattern_was_met_, &hidden_was_met_}) {
+    for (const auto& [pattern, was_met] : *patterns) {
+      if (!was_met)
+        misses.push_back(
+            fmt::format("no {} matches '{}'{}", noun_, pattern, did_you_mean(nearest_names(pattern, names))));
+    }
   }
   if (!filter_ || filter_was_met_ || !misses.empty()) return misses;
 

@@ -1,4 +1,4 @@
-// Judges single events by -e, --pid, --tid and --filter, and remembers which of those found nothing.
+// Judges single events by -e, --hide, --pid, --tid and --filter, and remembers which of those found nothing.
 #pragma once
 
 #include <array>
@@ -19,11 +19,14 @@ bool matches_name(const std::string& pattern, const std::string& name, bool is_f
 
 class Criteria {
  public:
-  explicit Criteria(const Selection& selection);
+  /// `noun` is what the messages of misses() call the things that it judges.
+  explicit Criteria(const Selection& selection, const char* noun = "event");
 
   /// What is known of all events of one class.
   struct Verdict {
     bool is_note = false;
+    bool is_needed = false;         ///< See Selection::is_needed.
+    bool is_always_taken = false;   ///< A context switch, under Selection::with_switches.
     bool is_judged_by_end = false;  ///< It begins a span, and lacks the filter's fields.
     bool fits_filter = false;       ///< -e names it, and it has the filter's fields, which are these:
     std::array<uint8_t, shm::kMaxFilterFields> fields{};
@@ -58,7 +61,10 @@ class Criteria {
   bool bind_filter(const EventClass& type, Verdict& verdict);
 
   std::map<std::string, bool> pattern_was_met_;
+  std::map<std::string, bool> hidden_was_met_;
+  const char* noun_;
   bool with_switches_;
+  bool (*is_needed_)(const EventClass&);
   Ids pids_;
   Ids tids_;
   std::optional<shm::Filter> filter_;

@@ -20,6 +20,8 @@ class Selector;
 /// - as context, a beginning at --from and an end at --to for each span or call that is open there, but no
 ///   end if its thread has no later event;
 /// - as context at --from, unless ReadOptions::clip is off, the earlier events that are InForce;
+/// - as context, the events that Selection::is_needed asks for, and the switches between the spans of
+/// --within;
 /// - as context, an event with no name for each that is left out inside a selected span or call.
 class SelectedReader final : public RecordSource {
  public:

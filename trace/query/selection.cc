@@ -19,12 +19,19 @@ void Selection::define(base::Command& command) {
   command.duration_option("--min-duration", "T", min_duration, "Leave out shorter spans and calls.");
   command.option("--filter", "EXPR", filter,
                  "Only the events whose fields pass, as in 'bytes > 100 && peer == \"db*\"'.");
+  command.option("--within", "GLOB", within,
+                 "Only these spans or calls, with all that happened in them. --filter and --min-duration "
+                 "then judge them. May be repeated.");
+  command.option("--hide", "GLOB", hidden,
+                 "Leave out these markers or functions, but not what is inside them. May be repeated.");
+  command.number_option("--depth", "N", depth, "Only N levels of the selected spans and calls.", {1});
 }
 
 bool Selection::names_stalls() const {
-  return std::ranges::any_of(patterns, [](const std::string& pattern) {
+  const auto names = [](const std::string& pattern) {
     return pattern.starts_with(shm::names::kNoteGroup) && shm::glob_match(pattern, shm::names::kStall);
-  });
+  };
+  return std::ranges::any_of(patterns, names) || std::ranges::any_of(within, names);
 }
 
 }  // namespace shmtrace::trace

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/command_line.h"
+#include "trace/ctf/event.h"
 
 namespace shmtrace::trace {
 
@@ -18,16 +19,29 @@ struct Selection {
   std::string to;
   uint64_t min_duration = 0;
   std::string filter;
-  bool with_switches = false;  ///< The scheduler's events pass whatever the patterns are.
+  std::vector<std::string>
+      within;  ///< If not empty, `filter` and `min_duration` judge the slices that these name.
+  std::vector<std::string> hidden;
+  uint64_t depth = 0;  ///< 0 is no limit.
+
+  // An analysis sets these two, for the events that it needs in order to explain the selected ones.
+  /// Selects all context switches of the chosen threads in the window.
+  bool with_switches = false;
+  /// The classes whose events come as context if they are not selected, from all threads of the chosen
+  /// processes. It must not accept beginnings or ends.
+  bool (*is_needed)(const EventClass&) = nullptr;
 
   /// Adds DIR and the options.
   void define(base::Command& command);
 
-  /// Whether -e asks for stalls by their name or their group. A plain `*` does not.
+  /// Whether -e or --within asks for stalls by their name or their group. A plain `*` does not.
   bool names_stalls() const;
 
   /// Whether it leaves out some of the events of a thread within the window.
-  bool chooses_events() const { return !patterns.empty() || min_duration != 0 || !filter.empty(); }
+  bool chooses_events() const {
+    return !patterns.empty() || min_duration != 0 || !filter.empty() || !within.empty() || !hidden.empty() ||
+           depth != 0;
+  }
   bool takes_everything() const {
     return !chooses_events() && pids.empty() && tids.empty() && from.empty() && to.empty();
   }

@@ -13,17 +13,23 @@ namespace shmtrace::trace {
 using shm::MarkerKind;
 
 Selector::Selector(const Selection& selection, Feed& feed, bool clip)
-    : criteria_(selection),
+    : criteria_(Containers::contents(selection)),
+      depth_(selection.depth),
+      needs_all_threads_(selection.is_needed != nullptr),
       feed_(feed),
       clip_(clip),
       from_(selection.from.empty() ? 0 : parse_moment("--from", selection.from, feed.reader())),
       to_(selection.to.empty() ? UINT64_MAX : parse_moment("--to", selection.to, feed.reader())),
       min_duration_(selection.min_duration),
       waits_for_durations_(feed.follows() && min_duration_ != 0),
-      lookahead_(selection, feed, from_),
+      lookahead_(Containers::choosing(selection), feed, from_),
       tree_([this](const CallTree::Slice& slice) {
         if (note_end(slice) && ending_at_edge_) end_at_edge(slice);
       }) {
+  if (!selection.within.empty()) containers_.emplace(selection);
+  if (containers_ && waits_for_durations_)
+    throw std::invalid_argument(
+        "--follow cannot tell in time how long a span of --within lasts; drop --follow or --min-duration");
   feed_.return_when_quiet();
   if (from_ > to_)
     throw std::invalid_argument(
@@ -97,7 +103,7 @@ bool Selector::takes(const Gap& gap) {
   if (phase_ == Phase::kBefore) in_force_.cut(gap, feed_.reader().recording());
   return phase_ != Phase::kAfter && gap.end >= from_ &&
          (gap.origin.pid == 0 || criteria_.has_process(gap.origin)) &&
-         (gap.origin.tid == 0 || criteria_.has_thread(gap.origin));
+         (gap.origin.tid == 0 || needs_all_threads_ || criteria_.has_thread(gap.origin));
 }
 
 bool Selector::takes(const Event& event) {
@@ -110,12 +116,15 @@ bool Selector::takes(const Event& event) {
   if (verdict.is_note) {
     tree_.add(event);
     criteria_.learn(event);
+    if (containers_) containers_->criteria().learn(event);
     if (phase_ == Phase::kBefore && ends_image(*event.type))
       in_force_.end_image(event.origin, feed_.reader().recording());
-    waiting_is_context_ = phase_ != Phase::kWithin || !has_thread || !criteria_.passes_filter(event, verdict);
+    waiting_is_context_ = phase_ != Phase::kWithin || !has_thread ||
+                          !criteria_.passes_filter(event, verdict) ||
+                          (containers_ && !containers_->holds(event));
     return phase_ != Phase::kAfter;
   }
-  if (!has_thread) return false;
+  if (!has_thread) return verdict.is_needed && takes_other(event, verdict, false);
   if (phase_ == Phase::kAfter) {
     // Only now is it known that the thread outlived --to.
     ending_at_edge_ = true;
@@ -124,25 +133,53 @@ bool Selector::takes(const Event& event) {
     return false;
   }
   if (begins) return takes_begin(event, number, verdict);
-  const bool passes = criteria_.passes_filter(event, verdict);
-  if (const CallTree::Slice* slice = tree_.add(event)) return takes_end(event, *slice, passes);
-  if (phase_ == Phase::kBefore && clip_) in_force_.add(event, passes, feed_.reader().recording());
+  if (containers_ && is_end(kind))
+    containers_->criteria().verdict(*event.type);  // Its fields may be the filter's.
+  if (const CallTree::Slice* slice = tree_.add(event))
+    return takes_end(event, *slice, criteria_.passes_filter(event, verdict));
   // An end with no beginning has no duration.
   if (min_duration_ != 0 && is_end(kind)) return false;
-  return passes && phase_ == Phase::kWithin;
+  return takes_other(event, verdict, true);
+}
+
+bool Selector::takes_other(const Event& event, const Criteria::Verdict& verdict, bool has_thread) {
+  const bool passes = has_thread && criteria_.passes_filter(event, verdict);
+  const bool is_selected = passes && (!containers_ || verdict.is_always_taken || containers_->holds(event));
+  // A timeline needs the switches between containers too, or a thread would seem to stay in its last state.
+  const bool is_given = is_selected || verdict.is_needed || (passes && is_switch(*event.type));
+  if (phase_ == Phase::kBefore && clip_) in_force_.add(event, is_given, feed_.reader().recording());
+  waiting_is_context_ = !is_selected;
+  return is_given && phase_ == Phase::kWithin;
+}
+
+bool Selector::passes_whole(const Event& begin, uint64_t number, Criteria& criteria) {
+  const Criteria::Verdict& verdict = criteria.verdict(*begin.type);
+  const bool by_end = verdict.is_judged_by_end;
+  if (by_end && containers_ && feed_.follows()) {
+    throw std::invalid_argument(fmt::format(
+        "with --follow and --within, the filter must use fields of the beginning of '{}'", begin.type->name));
+  }
+  const bool is_known = feed_.follows() || (min_duration_ == 0 && phase_ != Phase::kBefore && !by_end);
+  return (by_end || criteria.passes_filter(begin, verdict)) &&
+         (is_known || lookahead_.keeps(begin, number, by_end));
 }
 
 bool Selector::takes_begin(const Event& begin, uint64_t number, const Criteria::Verdict& verdict) {
-  const bool early = phase_ == Phase::kBefore;
-  const bool by_end = verdict.is_judged_by_end;
-  const bool is_known = feed_.follows() || (min_duration_ == 0 && !early && !by_end);
-  const bool kept = (by_end || criteria_.passes_filter(begin, verdict)) &&
-                    (is_known || lookahead_.keeps(begin, number, by_end));
-  const uint64_t tag = 2 * number + (kept ? 1 : 0);
+  const bool is_container = containers_ && passes_whole(begin, number, containers_->criteria());
+  if (is_container) containers_->enter(begin.origin);
+  bool kept =
+      containers_ ? verdict.fits_filter && containers_->holds(begin) : passes_whole(begin, number, criteria_);
+  // Stalls and waits for locks explain the slice around them, so --depth leaves them in.
+  if (kept && depth_ != 0 && begin.type->role == Role::kNone) {
+    const auto open = open_.find(begin.origin);
+    kept = open == open_.end() || open->second < depth_;
+  }
+  const uint64_t tag = kPerNumber * number + (kept ? kKept : 0) + (is_container ? kContainer : 0);
   tree_.add(begin, tag);
   if (!kept) return false;
   ++open_[begin.origin];
-  const bool is_undecided = by_end && feed_.follows();
+  const bool early = phase_ == Phase::kBefore;
+  const bool is_undecided = verdict.is_judged_by_end && feed_.follows();
   if (!early && !waits_for_durations_ && !is_undecided) return true;
   (is_undecided ? undecided_ : held_).try_emplace(tag, begin, early, feed_.reader().recording());
   return false;
@@ -156,7 +193,8 @@ bool Selector::takes_end(const Event& end, const CallTree::Slice& slice, bool pa
 }
 
 bool Selector::note_end(const CallTree::Slice& slice) {
-  if (slice.tag % 2 == 0) return false;
+  if ((slice.tag & kContainer) != 0) containers_->leave(slice.origin);
+  if ((slice.tag & kKept) == 0) return false;
   if (const auto open = open_.find(slice.origin); --open->second == 0) open_.erase(open);
   return held_.erase(slice.tag) + undecided_.erase(slice.tag) == 0;
 }
@@ -173,7 +211,10 @@ void Selector::end_at_edge(const CallTree::Slice& slice) {
 
 std::vector<std::string> Selector::misses() const {
   TraceReader& reader = feed_.reader();
-  if (reached_window_ || (from_ == 0 && to_ == UINT64_MAX)) return criteria_.misses();
+  if (reached_window_ || (from_ == 0 && to_ == UINT64_MAX)) {
+    const std::vector<std::string> misses = criteria_.misses();
+    return misses.empty() && containers_ ? containers_->criteria().misses() : misses;
+  }
   const uint64_t begin = reader.begin_time();
   const uint64_t end = std::max(begin, reader.end_time());
   return {fmt::format("there is nothing between --from and --to; the trace lasts {}, from {} to {}",

@@ -4,7 +4,7 @@
 #include <list>
 #include <map>
 
-#include "trace/query/criteria.h"
+#include "trace/query/containers.h"
 #include "trace/query/in_force.h"
 #include "trace/query/lookahead.h"
 
@@ -30,13 +30,22 @@ class Selector {
   bool takes(const Gap& gap);
   bool takes(const Event& event);
   bool takes_begin(const Event& begin, uint64_t number, const Criteria::Verdict& verdict);
+  bool takes_other(const Event& event, const Criteria::Verdict& verdict, bool has_thread);
+  /// Whether the slice that `begin` starts passes `criteria` and --min-duration, as far as can be told yet.
+  bool passes_whole(const Event& begin, uint64_t number, Criteria& criteria);
   bool takes_end(const Event& end, const CallTree::Slice& slice, bool passes);
   /// Forgets a slice that has ended. Returns whether its beginning was given out.
   bool note_end(const CallTree::Slice& slice);
   void advance_to(uint64_t time);
   void end_at_edge(const CallTree::Slice& slice);
 
+  /// A slice's tag has the number of its beginning above these flags.
+  enum Flag : uint8_t { kKept = 1, kContainer = 2, kPerNumber = 4 };
+
   Criteria criteria_;
+  std::optional<Containers> containers_;  ///< With --within.
+  uint64_t depth_;
+  bool needs_all_threads_;
   Feed& feed_;
   bool clip_;
   uint64_t from_;
@@ -45,7 +54,7 @@ class Selector {
   bool waits_for_durations_;  ///< A live trace cannot be read ahead, so beginnings are held until they have
                               ///< lasted.
   Lookahead lookahead_;
-  CallTree tree_;  ///< A tag is twice the beginning's number, plus one if it is kept.
+  CallTree tree_;
   uint64_t beginnings_ = 0;
   std::map<Origin, uint64_t> open_;  ///< The number of kept slices that each thread has open; never 0.
   uint64_t now_ = 0;

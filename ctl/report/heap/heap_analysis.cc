@@ -203,11 +203,11 @@ class HeapAnalysis final : public Analysis {
   }
 
   void read(const ReportRequest& request) override {
-    const trace::Selection& selection = request.selection;
+    trace::Selection selection = request.selection;
+    selection.is_needed = HeapReport::may_release;
     reader_.emplace(selection);
     read_all(*reader_, report_.emplace(*reader_));
-    is_partial_ = !selection.patterns.empty() || !selection.tids.empty() || !selection.to.empty() ||
-                  !selection.filter.empty() || selection.min_duration != 0;
+    is_partial_ = !selection.to.empty();
     for (const auto& [key, heap] : report_->heaps)
       heaps_.push_back(summarise(*report_, key, heap, is_partial_));
     std::stable_sort(heaps_.begin(), heaps_.end(), [](const ProcessHeap& a, const ProcessHeap& b) {

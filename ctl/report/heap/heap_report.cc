@@ -96,6 +96,10 @@ void Heap::finish() {
   blocks_ = decltype(blocks_)();
 }
 
+bool HeapReport::may_release(const trace::EventClass& type) {
+  return step_of(type) != Step::kNone && step_of(type) != Step::kAllocate;
+}
+
 void HeapReport::add(const trace::Record& record) {
   const auto* event = std::get_if<trace::Event>(&record);
   if (event == nullptr) {
@@ -116,7 +120,7 @@ void HeapReport::add(const trace::Record& record) {
   if (step == Step::kStartMoving) heap.start_moving(event->origin.tid, address, event->time);
   // A realloc that returns null has failed, unless the size was 0: then it has freed the block.
   if (step == Step::kMove) heap.end_moving(event->origin.tid, address == 0 && event->values[1].bits != 0);
-  if ((step == Step::kMove || step == Step::kAllocate) && address != 0)
+  if ((step == Step::kMove || step == Step::kAllocate) && address != 0 && !reader_.is_context())
     heap.allocate(address, event->values[1].bits, blame_.site_of(event->stack), event->stack, event->time);
 }
 

@@ -63,7 +63,10 @@ class Heap {
 /// Memory grows with the blocks that are live at once.
 class HeapReport {
  public:
-  explicit HeapReport(const trace::SelectedReader& reader) : processes(reader) {}
+  explicit HeapReport(const trace::SelectedReader& reader) : processes(reader), reader_(reader) {}
+
+  /// For Selection::is_needed: a selected block may be released by an event that is not selected.
+  static bool may_release(const trace::EventClass& type);
 
   void add(const trace::Record& record);
   void finish();
@@ -73,6 +76,7 @@ class HeapReport {
   std::map<trace::ImageKey, uint64_t> lost;
 
  private:
+  const trace::SelectedReader& reader_;
   Blame blame_;
 };
 

@@ -15,15 +15,6 @@ using LockEntry = std::pair<const LockReport::Key, LockFigures>;
 constexpr size_t kUsualLocks = 10;
 constexpr size_t kShownSites = 3;
 
-std::vector<std::pair<Party, uint64_t>> longest_first(const std::map<Party, uint64_t>& parties) {
-  std::vector<std::pair<Party, uint64_t>> sorted(parties.begin(), parties.end());
-  std::sort(sorted.begin(), sorted.end(), [](const auto& a, const auto& b) {
-    return std::tie(b.second, a.first.first, *a.first.second) <
-           std::tie(a.second, b.first.first, *b.first.second);
-  });
-  return sorted;
-}
-
 std::vector<Row> party_rows(const trace::Image& image, const std::map<Party, uint64_t>& parties) {
   std::vector<Row> rows;
   for (const auto& [party, ns] : longest_first(parties)) {
@@ -76,11 +67,11 @@ void show_parties(Row& row, const trace::Image& image, std::string_view role,
   row.detail().show("wait_ns", other_ns).show("name", fmt::format("  ({}s at {})", role, sites));
 }
 
-void add_lock(Row& row, const trace::ProcessTable& processes, const LockEntry& lock) {
+void add_lock(Row& row, const LockReport& report, const LockEntry& lock) {
   const auto& [image_key, address] = lock.first;
   const LockFigures& figures = lock.second;
-  const trace::Image& image = processes.image(image_key);
-  const std::string name = figures.name.empty() ? fmt::format("{:#x}", address) : figures.name;
+  const trace::Image& image = report.processes.image(image_key);
+  const std::string name = report.name_of(lock.first);
   row.add("name", name).add("kind", figures.is_condition ? "condition" : "lock");
   row.add("pid", image_key.first).add("process", image.name).add("address", address);
   row.add("waits", figures.waits).add("unfinished", figures.unfinished);
@@ -101,7 +92,9 @@ class LockAnalysis final : public Analysis {
   }
 
   void read(const ReportRequest& request) override {
-    reader_.emplace(request.selection);
+    trace::Selection selection = request.selection;
+    selection.is_needed = LockReport::changes_holders;
+    reader_.emplace(selection);
     read_all(*reader_, report_.emplace(*reader_));
   }
 
@@ -121,7 +114,7 @@ class LockAnalysis final : public Analysis {
                                              {"PID", "pid", Unit::kNumber},
                                              {conditions ? "CONDITION" : "LOCK", "name"}});
       for (const LockEntry* lock : section.first(locks, kUsualLocks))
-        add_lock(section.row(), report_->processes, *lock);
+        add_lock(section.row(), *report_, *lock);
     }
   }
 

@@ -1,6 +1,8 @@
 // Follows each lock's holders and waiters through a trace.
 #include "ctl/report/locks/lock_report.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -8,27 +10,47 @@
 
 namespace shmtrace::ctl {
 
+std::vector<std::pair<Party, uint64_t>> longest_first(const std::map<Party, uint64_t>& parties) {
+  std::vector<std::pair<Party, uint64_t>> sorted(parties.begin(), parties.end());
+  std::sort(sorted.begin(), sorted.end(), [](const auto& a, const auto& b) {
+    return std::tie(b.second, a.first.first, *a.first.second) <
+           std::tie(a.second, b.first.first, *b.first.second);
+  });
+  return sorted;
+}
+
+std::string LockReport::name_of(const Key& lock) const {
+  const std::string& name = locks.at(lock).name;
+  return name.empty() ? fmt::format("{:#x}", lock.second) : name;
+}
+
 template <class Change>
 void LockReport::update(const Key& lock, uint64_t time, Change change) {
   InUse& use = in_use_[lock];
-  const uint64_t waited = use.waiting * (time - std::exchange(use.counted_until, time));
-  for (size_t i = 0; waited != 0 && i < use.holders.size(); ++i)
+  const uint64_t elapsed = time - std::exchange(use.counted_until, time);
+  const uint64_t waited = use.waiting.size() * elapsed;
+  for (size_t i = 0; waited != 0 && i < use.holders.size(); ++i) {
     locks[lock].holders[use.holders[i]] += waited / use.holders.size();
+    if (!on_wait_) continue;
+    for (const trace::Origin waiter : use.waiting)
+      waits_.at(waiter).holders[use.holders[i]] += elapsed / use.holders.size();
+  }
   change(use);
-  if (use.holders.empty() && use.waiting == 0) in_use_.erase(lock);
+  if (use.holders.empty() && use.waiting.empty()) in_use_.erase(lock);
 }
 
-void LockReport::end_wait(trace::Origin origin, uint64_t time, bool finished) {
-  const auto ended = waits_.extract(origin);
-  if (!ended) return;
-  const Wait& wait = ended.mapped();
-  update(wait.lock, time, [](InUse& use) { --use.waiting; });
+std::optional<LockReport::Wait> LockReport::end_wait(trace::Origin origin, uint64_t time, bool finished) {
+  const auto ended = waits_.find(origin);
+  if (ended == waits_.end()) return std::nullopt;
+  update(ended->second.lock, time, [&](InUse& use) { std::erase(use.waiting, origin); });
+  Wait wait = std::move(waits_.extract(ended).mapped());
   LockFigures& lock = locks[wait.lock];
   ++lock.waits;
   lock.unfinished += finished ? 0 : 1;
   lock.wait_ns += time - wait.since;
   lock.max_ns = std::max(lock.max_ns, time - wait.since);
   lock.waiters[{origin.tid, wait.site}] += time - wait.since;
+  return wait;
 }
 
 void LockReport::forget(trace::Origin origin, uint64_t time, bool finished) {
@@ -54,14 +76,16 @@ void LockReport::add_lock_event(const trace::Event& event) {
   const bool is_wait = is_condition || type.role == trace::Role::kLockWait;
   // Any lock event ends the thread's wait. If it is not the wait's own end, the wait was cancelled or left by
   // a jump.
-  end_wait(event.origin, event.time, true);
+  const std::optional<Wait> ended = end_wait(event.origin, event.time, true);
+  if (ended && on_wait_ && !locks[ended->lock].is_condition)
+    on_wait_(event.origin, ended->lock, event.time - ended->since, ended->holders);
   if (!trace::starts_with(type, trace::FieldRole::kLock)) return;
   const Key lock{trace::image_of(event.origin), event.values[0].bits};
   const int32_t tid = event.origin.tid;
   if (is_wait && type.kind == shm::MarkerKind::kBegin) {
     locks[lock].name = trace::text_of(event, "name");
     locks[lock].is_condition = is_condition;
-    update(lock, event.time, [](InUse& use) { ++use.waiting; });
+    update(lock, event.time, [&](InUse& use) { use.waiting.push_back(event.origin); });
     waits_[event.origin] = {lock, &blame_.site_of(event.stack), event.time};
   } else if (type.role == trace::Role::kLockAcquire) {
     ++acquisitions;

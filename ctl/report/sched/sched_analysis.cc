@@ -44,9 +44,6 @@ class SchedAnalysis final : public Analysis {
 
   void read(const ReportRequest& request) override {
     trace::Selection selection = request.selection;
-    if (!selection.filter.empty() || selection.min_duration != 0)
-      throw std::invalid_argument(
-          "--sched needs the scheduler's events, which --filter and --min-duration would drop");
     selection.with_switches = true;
     reader_.emplace(selection, trace::ReadOptions{.stalls_by_name_only = true});
     read_all(*reader_, report_.emplace(*reader_));

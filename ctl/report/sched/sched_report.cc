@@ -1,6 +1,8 @@
 // Joins context switches to the slices of their threads.
 #include "ctl/report/sched/sched_report.h"
 
+#include "ctl/report/analysis.h"
+
 namespace shmtrace::ctl {
 
 void SchedReport::Thread::advance(uint64_t time) {
@@ -102,7 +104,7 @@ void SchedReport::finish() {
   tree_.finish();
   for (uint32_t number = 0; number < subjects.size(); ++number) {
     subjects[number].name = tree_.subject(number).name;
-    subjects[number].kind = tree_.subject(number).is_function ? "function" : "span";
+    subjects[number].kind = kind_of(tree_.subject(number));
   }
   std::erase_if(subjects, [](const SchedRow& row) { return row.calls == 0 && row.total_ns == 0; });
 }

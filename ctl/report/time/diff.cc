@@ -151,6 +151,7 @@ void write_diff(Rows& rows, const RunFigures& before, const RunFigures& after, c
         if (const std::optional<uint64_t> value = figures->find(each)) row.show(key_of(side, each), *value);
       }
     }
+    if (chosen != "calls" && !change.key->has_durations()) continue;
     const uint64_t from = change.before->figure(chosen);
     const uint64_t to = change.after->figure(chosen);
     row.show("percent", percent_change(change, from, to));

@@ -1,0 +1,185 @@
+// Sums what happens inside each open candidate, and keeps a copy only of those that end among the slowest.
+#include "ctl/report/slowest/slowest_report.h"
+
+#include <algorithm>
+
+namespace shmtrace::ctl {
+namespace {
+
+trace::Selection for_instances(const trace::Selection& selection) {
+  trace::Selection own;
+  own.patterns = selection.patterns;
+  own.tids = selection.tids;
+  if (selection.within.empty()) own.filter = selection.filter;
+  return own;
+}
+
+// Of two that are equally long, the earlier ranks higher.
+bool is_slower(const Instance& a, const Instance& b) {
+  return std::pair(a.duration(), b.slice.begin) > std::pair(b.duration(), a.slice.begin);
+}
+
+}  // namespace
+
+trace::Selection SlowestReport::to_read(trace::Selection selection) {
+  selection.patterns.clear();
+  selection.tids.clear();
+  if (selection.within.empty()) {
+    selection.filter.clear();
+    selection.min_duration = 0;
+  }
+  selection.with_switches = true;
+  selection.is_needed = LockReport::changes_holders;
+  return selection;
+}
+
+SlowestReport::SlowestReport(const trace::SelectedReader& reader, const trace::Selection& selection,
+                             size_t count)
+    : locks(reader, [this](trace::Origin waiter, const auto& lock, uint64_t ns,
+                           const auto& holders) { add_wait(waiter, lock, ns, holders); }),
+      reader_(reader),
+      criteria_(for_instances(selection)),
+      count_(count),
+      min_duration_(selection.within.empty() ? selection.min_duration : 0),
+      has_patterns_(!selection.patterns.empty()) {}
+
+void SlowestReport::add(const trace::Record& record) {
+  const auto* event = std::get_if<trace::Event>(&record);
+  if (event == nullptr) [[unlikely]] {
+    const auto& gap = std::get<trace::Gap>(record);
+    lost += gap.count;
+    locks.add(record);
+    return tree_.cut(gap);
+  }
+  if (event->type->role != trace::Role::kNone) [[unlikely]] {
+    if (trace::is_switch(*event->type)) return add_switch(*event);
+    if (trace::is_note(*event->type)) criteria_.learn(*event);
+    has_locks |= trace::is_of_lock(*event->type);
+    locks.add(record);
+  }
+  if (const trace::CallTree::Slice* slice = tree_.add(*event)) {
+    end(*slice, event);
+  } else if (trace::is_begin(event->type->kind)) {
+    begin(*event);
+  }
+}
+
+void SlowestReport::finish() {
+  tree_.finish();
+  std::sort_heap(instances.begin(), instances.end(), is_slower);
+}
+
+void SlowestReport::add_switch(const trace::Event& event) {
+  const ThreadKey key{reader_.recording(), event.origin.pid, event.origin.tid};
+  if (event.type->role == trace::Role::kThreadExit) {
+    clocks_.erase(key);
+  } else {
+    clocks_[key].add_switch(event.type->role, event.time);
+  }
+}
+
+const trace::CpuClock* SlowestReport::clock_of(const trace::Event& event) const {
+  if (clocks_.empty()) return nullptr;
+  const auto found = clocks_.find({reader_.recording(), event.origin.pid, event.origin.tid});
+  return found != clocks_.end() ? &found->second : nullptr;
+}
+
+// Without -e the instances are the program's own spans, or its calls if it has no spans. Otherwise `main`
+// would always be the slowest.
+bool SlowestReport::may_rank(const trace::EventClass& type) {
+  if (has_patterns_) return true;
+  if (type.role != trace::Role::kNone) return false;
+  if (trace::is_call(type.kind)) return !has_spans_;
+  if (!std::exchange(has_spans_, true)) instances.clear();
+  return true;
+}
+
+void SlowestReport::begin(const trace::Event& event) {
+  if (!criteria_.has_thread(event.origin) || !may_rank(*event.type)) return;
+  const trace::Criteria::Verdict& verdict = criteria_.verdict(*event.type);
+  if (!verdict.is_judged_by_end && !criteria_.passes_filter(event, verdict)) return;
+  if (spare_tags_.empty()) {
+    candidates_.emplace_back();
+    spare_tags_.push_back(candidates_.size());
+  }
+  const uint64_t tag = spare_tags_.back();
+  spare_tags_.pop_back();
+  tree_.set_tag(tag);
+  if (!event.values.empty() && !trace::is_call(event.type->kind)) tree_.keep_fields(event);
+  Candidate& candidate = candidates_[tag - 1];
+  candidate.children.clear();
+  if (!candidate.locks.empty()) candidate.locks.clear();
+  candidate.stall_ns = 0;
+  candidate.is_clipped = reader_.is_context();
+  candidate.is_judged_by_end = verdict.is_judged_by_end;
+  const trace::CpuClock* clock = clock_of(event);
+  candidate.off_at_begin = clock != nullptr ? clock->off_until(event.time) : trace::OffCpu{};
+}
+
+void SlowestReport::add_wait(trace::Origin waiter, const LockReport::Key& lock, uint64_t ns,
+                             const LockReport::Holders& holders) {
+  tree_.for_each_open(waiter, [&](uint64_t tag) {
+    if (tag == 0) return;
+    Contents::LockWaits& waits = candidates_[tag - 1].locks[lock];
+    ++waits.waits;
+    waits.wait_ns += ns;
+    for (const auto& [holder, held_ns] : holders) waits.holders[holder] += held_ns;
+  });
+}
+
+void SlowestReport::add_to_parents(const trace::CallTree::Slice& slice, const trace::Event* ending) {
+  const uint64_t duration = slice.end - slice.begin;
+  const trace::Role role = ending != nullptr ? ending->type->role : trace::Role::kNone;
+  if (role == trace::Role::kStall) {
+    tree_.for_each_open(slice.origin, [&](uint64_t tag) {
+      if (tag != 0) candidates_[tag - 1].stall_ns += duration;
+    });
+  } else if (role != trace::Role::kLockWait && slice.parent_tag != 0) {
+    std::vector<Contents::Child>& children = candidates_[slice.parent_tag - 1].children;
+    auto child = std::ranges::find(children, slice.subject, &Contents::Child::subject);
+    if (child == children.end()) child = children.insert(child, {slice.subject});
+    ++child->calls;
+    child->total_ns += duration;
+  }
+}
+
+void SlowestReport::end(const trace::CallTree::Slice& slice, const trace::Event* ending) {
+  add_to_parents(slice, ending);
+  if (slice.tag == 0) return;
+  spare_tags_.push_back(slice.tag);
+  const Candidate& candidate = candidates_[slice.tag - 1];
+  if (candidate.is_judged_by_end &&
+      (ending == nullptr || !criteria_.passes_filter(*ending, criteria_.verdict(*ending->type))))
+    return;
+  const uint64_t duration = slice.end - slice.begin;
+  if (duration >= min_duration_ && (instances.size() < count_ || duration > instances.front().duration()))
+    rank(slice, ending, candidate);
+}
+
+void SlowestReport::rank(const trace::CallTree::Slice& slice, const trace::Event* ending,
+                         const Candidate& candidate) {
+  const bool is_function = tree_.subject(slice.subject).is_function;
+  if (is_function && has_spans_) return;
+  if (instances.size() == count_) {
+    std::pop_heap(instances.begin(), instances.end(), is_slower);
+    instances.pop_back();
+  }
+  Instance& instance = instances.emplace_back();
+  static_cast<Contents&>(instance) = candidate;
+  instance.slice = slice;
+  instance.slice.beginning = nullptr;
+  if (slice.beginning != nullptr) instance.beginning.assign(*slice.beginning);
+  if (ending != nullptr) {
+    if (!is_function) instance.ending.assign(*ending);
+    instance.is_clipped |= reader_.is_context();
+    if (const trace::CpuClock* clock = clock_of(*ending)) {
+      const trace::OffCpu off = clock->off_until(slice.end);
+      const trace::OffCpu& earlier = candidate.off_at_begin;
+      instance.off = {off.preempted_ns - std::min(off.preempted_ns, earlier.preempted_ns),
+                      off.asleep_ns - std::min(off.asleep_ns, earlier.asleep_ns)};
+    }
+  }
+  std::push_heap(instances.begin(), instances.end(), is_slower);
+}
+
+}  // namespace shmtrace::ctl

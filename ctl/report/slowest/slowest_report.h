@@ -1,0 +1,96 @@
+// Finds the longest instances of spans or calls, with where the time of each went.
+#pragma once
+
+#include <map>
+#include <tuple>
+
+#include "ctl/report/locks/lock_report.h"
+#include "trace/model/call_tree.h"
+#include "trace/model/cpu_clock.h"
+#include "trace/query/criteria.h"
+
+namespace shmtrace::ctl {
+
+/// What happened inside one span or call.
+struct Contents {
+  /// The slices of one name that were directly inside it. Stalls and waits for locks are not among them.
+  struct Child {
+    uint32_t subject = 0;
+    uint64_t calls = 0;
+    uint64_t total_ns = 0;
+  };
+  struct LockWaits {
+    uint64_t waits = 0;
+    uint64_t wait_ns = 0;
+    LockReport::Holders holders;
+  };
+
+  std::vector<Child> children;
+  uint64_t stall_ns = 0;  ///< At any depth, as are `locks`.
+  std::map<LockReport::Key, LockWaits> locks;
+  bool is_clipped = false;  ///< It reaches beyond --from or --to.
+};
+
+struct Instance : Contents {
+  trace::CallTree::Slice slice;  ///< Without its `beginning`.
+  trace::EventCopy beginning;    ///< A null `type` stands for no event, here and in `ending`.
+  trace::EventCopy ending;
+  std::optional<trace::OffCpu> off;  ///< If its thread's context switches are known.
+
+  uint64_t duration() const { return slice.end - slice.begin; }
+};
+
+/// It reads once. Memory grows with the instances that are kept and those that are open, not with the events.
+class SlowestReport {
+ public:
+  /// What the reader must give: everything that may be inside an instance or explain one. The rest of
+  /// `selection` is applied here, to the instances alone.
+  static trace::Selection to_read(trace::Selection selection);
+
+  SlowestReport(const trace::SelectedReader& reader, const trace::Selection& selection, size_t count);
+
+  void add(const trace::Record& record);
+  void finish();
+
+  const trace::CallTree::Subject& subject(uint32_t number) const { return tree_.subject(number); }
+  std::vector<std::string> misses() const { return criteria_.misses(); }
+
+  std::vector<Instance> instances;  ///< Slowest first. Until finish(), a heap with the fastest on top.
+  LockReport locks;
+  bool has_locks = false;  ///< Whether the trace has any event of a lock.
+  uint64_t lost = 0;
+
+ private:
+  using ThreadKey = std::tuple<uint32_t, int32_t, int32_t>;  ///< The recording, the pid and the tid.
+  /// An open slice that may turn out to be among the slowest.
+  struct Candidate : Contents {
+    trace::OffCpu off_at_begin;
+    bool is_judged_by_end = false;
+  };
+
+  void add_switch(const trace::Event& event);
+  /// Null if the event's thread has had no context switch.
+  const trace::CpuClock* clock_of(const trace::Event& event) const;
+  bool may_rank(const trace::EventClass& type);
+  void begin(const trace::Event& event);
+  /// `ending` is null if the end was not seen.
+  void end(const trace::CallTree::Slice& slice, const trace::Event* ending);
+  void add_to_parents(const trace::CallTree::Slice& slice, const trace::Event* ending);
+  void rank(const trace::CallTree::Slice& slice, const trace::Event* ending, const Candidate& candidate);
+  void add_wait(trace::Origin waiter, const LockReport::Key& lock, uint64_t ns,
+                const LockReport::Holders& holders);
+
+  const trace::SelectedReader& reader_;
+  trace::Criteria criteria_;
+  size_t count_;
+  uint64_t min_duration_;
+  bool has_patterns_;
+  bool has_spans_ = false;
+  /// A slice's tag is one more than the index of its candidate, or 0 if it has none.
+  trace::CallTree tree_{[this](const trace::CallTree::Slice& slice) { end(slice, nullptr); }};
+  std::vector<Candidate> candidates_;
+  std::vector<uint64_t> spare_tags_;
+  std::map<ThreadKey, trace::CpuClock> clocks_;
+};
+
+}  // namespace shmtrace::ctl

@@ -1,0 +1,49 @@
+// The spans and calls that --within chooses, and which threads are inside one.
+#pragma once
+
+#include <map>
+
+#include "trace/query/criteria.h"
+
+namespace shmtrace::trace {
+
+class Containers {
+ public:
+  explicit Containers(const Selection& selection) : criteria_(choosing(selection), "span or function") {}
+
+  /// The part of a selection that judges slices by --filter and --min-duration. With --within, those are the
+  /// containers.
+  static Selection choosing(const Selection& selection) {
+    if (selection.within.empty()) return selection;
+    Selection outer;
+    outer.patterns = selection.within;
+    outer.filter = selection.filter;
+    outer.min_duration = selection.min_duration;
+    return outer;
+  }
+  /// The part that judges each event.
+  static Selection contents(Selection selection) {
+    if (!selection.within.empty()) selection.filter.clear();
+    return selection;
+  }
+
+  Criteria& criteria() { return criteria_; }
+  const Criteria& criteria() const { return criteria_; }
+
+  void enter(Origin thread) { ++open_[thread]; }
+  void leave(Origin thread) {
+    if (const auto open = open_.find(thread); --open->second == 0) open_.erase(open);
+  }
+  bool holds(const Event& event) const {
+    if (!is_switch(*event.type)) return open_.contains(event.origin);
+    // A context switch has no image, so any with its pid and tid will do.
+    const auto next = open_.lower_bound({event.origin.pid, event.origin.tid, 0});
+    return next != open_.end() && next->first.pid == event.origin.pid && next->first.tid == event.origin.tid;
+  }
+
+ private:
+  Criteria criteria_;
+  std::map<Origin, uint64_t> open_;  ///< How many containers each thread has open; never 0.
+};
+
+}  // namespace shmtrace::trace
