@@ -3,18 +3,25 @@
 //
 // ThreadSanitizer would see libc's functions write to a sub-buffer, but not the atomics that hand it from one
 // thread to the next, and report a race. These definitions are hidden, so only the runtime's calls come here.
+// Each jumps to the same code in glibc, by a name that the sanitizers leave alone.
 
 #include <cstdarg>
 #include <cstddef>
-#include <cstdint>
 
 // A runtime that is itself built with a sanitizer is to be watched.
 #if !defined(__SANITIZE_THREAD__) && !defined(__SANITIZE_ADDRESS__)
 
 namespace shmtrace::lib {
 
-// glibc's other names for the same code. The labels keep gcc from turning the calls back into the usual ones.
-void* libc_mempcpy(void* to, const void* from, size_t size) asm("__mempcpy");
+// A compiler that saw that a size check must pass would call the plain function instead, which is ours.
+static size_t opaque(size_t size) {
+  asm("" : "+r"(size));
+  return size;
+}
+
+void* libc_memcpy(void* to, const void* from, size_t size, size_t room) asm("__memcpy_chk");
+void* libc_memmove(void* to, const void* from, size_t size, size_t room) asm("__memmove_chk");
+void* libc_memset(void* to, int byte, size_t size, size_t room) asm("__memset_chk");
 int libc_vsnprintf(char* out, size_t room, const char* format, va_list arguments) asm("__vsnprintf");
 
 void* unwatched_memcpy(void* to, const void* from, size_t size) asm("memcpy");
@@ -24,28 +31,12 @@ int unwatched_vsnprintf(char* out, size_t room, const char* format, va_list argu
 asm(".hidden memcpy, memmove, memset, vsnprintf");
 
 void* unwatched_memcpy(void* to, const void* from, size_t size) {
-  return static_cast<char*>(libc_mempcpy(to, from, size)) - size;
+  return libc_memcpy(to, from, size, opaque(size));
 }
-
-// The loops here are volatile, or gcc would replace them with calls of the functions that they define.
 void* unwatched_memmove(void* to, const void* from, size_t size) {
-  const uintptr_t ahead = reinterpret_cast<uintptr_t>(to) - reinterpret_cast<uintptr_t>(from);
-  if (ahead >= size && -ahead >= size) return unwatched_memcpy(to, from, size);
-  for (size_t done = 0; done < size; ++done) {
-    const size_t at = ahead < size ? size - 1 - done : done;
-    static_cast<volatile char*>(to)[at] = static_cast<const char*>(from)[at];
-  }
-  return to;
+  return libc_memmove(to, from, size, opaque(size));
 }
-
-void* unwatched_memset(void* to, int byte, size_t size) {
-  constexpr size_t kSeed = 64;
-  size_t done = 0;
-  for (; done < size && done < kSeed; ++done) static_cast<volatile char*>(to)[done] = static_cast<char>(byte);
-  for (; done < size; done *= 2)
-    libc_mempcpy(static_cast<char*>(to) + done, to, done < size - done ? done : size - done);
-  return to;
-}
+void* unwatched_memset(void* to, int byte, size_t size) { return libc_memset(to, byte, size, opaque(size)); }
 
 int unwatched_vsnprintf(char* out, size_t room, const char* format, va_list arguments) {
   return libc_vsnprintf(out, room, format, arguments);
