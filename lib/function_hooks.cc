@@ -1,11 +1,18 @@
-// What -finstrument-functions calls. There are three paths, and ThisThread::calls_key says which will do:
+// The hooks that -finstrument-functions calls at each function's entry and exit.
 //
-//   quick    the hook itself: one session that takes every call, or none at this depth or of this name
-//   careful  one session with any filter, and a call stack in good order
-//   general  lib/call_stack.cc
+// An entry pushes a CallFrame on the thread's call stack and appends a record to its sub-buffer. An exit
+// checks that the innermost frame is its own, appends a record and pops the frame. lib/call_stack.cc can do
+// that in every case, but slowly. This file does the common cases, on two paths:
 //
-// The cost of a hook is its count of instructions. So each step is a function of its own, reached by a jump,
-// and none saves registers that only a later one needs.
+//   quick    One session takes every call. Or the call is hidden, or too deep, and is not recorded.
+//   careful  One session with any filter, and no call on the stack has been left by a jump.
+//
+// A path that meets anything unusual hands the call to the next one, before it has changed anything. The
+// general path sets ThisThread::calls_key to the marker's route plus a mode. So one subtraction tells a hook
+// both that the sessions have not changed and which path to take.
+//
+// A hook's cost is its number of instructions, which test/cost counts. So each step is a function of its own,
+// reached by a tail call, and none saves registers that only a later one needs.
 
 #include "lib/call_stack.h"
 #include "lib/event_path.h"
@@ -16,13 +23,16 @@ namespace {
 
 using shm::CallFrame;
 
-// CallRings as one word, for a route with one ring: times that ring's bit.
+// The fast paths treat a frame's CallRings as one word. Multiplied by a ring's bit, each of these sets that
+// bit in one member.
 constexpr uint64_t kShown = uint64_t{1} << 8 * offsetof(shm::CallRings, shown);
 constexpr uint64_t kPending = uint64_t{1} << 8 * offsetof(shm::CallRings, pending);
 constexpr uint64_t kSelected = uint64_t{1} << 8 * offsetof(shm::CallRings, selected);
 
+// Or-ed into a Verdict, this turns kPlain into kHidden.
 constexpr uint64_t kPlainToHidden = uint64_t(shm::Verdict::kPlain) ^ uint64_t(shm::Verdict::kHidden);
 
+// The level is the number of selected calls that are open. It decides what --only and --depth let through.
 void set_level(Writer& writer, uint32_t level) {
   const Writer::Calls& calls = writer.calls;
   *calls.level = level;
@@ -30,6 +40,7 @@ void set_level(Writer& writer, uint32_t level) {
   this_thread.calls_key = level >= calls.depth_limit ? calls.deep_key : calls.usual_key;
 }
 
+// The CallRings of a call whose entry --min-duration holds back.
 uint64_t pending_of(const Writer::Calls& calls) {
   return calls.selected + calls.selected / kSelected * kPending;
 }
@@ -43,24 +54,27 @@ void set_rings(CallFrame& frame, uint64_t rings) { shm::put(reinterpret_cast<cha
   frame.hook_site = static_cast<uint32_t>(call.hook_site);
 }
 
-// The window is closed meanwhile, in case a signal handler jumps out of here.
+// A record is short if its function is within the window, a range of addresses that an earlier record gave.
+// This centres the window on `function`. It is closed meanwhile, in case a signal handler jumps out of here.
 [[gnu::noinline]] void move_window(Writer& writer, uint64_t function) {
   const shm::Cursor& cursor = writer.cursor;
   const shm::CallWindowRecord window{function + shm::ShortCall::kReach / 2, function_site.record, 0};
   static_assert(sizeof window <= kSureRoom);
   constexpr uint64_t kSize = sizeof(shm::RecordHeader) + sizeof window;
-  const uint64_t state = cursor.committed->load(std::memory_order_relaxed);
+  const uint64_t state = cursor.committed->load(std::memory_order_relaxed);  // Only this thread stores it.
   if (!cursor.has_room(state, cursor.base, 0)) return;
   writer.call_top = 0;
   writer.calls.far_calls = 1;
+  // The two fences keep these steps in order for a signal handler.
   std::atomic_signal_fence(std::memory_order_seq_cst);
   shm::put(cursor.start(state, shm::kCallWindowRecord, cursor.base), window);
+  // Pairs with the acquire of `committed` in the collector's RingReader.
   cursor.committed->store(state + kSize, std::memory_order_release);
   std::atomic_signal_fence(std::memory_order_seq_cst);
   writer.call_top = window.top;
 }
 
-// These two return the time, or 0 if there is more to it.
+// Appends a short record. Returns the timestamp, or 0 if nothing was written and a slower path must run.
 [[gnu::always_inline]] inline uint64_t append_near(Writer& writer, uint32_t end, uint64_t function) {
   const uint64_t distance = writer.call_top - function;
   if (distance >= shm::ShortCall::kReach) [[unlikely]]
@@ -69,6 +83,8 @@ void set_rings(CallFrame& frame, uint64_t rings) { shm::put(reinterpret_cast<cha
                     [](Writer&, char*, size_t) { return step_for(0); });
 }
 
+// The same with the whole address, for a function outside the window. After 255 of those the count wraps to
+// 0, and the careful path moves the window.
 [[gnu::always_inline]] inline uint64_t append_far(Writer& writer, uint32_t end, uint64_t function) {
   if (writer.calls.far_calls == 0) return 0;
   ++writer.calls.far_calls;
@@ -78,13 +94,16 @@ void set_rings(CallFrame& frame, uint64_t rings) { shm::put(reinterpret_cast<cha
   });
 }
 
+// Publishes a push or a pop, and leaves the writer. Only this thread stores the depth. The release pairs with
+// the load in a tool that reads the frames, such as `inspect`.
 [[gnu::always_inline]] inline void move_depth(Writer& writer, int by) {
   std::atomic<uint32_t>& depth = writer.slot->call_depth;
   depth.store(depth.load(std::memory_order_relaxed) + by, std::memory_order_release);
   writer.leave();
 }
 
-// The careful path. Each of its functions is given a writer that is entered, and leaves it.
+// The careful path. The caller has entered the writer, and each function here either leaves it or passes it
+// on.
 
 bool append_carefully(Writer& writer, uint32_t end, uint64_t function, uint64_t& ticks) {
   if (writer.route.bits != writer.calls.route) return false;
@@ -95,17 +114,20 @@ bool append_carefully(Writer& writer, uint32_t end, uint64_t function, uint64_t&
   return ticks != 0;
 }
 
+// Finishes the push or pop of a selected call.
 void step(Writer& writer, int by) {
   if (writer.calls.selected != 0) set_level(writer, *writer.calls.level + by);
   move_depth(writer, by);
 }
 
+// Leaves the writer for the general path to enter again. Returns the stack pointer that it was entered with.
 uint64_t hand_back(Writer& writer) {
-  const uint64_t mark = writer.busy.load(std::memory_order_relaxed);
+  const uint64_t mark = writer.busy.load(std::memory_order_relaxed);  // This thread's own store.
   writer.leave();
   return mark;
 }
 
+// Pushes a frame that describe() has filled in, and records its entry unless a limit holds that back.
 [[gnu::noinline, gnu::flatten]] void push(Writer& writer, CallFrame& frame) {
   const Writer::Calls& calls = writer.calls;
   if (*calls.level >= calls.depth_limit) {
@@ -123,6 +145,8 @@ uint64_t hand_back(Writer& writer) {
   step(writer, 1);
 }
 
+// Pops the innermost frame. A call that has reached --min-duration goes to the general path, which writes its
+// entry too.
 [[gnu::noinline, gnu::flatten]] void pop(Writer& writer, const CallFrame& frame) {
   const Writer::Calls& calls = writer.calls;
   const uint64_t rings = rings_of(frame);
@@ -158,8 +182,8 @@ CallFrames own_frames(const Writer& writer) {
   pop(writer, frames.back());
 }
 
-// The quick path. With kRecorded, the writer's cursor serves the route; without, the call is too deep to
-// record.
+// The quick path. With kRecorded, the writer's cursor is in the session's sub-buffer. Without it, the call is
+// beyond --depth, and only gets a frame.
 
 [[gnu::noinline]] void push_far(Writer& writer, CallFrame& frame) {
   frame.ticks = append_far(writer, 0, frame.function);
@@ -190,6 +214,7 @@ template <bool kRecorded>
   push_quickly<kRecorded>(writer, frame, call);
 }
 
+// Entry and Exit give hook() the three paths for each kind of hook.
 struct Entry {
   static constexpr auto kCarefully = enter_carefully;
   static constexpr auto kGenerally = enter_call;
@@ -247,7 +272,7 @@ template <class Hook>
   if (mode == kUnfiltered) [[likely]] {
     if (Writer* writer = idle_writer()) [[likely]] {
       writer->enter(stack_mark());
-      // This also shows that there has been no fork.
+      // In a fork child the writer reads as zero, so this test fails there too.
       if (writer->route.bits == route.bits) [[likely]]
         return Hook::template quickly<true>(function, call_site, hook_site(), stack_mark(), *writer);
       writer->leave();
@@ -259,6 +284,7 @@ template <class Hook>
     if (VerdictCache::verdict_of(verdict) != shm::Verdict::kUnknown)
       return carefully<Hook>(function, call_site, hook_site(), stack_mark());
   } else if (route.rings() == 0) [[likely]] {
+    // The marker is off. Calls now come and go unseen, so the frames cannot be trusted when it is next on.
     this_thread.calls_key = kCallsStale;
     return;
   } else if (mode == kTooDeep) [[likely]] {
@@ -292,11 +318,12 @@ void prepare_fast_hooks(Writer& writer, shm::Route route) {
   calls.usual_key = simple ? route.bits + mode : kCallsGeneral;
   calls.deep_key = simple && mode == kByLimits ? route.bits + kTooDeep : calls.usual_key;
   this_thread.verdict_key = VerdictCache::key_of(route.only_session());
+  // A signal handler that sees the new calls_key must also see the settings above.
   std::atomic_signal_fence(std::memory_order_seq_cst);
   set_level(writer, *calls.level);
 }
 
-// Weak, so that a program may have its own.
+// Weak, so that a program may have hooks of its own.
 // NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming)
 extern "C" [[gnu::visibility("default"), gnu::weak]] void __cyg_profile_func_enter(void* function,
                                                                                    void* call_site) {

@@ -22,9 +22,11 @@ extern "C" [[gnu::weak]] int __dlclose(void*);
 namespace shmtrace::lib {
 namespace {
 
-// A weak reference brings nothing in from libc.a. This one brings __execvpe.
+// A weak reference takes nothing from libc.a. This strong one makes the linker include __execvpe.
 [[gnu::used]] constexpr auto kBringsExecvpe = &posix_spawnp;
 
+// The definition that ours stands in front of, or `fallback` in a static program. The accesses are relaxed,
+// since every thread finds the same function.
 template <class Function>
 class Real {
  public:
@@ -69,7 +71,8 @@ constinit Real<decltype(fexecve_call)> real_fexecve("fexecve", fexecve_call);
 constinit Real<decltype(execveat_call)> real_execveat("execveat", execveat_call);
 constinit Real<int(void*)> real_dlclose("dlclose", static_dlclose);
 
-// From outside, an exec of an untraced program and a crash look the same.
+// Notes the exec in the segment first, and takes that back if it fails. Without the note, tools could not
+// tell an exec of an untraced program from a crash.
 template <class Function, class... Args>
 int exec(Real<Function>& real, Args... args) {
   if (in_vfork_child()) return real.get()(args...);
@@ -80,6 +83,7 @@ int exec(Real<Function>& real, Args... args) {
   return result;
 }
 
+// For execl and its kin: gathers the variable arguments in an array.
 int exec_list(Real<Exec>& real, const char* path, const char* first, va_list rest, bool has_environment) {
   va_list counting;
   va_copy(counting, rest);

@@ -4,7 +4,8 @@
 
 namespace shmtrace::lib {
 
-/// Looks libc's up ahead of time: exec is called where dlsym is not safe.
+/// Looks up libc's definitions ahead of time. A program may call exec where dlsym is not safe, as after a
+/// fork.
 void find_real_functions();
 
 }  // namespace shmtrace::lib

@@ -5,7 +5,7 @@
 
 #include "lib/writers.h"
 
-// As a preload, this vfork comes before a sanitizer's, and so must do what that would have done.
+// This vfork may hide a sanitizer's own, and so must do what that would have done.
 // NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming)
 extern "C" [[gnu::weak, gnu::visibility("default")]] void __tsan_init();
 extern "C" [[gnu::weak, gnu::visibility("default")]] void __asan_handle_vfork(void* stack_pointer);
@@ -22,6 +22,7 @@ extern "C" [[gnu::used, gnu::visibility("hidden")]] bool shmtrace_before_vfork()
     this_thread.vfork_tid = static_cast<int32_t>(shm::sys(SYS_gettid));
     this_thread.writer_in_vfork = this_thread.writer;
   }
+  // The fences are for a signal handler, which must not find the writer gone unless the depth says why.
   std::atomic_signal_fence(std::memory_order_seq_cst);
   ++this_thread.vfork_depth;
   std::atomic_signal_fence(std::memory_order_seq_cst);
@@ -29,8 +30,9 @@ extern "C" [[gnu::used, gnu::visibility("hidden")]] bool shmtrace_before_vfork()
   return true;
 }
 
+// Runs in the parent only. `result` is the system call's.
 extern "C" [[gnu::used, gnu::visibility("hidden")]] int shmtrace_after_vfork(long result) {
-  // The frames that the child left behind are still poisoned.
+  // AddressSanitizer must forget the frames that the child left on the stack.
   if (__asan_handle_vfork != nullptr) __asan_handle_vfork(__builtin_dwarf_cfa());
   if (this_thread.vfork_depth == 1) this_thread.writer = this_thread.writer_in_vfork;
   std::atomic_signal_fence(std::memory_order_seq_cst);

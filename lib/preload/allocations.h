@@ -9,13 +9,14 @@
 namespace shmtrace::lib {
 
 struct AllocatingThread {
-  uint32_t recorded;     ///< Counts allocations, so that `new` can tell whether malloc has done its work.
-  bool muted;            ///< The tracer is at work, or one allocating function is calling another.
-  const void* deleting;  ///< Its release is recorded already.
+  uint32_t recorded;  ///< Counts recorded allocations, so `new` can tell whether a malloc recorded its block.
+  bool muted;         ///< The tracer is at work, or one allocating function is calling another.
+  const void* deleting;  ///< The block whose release `delete` has recorded, so that free does not.
 };
 extern constinit thread_local AllocatingThread allocating
     [[gnu::tls_model("initial-exec"), gnu::visibility("hidden")]];
 
+/// While one lives, the thread's allocations are not recorded.
 class Muted {
  public:
   Muted() : before_(allocating.muted) { allocating.muted = true; }
@@ -29,7 +30,7 @@ class Muted {
 
 void record_free(const void* ptr);
 
-/// At start-up, since dlsym takes the loader's lock and clears the text that dlerror() gave.
+/// Call it at start-up, since dlsym takes the loader's lock and clears the text that dlerror() gave.
 void look_up_operators();
 
 }  // namespace shmtrace::lib

@@ -18,7 +18,8 @@ using RwLock = pthread_rwlock_t;
 using Condition = pthread_cond_t;
 using Time = const timespec;
 
-// Enough to see past std::lock_guard in an unoptimised build. Every acquisition pays for these.
+// Frames in the stack of each acquisition: few, but enough to see past std::lock_guard in an unoptimised
+// build.
 constexpr size_t kHolderDepth = 6;
 
 constinit thread_local bool looking_up [[gnu::tls_model("initial-exec")]] = false;
@@ -58,7 +59,8 @@ int first_call(Args... args) {
   constinit Next<int(__VA_ARGS__)> next_##name(first_call<next_##name, __VA_ARGS__>);
 SHMTRACE_FUNCTIONS(SHMTRACE_DEFINE_NEXT)
 
-// They are all found before any is set, so that a lock and its unlock are both skipped or both made.
+// All functions are looked up before any pointer is set, so that a lock and its unlock are both skipped or
+// both made.
 [[gnu::constructor(102)]] void look_up_all() {
   looking_up = true;
 #define SHMTRACE_FIND(name, ...) void* found_##name = find_next("pthread_" #name);
@@ -97,7 +99,8 @@ void record_release(const void* lock) { SHMTRACE_EVENT("lock:release", lock); }
 
 bool is_on() { return SHMTRACE_MAY_BE_ON("lock:acquire") || SHMTRACE_MAY_BE_ON("lock:wait"); }
 
-// glibc refuses a bad clock even when the lock is free, and for a read-write lock a bad time too.
+// False if a trylock could succeed where the real call fails. glibc refuses a bad clock even when the lock is
+// free, and for a read-write lock a bad time too.
 bool can_try() { return true; }
 bool can_try(Time* until) {
   return until != nullptr && until->tv_nsec >= 0 && until->tv_nsec < 1'000'000'000;
@@ -106,8 +109,8 @@ bool can_try(clockid_t clock, Time* until) {
   return (clock == CLOCK_REALTIME || clock == CLOCK_MONOTONIC) && can_try(until);
 }
 
-// glibc's trylock leaves a robust mutex locked when it finds it beyond recovery. So that kind is only looked
-// at.
+// glibc's trylock leaves a robust mutex locked when it finds it beyond recovery. So for a robust mutex
+// we read the owner instead of trying it. The loads are relaxed: they only decide whether to record a wait.
 bool is_robust(const Mutex* mutex) {
   constexpr int kRobustKind = 16;  // glibc's private PTHREAD_MUTEX_ROBUST_NORMAL_NP.
   return (__atomic_load_n(&mutex->__data.__kind, __ATOMIC_RELAXED) & kRobustKind) != 0;

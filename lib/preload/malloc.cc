@@ -40,7 +40,7 @@ class EarlyHeap {
     return reinterpret_cast<uintptr_t>(ptr) - reinterpret_cast<uintptr_t>(bytes_) < sizeof bytes_;
   }
 
-  // Blocks have no sizes, so what follows one is copied with it.
+  // For realloc. We do not know the old block's size, so this may also copy what follows it.
   void* move(void* to, const void* from, size_t size) const {
     const auto left = static_cast<size_t>(std::end(bytes_) - static_cast<const char*>(from));
     return to != nullptr && from != nullptr ? memmove(to, from, std::min(size, left)) : to;
@@ -53,6 +53,7 @@ class EarlyHeap {
 
 constinit EarlyHeap early;
 
+// Defines next_NAME, and the stand-in that it starts with. `while_looking_up` serves dlsym's own calls.
 #define SHMTRACE_NEXT(name, Result, parameters, arguments, while_looking_up) \
   Result first_##name parameters;                                            \
   constinit Next<Result parameters> next_##name(first_##name);               \
@@ -76,7 +77,7 @@ SHMTRACE_NEXT(posix_memalign, int, (void** out, size_t alignment, size_t size), 
 SHMTRACE_NEXT(valloc, void*, (size_t size), (size), early.allocate(size, 4096))
 SHMTRACE_NEXT(pvalloc, void*, (size_t size), (size), early.allocate((size + 4095) / 4096 * 4096, 4096))
 
-// libc has them all, so none is null.
+// libc defines all of these, so no lookup fails.
 void look_up_all() {
   const Muted muted;
   looking_up = true;
@@ -97,7 +98,8 @@ void look_up_all() {
   Backtrace backtrace;                \
   SHMTRACE_EVENT(name, __VA_ARGS__, SHMTRACE_STACK_FIELD(backtrace, from, shm::kMaxStackDepth))
 
-// Each public function jumps to one of these when its marker is on, so caller() is still the program.
+// Each public function tail-calls one of these when its marker is on, so caller() still gives the program's
+// frame.
 
 [[gnu::noinline]] void* traced_malloc(size_t size) {
   if (allocating.muted) return next_malloc(size);

@@ -10,22 +10,24 @@
 
 namespace shmtrace::lib {
 
-/// Null if there is none.
+/// The next definition of `name` in the loader's search order, or null. Sets neither errno nor dlerror().
 inline void* find_next(const char* name) {
   const int saved = errno;
   void* found = dlsym(RTLD_NEXT, name);
-  // The second call frees the text that the first gave.
+  // The first dlerror() takes the message, and the second frees it.
   if (found == nullptr && dlerror() != nullptr) dlerror();
   errno = saved;
   return found;
 }
 
-/// Starts as a stand-in that looks the function up, so that a call needs no test.
+/// A pointer to the next definition. It starts at a stand-in that does the lookup, so a call needs no null
+/// check.
 template <class Function>
 class Next {
  public:
   constexpr explicit Next(Function* stand_in) : function_(stand_in) {}
 
+  /// The release pairs with the acquire in operator().
   void set(void* found) { function_.store(reinterpret_cast<Function*>(found), std::memory_order_release); }
 
   template <class... Args>

@@ -13,7 +13,7 @@
 namespace shmtrace::lib {
 namespace {
 
-// Every form takes at most three words, and one that takes fewer ignores the rest.
+// Every form of new and delete takes at most three word-sized arguments, so one type serves them all.
 using New = void*(size_t, size_t, size_t);
 using Delete = void(void*, size_t, size_t);
 
@@ -73,7 +73,7 @@ void late_delete(const char* name, void* ptr, size_t second, size_t third) {
 
 }  // namespace
 
-// Each is for an object and for an array.
+// Each of these two applies X to the operator for an object and to the one for an array.
 #define SHMTRACE_NEW(X, arguments) \
   X(_Znw##arguments, New, new, void*, size_t) X(_Zna##arguments, New, new, void*, size_t)
 #define SHMTRACE_DELETE(X, arguments) \

@@ -18,7 +18,7 @@ struct Caller {
   uint64_t frame_pointer;
 };
 
-/// Of the function that this is inlined in, which it makes keep a frame pointer.
+/// The caller of the function that this is inlined in. Using it makes that function keep a frame pointer.
 [[gnu::always_inline]] inline Caller caller() {
   return {reinterpret_cast<uint64_t>(__builtin_return_address(0)),
           reinterpret_cast<uint64_t>(__builtin_dwarf_cfa()),
