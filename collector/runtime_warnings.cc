@@ -42,6 +42,12 @@ std::vector<std::string> findings(const shm::SegmentHeader& header, unsigned rin
                     "loaded while there were more stay off until the next 'shmtrace enable'",
                     shm::kNarrowView.sessions, shm::kNarrowView.rules, shm::kNarrowView.selectors));
   }
+  if (report.used_fibers.load() != 0) {
+    found.emplace_back(
+        "ran traced functions on fibers; a thread has one call tree, so calls that span a switch are ended "
+        "early "
+        "and later ones get the wrong callers");
+  }
 
   const std::string_view realtime = shm::environment_variable("SHMTRACE_REALTIME");
   if ((header.capabilities & shm::kKnowsRealtime) == 0 && !realtime.empty() && realtime != "0")

@@ -32,9 +32,23 @@ cc_library(
 
 cc_library(
     name = "preload_support",
-    hdrs = ["preload_support.h"],
+    hdrs = [
+        "frame_rules.h",
+        "preload_support.h",
+        "stack_reader.h",
+    ],
     visibility = ["//lib/preload:__pkg__"],
     deps = [":api"],
+)
+
+# The preloads compile these again, without a sanitizer.
+filegroup(
+    name = "unwinding_sources",
+    srcs = [
+        "frame_rules.cc",
+        "stack_reader.cc",
+    ],
+    visibility = ["//lib/preload:__pkg__"],
 )
 
 cc_library(

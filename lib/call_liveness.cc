@@ -1,88 +1,64 @@
 #include "lib/call_liveness.h"
 
 #include <algorithm>
-#include <csignal>
-#include <cstring>
 
-#include "shm/system.h"
+#include "lib/real_frame.h"
+#include "lib/stack_switches.h"
 
 namespace shmtrace::lib {
 namespace {
 
 using shm::CallFrame;
 
-// Past this, a frame that ended unseen is left for the next exit to find.
+// How far the real stack is searched for a return address, in code that has no unwind table.
 constexpr uint64_t kLongestScan = 1024;
 // Arguments that a function has pushed and not yet popped move its stack pointer by no more than this.
 constexpr uint64_t kMostPushed = 256;
-
-// How many frames of a signal handler that was left by a jump are looked through.
+// A frame that is more than this above the one around it is on another stack.
+constexpr uint64_t kStackChange = 1024;
+// The most frames of a signal handler that are dropped after it was left by a jump.
 constexpr size_t kDeepestHandler = 32;
 
-// The bytes of locals that the entering function is known to have, from the `sub $N, %rsp` in its prologue.
-// They are not yet written, so they hold old return addresses, which must not be taken for its own.
-[[gnu::no_sanitize_address]] uint64_t size_of_locals([[maybe_unused]] const Call& call) {
-#ifdef __x86_64__
-  if (call.hook_site - call.function >= kLongestPrologue) return 0;
-  const auto* begin = reinterpret_cast<const uint8_t*>(call.function);
-  const auto* end = reinterpret_cast<const uint8_t*>(call.hook_site);
-  const auto number_at = [](const uint8_t* at) {
-    int32_t number = 0;
-    memcpy(&number, at, sizeof number);
-    return number;
-  };
-  const uint8_t* hook = end + number_at(end - 4);
-  for (const uint8_t* at = end - 5; at - begin >= 4; --at) {
-    // An earlier call of the hook: this one is inlined, and the bytes before may be another function's.
-    if (at + number_at(at - 4) == hook) return 0;
-    if (at[-2] != 0xec || at[-4] != 0x48) continue;
-    if (at[-3] == 0x83) return at[-1] & 0x78;
-    if (at[-3] == 0x81) return std::max(number_at(at - 1), 0) & ~7;
-  }
-#endif
-  return 0;
-}
-
-// Whether the entering function's own frame, which reaches at least to `floor`, reaches up past `stack`. It
-// ends at its return address.
-[[gnu::no_sanitize_address]] bool frame_covers(const Call& call, uint64_t floor, uint64_t stack) {
-  if (stack <= floor) return true;
-  if (stack - floor > kLongestScan) return false;
-  for (uint64_t at = floor; at < stack; at += sizeof(uint64_t)) {
-    // The top bits may hold a signature.
-    if (((*reinterpret_cast<const uint64_t*>(at) ^ call.call_site) & shm::CallWord::kAddress) == 0)
-      return false;
-  }
-  return true;
-}
-
-// Whether the hook was called from the function's own code, rather than from a copy inlined in `host`.
-bool has_own_frame(const Call& call, const CallFrame& host) {
+// For code with no unwind table: takes the frame to end at the first copy of its return address. An old copy
+// among the locals makes the frame seem too small, so this may miss calls that were left, but ends no others.
+[[gnu::no_sanitize_address]] RealFrame guess_real_frame(const Call& call, const CallFrame& top) {
+  uint64_t end = call.stack;
+  for (uint64_t word = 0; end - call.stack < kLongestScan && word != call.call_site; end += sizeof word)
+    word = *reinterpret_cast<const uint64_t*>(end) & shm::CallWord::kAddress;  // Less any signature.
+  // If an earlier hook site lies in what seems to be the prologue, the host merely follows the function.
   const uint64_t prologue = call.hook_site - call.function;
-  return prologue < kLongestPrologue && host.hook_site - static_cast<uint32_t>(call.function) >= prologue;
+  return {end,
+          prologue < kLongestPrologue && top.hook_site - static_cast<uint32_t>(call.function) >= prologue};
 }
 
-// A signal handler's own stack may lie above the thread's, where it would make every frame look over.
+// True if the entering call shares its real frame with `host`, the outermost CallFrame in that place.
+// Otherwise `host` is an earlier call that was left.
+bool shares_frame_with(const CallFrame& host, const Call& call, const RealFrame& real) {
+  const bool is_other_function = real.is_own && shm::CallWord{host.function}.address() != call.function;
+  return !is_other_function && host.call_site == static_cast<uint32_t>(call.call_site) &&
+         host.stack + kMostPushed > call.stack;
+}
+
+// Corrects `running` inside a signal handler that has a stack of its own. That stack may lie above the
+// thread's, where it makes the interrupted calls seem to be over.
 size_t spare_interrupted(CallFrames frames, size_t running) {
-  stack_t alternate{};
-  if (running == frames.size() || shm::sys(SYS_sigaltstack, nullptr, &alternate) != 0 ||
-      (alternate.ss_flags & SS_ONSTACK) == 0) {
-    return running;
-  }
+  const std::optional<AddressRange> handlers =
+      running != frames.size() ? signal_stack_in_use() : std::nullopt;
+  if (!handlers) return running;
   size_t kept = frames.size();
-  while (kept > running &&
-         frames[kept - 1].stack - reinterpret_cast<uint64_t>(alternate.ss_sp) < alternate.ss_size)
-    --kept;
+  while (kept > running && handlers->contains(frames[kept - 1].stack)) --kept;
   return kept;
 }
 
-// And once such a handler has been left by a jump, its frames would seem to be around every later call.
+// Returns how many frames remain without those of a handler on such a higher stack, if `stack` shows that the
+// handler has been left by a jump. Its frames would otherwise seem to be around every later call.
 size_t without_higher_stack(CallFrames frames, uint64_t stack) {
-  if (frames.empty() || frames.back().stack <= stack + kLongestScan) return frames.size();
+  if (frames.empty() || frames.back().stack <= stack + kStackChange) return frames.size();
   for (size_t at = frames.size() - 1; at > 0 && frames.size() - at <= kDeepestHandler; --at) {
     const uint64_t lower = frames[at - 1].stack;
-    if (frames[at].stack <= lower + kLongestScan) continue;
-    return stack < lower || stack - lower < frames.back().stack - stack ? at : frames.size();
+    if (frames[at].stack <= lower + kStackChange) continue;
+    const bool is_on_lower_stack = stack < lower || stack - lower < frames.back().stack - stack;
+    return is_on_lower_stack ? at : frames.size();
   }
   return frames.size();
 }
@@ -90,29 +66,26 @@ size_t without_higher_stack(CallFrames frames, uint64_t stack) {
 }  // namespace
 
 size_t frames_around(CallFrames frames, Call& call) {
-  const uint64_t floor = call.stack + size_of_locals(call);
-  size_t running = without_higher_stack(frames, floor);
-  while (running > 0) {
-    const CallFrame& top = frames[running - 1];
-    if (top.stack > floor && was_called_by(top, call)) break;
-    size_t host = running - 1;
-    while (host > 0 && frames[host - 1].stack == top.stack) --host;
-    const bool inlined = top.call_site == static_cast<uint32_t>(call.call_site) &&
-                         top.stack + kMostPushed > call.stack && !has_own_frame(call, frames[host]);
-    if (inlined) {
-      // Recursion can look the same, but has another stack pointer, and its own hook site in the host.
-      const auto again = [&](const CallFrame& frame) {
-        return frame.hook_site == static_cast<uint32_t>(call.hook_site);
-      };
-      const auto earlier = static_cast<size_t>(std::find_if(&frames[host], &top + 1, again) - frames.data());
-      if (earlier == running || top.stack == call.stack) {
-        running = earlier;
-        call.stack = std::max(call.stack, top.stack);
-        break;
-      }
+  if (frames.empty()) return 0;
+  const std::optional<RealFrame> known = real_frame_of(call);
+  const RealFrame real = known ? *known : guess_real_frame(call, frames.back());
+  check_for_fiber(frames.back().stack, call.stack, real.end);
+
+  // The frames from `running` to `count` lie in the new frame or below it.
+  const size_t count = without_higher_stack(frames, real.end);
+  size_t running = count;
+  while (running > 0 && frames[running - 1].stack < real.end &&
+         (running == count || frames[running].stack < frames[running - 1].stack + kMostPushed)) {
+    --running;
+  }
+  if (running < count && shares_frame_with(frames[running], call, real)) {
+    // The host goes on, with what was inlined in it, up to an earlier pass through this same hook site.
+    const size_t host = running;
+    while (running < count && frames[running].stack >= frames[host].stack &&
+           frames[running].hook_site != static_cast<uint32_t>(call.hook_site)) {
+      ++running;
     }
-    if (!frame_covers(call, floor, top.stack)) break;
-    running = host;
+    if (running > host) call.stack = std::max(call.stack, frames[host].stack);
   }
   return spare_interrupted(frames, running);
 }
@@ -121,10 +94,11 @@ Ending find_ending(CallFrames frames, const Call& call) {
   const auto is_call = [&](size_t at) {
     return shm::CallWord{frames[at].function}.address() == call.function;
   };
+  // The frames from `deeper` on lie below the stack pointer.
   size_t deeper = without_higher_stack(frames, call.stack);
   while (deeper > 0 && frames[deeper - 1].stack < call.stack) --deeper;
-  // If the hook was jumped to, the function's frame is the outermost of those that are gone.
-  if (call.hook_site != call.call_site) {
+  // After a tail call the function's own frame is one of those, and otherwise it is usually not.
+  if (!call.is_tail_call()) {
     for (size_t at = deeper; at-- > 0;) {
       if (is_call(at)) return {at, true};
     }
@@ -132,8 +106,9 @@ Ending find_ending(CallFrames frames, const Call& call) {
   for (size_t at = deeper; at < frames.size(); ++at) {
     if (is_call(at)) return {at, true};
   }
-  // It began while tracing was off, or was filtered out.
-  while (deeper < frames.size() && call.hook_site != call.call_site &&
+  // The call has no frame: it began while tracing was off, or was filtered out. If it was inlined, its host
+  // goes on.
+  while (deeper < frames.size() && !call.is_tail_call() &&
          frames[deeper].call_site == static_cast<uint32_t>(call.call_site)) {
     ++deeper;
   }

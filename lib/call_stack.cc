@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include "lib/event_path.h"
+#include "lib/stack_switches.h"
 #include "lib/verdicts.h"
 #include "shm/pool.h"
 
@@ -54,7 +55,7 @@ const shm::FunctionSettings& settings_of(unsigned ring) {
   return process.segment.header().functions[ring].settings;
 }
 
-// One hook's work on the stack of the writer that it holds.
+// A writer's call stack, for the duration of one hook. The caller has entered the writer.
 class CallStack {
  public:
   CallStack(Writer& writer, shm::Route route)
@@ -62,6 +63,7 @@ class CallStack {
     if (is_own() && this_thread.calls_key == kCallsStale) {
       end_down_to(0, CallWord::kGuessed | CallWord::kCutOff);
       calls_.overflow = 0;
+      remember_guessed_end(nullptr);
     }
     for_each_ring(route.rings(), [&](unsigned ring, uint8_t bit) { catch_up(ring, bit); });
     if (saved_calls != nullptr && saved_calls->in_child && is_own()) inherit();
@@ -76,7 +78,10 @@ class CallStack {
   void enter(Call call) {
     if (!plainly_nests(frames(), call)) {
       const size_t running = frames_around(frames(), call);
-      if (running < depth_) calls_.overflow = 0;
+      if (running < depth_) {
+        calls_.overflow = 0;
+        remember_guessed_end(&frames().back());
+      }
       end_down_to(running, CallWord::kGuessed);
     }
     if (calls_.overflow != 0) return overflow(1);
@@ -91,14 +96,17 @@ class CallStack {
   void exit(const Call& call) {
     if (calls_.overflow != 0) {
       const bool is_deeper =
-          depth_ == 0 || call.stack < frames().back().stack + (call.hook_site == call.call_site ? 1 : 0);
+          depth_ == 0 || call.stack < frames().back().stack + (call.is_tail_call() ? 1 : 0);
       if (is_deeper) return overflow(-1);
       calls_.overflow = 0;
     }
     if (plainly_ends(frames(), call)) return pop(0);
     if (is_skipped(call.function)) return;
     const Ending ending = find_ending(frames(), call);
-    end_down_to(ending.running + (ending.found ? 1 : 0), CallWord::kGuessed);
+    if (!ending.found && !has_roots()) check_for_late_return(call);
+    const size_t kept = ending.running + (ending.found ? 1 : 0);
+    if (kept < depth_) remember_guessed_end(&frames().back());
+    end_down_to(kept, CallWord::kGuessed);
     if (ending.found) pop(0);
   }
 
@@ -119,7 +127,7 @@ class CallStack {
     });
     if (frame.rings.pending != 0) frame.ticks = now();
     calls_.frames[depth_++] = frame;
-    writer_.slot->call_depth.store(depth_, std::memory_order_release);
+    publish_depth();
     for_each_ring(due, [&](unsigned ring, uint8_t bit) { write_entry(depth_ - 1, ring, bit); });
   }
 
@@ -134,7 +142,10 @@ class CallStack {
  private:
   using RingState = Writer::Calls::Ring;
 
-  // Rather than a signal handler's, which interrupted a hook.
+  // Pairs with the load in a tool that reads the frames, such as `inspect`.
+  void publish_depth() { writer_.slot->call_depth.store(depth_, std::memory_order_release); }
+
+  // False in a signal handler that interrupted an event, and so has a writer and a call stack of its own.
   bool is_own() const { return &writer_ == this_thread.writer; }
   CallFrames frames() const { return {calls_.frames, depth_}; }
   uint64_t now() { return now_ != 0 ? now_ : now_ = shm::read_ticks(process.clock); }
@@ -145,7 +156,7 @@ class CallStack {
                : Verdict::kPlain;
   }
 
-  // A handler that interrupted a hook is still inside the thread's calls.
+  // The number of selected calls that are open. A handler with a writer of its own also counts the thread's.
   uint32_t level_of(unsigned ring) const {
     const Writer* own = this_thread.writer;
     const bool shared =
@@ -153,6 +164,14 @@ class CallStack {
     return calls_.rings[ring].level + (shared ? own->calls.rings[ring].level : 0);
   }
 
+  // With --only, a function has a frame or none depending on who called it.
+  bool has_roots() const {
+    bool any = false;
+    for_each_ring(route_.rings(), [&](unsigned ring, uint8_t) { any |= settings_of(ring).has_roots != 0; });
+    return any;
+  }
+
+  // True if no session wants the call, so that it needs no frame.
   bool is_skipped(uint64_t function) const {
     bool skipped = true;
     for_each_ring(route_.rings(), [&](unsigned ring, uint8_t) {
@@ -163,10 +182,12 @@ class CallStack {
     return skipped;
   }
 
-  // With a ring that has changed hands, and with tables that have come since frames were left unjudged.
+  // Brings the frames' bits for a ring up to date: clears them if another session has taken the ring, and
+  // judges the unjudged ones if a table has arrived.
   void catch_up(unsigned ring, uint8_t bit) {
     RingState& state = calls_.rings[ring];
     const shm::SegmentHeader& header = process.segment.header();
+    // Relaxed: write_event() acquires the session before it uses the ring.
     if (const uint64_t session = header.rings[ring].session.load(std::memory_order_relaxed);
         session != state.session) {
       state = {session, 0, 0, 0};
@@ -189,7 +210,7 @@ class CallStack {
     }
   }
 
-  // Returns whether the call is to be recorded.
+  // Marks the frame as selected if the session's patterns and depth limit allow, and returns whether they do.
   bool select(CallFrame& frame, unsigned ring, uint8_t bit, Verdict verdict) {
     if (!settings_of(ring).records(verdict, level_of(ring))) return false;
     frame.rings.selected |= bit;
@@ -197,13 +218,14 @@ class CallStack {
     return true;
   }
 
+  // Ends the innermost call. `flags` are CallWord's, for its exit record.
   void pop(uint64_t flags) {
     CallFrame& frame = calls_.frames[depth_ - 1];
     for_each_ring(frame.rings.pending & route_.rings(), [&](unsigned ring, uint8_t bit) {
       const shm::FunctionSettings& settings = settings_of(ring);
       const uint64_t least = process.clock == shm::ClockKind::kCounter ? settings.min_ticks : settings.min_ns;
       if ((flags & CallWord::kCutOff) != 0 || now() - frame.ticks < least) return;
-      // The calls around it have lasted longer still.
+      // It has lasted --min-duration. So have the calls around it, whose entries must come first.
       size_t first = depth_ - 1;
       while (first > 0 && (calls_.frames[first - 1].rings.shown & bit) == 0) --first;
       for (; first < depth_; ++first) {
@@ -217,7 +239,8 @@ class CallStack {
     for_each_ring(frame.rings.selected, [&](unsigned ring, uint8_t) { --calls_.rings[ring].level; });
     for_each_ring(frame.rings.unjudged, [&](unsigned ring, uint8_t) { --calls_.rings[ring].unjudged; });
     frame.rings = {};
-    writer_.slot->call_depth.store(--depth_, std::memory_order_release);
+    --depth_;
+    publish_depth();
   }
 
   void write_entry(size_t index, unsigned ring, uint8_t bit) {
@@ -236,8 +259,8 @@ class CallStack {
     write(ring, 0, frame.ticks, word);
   }
 
-  // An entry that had to wait for its exit is older than the thread's other events, so it goes by a writer of
-  // its own.
+  // With --min-duration, an entry is written long after its time. A writer's timestamps must not go back, so
+  // such a session's calls use a second writer.
   void write(unsigned ring, uint32_t end, uint64_t ticks, uint64_t word) {
     Writer* writer = settings_of(ring).min_ns != 0 ? delayed_writer(writer_) : &writer_;
     WordField field{word};
@@ -245,6 +268,7 @@ class CallStack {
                 ticks, field);
   }
 
+  // Counts an entry (1) or exit (-1) as lost, because there is no room for its frame.
   void overflow(int step) {
     calls_.overflow += step;
     const auto cause =
@@ -252,7 +276,7 @@ class CallStack {
     for_each_ring(route_.rings(), [&](unsigned ring, uint8_t) { count_unnumbered(ring, cause); });
   }
 
-  // The old frames stay where they are, whole, until the new ones are published.
+  // Moves the frames to twice the room. The old ones stay intact, since a tool may be reading them.
   bool grow() {
     if (calls_.capacity == shm::kMaxCallDepth || shm::monotonic_ns() < calls_.no_growth_until_ns)
       return false;
@@ -268,10 +292,11 @@ class CallStack {
     std::copy_n(calls_.frames, depth_, frames);
     calls_.frames = frames;
     calls_.capacity = static_cast<uint32_t>(std::min<uint64_t>(size / sizeof(CallFrame), shm::kMaxCallDepth));
-    writer_.slot->calls.store(offset, std::memory_order_release);
+    writer_.slot->calls.store(offset, std::memory_order_release);  // Pairs with that tool's load.
     return true;
   }
 
+  // In a fork child: pushes the calls that were open in the parent.
   void inherit() {
     SavedCalls* saved = std::exchange(saved_calls, nullptr);
     for (const CallFrame& frame : std::span(saved->frames, saved->count)) {
@@ -288,7 +313,8 @@ class CallStack {
   uint64_t now_ = 0;
 };
 
-// The runtime itself may call a function that the program has replaced with an instrumented one.
+// Registers the hooks' marker at first use. False if the process is not traced, and during that registration:
+// the runtime may call a libc function that the program has replaced with an instrumented one.
 bool is_ready() {
   if (attached() && !is_unregistered(function_site)) [[likely]]
     return true;
@@ -296,6 +322,7 @@ bool is_ready() {
   if (is_unregistered(function_site)) {
     const intptr_t name =
         reinterpret_cast<intptr_t>(shm::kFunctionMarker.data()) - reinterpret_cast<intptr_t>(&function_site);
+    // Relaxed: threads that race here store the same value.
     __atomic_store_n(&function_site.name, static_cast<int32_t>(name), __ATOMIC_RELAXED);
     shmtrace_register_site(&function_site);
   }
@@ -344,7 +371,7 @@ void end_own_calls() {
   with_call_stack(stack_mark(), [](CallStack& calls) { calls.end_down_to(0, CallWord::kGuessed); });
 }
 
-// The frames are in the parent's segment, where they go on changing.
+// The child needs a private copy: the frames are in the parent's segment, where they go on changing.
 void save_calls_before_fork() {
   const Writer* writer = this_thread.writer;
   if (saved_calls != nullptr || writer == nullptr || writer->slot == nullptr ||

@@ -231,7 +231,7 @@ int rescan(dl_phdr_info* first, size_t /*size*/, void* /*unused*/) {
   const uint32_t count_before = loaded_count;
   if (unloads != 0) {
     UnloadScan(loads != 0, ns).run();
-    shmtrace_preload_unloads = shmtrace_preload_unloads + 1;
+    ++shmtrace_preload_unloads;
   }
   if (loads != 0 || count_before == shm::kMaxModuleLoads) {
     // The loader unloaded more modules than we knew of, or we had no room to know of them all.

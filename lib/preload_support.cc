@@ -7,7 +7,7 @@
 #include "lib/process.h"
 #include "lib/site.h"
 
-volatile uint64_t shmtrace_preload_unloads = 0;
+constinit std::atomic<uint64_t> shmtrace_preload_unloads{0};
 
 extern "C" SHMTRACE_I_API uint32_t shmtrace_preload_stack_depth(const shmtrace_site* site) {
   using namespace shmtrace;

@@ -1,6 +1,7 @@
 // What libshmtrace exports for its own preloads. It is no part of the public interface.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 
 #include "shmtrace/detail/abi.h"
@@ -12,4 +13,4 @@ extern "C" SHMTRACE_I_API uint32_t shmtrace_preload_stack_depth(const shmtrace_s
 extern "C" SHMTRACE_I_API int shmtrace_preload_close(void* handle, int (*next_dlclose)(void*));
 
 /// Changes whenever modules have been unloaded, whose addresses may come to mean something else.
-extern "C" [[gnu::visibility("default")]] volatile uint64_t shmtrace_preload_unloads;
+extern "C" [[gnu::visibility("default")]] std::atomic<uint64_t> shmtrace_preload_unloads;

@@ -19,6 +19,7 @@ inline constexpr char kModuleLoad[] = "shmtrace:module_load";
 inline constexpr char kModuleUnload[] = "shmtrace:module_unload";
 inline constexpr char kFreesMissed[] = "shmtrace:frees_missed";
 inline constexpr char kFiltered[] = "shmtrace:filtered";
+inline constexpr char kFibers[] = "shmtrace:fibers";
 inline constexpr char kStateOverflow[] = "shmtrace:state_overflow";
 /// A span, on a thread that waited for a tool.
 inline constexpr char kStall[] = "shmtrace:stall";

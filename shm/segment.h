@@ -75,6 +75,7 @@ struct RuntimeReport {
   std::atomic<uint8_t> realtime_is_not_a_size;
   std::atomic<uint8_t> locked;        ///< It maps little, to stay within its limit on locked memory.
   std::atomic<uint8_t> rules_unread;  ///< It met rules beyond the part of the control file that it maps.
+  std::atomic<uint8_t> used_fibers;   ///< A traced function ran on another stack than its thread's.
 };
 
 struct SegmentHeader {

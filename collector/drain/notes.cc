@@ -80,6 +80,8 @@ void Notes::filtered(uint64_t time, std::string_view marker) {
   write(time, shm::names::kFiltered, {{"marker", kString, text(marker)}});
 }
 
+void Notes::fibers(uint64_t time) { write(time, shm::names::kFibers, {}); }
+
 void Notes::state_overflow(uint64_t time, uint64_t count) {
   write(time, shm::names::kStateOverflow, {{"count", kU64, number(count)}});
 }

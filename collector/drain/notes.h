@@ -27,6 +27,7 @@ class Notes {
   void module(uint64_t time, ModuleNote note, const shm::Module& module);
   void frees_missed(uint64_t time);
   void filtered(uint64_t time, std::string_view marker);
+  void fibers(uint64_t time);
   void state_overflow(uint64_t time, uint64_t count);
   void stall(uint64_t begin, uint64_t end);
 

@@ -151,6 +151,15 @@ shm::Scan ProcessFeed::scan(const shm::ScanOptions& options) {
   return scan;
 }
 
+// Once for each chunk, since a chunk may be read alone.
+void ProcessFeed::check_fibers() {
+  if (calls_.ids() == nullptr || file_->header().report.used_fibers.load() == 0 ||
+      std::exchange(fibers_noted_in_, writer_.chunk()) == writer_.chunk())
+    return;
+  const uint64_t time = std::clamp(decoder_.last_ns(), window_.from, window_.until);
+  write_notes(file_->process().identity.pid, [&](Notes& notes) { notes.fibers(time); });
+}
+
 void ProcessFeed::check_preloads() {
   const bool frees_missed = preloads_.frees_newly_missed(stacks_.first_allocation_ns());
   const std::vector<std::string> filtered = preloads_.newly_filtered();
@@ -173,6 +182,7 @@ void ProcessFeed::write_events(const shm::Scan& scan) {
   decoder_.decode(scan, sink_);
   lost_since_restated_ |= sink_.tally().total_lost() != lost;
   scan_was_cut_ = scan.cut;
+  if (!scan.pieces.empty()) check_fibers();
   // Only an event with an address in it starts the symbols.
   if (symbols_.started() || stacks_.first_allocation_ns() != 0) check_preloads();
   if (std::exchange(all_names_wanted_, false) && described_ == writer_.chunk() && file_->alive()) {

@@ -56,6 +56,7 @@ class ProcessFeed {
   void write_notes(int32_t tid, Write write);
   void write_state_dump(uint64_t time);
   void write_module_changes();
+  void check_fibers();
   void check_preloads();
   void write_name_from_proc(int32_t tid, uint64_t time);
   void write_all_names_from_proc(uint64_t time);
@@ -80,6 +81,7 @@ class ProcessFeed {
   uint64_t states_dropped_ = 0;
   bool departed_ = false;
   uint64_t described_ns_ = 0;
+  uint64_t fibers_noted_in_ = 0;  // A chunk.
   uint64_t scanned_ns_ = 0;
   uint64_t restated_chunk_ = 0;
   uint64_t restated_generation_ = 0;

@@ -14,9 +14,8 @@ PRELOAD_OPTS = RUNTIME_OPTS + [
 cc_library(
     name = "common",
     srcs = [
-        "frame_rules.cc",
-        "stack_reader.cc",
         "unwinder.cc",
+        "//lib:unwinding_sources",
     ],
     hdrs = glob(["*.h"]),
     copts = PRELOAD_OPTS,

@@ -7,18 +7,20 @@
 #include <bit>
 #include <cstring>
 
-#include "lib/preload/frame_rules.h"
-#include "lib/preload/stack_reader.h"
+#include "lib/frame_rules.h"
 #include "lib/preload_support.h"
+#include "lib/stack_reader.h"
 #include "shm/runtime_libraries.h"
 #include "shm/text.h"
 
 namespace shmtrace::lib {
 namespace {
 
+// kRuntime is libc, libstdc++ and the like; kTracer is shmtrace.
 enum class Owner : uint8_t { kProgram, kRuntime, kTracer };
 
-// A FrameRule, and whose code it is for, in one word. Offsets are in words.
+// One step of unwinding, from a return address to the next: a FrameRule and the code's Owner, packed in one
+// word. Offsets are in words.
 struct Step {
   int32_t offset : 24;
   uint32_t base : 2;
@@ -53,8 +55,8 @@ Step pack(const FrameRule& rule, Owner owner) {
   return pack(find_frame_rule(module.dlfo_eh_frame, return_address - 1), owner);
 }
 
-// Shared by all threads with no lock. `check` is a hash of the step, xor-ed with its key, so a torn entry is
-// a miss.
+// Steps by return address, shared by all threads with no lock and no ordering. `check` is a hash of the step,
+// xor-ed with its key, so an entry that two threads wrote at once reads as a miss.
 class StepCache {
  public:
   // `salt` changes when a module is unloaded.
@@ -81,6 +83,7 @@ class StepCache {
 
 constinit StepCache steps;
 
+// Moves `at` to its caller. False at the end of the stack, or where it cannot be followed.
 [[gnu::always_inline]] inline bool step_out(Caller& at, Step step, StackReader& stack) {
   using Base = FrameRule::Base;
   const auto base = Base(step.base);

@@ -22,6 +22,7 @@ tracing_suite(
 tracing_suite(
     name = "functions_test",
     srcs = [
+        "compilers_test.cc",
         "filters_test.cc",
         "function_fixture.h",
         "real_code_test.cc",

@@ -11,7 +11,9 @@ class TreeTest : public BuildTest {
     return compile(GetParam().command, {source("trees.cc"), "-pthread", "-lstdc++"}, "trees");
   }
   Recording record_app(const std::string& arguments, const std::string& options = "") {
-    return record_calls(words(options), concat({app()}, words(arguments)));
+    Recording recording = record_calls(words(options), concat({app()}, words(arguments)));
+    EXPECT_EQ(bool(contains(recording.err, "on fibers")), arguments == "fibers") << arguments;
+    return recording;
   }
   std::string tree_of(const std::string& arguments, const std::string& options = "") {
     return tree(record_app(arguments, options).directory);

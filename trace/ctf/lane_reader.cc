@@ -34,6 +34,7 @@ PacketHeader packet_header_at(const File& file, uint64_t offset) {
 
 TraceClasses::Entry entry_for(const EventClass& type, Variant variant) {
   TraceClasses::Entry entry{&type, variant, has_stack(type)};
+  if (is_note(type) || type.restated) return entry;
   size_t size = 0;
   for (const FieldClass& field : type.fields) {
     if (!shm::is_scalar(field.type)) return entry;

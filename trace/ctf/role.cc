@@ -27,6 +27,7 @@ constexpr RoleRow kRoles[] = {
     {Role::kModuleUnload, "module_unload", shm::names::kModuleUnload},
     {Role::kFreesMissed, "frees_missed", shm::names::kFreesMissed},
     {Role::kFiltered, "filtered", shm::names::kFiltered},
+    {Role::kFibers, "fibers", shm::names::kFibers},
     {Role::kOtherNote, "other_note"},
     {Role::kStall, "stall", shm::names::kStall},
     {Role::kRun, "run", shm::names::kSchedRun},

@@ -24,6 +24,7 @@ enum class Role : uint8_t {
   kModuleUnload,
   kFreesMissed,
   kFiltered,
+  kFibers,
   kOtherNote,
   // The beginning or the end of a span in which a thread waited for a tool.
   kStall,

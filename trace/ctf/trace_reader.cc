@@ -126,6 +126,16 @@ struct TraceReader::State {
     }
   }
 
+  /// The slow path of next(), which sees every gap and note. `advanced`: the current lane has moved on
+  /// already.
+  const Record* next_carefully(bool advanced) {
+    LaneReader* lane = current.lane;
+    const bool stays = lane != nullptr && (advanced || lane->advance_carefully()) && lane->time() < turn_ends;
+    const Record* record = stays ? lane->record() : change_lane();
+    if (const auto* event = std::get_if<Event>(record)) saw_fibers |= event->type->role == Role::kFibers;
+    return record;
+  }
+
   void refresh() {
     turn_ends = 0;
     const size_t parts_before = parts.size();
@@ -148,6 +158,7 @@ struct TraceReader::State {
   Turn current;
   uint64_t turn_ends = 0;  ///< Before this time, the current lane goes first.
   uint64_t horizon = UINT64_MAX;
+  bool saw_fibers = false;
   uint64_t total_bytes = 0;
   uint64_t closed_bytes = 0;
 };
@@ -165,15 +176,18 @@ std::unique_ptr<TraceReader> TraceReader::again() const {
 
 const Record* TraceReader::next() {
   LaneReader* lane = state_->current.lane;
-  if (lane != nullptr && lane->advance() && lane->time() < state_->turn_ends) [[likely]]
+  const bool advanced = lane != nullptr && lane->advance_quickly();
+  if (advanced && lane->time() < state_->turn_ends) [[likely]]
     return lane->record();
-  return state_->change_lane();
+  return state_->next_carefully(advanced);
 }
 
 const EventClass& TraceReader::intern(EventClass type) {
   infer_roles(type);
   return *state_->definitions.classes.insert(std::move(type)).first;
 }
+
+bool TraceReader::saw_fibers() const { return state_->saw_fibers; }
 
 uint32_t TraceReader::recording_count() const { return uint32_t(state_->parts.recordings().size()); }
 

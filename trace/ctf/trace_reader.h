@@ -66,6 +66,8 @@ class TraceReader {
 
   /// What was skipped so far because it is damaged. Complete once next() has returned null.
   const std::vector<std::string>& warnings() const;
+  /// Whether a note has said that traced functions ran on fibers.
+  bool saw_fibers() const;
 
  private:
   struct State;

@@ -37,6 +37,8 @@ int SelectedReader::finish() {
     for (const std::string& miss : selector_->misses()) base::log_warning(miss);
   }
   for (const std::string& overlap : feed_.overlaps().warnings()) base::log_warning(overlap);
+  if (feed_.reader().saw_fibers())
+    base::log_warning("traced functions ran on fibers, so their callers and durations may be wrong");
   const std::vector<std::string>& warnings = feed_.reader().warnings();
   for (const std::string& warning : warnings) base::log_warning(warning);
   return warnings.empty() ? 0 : 1;

@@ -262,5 +262,12 @@ int main(int argc, char** argv) {
       catches(1, {nullptr, false});
     return 0;
   }
+  if (IS("forest")) {  // As many trees as the option says, each from a seed of its own.
+    puts("0 main");
+    for (unsigned tree = strtoul(option, nullptr, 10); tree > 0; --tree) {
+      for (seed = tree, jumps = true, budget = 1000; budget > 0; --budget) catches(1, {nullptr, false});
+    }
+    return 0;
+  }
   leaf();
 }

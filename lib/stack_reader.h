@@ -1,13 +1,16 @@
-// Reads words of the calling thread's stack for the unwinder, and refuses those that are not mapped.
+// Knows where the calling thread's stack lies, and reads words of it without touching unmapped memory.
 #pragma once
 
 #include <cstdint>
 
 namespace shmtrace::lib {
 
-/// Hand-written code may describe its frame wrongly, and a fiber's stack may begin with rubbish. So the
-/// kernel is asked before each new page is read. The answer is kept only for the thread's own stack: any
-/// other, such as a fiber's, may be unmapped at any time.
+/// True if the calling thread is running on another stack than the one that it started on.
+bool is_off_own_stack(uint64_t stack_pointer);
+
+/// For the unwinder. Hand-written code may describe its frame wrongly, and a fiber's stack may begin with
+/// rubbish. So the kernel is asked before each new page is read. The answer is kept only for the thread's own
+/// stack: any other, such as a fiber's, may be unmapped at any time.
 class StackReader {
  public:
   explicit StackReader(uint64_t stack_pointer) : first_page_(stack_pointer / kPage), page_(first_page_) {}

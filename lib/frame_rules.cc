@@ -1,4 +1,4 @@
-#include "lib/preload/frame_rules.h"
+#include "lib/frame_rules.h"
 
 #include <algorithm>
 #include <cstddef>
@@ -19,7 +19,7 @@ constexpr uint64_t kStackPointer = 31;
 constexpr uint8_t kFramePointerPlus = 0x70 + kFramePointer;  // DW_OP_bregN
 constexpr uint8_t kDereference = 0x06;                       // DW_OP_deref
 
-// DWARF's DW_CFA codes, but for the three that have an operand in their own byte.
+// DWARF's DW_CFA codes, except advance_loc, offset and restore, which share their byte with an operand.
 enum Instruction : uint8_t {
   kNop = 0x00,
   kSetLoc = 0x01,
@@ -48,6 +48,7 @@ enum Instruction : uint8_t {
   kGnuArgsSize = 0x2e,
 };
 
+// Reads DWARF's numbers from memory, one after the other.
 class Reader {
  public:
   explicit Reader(const char* at) : at_(at) {}
@@ -64,7 +65,7 @@ class Reader {
   uint64_t unsigned_number() { return leb128(false); }
   int64_t signed_number() { return static_cast<int64_t>(leb128(true)); }
 
-  // In one of the DW_EH_PE encodings.
+  // Reads a pointer in one of the DW_EH_PE encodings.
   uint64_t pointer(uint8_t encoding) {
     const uint64_t base = (encoding & 0x70) == 0x10 ? reinterpret_cast<uint64_t>(at_) : 0;
     switch (encoding & 0x0f) {
@@ -100,7 +101,7 @@ class Reader {
   const char* at_;
 };
 
-// What the functions that share a CIE have in common.
+// A CIE (common information entry): the settings and first instructions that several functions share.
 struct Common {
   uint64_t code_unit = 0;
   int64_t data_unit = 0;
@@ -132,7 +133,8 @@ struct Common {
   }
 };
 
-// Runs DWARF's call frame instructions, for the three registers that matter.
+// Runs DWARF's call frame instructions up to `target`. It follows only what unwinding needs: the frame's
+// address, the return address and the frame pointer.
 class Machine {
  public:
   Machine(const Common& common, uint64_t location, uint64_t target)
@@ -250,7 +252,8 @@ class Machine {
     }
   }
 
-  // The only expressions that compilers make for frames.
+  // Reads an expression. True if it is "frame pointer + offset", the only kind that compilers make for
+  // frames.
   static bool is_frame_pointer_plus(Reader& in, bool dereferenced, int64_t& offset) {
     const uint64_t size = in.unsigned_number();
     Reader expression = in;
@@ -292,7 +295,7 @@ class Machine {
   bool sound_ = true;
 };
 
-// The FDE that would cover the address, or null.
+// Returns the last FDE (the description of one function) that begins at or before the address, or null.
 const char* find_entry(const char* index, uint64_t address) {
   struct Row {
     int32_t location;
@@ -323,7 +326,9 @@ FrameRule find_frame_rule(const void* index, uint64_t address) {
   const uint64_t start = in.pointer(common.encoding);
   if (common.is_signal_frame || address - start >= in.pointer(common.encoding & 0x0f)) return {};
   if (common.has_extras) in.skip(in.unsigned_number());
-  return Machine(common, start, address).run(in.position(), entry + 4 + size);
+  FrameRule rule = Machine(common, start, address).run(in.position(), entry + 4 + size);
+  rule.function = start;
+  return rule;
 }
 
 }  // namespace shmtrace::lib

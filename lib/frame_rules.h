@@ -20,9 +20,10 @@ struct FrameRule {
   int64_t return_offset = 0;  ///< From the frame's address.
   Saved frame_pointer = Saved::kUnchanged;
   int64_t frame_pointer_offset = 0;
+  uint64_t function = 0;  ///< Where the code that the table describes begins.
 };
 
-/// `index` is the module's .eh_frame_hdr.
+/// The rule for the instruction at `address`. `index` is the module's .eh_frame_hdr, or null.
 FrameRule find_frame_rule(const void* index, uint64_t address);
 
 }  // namespace shmtrace::lib

@@ -1,4 +1,4 @@
-#include "lib/preload/stack_reader.h"
+#include "lib/stack_reader.h"
 
 #include <pthread.h>
 
@@ -12,7 +12,7 @@ namespace shmtrace::lib {
 namespace {
 
 constexpr uint64_t kPage = StackReader::kPage;
-// A stack pointer further than this below the known part of the thread's stack is taken to be on another.
+// A stack pointer that is this far below the known part of the thread's stack is taken to be on another.
 constexpr uint64_t kMostNewPages = 2048;
 
 // The pages of the thread's own stack that were found readable: from `low` to `top`, with no guard page
@@ -37,7 +37,7 @@ bool is_main_thread() { return main_thread == 0 || pthread_self() == main_thread
 
 // True if `page`, which holds a stack pointer, is on the thread's own stack and not on a fiber's. The pages
 // from there up to the top then stay mapped for as long as the thread runs there.
-bool is_on_own_stack(uint64_t page) {
+bool is_on_own_stack(uint64_t page, uint64_t most_new_pages = kMostNewPages) {
   OwnStack& own = own_stack;
   if (own.top == 0) {
     // glibc keeps any other thread's descriptor at the top of its stack.
@@ -45,7 +45,7 @@ bool is_on_own_stack(uint64_t page) {
     std::atomic_signal_fence(std::memory_order_seq_cst);  // A signal handler that sees `top` also sees `low`.
     own.top = own.low;
   }
-  while (page < own.low && own.low - page <= kMostNewPages && !own.complete) {
+  while (page < own.low && own.low - page <= most_new_pages && !own.complete) {
     const uint64_t below = own.low - 1;
     own.complete = !is_readable(below);
     if (!own.complete) own.low = below;
@@ -54,6 +54,13 @@ bool is_on_own_stack(uint64_t page) {
 }
 
 }  // namespace
+
+bool is_off_own_stack(uint64_t stack_pointer) {
+  constexpr uint64_t kLargestStack = uint64_t{1} << 30;
+  if (!is_main_thread()) return !is_on_own_stack(stack_pointer / kPage, kLargestStack / kPage);
+  // Asking the kernel about the pages below the main thread's stack would make that stack grow.
+  return reinterpret_cast<uint64_t>(__libc_stack_end) - stack_pointer > kLargestStack;
+}
 
 bool StackReader::turn_to(uint64_t page) {
   // The stack of a thread that has no guard page runs on into its neighbours, which may since have been
