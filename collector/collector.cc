@@ -1,5 +1,7 @@
 #include "collector/collector.h"
 
+#include <fmt/core.h>
+
 #include "collector/drain/snapshot.h"
 #include "shm/kill_point.h"
 
@@ -41,7 +43,10 @@ Collector::Collector(shm::SharedDirectory& directory, const shm::Session& sessio
       options_(std::move(options)),
       lock_(take_lock(directory, session)),
       writer_(trace_options(session, options_)),
-      processes_(directory, session.id, writer_, options_.reaps, options_.warn, options_.patterns),
+      heartbeat_(live_),
+      processes_(directory, session.id, writer_, options_.reaps, options_.warn, options_.patterns,
+                 heartbeat_),
+      backlog_(live_, session.ring),
       round_budget_(options_.rotation.size != 0 ? std::min(kRoundBudget, options_.rotation.size / 8 + 1)
                                                 : kRoundBudget) {
   ProgressLog::replay(writer_.resumed_progress(), directory, session_);
@@ -53,7 +58,7 @@ Collector::Collector(shm::SharedDirectory& directory, const shm::Session& sessio
   shm::set_text(live_.output, options_.output);
   shm::set_text(live_.error, "");
   note_own_pid();
-  live_.heartbeat.fetch_add(1);
+  heartbeat_.beat();
   live_.abandoned.store(0);
 }
 
@@ -89,7 +94,7 @@ void Collector::finish() {
 bool Collector::work(uint64_t max_sleep_ns) {
   const uint32_t doorbell = live_.doorbell.load();
   if (live_.closing.load() != 0 || !session_exists()) return false;
-  live_.heartbeat.fetch_add(1);
+  heartbeat_.beat();
   if (live_.flush_asked.load() != live_.flush_done.load()) flush(Round::kPoll);
 
   uint64_t now = shm::monotonic_ns();
@@ -126,6 +131,8 @@ void Collector::flush(Round round) {
   do {
     run_round(round);
   } while (std::any_of(processes_.all().begin(), processes_.all().end(), waiting));
+  // The command that asked for the flush reads this, and fails if it is set.
+  shm::set_text(live_.error, shortfall());
   SHMTRACE_KILL_POINT("collector.flushed");
   live_.flush_done.store(asked);
   shm::futex_wake_all(live_.flush_done);
@@ -134,9 +141,11 @@ void Collector::flush(Round round) {
 Collector::Outcome Collector::run_round(Round round) {
   const uint64_t begun = shm::monotonic_ns();
   Outcome outcome;
+  backlog_.update(processes_);
   for (auto& [image, process] : processes_.all()) drain(process, round, outcome);
   if (round != Round::kDeliveries && !outcome.more) caught_up_ns_ = begun;
   commit(round);
+  if (backlog_.holds_writers()) backlog_.update(processes_);
   return outcome;
 }
 
@@ -152,7 +161,7 @@ void Collector::drain(Followed& process, Round round, Outcome& outcome) {
   const bool had_states = feed.ever_described() && feed.ever_restated();
   if (has_news) feed.describe(process.dead || round == Round::kLast, time_before_unread(feed));
   feed.write_events(scan);
-  if (!scan.pieces.empty()) live_.heartbeat.fetch_add(1);
+  if (!scan.pieces.empty()) heartbeat_.beat();
   outcome.delivered |= std::any_of(scan.pieces.begin(), scan.pieces.end(),
                                    [](const shm::Piece& piece) { return piece.full(); });
   outcome.more |= scan.cut;
@@ -191,7 +200,7 @@ void Collector::commit(Round round) {
   SHMTRACE_KILL_POINT("collector.decoded");
   // A poll may have found a thread's new name, which moves no Progress word.
   if (!progress_.empty() || round != Round::kDeliveries) writer_.commit(progress_.bytes(evicted_));
-  if (round != Round::kDeliveries) writer_.check_not_deleted();
+  if (round != Round::kDeliveries) writer_.check_files();
   SHMTRACE_KILL_POINT("collector.committed");
   progress_.apply();
   for (auto& [image, process] : processes_.all()) {
@@ -208,6 +217,16 @@ void Collector::commit(Round round) {
   }
   processes_.retire(options_.on_process);
   if (writer_.rotate_if_due()) next_poll_ns_ = 0;
+  for (const std::string& warning : writer_.take_warnings()) {
+    options_.warn(warning);
+    if (stream_damage_.empty()) stream_damage_ = warning;
+  }
+}
+
+std::string Collector::shortfall() const {
+  const std::string unreached = shm::describe_unreached(processes_.unreached());
+  if (unreached.empty() && stream_damage_.empty()) return {};
+  return fmt::format("the trace is incomplete: {}", unreached.empty() ? stream_damage_ : unreached);
 }
 
 bool Collector::session_exists() {

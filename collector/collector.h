@@ -1,6 +1,7 @@
 // Drains one session's rings, in every process, into a trace.
 #pragma once
 
+#include "collector/backlog.h"
 #include "collector/process_set.h"
 #include "collector/progress_log.h"
 #include "collector/runtime_warnings.h"
@@ -35,6 +36,8 @@ class Collector {
   bool step(uint64_t max_sleep_ns = UINT64_MAX);
   /// Writes all that has been committed.
   void finish();
+  /// Removes the working files from the trace, which takes no more events. Returns the size of its directory.
+  uint64_t close_trace() { return writer_.close(); }
 
   void note_reaped(uint64_t tag, int wait_status) { processes_.note_reaped(tag, wait_status); }
   /// After a fork.
@@ -43,7 +46,10 @@ class Collector {
   uint64_t session() const { return session_; }
   bool has_live_processes();
   const Tally& tally() const { return tally_; }
-  uint64_t bytes() const { return writer_.totals().bytes; }
+  /// Says what the trace lacks that is not counted as lost: the events of a process that could not be
+  /// reached, or of a stream file that was damaged. Empty if it lacks nothing. The command must fail if it
+  /// does.
+  std::string shortfall() const;
 
  private:
   enum class Round : uint8_t { kDeliveries, kPoll, kLast };
@@ -71,10 +77,13 @@ class Collector {
   CollectorOptions options_;
   shm::Fd lock_;  // Before the writer, so that `destroy` returns only once the trace is closed.
   trace::TraceWriter writer_;
+  Heartbeat heartbeat_;
   ProcessSet processes_;
+  Backlog backlog_;
   ProgressLog progress_;
   RuntimeWarnings runtime_warnings_;
   Tally tally_;
+  std::string stream_damage_;  // The first warning about a stream file.
   uint64_t round_budget_;
   uint64_t generation_ = 0;
   uint64_t next_poll_ns_ = 0;

@@ -68,8 +68,10 @@ int collect(const Arguments& arguments) {
   while (!Signals::stop_asked() && collector->step()) {
   }
   collector->finish();
-  base::log_info(summarise(collector->tally(), collector->bytes(), options.output));
-  return 0;
+  const std::string shortfall = collector->shortfall();
+  if (!shortfall.empty()) base::log_error(shortfall);
+  base::log_info(summarise(collector->tally(), collector->close_trace(), options.output));
+  return shortfall.empty() ? 0 : 1;
 }
 
 }  // namespace

@@ -79,7 +79,7 @@ void ProcessSet::adopt(std::unique_ptr<shm::SegmentFile> file, unsigned ring) {
     directory_.control().live_of(session_).processes.fetch_add(1);
   const uint32_t image = file->process().image;
   auto feed = std::make_unique<ProcessFeed>(std::move(file), ring, timeline_, writer_, Start::kProgress,
-                                            Window{}, patterns_);
+                                            Window{}, patterns_, &heartbeat_);
   ProgressLog::restore_times(writer_.resumed_progress(), *feed);
   followed_.emplace(image, Followed{std::move(feed)});
 }

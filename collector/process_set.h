@@ -32,18 +32,24 @@ enum class Look : uint8_t {
 
 class ProcessSet {
  public:
-  /// With `reaps`, the end of one of this process's children waits for note_reaped().
+  /// With `reaps`, the session covers only the descendants that this process will start, and the end of a
+  /// child waits for note_reaped().
   ProcessSet(shm::SharedDirectory& directory, uint64_t session, trace::TraceWriter& writer, bool reaps,
-             shm::Warn warn, trace::FunctionPatterns* patterns)
+             shm::Warn warn, trace::FunctionPatterns* patterns, Heartbeat& heartbeat)
       : directory_(directory),
         session_(session),
         writer_(writer),
         reaps_(reaps),
         patterns_(patterns),
-        arrivals_(directory, true, std::move(warn)) {}
+        heartbeat_(heartbeat),
+        arrivals_(directory, true, std::move(warn)) {
+    if (reaps) arrivals_.ignore_existing();
+  }
 
   /// By image number.
   std::multimap<uint32_t, Followed>& all() { return followed_; }
+
+  std::vector<shm::Unreached> unreached() const { return arrivals_.unreached(); }
 
   /// Looks for ends and then for arrivals, so that a process is never taken for ended while its next image is
   /// unknown.
@@ -65,6 +71,7 @@ class ProcessSet {
   trace::TraceWriter& writer_;
   bool reaps_;
   trace::FunctionPatterns* patterns_;
+  Heartbeat& heartbeat_;
   Arrivals arrivals_;
   Timeline timeline_;
   std::multimap<uint32_t, Followed> followed_;

@@ -9,14 +9,15 @@ namespace shmtrace::collector {
 
 void ProgressLog::add(ProcessFeed& feed) {
   const shm::SegmentName name = feed.file().segment_name();
-  std::unordered_map<shm::Progress*, size_t> known;
+  // By offset, since one word can have an address in each of several windows.
+  std::unordered_map<uint32_t, size_t> known;
   for (const auto& [word, value] : feed.take_advances()) {
-    const auto [place, is_new] = known.try_emplace(word, entries_.size());
+    const auto offset = static_cast<uint32_t>(feed.file().segment().offset_of(*word));
+    const auto [place, is_new] = known.try_emplace(offset, entries_.size());
     if (!is_new) {
       entries_[place->second].after = value;
       continue;
     }
-    const auto offset = static_cast<uint32_t>(reinterpret_cast<char*>(word) - feed.file().segment().base());
     entries_.push_back({name.id, name.pid, offset, word->load(), value});
     words_.push_back(word);
   }
@@ -78,11 +79,10 @@ void ProgressLog::replay(std::string_view bytes, const shm::SharedDirectory& dir
       continue;  // The collector reports it when it comes to it.
     }
     if (file == nullptr || file->segment().ring_of(session) == shm::kMaxRings) continue;
-    if (entry.offset % sizeof(shm::Progress) != 0 || entry.offset >= file->segment().layout().data) continue;
     // A word that has moved was stored already, or has since been moved on by a collector with another
     // directory.
-    reinterpret_cast<shm::Progress*>(file->segment().base() + entry.offset)
-        ->compare_exchange_strong(entry.before, entry.after);
+    if (shm::Progress* word = file->segment().progress_at(entry.offset))
+      word->compare_exchange_strong(entry.before, entry.after);
   }
 }
 

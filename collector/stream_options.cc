@@ -1,9 +1,14 @@
 #include "collector/stream_options.h"
 
+#include <fmt/core.h>
+
+#include <cctype>
 #include <memory>
 
+#include "base/printable.h"
 #include "base/units.h"
 #include "shm/directory.h"
+#include "shm/view/advice.h"
 
 namespace shmtrace::collector {
 
@@ -35,6 +40,16 @@ std::string StreamOptions::absolute_output() const {
   const auto path = std::make_unique<shm::Path>();
   shm::make_absolute(output, *path);
   return path->overflowed() ? output : path->c_str();
+}
+
+std::string path_argument(const std::string& path) {
+  const std::string word = path.starts_with('-') ? fmt::format("./{}", path) : path;
+  if (base::printable(word) == word) return shm::shell_word(word);
+  // The log would escape such bytes. A slash at the end keeps the shell from dropping a final newline.
+  std::string escaped;
+  for (const unsigned char byte : word)
+    escaped += std::isalnum(byte) != 0 ? std::string(1, char(byte)) : fmt::format("\\{:03o}", byte);
+  return fmt::format("\"$(printf '{}{}')\"", escaped, word.ends_with('\n') ? "/" : "");
 }
 
 std::string describe_losses(const uint64_t (&lost)[shm::kLossCauses]) {

@@ -24,6 +24,9 @@ struct StreamOptions {
 base::Argument define_output(base::Command& command, std::string& output, bool& force,
                              const std::string& help);
 
+/// Writes a path as an argument of a suggested command, so that a shell and shmtrace read it back as it is.
+std::string path_argument(const std::string& path);
+
 /// Like "3 lost (ring_full 2, vfork 1)".
 std::string describe_losses(const uint64_t (&lost)[shm::kLossCauses]);
 /// Like "1,200 events, 0 lost, 14 KiB in DIR".

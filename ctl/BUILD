@@ -13,6 +13,7 @@ tool_library(
     hdrs = glob(["forensics/*.h"]),
     deps = [
         "//base",
+        "//collector",
         "//collector/drain",
         "//trace/model",
     ],

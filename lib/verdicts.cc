@@ -36,7 +36,9 @@ std::span<const uint64_t> find_table(unsigned ring, uint32_t file) {
     if (table == nullptr ||
         open_range(offset, sizeof *table + count * sizeof(uint64_t), offset <= known) == nullptr)
       return found;
-    if (table->file == file) found = {reinterpret_cast<const uint64_t*>(table + 1), count};
+    // Acquire; pairs with the release in send_function_table(), which may have reused this table.
+    if (__atomic_load_n(&table->file, __ATOMIC_ACQUIRE) == file)
+      found = {reinterpret_cast<const uint64_t*>(table + 1), count};
     offset = table->older < offset ? table->older : 0;
   }
   if (newest > known) opened(ring).store(newest);

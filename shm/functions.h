@@ -97,7 +97,8 @@ struct FunctionRing {
 };
 static_assert(sizeof(FunctionRing) == 40);
 
-/// Never changes once it is linked in. It is followed by `count` words in rising order, each
+/// It stays linked in for good, and only `file` and its words change, between sessions: `file` is 0 while the
+/// table is free. It is followed by `count` words in rising order, each
 /// | an address in the file: 62 | the Verdict from there on: 2 |, the first for address 0.
 struct FunctionTable {
   uint64_t older;

@@ -22,18 +22,34 @@ void Arrivals::look(uint64_t session, const Take& take, bool thorough) {
   settled_ = std::move(settled);
 }
 
-// Returns false for a process that may yet get a ring.
-bool Arrivals::offer(shm::SegmentName name, uint64_t session, const Take& take) const {
+void Arrivals::ignore_existing() {
+  for (const shm::SegmentName name : directory_.segment_names()) settled_.emplace(name.id, name);
+}
+
+std::vector<shm::Unreached> Arrivals::unreached() const {
+  std::vector<shm::Unreached> processes;
+  processes.reserve(unreached_.size());
+  for (const auto& [id, process] : unreached_) processes.push_back(process);
+  return processes;
+}
+
+// Returns false if the segment needs another look: its process may yet get a ring, or it could not be read.
+bool Arrivals::offer(shm::SegmentName name, uint64_t session, const Take& take) {
   try {
     const uint64_t now = shm::monotonic_ns();
     auto file = shm::SegmentFile::open(directory_.fd(), name.text().c_str(), writable_);
     if (file == nullptr) return true;
+    unreached_.erase(name.id);
     const unsigned ring = file->segment().ring_of(session);
     if (ring == shm::kMaxRings || file->header().rings[ring].bound_ns.load() == 0)
       return !file->alive_when_opened();
     take(std::move(file), ring, now);
+  } catch (const shm::UnreadableSegment& error) {
+    if (unreached_.try_emplace(name.id, shm::Unreached{name.pid, error.what()}).second) warn_(error.what());
+    return false;
   } catch (const shm::BadSegment& error) {
     warn_(error.what());
+    if (shm::may_be_running(directory_.fd(), name)) unreached_[name.id] = {name.pid, error.what()};
   }
   return true;
 }

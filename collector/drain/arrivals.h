@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "shm/view/shared_directory.h"
+#include "shm/view/unreached.h"
 
 namespace shmtrace::collector {
 
@@ -23,14 +24,20 @@ class Arrivals {
   /// unless it is `thorough`, which also finds a process that has yet to say that it is there.
   void look(uint64_t session, const Take& take, bool thorough = false);
 
+  /// Makes look() pass over the segments that exist now, for a session whose processes have yet to start.
+  void ignore_existing();
+  /// The processes whose segments could not be read at the last look(). Each look tries them again.
+  std::vector<shm::Unreached> unreached() const;
+
  private:
-  bool offer(shm::SegmentName name, uint64_t session, const Take& take) const;
+  bool offer(shm::SegmentName name, uint64_t session, const Take& take);
 
   const shm::SharedDirectory& directory_;
   bool writable_;
   shm::Warn warn_;
   std::optional<uint32_t> count_;
   std::map<uint64_t, shm::SegmentName> settled_;  ///< By id: segments that need no second look.
+  std::map<uint64_t, shm::Unreached> unreached_;  ///< By the id of the segment.
 };
 
 }  // namespace shmtrace::collector

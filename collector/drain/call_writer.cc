@@ -1,6 +1,6 @@
 #include "collector/drain/call_writer.h"
 
-#include "shm/pool.h"
+#include "shm/view/function_tables.h"
 
 namespace shmtrace::collector {
 
@@ -18,24 +18,22 @@ void CallWriter::forget_addresses() {
   by_address_.clear();
 }
 
+void CallWriter::forget_ids() {
+  forget_addresses();
+  by_place_.clear();
+}
+
 void CallWriter::serve() {
   shm::FunctionRing& functions = file_.header().functions[ring_];
   if (patterns_ == nullptr || !can_serve_ || functions.wanted_file.load() == 0) return;
   const uint32_t wanted = functions.wanted_file.load();
   // If it cannot be served, the request stays, so that the process does not ring for it again and again.
   if (std::find(files_served_.begin(), files_served_.end(), wanted) == files_served_.end()) {
+    const Heartbeat::SlowWork loading(heartbeat_);
     const auto module = symbols_.module_with(wanted);
     if (module == nullptr) return;
-    const std::vector<uint64_t>& words = patterns_->table_for(module);
-    const shm::FunctionTable table{functions.newest_table.load(), wanted,
-                                   static_cast<uint32_t>(words.size())};
-    const uint64_t size = shm::round_up(sizeof table + words.size() * sizeof words[0], 4096);
-    const uint64_t offset = shm::take_data(file_.segment(), size);
-    can_serve_ = offset != 0 && file_.segment().back(offset, size);
+    can_serve_ = shm::send_function_table(file_.segment(), ring_, wanted, patterns_->table_for(module));
     if (!can_serve_) return;
-    memcpy(file_.segment().base() + offset, &table, sizeof table);
-    memcpy(file_.segment().base() + offset + sizeof table, words.data(), words.size() * sizeof words[0]);
-    functions.newest_table.store(offset);
     files_served_.push_back(wanted);
   }
   functions.wanted_file.store(0);
@@ -62,6 +60,7 @@ uint32_t CallWriter::id_of(uint64_t address, uint64_t time) {
     ids_->add(address, known->second);
     return known->second;
   }
+  const Heartbeat::SlowWork loading(heartbeat_);
   const trace::ProcessSymbols::Place place = symbols_.place_of(address, time);
   const auto [entry, is_new] = by_place_.try_emplace({place.module.get(), place.address});
   if (is_new) entry->second = writer_.declare(symbols_.describe(place));
@@ -78,6 +77,7 @@ bool CallWriter::passes(const trace::Event& event, CallWord word) {
     open.pop_back();
     return shown;
   }
+  const Heartbeat::SlowWork loading(heartbeat_);
   const trace::ProcessSymbols::Place place = symbols_.place_of(word.address(), event.time);
   const shm::Verdict verdict =
       place.module != nullptr ? patterns_->judge(place.module, place.address) : shm::Verdict::kPlain;

@@ -4,6 +4,7 @@
 #include <optional>
 #include <unordered_map>
 
+#include "collector/drain/heartbeat.h"
 #include "trace/ctf/trace_writer.h"
 #include "trace/symbols/function_patterns.h"
 #include "trace/symbols/process_symbols.h"
@@ -42,11 +43,18 @@ class CallWriter {
  public:
   /// `patterns` is null unless this is the collector that the session's tables come from.
   CallWriter(const shm::SegmentFile& file, unsigned ring, trace::ProcessSymbols& symbols,
-             trace::TraceWriter& writer, trace::FunctionPatterns* patterns)
-      : file_(file), ring_(ring), symbols_(symbols), writer_(writer), patterns_(patterns) {}
+             trace::TraceWriter& writer, trace::FunctionPatterns* patterns, Heartbeat* heartbeat)
+      : file_(file),
+        ring_(ring),
+        symbols_(symbols),
+        writer_(writer),
+        patterns_(patterns),
+        heartbeat_(heartbeat) {}
 
   /// The modules have changed.
   void forget_addresses();
+  /// A new chunk has begun, which numbers its functions afresh.
+  void forget_ids();
   /// Sends the process the table that it has asked for, if any.
   void serve();
 
@@ -77,6 +85,7 @@ class CallWriter {
   trace::ProcessSymbols& symbols_;
   trace::TraceWriter& writer_;
   trace::FunctionPatterns* patterns_;
+  Heartbeat* heartbeat_;
   std::optional<trace::TraceWriter::ClassId> classes_[2][2];
   std::unique_ptr<FunctionIds> ids_;
   std::map<std::pair<const trace::ModuleSymbols*, uint64_t>, uint32_t> by_place_;

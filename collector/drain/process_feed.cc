@@ -11,7 +11,7 @@ constexpr size_t kMaxStatesSeen = 65536;
 
 ProcessFeed::ProcessFeed(std::shared_ptr<shm::SegmentFile> file, unsigned ring, Timeline& timeline,
                          trace::TraceWriter& writer, Start start, Window window,
-                         trace::FunctionPatterns* patterns)
+                         trace::FunctionPatterns* patterns, Heartbeat* heartbeat)
     : file_(std::move(file)),
       ring_(ring),
       writer_(writer),
@@ -19,8 +19,8 @@ ProcessFeed::ProcessFeed(std::shared_ptr<shm::SegmentFile> file, unsigned ring, 
       window_(window),
       decoder_(*file_, ring, timeline, start),
       symbols_(*file_, decoder_.catalogue()),
-      calls_(*file_, ring, symbols_, writer, patterns),
-      stacks_(symbols_, writer),
+      calls_(*file_, ring, symbols_, writer, patterns, heartbeat),
+      stacks_(symbols_, writer, heartbeat),
       sink_(writer, calls_, stacks_, window),
       preloads_(*file_, ring, decoder_),
       described_ns_(std::max(decoder_.bound_ns(), window.from)),
@@ -177,6 +177,10 @@ void ProcessFeed::write_events(const shm::Scan& scan) {
   const uint64_t lost = sink_.tally().total_lost();
   if (symbols_.started() && symbols_.refresh()) {
     calls_.forget_addresses();
+    stacks_.forget();
+  }
+  if (!scan.pieces.empty() && std::exchange(numbered_chunk_, writer_.chunk()) != writer_.chunk()) {
+    calls_.forget_ids();
     stacks_.forget();
   }
   decoder_.decode(scan, sink_);

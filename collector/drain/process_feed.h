@@ -17,7 +17,7 @@ class ProcessFeed {
   /// segment.
   ProcessFeed(std::shared_ptr<shm::SegmentFile> file, unsigned ring, Timeline& timeline,
               trace::TraceWriter& writer, Start start, Window window = {},
-              trace::FunctionPatterns* patterns = nullptr);
+              trace::FunctionPatterns* patterns = nullptr, Heartbeat* heartbeat = nullptr);
 
   const shm::SegmentFile& file() const { return *file_; }
   RingDecoder& decoder() { return decoder_; }
@@ -83,6 +83,7 @@ class ProcessFeed {
   uint64_t described_ns_ = 0;
   uint64_t fibers_noted_in_ = 0;  // A chunk.
   uint64_t scanned_ns_ = 0;
+  uint64_t numbered_chunk_ = 0;  // The chunk that the cached function and stack numbers belong to.
   uint64_t restated_chunk_ = 0;
   uint64_t restated_generation_ = 0;
   bool lost_since_restated_ = false;

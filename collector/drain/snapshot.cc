@@ -73,7 +73,9 @@ SnapshotSummary write_snapshot(std::vector<RingSource> sources, const std::strin
       warn(damage);
   }
   writer.commit({});
-  summary.bytes = writer.totals().bytes;
+  writer.check_files();
+  if (const auto damage = writer.take_warnings(); !damage.empty()) throw std::runtime_error(damage.front());
+  summary.bytes = writer.close();
   return summary;
 }
 

@@ -7,7 +7,8 @@ namespace shmtrace::collector {
 namespace {
 
 constexpr size_t kMaxRemembered = 100'000;
-// Once a trace has this many stacks, new ones keep only their innermost frames: readers hold them all.
+// Once a trace, or a chunk of one, has this many stacks, new ones keep only their innermost frames: readers
+// hold them all.
 constexpr size_t kMaxWholeStacks = 250'000;
 constexpr size_t kShortStack = 8;
 
@@ -52,6 +53,7 @@ uint32_t StackWriter::id_of(std::string_view addresses, uint64_t time) {
       stack.insert(stack.end(), known->second.begin(), known->second.end());
       continue;
     }
+    const Heartbeat::SlowWork loading(heartbeat_);
     // The call is the instruction before the return address, and may be a function's last.
     const trace::ProcessSymbols::Place place = symbols_.place_of(address - 1, time);
     std::vector<uint32_t> frames;
@@ -74,6 +76,7 @@ void StackWriter::write(const trace::Event& event, trace::TraceWriter::ClassId i
   shm::FieldValue* next = std::copy(event.values.begin(), event.values.end() - 1, values);
   std::string name;
   if (names_lock(*event.type)) {
+    const Heartbeat::SlowWork loading(heartbeat_);
     const trace::ProcessSymbols::Place place = symbols_.place_of(values[0].bits, event.time);
     if (place.module != nullptr) name = place.module->object_at(place.address);
     *next++ = {.data = name.c_str(), .size = static_cast<uint32_t>(name.size())};

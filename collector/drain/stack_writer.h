@@ -7,6 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "collector/drain/heartbeat.h"
 #include "trace/ctf/trace_writer.h"
 #include "trace/symbols/process_symbols.h"
 
@@ -33,8 +34,8 @@ class StackIds {
 
 class StackWriter {
  public:
-  StackWriter(trace::ProcessSymbols& symbols, trace::TraceWriter& writer)
-      : symbols_(symbols), writer_(writer) {}
+  StackWriter(trace::ProcessSymbols& symbols, trace::TraceWriter& writer, Heartbeat* heartbeat)
+      : symbols_(symbols), writer_(writer), heartbeat_(heartbeat) {}
 
   /// Whether a ring's class is one that this writes.
   static bool takes(const trace::EventClass& type) {
@@ -44,7 +45,7 @@ class StackWriter {
   static bool names_lock(const trace::EventClass& type);
   static trace::EventClass class_in_trace(trace::EventClass type);
 
-  /// The modules have changed.
+  /// The modules have changed, or a new chunk has begun.
   void forget();
   const StackIds& ids() const { return ids_; }
   /// 0 until there has been one.
@@ -58,6 +59,7 @@ class StackWriter {
 
   trace::ProcessSymbols& symbols_;
   trace::TraceWriter& writer_;
+  Heartbeat* heartbeat_;
   StackIds ids_;
   uint64_t first_allocation_ns_ = 0;
   std::unordered_map<uint64_t, std::vector<uint32_t>> frames_;  // By return address.

@@ -10,6 +10,7 @@
 #include "ctl/forensics/sources.h"
 #include "ctl/print/event_printer.h"
 #include "ctl/print/field_format.h"
+#include "shm/view/advice.h"
 #include "shm/view/census.h"
 
 namespace shmtrace::ctl {
@@ -149,8 +150,8 @@ void show_segment(const InspectArguments& arguments, const shm::SegmentFile& fil
   }
   const unsigned ring = choose_ring(file, arguments.only_session, log_warning);
   if (ring == shm::kMaxRings)
-    return log_info(file.name() +
-                    " holds no events; run the program with SHMTRACE_ENABLE='*', or use 'shmtrace enable'");
+    return log_info(file.name() + " holds no events; run the program with SHMTRACE_ENABLE='*', or run: " +
+                    shm::suggested_command(shm::resolve_user(arguments.user), "enable '*'"));
   LastEvents last(file, ring, arguments.last);
   for (const auto& [tid, thread] : last.threads())
     show_thread(arguments, thread, file.alive_when_opened() ? shm::monotonic_ns() : last.last_ns(),
@@ -172,7 +173,8 @@ int inspect(const InspectArguments& arguments) {
   } else {
     for (const auto& file : files) show_segment(arguments, *file);
   }
-  return 0;
+  // Each has been named in a warning.
+  return finder.unreadable() == 0 ? 0 : 1;
 }
 
 }  // namespace

@@ -8,6 +8,7 @@ namespace {
 
 int list(const CommonArguments& arguments) {
   Sessions sessions = arguments.open();
+  const shm::Scope scope = scope_of(static_cast<int32_t>(arguments.pid));
   const std::vector<MarkerRow> rows = sessions.list(static_cast<int32_t>(arguments.pid));
   std::string out;
   const bool has_levels =
@@ -36,6 +37,7 @@ int list(const CommonArguments& arguments) {
     }
   }
   write_output(table.empty() ? out : table.text());
+  sessions.require_reached(scope);
   if (rows.empty()) {
     const std::string who = arguments.pid != 0 ? "process " + std::to_string(arguments.pid) + " has no"
                                                : "no running process has";

@@ -176,10 +176,11 @@ int record(const RecordArguments& arguments) {
   log_info(recording.summary());
   ResourceOptions recorded = resources;
   recorded.sched = sched != nullptr;
+  const std::string output = collector::path_argument(request.output);
   if (!recording.empty())
-    log_info("to see it: " + (recorded.wanted() ? recorded.next_commands(request.output)
-                                                : "shmtrace print " + request.output +
-                                                      ", or shmtrace report " + request.output));
+    log_info("to see it: " + (recorded.wanted()
+                                  ? recorded.next_commands(output)
+                                  : "shmtrace print " + output + ", or shmtrace report " + output));
   if (interrupted && !recording.failed()) interrupt_calling_script();
   return recording.failed() ? 1 : status;
 }

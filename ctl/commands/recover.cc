@@ -43,8 +43,8 @@ int recover(const RecoverArguments& arguments) {
   if (sources.empty()) {
     require_all_read(finder.unreadable());
     throw std::runtime_error(
-        "there are no events to recover; 'shmtrace inspect' lists what there is, and 'shmtrace snapshot' "
-        "saves running processes' events");
+        "there are no events to recover; 'shmtrace inspect' lists what there is, and 'shmtrace snapshot -o "
+        "snapshot' saves running processes' events");
   }
   collector::clear_output(arguments.output, arguments.force);
   const auto summary =

@@ -4,6 +4,7 @@
 #include "collector/stream_options.h"
 #include "ctl/commands/common.h"
 #include "ctl/forensics/sources.h"
+#include "shm/view/advice.h"
 
 namespace shmtrace::ctl {
 namespace {
@@ -19,7 +20,8 @@ int snapshot(const SnapshotArguments& arguments) {
   auto sources =
       rings_of_session(sessions.directory(), sessions.find(arguments.session).id, log_warning, &unreadable);
   if (sources.empty() && unreadable == 0)
-    log_warning("session '" + arguments.session + "' has traced no process; 'shmtrace status' says why");
+    log_warning("session '" + arguments.session + "' has traced no process; '" +
+                shm::suggested_command(sessions.directory().owner(), "status") + "' says why");
   collector::clear_output(arguments.output, arguments.force);
   const auto summary =
       collector::write_snapshot(std::move(sources), arguments.output, arguments.session, {}, log_warning);

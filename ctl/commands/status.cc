@@ -91,29 +91,28 @@ void add_directory(std::string& out, const std::string& directory, const Directo
     add_line(out, "sessions", "none, so nothing is traced; see 'shmtrace record' and 'shmtrace enable'");
 }
 
-std::string collector_text(const SessionStatus& status) {
+std::string collector_text(uid_t owner, const SessionStatus& status) {
   const std::string output = base::escape_text(status.output);
   if (status.collector == CollectorState::kRunning)
     return "process " + std::to_string(status.collector_pid) + ", writing to " + output;
-  if (status.collector == CollectorState::kNone)
-    return "none, so events stay in memory; 'shmtrace snapshot' writes them out";
+  if (status.collector == CollectorState::kNone) return "none, so " + snapshot_advice(owner, status.session);
   return "died while writing to " + output +
          (status.error.empty() ? "" : ": " + base::escape_text(status.error));
 }
 
-void add_session(std::string& out, const SessionStatus& status) {
+void add_session(std::string& out, uid_t owner, const SessionStatus& status) {
   constexpr size_t kMaxProcesses = 10;
   const shm::RingSettings& ring = status.session.ring;
   const bool started = status.session.state == shm::SessionState::kStarted;
   add_line(out += '\n', "session",
            base::escape_text(shm::text_of(status.session.name)) + ", " + state_of(status) +
                (started ? ""
-                        : ": it records nothing until '" + base::escape_text(start_command(status.session)) +
-                              "'"));
+                        : ": it records nothing until '" +
+                              base::escape_text(start_command(owner, status.session)) + "'"));
   add_line(out, "  ring",
            format_count(ring.num_subbuf) + " x " + base::format_size(ring.subbuf_size()) + ", " +
                shm::name_of(ring.on_full) + " when full; the fullest is at " + percent(status.ring_fill));
-  add_line(out, "  collector", collector_text(status));
+  add_line(out, "  collector", collector_text(owner, status));
   add_line(out, "  events",
            format_count(status.written) + " written, " + format_count(status.unread) + " in memory, " +
                collector::describe_losses(status.lost));
@@ -164,9 +163,11 @@ int show_status(const StatusArguments& arguments) {
   std::string out;
   if (!arguments.json) add_directory(out, directory, all);
   for (const SessionStatus& status : all.sessions)
-    arguments.json ? add_json(out, directory, all, status) : add_session(out, status);
+    arguments.json ? add_json(out, directory, all, status)
+                   : add_session(out, sessions.directory().owner(), status);
   write_output(out);
   if (arguments.json && all.sessions.empty()) log_info("there are no sessions in " + directory);
+  sessions.require_reached();
   return 0;
 }
 

@@ -7,6 +7,7 @@
 #include "ctl/top/guardian.h"
 #include "ctl/top/monitor.h"
 #include "ctl/top/screen.h"
+#include "shm/view/advice.h"
 
 namespace shmtrace::ctl {
 namespace {
@@ -70,6 +71,8 @@ int top(TopArguments& arguments) {
       [&](const shm::SegmentFile& file) { check.observe(file); });
   const bool saw_any = show_frames(arguments, scope, monitor, screen ? &*screen : nullptr);
   screen.reset();
+  sessions.repair();
+  sessions.require_reached(scope);
   if (saw_any) {
     for (const std::string& warning :
          check.unmatched(" in the running processes", suggest_markers("repeat -e")))
@@ -78,8 +81,9 @@ int top(TopArguments& arguments) {
       log_warning(warning);
     if (monitor.metering().has_overflowed) log_warning(Breakdown::overflow_warning());
   } else if (scope.tag != 0) {
-    log_warning(fmt::format("process {} has no markers in {}; 'shmtrace list' shows the processes that do",
-                            scope.pid, sessions.directory().path()));
+    log_warning(fmt::format("process {} has no markers in {}; '{}' shows the processes that do", scope.pid,
+                            sessions.directory().path(),
+                            shm::suggested_command(sessions.directory().owner(), "list")));
   } else {
     log_info(fmt::format("no program with markers was running in {}", sessions.directory().path()));
   }

@@ -9,6 +9,7 @@
 #include "ctl/forensics/sources.h"
 #include "ctl/forensics/watcher.h"
 #include "shm/filter/glob.h"
+#include "shm/view/advice.h"
 #include "trace/ctf/layout.h"
 
 namespace shmtrace::ctl {
@@ -77,13 +78,14 @@ void warn_if_futile(Sessions& sessions, const TriggerArguments& arguments, uint6
       span |= trace::is_begin(kind) || kind == shm::MarkerKind::kScope;
     }
   }
+  const uid_t owner = sessions.directory().owner();
   if (!enables_anything(sessions, session)) {
-    log_warning("session '" + arguments.session +
-                "' enables no marker, so nothing can fire yet; run 'shmtrace enable', or start the program "
-                "with SHMTRACE_ENABLE");
+    log_warning("session '" + arguments.session + "' enables no marker, so nothing can fire yet; run \"" +
+                shm::suggested_command(owner, "enable '*'", arguments.session) +
+                "\", or start the program with SHMTRACE_ENABLE");
   } else if (matched && !on) {
-    log_warning("no marker that --on matches is on in session '" + arguments.session +
-                "'; 'shmtrace status' says why");
+    log_warning("no marker that --on matches is on in session '" + arguments.session + "'; '" +
+                shm::suggested_command(owner, "status") + "' says why");
   }
   if (matched && !span && arguments.slower_than_ns != 0)
     log_warning(
@@ -164,6 +166,8 @@ int trigger(const TriggerArguments& arguments) {
   if (watcher.missed() != 0)
     log_warning(count_of(watcher.missed(), "event was", "events were") +
                 " lost before the trigger could look; a larger ring helps");
+  sessions.repair();
+  sessions.require_reached(session.scope);
   return 0;
 }
 

@@ -21,6 +21,7 @@ tool_library(
     deps = [
         "//shm/filter:parser",
         "//shm/view",
+        "//third_party:fmt",
     ],
 )
 

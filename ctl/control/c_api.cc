@@ -159,7 +159,9 @@ shmtrace_code shmtrace_marker_list(shmtrace_control* control, int32_t pid, shmtr
                                    void* context) {
   return call(control, [&](ctl::Sessions& sessions) {
     if (visit == nullptr) throw std::invalid_argument("visit is null");
+    const shm::Scope scope = ctl::scope_of(pid);
     for (const ctl::MarkerRow& row : sessions.list(pid))
       visit(context, row.pid, row.name.c_str(), row.sessions.empty() ? 0 : 1);
+    sessions.require_reached(scope);
   });
 }

@@ -1,5 +1,7 @@
 #include "ctl/control/sessions.h"
 
+#include <fmt/core.h>
+
 #include <map>
 
 #include "ctl/control/status.h"
@@ -35,9 +37,14 @@ struct SameName {
   }
 };
 
-// Empty unless the session's last collector died of an error.
+// After a flush that succeeded, this is empty unless the collector knows its trace to be incomplete.
+std::string collector_error(shm::SharedDirectory& directory, const Session& session) {
+  return std::string(shm::text_of(directory.control().live_of(session.id).error));
+}
+
+// For a session with no collector: empty unless its last one ended with an error.
 std::string collector_failure(shm::SharedDirectory& directory, const Session& session) {
-  const std::string error(shm::text_of(directory.control().live_of(session.id).error));
+  const std::string error = collector_error(directory, session);
   return error.empty() ? error : "the collector of " + quoted_name(session) + " has died: " + error;
 }
 
@@ -84,9 +91,15 @@ Session& require_existing(Transaction& transaction, const std::string& name, con
 
 }  // namespace
 
-std::string start_command(const Session& session) {
-  const std::string name(shm::text_of(session.name));
-  return "shmtrace start" + (name == shm::kDefaultSession ? "" : " " + name);
+std::string start_command(uid_t owner, const Session& session) {
+  const std::string_view name = shm::text_of(session.name);
+  return shm::suggested_command(owner,
+                                name == shm::kDefaultSession ? "start" : fmt::format("start {}", name));
+}
+
+std::string snapshot_advice(uid_t owner, const Session& session) {
+  return fmt::format("events stay in memory; '{}' writes them out",
+                     shm::suggested_command(owner, "snapshot -o snapshot", shm::text_of(session.name)));
 }
 
 Sessions::Sessions(const std::string& user, shm::Warn warn, Suggest suggest)
@@ -120,7 +133,7 @@ Session Sessions::set_state(const std::string& name, SessionState state) {
                                                      : require_existing(transaction, name, directory_.path());
   session.state = state;
   const Session result = session;
-  transaction.commit();
+  unreached_ = transaction.commit();
   return result;
 }
 
@@ -140,21 +153,29 @@ Session Sessions::find_or_default(const std::string& name) {
   return result;
 }
 
+void Sessions::require_reached(shm::Scope scope) const {
+  throw_if_any(shm::describe_unreached(unreached_, scope));
+}
+
 void Sessions::start(const std::string& name) {
   const shm::Tables before = directory_.tables();
-  warn_of_refusals(set_state(name, SessionState::kStarted).id);
+  const Session session = set_state(name, SessionState::kStarted);
+  warn_of_refusals(session.id);
+  require_reached(session.scope);
   const Session* known = before.find(name);
   if (name != shm::kDefaultSession || known == nullptr || known->state != SessionState::kStarted) return;
   const auto stopped = std::ranges::find(before.sessions, SessionState::kStopped, &Session::state);
   if (stopped != before.sessions.end()) {
     warn_("session 'default' was started already; for " + quoted_name(*stopped) + ", run '" +
-          start_command(*stopped) + "'");
+          start_command(directory_.owner(), *stopped) + "'");
   }
 }
 
 void Sessions::stop(const std::string& name) {
   const Session session = set_state(name, SessionState::kStopped);
-  if (!flush(session, UINT64_MAX)) throw_if_any(collector_failure(directory_, session));
+  const bool flushed = flush(session, UINT64_MAX);
+  require_reached(session.scope);
+  throw_if_any(flushed ? collector_error(directory_, session) : collector_failure(directory_, session));
 }
 
 bool Sessions::flush(const std::string& name, uint64_t timeout_ns) {
@@ -168,10 +189,12 @@ bool Sessions::flush(const std::string& name, uint64_t timeout_ns) {
     return found;
   };
   const Session session = known != nullptr && directory_.has_collector(known->id) ? *known : find_locked();
-  if (flush(session, timeout_ns)) return true;
+  if (flush(session, timeout_ns)) {
+    throw_if_any(collector_error(directory_, session));
+    return true;
+  }
   throw_if_any(collector_failure(directory_, session));
-  warn_(quoted_name(session) +
-        " has no collector, so its events stay in memory; 'shmtrace snapshot' writes them out");
+  warn_(quoted_name(session) + " has no collector, so its " + snapshot_advice(directory_.owner(), session));
   return false;
 }
 
@@ -193,16 +216,19 @@ bool Sessions::flush(const Session& session, uint64_t timeout_ns) {
 
 void Sessions::destroy(const std::string& name) {
   const Session session = set_state(name, SessionState::kStopped);
+  std::string failure;
   if (flush(session, UINT64_MAX)) {
+    failure = collector_error(directory_, session);
     shm::SessionLive& live = directory_.control().live_of(session.id);
     live.closing.store(1);
     live.ring_doorbell(true);
     await_collector(directory_, session, UINT64_MAX, [] { return false; });
   }
-  const std::string failure = collector_failure(directory_, session);
+  if (failure.empty()) failure = collector_failure(directory_, session);
   Transaction transaction(directory_);
   transaction.remove(session.id);
-  transaction.commit();
+  unreached_ = transaction.commit();
+  require_reached(session.scope);
   throw_if_any(failure);
 }
 
@@ -232,10 +258,12 @@ void Sessions::change_rules(const std::string& name, const RuleRequest& request,
     const Session session = transaction.require_or_default(name);
     id = session.id;
     request.add_to(transaction, session.id, scope, enable);
-    transaction.commit();
+    unreached_ = transaction.commit();
     if (!note.empty()) warn_(note);
+    require_reached(scope.tag != 0 ? scope : session.scope);
     if (enable && session.state == SessionState::kStopped)
-      warn_(quoted_name(session) + " is stopped; run '" + start_command(session) + "' to record");
+      warn_(quoted_name(session) + " is stopped; run '" + start_command(directory_.owner(), session) +
+            "' to record");
   }
   if (calls.all_matched())
     warn_(std::string(kCallsAreNotSelected) +

@@ -24,7 +24,9 @@ struct MarkerRow {
 };
 
 /// Like "shmtrace start web".
-std::string start_command(const shm::Session& session);
+std::string start_command(uid_t owner, const shm::Session& session);
+/// Says that a session's events stay in memory, and which command writes them out.
+std::string snapshot_advice(uid_t owner, const shm::Session& session);
 
 /// Methods throw std::invalid_argument for a bad request, and std::runtime_error for a failure.
 class Sessions {
@@ -49,7 +51,10 @@ class Sessions {
   std::vector<MarkerRow> list(int32_t pid);
 
   /// Finishes whatever a killed command left half done.
-  void repair() { shm::Transaction(directory_).commit(); }
+  void repair() { unreached_ = shm::Transaction(directory_).commit(); }
+  /// Throws, and names them, if the last change or repair() could not reach some running processes in
+  /// `scope`. start(), stop(), destroy(), enable() and disable() do all that they can, and then call this.
+  void require_reached(shm::Scope scope = {}) const;
   /// The session's current settings.
   shm::Session find(const std::string& name);
   /// The same, but `default` is created if need be.
@@ -67,6 +72,7 @@ class Sessions {
   shm::SharedDirectory directory_;
   shm::Warn warn_;
   Suggest suggest_;
+  std::vector<shm::Unreached> unreached_;
 };
 
 }  // namespace shmtrace::ctl

@@ -46,7 +46,7 @@ ThreadHistory& LastEvents::thread(int32_t tid) {
   return history;
 }
 
-void LastEvents::read_frames(const shm::Segment& segment) {
+void LastEvents::read_frames(const shm::SegmentView& segment) {
   for (uint32_t writer = 0; writer < segment.thread_count(); ++writer) {
     const shm::ThreadSlot& slot = segment.thread(writer);
     const uint32_t depth = std::min(slot.depth.load(), shm::kMaxFrames);
@@ -71,15 +71,14 @@ void LastEvents::name_call(trace::Event& event) {
   event.type = &*call_classes_.insert(std::move(type)).first;
 }
 
-void LastEvents::add_open_calls(const shm::Segment& segment, uint32_t writer) {
+void LastEvents::add_open_calls(const shm::SegmentView& segment, uint32_t writer) {
   const shm::ThreadSlot& slot = segment.thread(writer);
   const uint64_t depth = std::min(slot.call_depth.load(), shm::kMaxCallDepth);
   const uint64_t offset = slot.calls.load();
-  const shm::Layout& layout = segment.layout();
   const int32_t tid = slot.tid.load();
-  if (depth == 0 || tid <= 0 || offset < layout.data || offset % 8 != 0 || offset > layout.size ||
-      depth * sizeof(shm::CallFrame) > layout.size - offset)
-    return;
+  if (depth == 0 || tid <= 0 || offset % 8 != 0) return;
+  const char* frames = segment.data(offset, depth * sizeof(shm::CallFrame));
+  if (frames == nullptr) return;
   if (hooks_ == nullptr) {
     for (const shm::Marker& marker : decoder_.catalogue().markers()) {
       if (marker.shape.kind == shm::MarkerKind::kEntry) hooks_ = marker.entry;
@@ -88,8 +87,7 @@ void LastEvents::add_open_calls(const shm::Segment& segment, uint32_t writer) {
   trace::EventClass entry;
   entry.kind = shm::MarkerKind::kEntry;
   uint64_t time = 0;
-  for (const shm::CallFrame frame :
-       std::span(reinterpret_cast<const shm::CallFrame*>(segment.base() + offset), depth)) {
+  for (const shm::CallFrame frame : std::span(reinterpret_cast<const shm::CallFrame*>(frames), depth)) {
     // A call that no session records has no time of its own.
     if (frame.ticks != 0) time = std::max(time, decoder_.time_of(writer, frame.ticks));
     if (hooks_ == nullptr || frame.function == 0 || ++open_calls_ > 4 * shm::kMaxCallDepth ||

@@ -44,8 +44,8 @@ class LastEvents final : collector::EventSink {
   void on_loss(const collector::Loss& loss) override;
 
   ThreadHistory& thread(int32_t tid);
-  void read_frames(const shm::Segment& segment);
-  void add_open_calls(const shm::Segment& segment, uint32_t writer);
+  void read_frames(const shm::SegmentView& segment);
+  void add_open_calls(const shm::SegmentView& segment, uint32_t writer);
   void name_call(trace::Event& event);
   void add_open_span(OpenFrame& open);
   void trim(ThreadHistory& history) const;

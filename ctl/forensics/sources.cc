@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/words.h"
+#include "collector/stream_options.h"
 #include "shm/view/advice.h"
 #include "shm/view/census.h"
 #include "trace/ctf/trace_directory.h"
@@ -87,7 +88,7 @@ std::vector<std::unique_ptr<shm::SegmentFile>> SegmentFinder::find_one(const std
     files = shm::open_segments(open_folder(target), false, warn_, &unreadable_);
     if (files.empty() && trace::holds_trace(target)) {
       throw std::runtime_error("'" + target + "' holds a trace, not segments; to see it: shmtrace print " +
-                               target);
+                               collector::path_argument(target));
     }
     return files;
   }
@@ -96,8 +97,8 @@ std::vector<std::unique_ptr<shm::SegmentFile>> SegmentFinder::find_one(const std
     std::erase_if(files, [&](const auto& file) { return std::to_string(file->visible_pid()) != target; });
     if (files.empty()) require_all_read(unreadable_);
     if (files.empty())
-      throw std::runtime_error("process " + target + " has no segment in " + path_ +
-                               "; 'shmtrace inspect' lists those there are");
+      throw std::runtime_error("process " + target + " has no segment in " + path_ + "; '" +
+                               shm::suggested_command(owner_, "inspect") + "' lists those there are");
     return files;
   }
   const std::filesystem::path path(target);
@@ -106,8 +107,8 @@ std::vector<std::unique_ptr<shm::SegmentFile>> SegmentFinder::find_one(const std
                                                                  : path_;
   files.push_back(shm::SegmentFile::open(open_folder(folder), path.filename(), false));
   if (files.back() == nullptr)
-    throw std::runtime_error("'" + target +
-                             "' is no pid, segment or directory; 'shmtrace inspect' lists the segments");
+    throw std::runtime_error("'" + target + "' is no pid, segment or directory; '" +
+                             shm::suggested_command(owner_, "inspect") + "' lists the segments");
   return files;
 }
 

@@ -10,6 +10,7 @@
 
 #include "ctl/control/programs.h"
 #include "shm/event_names.h"
+#include "shm/view/advice.h"
 #include "trace/symbols/elf_file.h"
 
 namespace shmtrace::ctl {
@@ -66,7 +67,7 @@ std::string HookGroup::how_to_start() const {
   return (prefix == kCalls.prefix
               ? "build the program with -finstrument-functions, and link it with libshmtrace or start it"
               : "start the program") +
-         (" with LD_PRELOAD=" + library_path(library));
+         (" with LD_PRELOAD=" + shm::shell_word(library_path(library)));
 }
 
 const HookGroup* missing_group(std::string_view pattern, const std::vector<std::string>& names) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "collector/stream_options.h"
 #include "ctl/control/programs.h"
 #include "ctl/record/function_options.h"
 
@@ -77,7 +78,8 @@ std::string why_out_of_reach(int32_t pid, const shm::SharedDirectory& directory)
   const std::string folder = segment.substr(0, segment.rfind('/') + 1);
   if (!folder.empty() && folder != folder_of((directory.path() + "/" + shm::kControlName).c_str())) {
     const std::string path = folder.substr(0, folder.size() - 1);
-    return process + " uses " + path + ", not " + directory.path() + "; record with SHMTRACE_DIR=" + path;
+    return process + " uses " + path + ", not " + directory.path() +
+           "; record with SHMTRACE_DIR=" + collector::path_argument(path);
   }
   return was_started_off(pid) ? process + " was started with SHMTRACE_OFF; restart it without" : "";
 }

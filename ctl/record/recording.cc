@@ -22,7 +22,9 @@ Recording::Recording(Sessions& sessions, const RecordingRequest& request,
           [observe = std::move(observe)](collector::ProcessFeed& feed) { observe(feed.file()); },
           request.patterns, request.sched});
   waking_.emplace(sessions.directory().control().live_of(session.id));
-  transaction.commit();
+  const std::vector<shm::Unreached> unreached = transaction.commit();
+  // A command has yet to start, so no process that is running now matters to its recording.
+  if (!request.reaps) unreached_ = shm::describe_unreached(unreached, request.scope);
   sessions.warn_of_refusals(collector_->session());
 }
 
@@ -72,7 +74,11 @@ void Recording::end() {
       return true;
     });
   }
-  summary_ = collector::summarise(collector_->tally(), collector_->bytes(), output_);
+  for (const std::string& problem : {collector_->shortfall(), unreached_}) {
+    if (problem.empty() || std::exchange(failed_, true)) continue;
+    base::log_error(problem);
+  }
+  summary_ = collector::summarise(collector_->tally(), collector_->close_trace(), output_);
   empty_ = collector_->tally().kept == 0 && collector_->tally().total_lost() == 0;
   collector_.reset();
   attempt([&] { return change([&](shm::Transaction& transaction) { transaction.remove(session); }); });

@@ -51,6 +51,7 @@ class Recording {
   Sessions& sessions_;
   std::string name_;
   std::string output_;
+  std::string unreached_;  // Names the processes in which the markers could not be switched on.
   std::optional<collector::Collector> collector_;
   std::optional<collector::Signals::Waking> waking_;
   bool failed_ = false;

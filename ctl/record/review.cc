@@ -7,6 +7,7 @@
 #include "ctl/record/preloads.h"
 #include "ctl/record/reach.h"
 #include "shm/event_names.h"
+#include "shm/view/advice.h"
 
 namespace shmtrace::ctl {
 namespace {
@@ -100,7 +101,8 @@ bool Review::names_a_function(const std::string& pattern) const {
 
 std::string Review::hint_for(const std::string& pattern, const std::vector<std::string>& names) const {
   if (pattern.find(',') != std::string::npos) return suggest_(pattern, names);
-  if (names_a_function(pattern)) return "; -e chooses markers: for functions, use --only '" + pattern + "'";
+  if (names_a_function(pattern))
+    return "; -e chooses markers: for functions, use --only " + shm::shell_word(pattern);
   const HookGroup* group = missing_group(pattern, names);
   if (group == nullptr || pid_ != 0) return suggest_(pattern, names);
   const auto is_named = [&](const std::string& given) { return is_in_group(pattern, given); };

@@ -23,6 +23,7 @@ tool_library(
     deps = [
         "//shm",
         "//third_party:boost_interprocess",
+        "//third_party:fmt",
     ],
 )
 

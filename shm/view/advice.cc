@@ -1,5 +1,7 @@
 #include "shm/view/advice.h"
 
+#include <fmt/core.h>
+
 namespace shmtrace::shm {
 
 std::string note_on_new_default(const Tables& tables, std::string_view session) {
@@ -23,6 +25,24 @@ uid_t resolve_owner(const std::string& user) {
       "cannot use " + path + ": its owner is not user " + std::to_string(owner) + ", whom --user names; " +
       (environment_variable("SHMTRACE_DIR").empty() ? "remove it" : "unset SHMTRACE_DIR") +
       ", or set SHMTRACE_DIR to a directory of that user's");
+}
+
+std::string shell_word(std::string_view text) {
+  constexpr std::string_view kPlain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+.:@/";
+  if (!text.empty() && text.find_first_not_of(kPlain) == std::string_view::npos) return std::string(text);
+  std::string word = "'";
+  for (const char c : text) c == '\'' ? word += "'\\''" : word += c;
+  return word += '\'';
+}
+
+std::string suggested_command(uid_t owner, std::string_view arguments) {
+  return owner == geteuid() ? fmt::format("shmtrace {}", arguments)
+                            : fmt::format("shmtrace {} --user {}", arguments, owner);
+}
+
+std::string suggested_command(uid_t owner, std::string_view arguments, std::string_view session) {
+  if (session == kDefaultSession) return suggested_command(owner, arguments);
+  return suggested_command(owner, fmt::format("{} -s {}", arguments, shell_word(session)));
 }
 
 }  // namespace shmtrace::shm

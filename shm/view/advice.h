@@ -1,4 +1,5 @@
-// What every tool says when its user may have meant another session or directory.
+// Helps tools to word advice: on another session or directory that the user may have meant, and as commands
+// that can be pasted into a shell.
 #pragma once
 
 #include "shm/view/shared_directory.h"
@@ -10,5 +11,13 @@ std::string note_on_new_default(const Tables& tables, std::string_view session);
 
 /// resolve_user(), which also throws if root names a user who does not own the directory.
 uid_t resolve_owner(const std::string& user);
+
+/// Quotes `text` as one word for a POSIX shell, if it needs that.
+std::string shell_word(std::string_view text);
+
+/// Returns "shmtrace ARGUMENTS", with the --user that it needs to act on the directory of `owner`.
+std::string suggested_command(uid_t owner, std::string_view arguments);
+/// The same, and with the -s that it needs to act on `session`.
+std::string suggested_command(uid_t owner, std::string_view arguments, std::string_view session);
 
 }  // namespace shmtrace::shm

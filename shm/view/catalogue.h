@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "shm/segment.h"
+#include "shm/view/segment_view.h"
 
 namespace shmtrace::shm {
 
@@ -49,7 +49,7 @@ struct Module {
 
 class Catalogue {
  public:
-  explicit Catalogue(const Segment& segment) : segment_(segment) {}
+  explicit Catalogue(const SegmentView& segment) : segment_(segment) {}
 
   /// Null if there is no sound marker with that index. Good until the next call.
   const Marker* marker(uint32_t index);
@@ -65,7 +65,7 @@ class Catalogue {
   void read_new_entries();
   Marker parse_marker(uint32_t index);
 
-  const Segment& segment_;
+  const SegmentView& segment_;
   uint32_t end_ = kCatalogueStart;
   std::vector<uint32_t> marker_offsets_;
   std::vector<uint32_t> load_offsets_;

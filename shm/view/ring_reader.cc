@@ -3,7 +3,6 @@
 #include <tuple>
 
 #include "shm/kill_point.h"
-#include "shm/pool.h"
 
 namespace shmtrace::shm {
 namespace {
@@ -31,7 +30,7 @@ void keep_within_budget(Scan& scan, uint64_t budget) {
 
 }  // namespace
 
-RingReader::RingReader(const Segment& segment, unsigned ring, uint64_t backed_bytes)
+RingReader::RingReader(const SegmentView& segment, unsigned ring, uint64_t backed_bytes)
     : segment_(segment),
       ring_(ring),
       session_(this->ring().session.load()),
@@ -118,7 +117,8 @@ bool RingReader::still_holds(const Piece& piece) const {
 }
 
 bool RingReader::copy(const Piece& piece, char* out) const {
-  memcpy(out, segment_.base() + piece.offset + piece.begin, piece.end - piece.begin);
+  const uint32_t size = piece.end - piece.begin;
+  memcpy(out, segment_.data(piece.offset + piece.begin, size), size);
   return still_holds(piece);
 }
 
@@ -135,7 +135,7 @@ void RingReader::done(const Piece& piece) {
 void RingReader::release() {
   if (to_release_.empty()) return;
   for (const Piece& piece : to_release_) {
-    free_sub_buffer(segment_, piece.index, piece.word);
+    segment_.free_sub_buffer(piece.index, piece.word);
     SHMTRACE_KILL_POINT("collector.freed");
   }
   to_release_.clear();

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "shm/segment.h"
+#include "shm/view/segment_view.h"
 
 namespace shmtrace::shm {
 
@@ -50,7 +50,7 @@ struct Scan {
 class RingReader {
  public:
   /// A sound segment's sub-buffers cannot add up to more than `backed_bytes`.
-  RingReader(const Segment& segment, unsigned ring, uint64_t backed_bytes = UINT64_MAX);
+  RingReader(const SegmentView& segment, unsigned ring, uint64_t backed_bytes = UINT64_MAX);
 
   uint64_t session() const { return session_; }
   /// A scan of a quiet ring mostly waits for memory. Called for many rings first, this lets the waits
@@ -85,7 +85,7 @@ class RingReader {
   bool read_header(uint32_t index, SubBufferWord word, Piece& piece);
   bool still_holds(const Piece& piece) const;
 
-  const Segment& segment_;
+  const SegmentView& segment_;
   unsigned ring_;
   uint64_t session_;
   uint64_t backed_bytes_;

@@ -3,7 +3,7 @@
 #include <sys/mman.h>
 
 #include "shm/kill_point.h"
-#include "shm/pool.h"
+#include "shm/view/function_tables.h"
 
 namespace shmtrace::shm {
 namespace {
@@ -13,32 +13,31 @@ using enum SubBufferState;
 // No session's id. It keeps others from binding the ring, and tells the next tool if this one is killed.
 constexpr uint64_t kBeingReleased = 1;
 
-bool is_orphan(const Segment& segment, SubBufferWord word) {
+bool is_orphan(const SegmentView& segment, SubBufferWord word) {
   const RingHeader* rings = segment.header().rings;
   return std::none_of(rings, rings + kMaxRings, [&](const RingHeader& ring) {
     return ring.session.load() > kBeingReleased && word.belongs_to(ring.session.load());
   });
 }
 
-void return_memory(const Segment& segment, uint32_t index) {
+void return_memory(const SegmentView& segment, uint32_t index) {
   SubBufferWord word{segment.word(index).load()};
-  if (word.state() == kFull && is_orphan(segment, word) && free_sub_buffer(segment, index, word))
+  if (word.state() == kFull && is_orphan(segment, word) && segment.free_sub_buffer(index, word))
     word = word.with(kFree);
   const uint64_t offset = segment.sub_buffer(index).offset.load();
-  const Layout& layout = segment.layout();
-  const bool whole_pages = offset >= layout.data && offset < layout.size &&
-                           word.size() <= layout.size - offset && (offset | word.size()) % page_size() == 0;
   // A real-time process keeps its memory, since it must not fault to get it back.
-  const bool realtime = segment.header().report.realtime_asked.load() != 0;
-  if (word.state() != kFree || !whole_pages || !is_orphan(segment, word) || realtime) return;
+  if (segment.header().report.realtime_asked.load() != 0) return;
+  if (word.state() != kFree || (offset | word.size()) % page_size() != 0 || !is_orphan(segment, word)) return;
+  char* pages = segment.data(offset, word.size());
+  if (pages == nullptr) return;
   if (!segment.word(index).compare_exchange_strong(word.bits, word.with(kClaimed).bits)) return;
-  sys(SYS_madvise, segment.base() + offset, word.size(), MADV_REMOVE);
+  sys(SYS_madvise, pages, word.size(), MADV_REMOVE);
   segment.word(index).store(word.with(kUnbacked).bits);
 }
 
 }  // namespace
 
-void release_ring(const Segment& segment, unsigned ring) {
+void release_ring(const SegmentView& segment, unsigned ring) {
   RingHeader& header = segment.header().rings[ring];
   header.session.store(kBeingReleased);
   header.released.fetch_add(1);
@@ -56,8 +55,7 @@ void release_ring(const Segment& segment, unsigned ring) {
     marker->ever_enabled.fetch_and(~(uint64_t{1} << ring));
     marker->passed[ring].store(0, std::memory_order_relaxed);
   });
-  segment.header().functions[ring].wanted_file.store(0);
-  segment.header().functions[ring].newest_table.store(0);
+  free_function_tables(segment, ring);
   header.bound_ns.store(0);
   header.used.store(0);
   header.stale_beat.store(0);

@@ -1,12 +1,12 @@
 // Gives a live process's ring back, once its session is gone and its flags are clear.
 #pragma once
 
-#include "shm/segment.h"
+#include "shm/view/segment_view.h"
 
 namespace shmtrace::shm {
 
 /// Needs the writer's lock. The memory of idle sub-buffers returns to the system. One that a thread still
 /// holds stays that thread's until it next emits to this ring, since it may be in the middle of an event.
-void release_ring(const Segment& segment, unsigned ring);
+void release_ring(const SegmentView& segment, unsigned ring);
 
 }  // namespace shmtrace::shm

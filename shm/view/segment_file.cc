@@ -1,6 +1,7 @@
 #include "shm/view/segment_file.h"
 
 #include <dirent.h>
+#include <fmt/core.h>
 
 #include <bit>
 
@@ -29,6 +30,19 @@ void check_header(const std::string& name, const SegmentHeader& header) {
   if (!sound) refuse(name, "has a damaged header");
 }
 
+// `directory` is newly opened, so that its position is at the start.
+std::vector<std::string> read_names(const Fd& directory) {
+  std::vector<std::string> names;
+  alignas(dirent64) char entries[32768];
+  for (long size = 0; (size = sys(SYS_getdents64, directory.get(), entries, sizeof entries)) > 0;) {
+    for (long at = 0; at < size; at += reinterpret_cast<const dirent64*>(entries + at)->d_reclen) {
+      const std::string_view name = entries + at + offsetof(dirent64, d_name);
+      if (name != "." && name != "..") names.emplace_back(name);
+    }
+  }
+  return names;
+}
+
 }  // namespace
 
 std::unique_ptr<SegmentFile> SegmentFile::open(int directory, const std::string& name, bool writable) {
@@ -53,24 +67,18 @@ std::unique_ptr<SegmentFile> SegmentFile::open(int directory, const std::string&
   check_header(name, header);
   const bool cut_short = static_cast<uint64_t>(status.st_size) < header.size;
   if (cut_short && !mappings_are_guarded()) refuse(name, "is cut short");
-  std::unique_ptr<SegmentFile> result;
-  try {
-    result = std::make_unique<SegmentFile>(directory, name, file.get(), header.size, writable);
-  } catch (const std::runtime_error& error) {
-    throw UnreadableSegment(name + " " + error.what());
-  }
-  result->id_ = header.id;
-  result->process_ = header.process;
+  auto result = std::make_unique<SegmentFile>(directory, name, file.get(), header, writable);
   result->backed_bytes_ = static_cast<uint64_t>(status.st_blocks) * 512;
   result->cut_short_ = cut_short;
   return result;
 }
 
-SegmentFile::SegmentFile(int directory, std::string name, int fd, uint64_t size, bool writable)
+SegmentFile::SegmentFile(int directory, std::string name, int fd, const SegmentHeader& header, bool writable)
     : directory_(directory),
       name_(std::move(name)),
-      mapping_(fd, size, writable),
-      segment_(mapping_.base(), size),
+      segment_(directory, name_, fd, header, writable),
+      id_(header.id),
+      process_(header.process),
       alive_when_opened_(byte_is_locked(fd, kAliveLockByte)) {}
 
 std::string SegmentFile::command_line() const {
@@ -120,15 +128,15 @@ int32_t SegmentFile::visible_pid() const {
 }
 
 std::vector<std::string> list_directory(int directory) {
-  std::vector<std::string> names;
-  const Fd own_position = open_at(directory, ".", O_RDONLY | O_DIRECTORY);
-  alignas(dirent64) char entries[32768];
-  for (long size = 0; (size = sys(SYS_getdents64, own_position.get(), entries, sizeof entries)) > 0;) {
-    for (long at = 0; at < size; at += reinterpret_cast<const dirent64*>(entries + at)->d_reclen) {
-      const std::string_view name = entries + at + offsetof(dirent64, d_name);
-      if (name != "." && name != "..") names.emplace_back(name);
-    }
-  }
+  return read_names(open_at(directory, ".", O_RDONLY | O_DIRECTORY));
+}
+
+std::vector<std::string> list_segments(int directory) {
+  const Fd listing = open_at(directory, ".", O_RDONLY | O_DIRECTORY);
+  if (!listing && listing.error() != ENOENT)
+    throw std::runtime_error(fmt::format("cannot list the segments: {}", strerror(listing.error())));
+  std::vector<std::string> names = read_names(listing);
+  std::erase_if(names, [](const std::string& name) { return !name.starts_with(kSegmentPrefix); });
   return names;
 }
 

@@ -2,36 +2,25 @@
 // process.
 #pragma once
 
-#include <stdexcept>
 #include <string>
 #include <vector>
 
 #include "shm/directory.h"
 #include "shm/segment.h"
-#include "shm/view/mapping.h"
+#include "shm/view/segment_view.h"
 
 namespace shmtrace::shm {
-
-/// The file is no sound segment of this version. The message names it and says why.
-struct BadSegment : std::runtime_error {
-  using std::runtime_error::runtime_error;
-};
-
-/// The file may be sound, but this process lacks the right or the resources to read it.
-struct UnreadableSegment : BadSegment {
-  using BadSegment::BadSegment;
-};
 
 class SegmentFile {
  public:
   /// Null if there is no such file. `directory` must outlive the result. Throws BadSegment.
   static std::unique_ptr<SegmentFile> open(int directory, const std::string& name, bool writable);
 
-  SegmentFile(int directory, std::string name, int fd, uint64_t size, bool writable);
+  SegmentFile(int directory, std::string name, int fd, const SegmentHeader& header, bool writable);
 
   const std::string& name() const { return name_; }
   SegmentName segment_name() const { return {id_, process_.identity.pid}; }
-  const Segment& segment() const { return segment_; }
+  const SegmentView& segment() const { return segment_; }
   SegmentHeader& header() const { return segment_.header(); }
   const ProcessInfo& process() const { return process_; }
 
@@ -45,7 +34,7 @@ class SegmentFile {
   /// The memory that it took up when it was opened.
   uint64_t backed_bytes() const { return backed_bytes_; }
   /// Part of the file is missing, and reads as zeroes.
-  bool cut_short() const { return cut_short_ || mapping_.faulted(); }
+  bool cut_short() const { return cut_short_ || segment_.truncated(); }
 
   /// The process's number as this tool sees it, which differs if it is in another pid namespace; 0 if it is
   /// gone.
@@ -56,10 +45,9 @@ class SegmentFile {
  private:
   int directory_;
   std::string name_;
-  Mapping mapping_;
-  Segment segment_;
-  uint64_t id_ = 0;
-  ProcessInfo process_{};
+  SegmentView segment_;
+  uint64_t id_;
+  ProcessInfo process_;
   uint64_t backed_bytes_ = 0;
   bool alive_when_opened_;
   bool cut_short_ = false;
@@ -67,5 +55,7 @@ class SegmentFile {
 
 /// The names in a directory, without "." and "..".
 std::vector<std::string> list_directory(int directory);
+/// The names of a directory's segments. Throws std::runtime_error if the directory cannot be listed.
+std::vector<std::string> list_segments(int directory);
 
 }  // namespace shmtrace::shm

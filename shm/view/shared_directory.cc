@@ -2,6 +2,8 @@
 
 #include <pwd.h>
 
+#include "shm/view/advice.h"
+
 namespace shmtrace::shm {
 namespace {
 
@@ -13,7 +15,7 @@ std::string explain(const OpenedDirectory& opened, const std::string& path, uid_
       return "its owner is not user " + std::to_string(owner) +
              "; set SHMTRACE_DIR to one of your own, or as root add --user";
     case Refusal::kWrongMode:
-      return "its mode lets other users in; run: chmod 700 " + path;
+      return "its mode lets other users in; run: chmod 700 " + shell_word(path);
     default:
       return std::string(strerror(opened.fd.error())) + "; set SHMTRACE_DIR to a directory that can be used";
   }
@@ -57,8 +59,7 @@ void sort_by_age(std::vector<std::unique_ptr<SegmentFile>>& segments) {
 std::vector<std::unique_ptr<SegmentFile>> open_segments(int directory, bool writable, const Warn& warn,
                                                         size_t* unreadable) {
   std::vector<std::unique_ptr<SegmentFile>> segments;
-  for (const std::string& name : list_directory(directory)) {
-    if (!name.starts_with(kSegmentPrefix)) continue;
+  for (const std::string& name : list_segments(directory)) {
     try {
       if (auto segment = SegmentFile::open(directory, name, writable)) segments.push_back(std::move(segment));
     } catch (const UnreadableSegment& error) {
@@ -85,7 +86,7 @@ SharedDirectory::SharedDirectory(uid_t owner)
   control_file_ = open_control(fd(), owner);
   if (!control_file_)
     throw std::runtime_error("cannot open " + control_path + ": " + strerror(control_file_.error()));
-  control_.emplace(control_fd(), sizeof(Control), true);
+  control_.emplace(control_fd(), 0, sizeof(Control), true);
   if (!adopt_control(control())) {
     throw std::runtime_error(
         control_path + " is damaged, or is another version's; remove it and restart the traced programs");

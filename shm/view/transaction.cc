@@ -1,9 +1,12 @@
 #include "shm/view/transaction.h"
 
+#include <fmt/core.h>
+
 #include <map>
 
 #include "shm/kill_point.h"
 #include "shm/rules.h"
+#include "shm/view/advice.h"
 #include "shm/view/ring_release.h"
 
 namespace shmtrace::shm {
@@ -98,9 +101,11 @@ Session& Transaction::require(std::string_view name) {
     if (session.state != SessionState::kAbsent && others.size() < 200)
       others += " " + std::string(text_of(session.name));
   }
-  throw NoSuchSession(
-      "there is no session '" + std::string(name) + "' in " + directory_.path() +
-      (others.empty() ? "; make one with 'shmtrace create' or 'shmtrace enable'" : "; there are:" + others));
+  const std::string create =
+      suggested_command(directory_.owner(), fmt::format("create {}", shell_word(name)));
+  throw NoSuchSession(fmt::format(
+      "there is no session '{}' in {}; {}", name, directory_.path(),
+      others.empty() ? fmt::format("make one with '{}'", create) : fmt::format("there are:{}", others)));
 }
 
 Session& Transaction::require_or_default(std::string_view name) {
@@ -194,8 +199,8 @@ void Transaction::write(const void* data, size_t size, const void* where) const 
   const int error =
       offset + size > file_size_limit() ? EFBIG : write_at(directory_.control_fd(), data, size, offset);
   if (error != 0)
-    throw std::runtime_error("cannot write in " + directory_.path() + ": " + strerror(error) +
-                             "; 'shmtrace clean' may make room");
+    throw std::runtime_error(fmt::format("cannot write in {}: {}; '{}' may make room", directory_.path(),
+                                         strerror(error), suggested_command(directory_.owner(), "clean")));
 }
 
 void Transaction::publish() {
@@ -233,7 +238,7 @@ void Transaction::apply(const SegmentFile& file) const {
   const Control& control = directory_.control();
   const uint64_t generation = control.generation.load();
   if (file.header().applied_generation.load() == generation) return;
-  apply_rules(control, file.segment());
+  apply_rules(control, file.segment().header_and_catalogue());
   bool released = false;
   for (unsigned ring = 0; ring < kMaxRings; ++ring) {
     const uint64_t session = file.header().rings[ring].session.load();
@@ -243,12 +248,29 @@ void Transaction::apply(const SegmentFile& file) const {
     released = true;
   }
   // A session that found no ring may have one now.
-  if (released) apply_rules(control, file.segment());
+  if (released) apply_rules(control, file.segment().header_and_catalogue());
   file.header().applied_generation.store(generation);
   SHMTRACE_KILL_POINT("enable.segment_applied");
 }
 
-void Transaction::commit() {
+// A dead process's rings are left as they are, for `recover`.
+std::optional<Unreached> Transaction::reach(const std::string& name) const {
+  try {
+    const auto file = SegmentFile::open(directory_.fd(), name, true);
+    if (file == nullptr || !file->alive_when_opened()) return std::nullopt;
+    if (file->process().control_epoch != directory_.control().live.epoch.load()) {
+      return Unreached{file->visible_pid(), "its control file has been removed; restart the program",
+                       file->process()};
+    }
+    apply(*file);
+  } catch (const BadSegment& error) {
+    const auto parsed = SegmentName::parse(name);
+    if (parsed && may_be_running(directory_.fd(), *parsed)) return Unreached{parsed->pid, error.what()};
+  }
+  return std::nullopt;
+}
+
+std::vector<Unreached> Transaction::commit() {
   SHMTRACE_KILL_POINT("enable.locked");
   directory_.control().live.free_space.measure(directory_.fd());
   drop_ended_rules();
@@ -256,14 +278,13 @@ void Transaction::commit() {
       tables_.head.last_serial != before_.head.last_serial) {
     publish();
   }
-  // A dead process's rings are left as they are, for `recover`. One that maps an older control object has
-  // other rules.
-  const uint64_t epoch = directory_.control().live.epoch.load();
-  for (const auto& file : open_segments(directory_.fd(), true, ignore)) {
-    if (file->alive_when_opened() && file->process().control_epoch == epoch) apply(*file);
+  std::vector<Unreached> unreached;
+  for (const std::string& name : list_segments(directory_.fd())) {
+    if (auto process = reach(name)) unreached.push_back(std::move(*process));
   }
   directory_.control().live.arrivals.fetch_add(1);
   before_ = tables_;
+  return unreached;
 }
 
 }  // namespace shmtrace::shm

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "shm/view/shared_directory.h"
+#include "shm/view/unreached.h"
 
 namespace shmtrace::shm {
 
@@ -36,14 +37,16 @@ class Transaction {
   void add_rule(uint64_t session, Scope scope, std::string_view pattern, bool enable, uint16_t selector,
                 uint8_t least_level = 0);
 
-  /// Publishes the changes. When it returns, they are in force in every process.
-  void commit();
+  /// Publishes the changes. When it returns, they are in force in every running process except those that it
+  /// returns. The next commit tries those again.
+  std::vector<Unreached> commit();
 
  private:
   int lock_fd() const { return own_file_ ? own_file_.get() : directory_.control_fd(); }
   void drop_ended_sessions();
   void drop_ended_rules();
   void publish();
+  std::optional<Unreached> reach(const std::string& name) const;
   void apply(const SegmentFile& file) const;
   void write(const void* data, size_t size, const void* where) const;
 

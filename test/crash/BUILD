@@ -2,7 +2,10 @@ load("//test/support:defs.bzl", "traced_program", "tracing_suite")
 load("//third_party:combine.bzl", "tool_library")
 load("//third_party:defs.bzl", "RUNTIME_ALONE", "TEST_OPTS")
 
-package(default_testonly = True)
+package(
+    default_testonly = True,
+    default_visibility = ["//test:__subpackages__"],
+)
 
 traced_program(name = "actor")
 
@@ -53,7 +56,10 @@ tracing_suite(
         ":step_calendar.so",
     ],
     tags = ["no_sanitizers"],
-    deps = [":crash_fixture"],
+    deps = [
+        ":crash_fixture",
+        "//shm",
+    ],
 )
 
 cc_binary(

@@ -184,7 +184,9 @@ TEST_F(FaultTest, SegmentThatShrinksUnderACollectorAndATriggerIsReported) {
   tell(survivor, "count 100");
   tell(survivor, "rare 1");
 
-  EXPECT_EQ(trigger.wait().status, 0);
+  const Result watched = trigger.wait();
+  EXPECT_EQ(watched.status, 1);
+  EXPECT_TRUE(contains(watched.err, "could not reach process " + victim.pid_text()));
   EXPECT_EQ(numbers(read_trace(scratch("fired/snapshot-000001"))), iota(200));
   victim.stop(SIGKILL);
   const Trace trace = end_collector(collector);

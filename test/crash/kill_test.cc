@@ -5,6 +5,7 @@
 #include <map>
 #include <set>
 
+#include "shm/segment.h"
 #include "test/crash/crash_fixture.h"
 
 namespace shmtrace::test {
@@ -292,8 +293,11 @@ TEST_F(KillTest, ThousandWritersKilledAtRandomKeepTheirEventsAndTheSurvivorLoses
 
 TEST_F(KillTest, RecoverAndSnapshotFailIfASoundSegmentCannotBeMapped) {
   start_session("overwrite");
-  for (int i = 0; i < 2; ++i) run_program("actor", {"count 10", "kill"});
-  const ProcessOptions room_for_one{.before_exec = set_limit(RLIMIT_AS, uint64_t{3} << 30)};
+  run_program("actor", {"count 10", "kill"});
+  // This one claims a full catalogue, whose window of 128 MiB exceeds the limit.
+  overwrite(segment_of(run_program("actor", {"count 10", "kill"}).pid),
+            offsetof(shm::SegmentHeader, catalogue_end), "\xff\xff\xff\xff");
+  const ProcessOptions room_for_one{.before_exec = set_limit(RLIMIT_AS, uint64_t{128} << 20)};
   for (const char* command : {"recover", "snapshot"}) {
     const Result result = shmtrace({command, "-o", scratch(command)}, room_for_one);
     EXPECT_EQ(result.status, 1);

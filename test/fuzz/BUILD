@@ -31,6 +31,7 @@ fuzz_test(
     linkopts = [
         "-ldw",
         "-lelf",
+        "-lfmt",
     ],
     max_len = 128,
     runs = 250,
@@ -70,6 +71,8 @@ fuzz_test(
         "record.h",
         "role.cc",
         "role.h",
+        "stream_sizes.cc",
+        "stream_sizes.h",
         "trace_options.h",
         "trace_parts.cc",
         "trace_parts.h",

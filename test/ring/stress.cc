@@ -162,7 +162,8 @@ class Stress {
 
   // The collector's loop, with all its kinds of scan.
   void read_all() {
-    RingReader reader(segment_, 0);
+    const SegmentView view(segment_);
+    RingReader reader(view, 0);
     std::minstd_rand random;
     for (bool last = false; !last;) {
       const uint32_t doorbell = live_.doorbell.load();

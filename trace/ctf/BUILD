@@ -27,6 +27,7 @@ tool_library(
         "layout.cc",
         "metadata.cc",
         "payload.cc",
+        "stream_sizes.cc",
     ],
     hdrs = [
         "byte_buffer.h",
@@ -36,6 +37,7 @@ tool_library(
         "layout.h",
         "metadata.h",
         "payload.h",
+        "stream_sizes.h",
         "trace_options.h",
     ],
     visibility = ["//visibility:private"],

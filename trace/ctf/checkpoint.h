@@ -17,6 +17,9 @@ struct Lane {
   uint64_t size = 0;       ///< Of its file.
   uint64_t end = 0;        ///< The time at which its last packet ends.
   uint64_t discarded = 0;  ///< In a lost lane: the events counted so far.
+
+  /// The `end` of a lane whose file was cut or deleted under the writer. No packet can follow that time.
+  static constexpr uint64_t kAbandoned = UINT64_MAX;
 };
 
 struct Checkpoint {

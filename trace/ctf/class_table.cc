@@ -32,6 +32,12 @@ uint32_t ClassTable::declare_stack(std::span<const uint32_t> frames) {
   return entry->second;
 }
 
+void ClassTable::forget_functions_and_stacks() {
+  function_ids_.clear();
+  stack_ids_.clear();
+  text_ = class_text_;
+}
+
 uint32_t ClassTable::declare_variant(uint32_t id, Variant variant) {
   const auto& variants = entries_[id].variants;
   variant = limit_variant(variant, variants);
@@ -54,7 +60,9 @@ uint32_t ClassTable::add(const EventClass& type, Variant variant) {
   }
   const auto id = uint32_t(entries_.size());
   entries_.push_back(std::move(entry));
-  text_ += tsdl_class({id, variant, type});
+  const std::string declaration = tsdl_class({id, variant, type});
+  text_ += declaration;
+  class_text_ += declaration;
   return id;
 }
 

@@ -29,6 +29,8 @@ class ClassTable {
   /// So do stacks. Their frames are functions' numbers.
   uint32_t declare_stack(std::span<const uint32_t> frames);
   size_t stack_count() const { return stack_ids_.size(); }
+  /// For a new chunk: functions and stacks are numbered from 0 again. Classes keep their ids.
+  void forget_functions_and_stacks();
 
   /// The id of a variant of the class `id`.
   uint32_t variant_of(uint32_t id, Variant variant) {
@@ -43,7 +45,7 @@ class ClassTable {
     return entry.has_fixed_size ? in + entry.size : skip_payload(in, end, *entry.type, entry.variant);
   }
 
-  /// The part of `metadata` after the preamble. It only ever grows.
+  /// The part of `metadata` after the preamble. It only grows within a chunk.
   const std::string& text() const { return text_; }
 
  private:
@@ -63,6 +65,7 @@ class ClassTable {
   std::vector<Entry> entries_;
   std::unordered_map<std::string, uint32_t> stack_ids_;
   std::string text_;
+  std::string class_text_;  // The classes in `text_`, which each chunk starts with.
 };
 
 }  // namespace shmtrace::trace

@@ -43,6 +43,12 @@ bool File::is_deleted() const {
   return fstat(descriptor_, &status) == 0 && status.st_nlink == 0;
 }
 
+std::optional<uint64_t> File::size() const {
+  struct stat status {};
+  if (fstat(descriptor_, &status) != 0) throw_file_error("examine", path_, errno);
+  return status.st_nlink != 0 ? std::optional(uint64_t(status.st_size)) : std::nullopt;
+}
+
 void File::write_at(uint64_t offset, std::string_view bytes) const {
   rlimit limit{};
   if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && offset + bytes.size() > limit.rlim_cur) {
@@ -81,6 +87,15 @@ std::optional<uint64_t> regular_file_size(const std::string& path) {
   struct stat status {};
   if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return std::nullopt;
   return uint64_t(status.st_size);
+}
+
+uint64_t directory_size(const std::string& path) {
+  std::error_code error;
+  uint64_t size = 0;
+  for (std::filesystem::recursive_directory_iterator at(path, error); !error && at != end(at);
+       at.increment(error))
+    size += regular_file_size(at->path()).value_or(0);
+  return size;
 }
 
 std::string read_file_start(const std::string& path, size_t limit) {

@@ -33,6 +33,8 @@ class File {
 
   /// Whether it has lost its last name.
   bool is_deleted() const;
+  /// Nothing if it has been deleted.
+  std::optional<uint64_t> size() const;
 
   /// Never raises SIGXFSZ.
   void write_at(uint64_t offset, std::string_view bytes) const;
@@ -51,6 +53,9 @@ class File {
 
 /// Nothing unless `path` is a regular file.
 std::optional<uint64_t> regular_file_size(const std::string& path);
+
+/// The sum of the sizes of all files in a directory and below it.
+uint64_t directory_size(const std::string& path);
 
 /// The first `limit` bytes of a regular file; empty if there is none.
 std::string read_file_start(const std::string& path, size_t limit);

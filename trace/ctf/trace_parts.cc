@@ -119,7 +119,7 @@ void TraceParts::add_directory(const std::string& directory, bool follow) {
     last_chunk = add_chunks(directory, chunks, live);
   }
   if (parts_.size() == parts_before) return;
-  warn_of_missing_lanes(directory);
+  check_last_chunk(directory);
   if (live) followed_.push_back({directory, parts_.size() - 1, last_chunk});
 }
 
@@ -152,6 +152,7 @@ void TraceParts::add_part(const std::string& directory, uint32_t recording, bool
   struct stat status {};
   if (stat(directory.c_str(), &status) == 0 && !added_.emplace(status.st_dev, status.st_ino).second) return;
   Part part{.directory = directory, .recording = recording, .growing = growing};
+  check_streams(directory, read_stream_sizes(directory));
   look_at_lanes(part);
   part.begin = begin_of_part(part);
   parts_.push_back(std::move(part));
@@ -172,16 +173,34 @@ uint32_t TraceParts::recording_of(Origin origin) const {
   return last == 0 ? 0 : std::min(last, reversed_bits(origin.image) & (std::bit_ceil(last + 1) - 1));
 }
 
-// The checkpoint lists the lanes of the last chunk only.
-void TraceParts::warn_of_missing_lanes(const std::string& directory) {
+// The checkpoint describes the chunk that was written last, or the whole trace if it is not rotated.
+void TraceParts::check_last_chunk(const std::string& directory) {
   const std::optional<Checkpoint> checkpoint = read_checkpoint(directory);
   if (!checkpoint) return;
-  const std::string last =
-      checkpoint->chunk == 0 ? directory : join_path(directory, chunk_name(checkpoint->chunk));
-  for (size_t kind = 0; kind < kLaneKinds; ++kind) {
-    for (size_t index = 0; index < checkpoint->lanes[kind].size(); ++index) {
-      const std::string path = join_path(last, lane_name({LaneKind(kind), index}));
-      if (!regular_file_size(path) && metadata_size(last)) warn(missing_message(path));
+  const StreamSizes sizes = stream_sizes_of(*checkpoint);
+  if (checkpoint->chunk == 0) return check_streams(directory, sizes);
+  check_streams(join_path(directory, chunk_name(checkpoint->chunk)), sizes);
+
+  // A live writer may have moved on since its checkpoint was read, and removed that chunk for --keep.
+  const uint64_t last_with_data = checkpoint->chunk - (sizes.empty() ? 1 : 0);
+  const std::vector<uint64_t> chunks = find_chunks(directory);
+  if (!chunks.empty() && chunks.back() < last_with_data)
+    warn(missing_message(join_path(directory, chunk_name(last_with_data))));
+}
+
+// `sizes` must be read before this looks at the files, since those of a live trace grow.
+void TraceParts::check_streams(const std::string& directory, const StreamSizes& sizes) {
+  for (const auto& [id, expected] : sizes) {
+    const std::string path = join_path(directory, lane_name(id));
+    const std::optional<uint64_t> size = regular_file_size(path);
+    // A chunk that --keep is removing loses its `metadata` first.
+    if (size >= expected || !metadata_size(directory)) continue;
+    if (!size) {
+      warn(missing_message(path));
+    } else if (measure_lane(path, id, {}, *size).size == *size) {
+      // A cut inside a packet is left to the LaneReader, which can say where it is.
+      warn("'" + path + "' is cut short at byte " + std::to_string(*size) + " of " +
+           std::to_string(expected) + "; the events after the cut are missing");
     }
   }
 }
@@ -254,6 +273,7 @@ std::vector<TraceParts::Change> TraceParts::refresh() {
     // Asked first, so that the last look comes after the last write.
     const bool live = is_being_written(trace.directory);
     changes.push_back(refresh(trace, live));
+    if (!live && access(trace.directory.c_str(), R_OK) == 0) check_last_chunk(trace.directory);
     if (live) followed_.push_back(std::move(trace));
   }
   return changes;
@@ -270,6 +290,7 @@ TraceParts::Change TraceParts::refresh(Followed& trace, bool live) {
   Part& part = parts_[trace.part];
   part.growing = live && chunks.empty();
   try {
+    if (!part.growing) check_streams(part.directory, read_stream_sizes(part.directory));
     look_at_lanes(part);
   } catch (const std::runtime_error&) {
     // A writer that ends removes its last chunk if that is empty.

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "trace/ctf/lane_reader.h"
+#include "trace/ctf/stream_sizes.h"
 
 namespace shmtrace::trace {
 
@@ -81,7 +82,8 @@ class TraceParts {
   void add_part(const std::string& directory, uint32_t recording, bool growing);
   /// Throws if the directory is not one of our traces.
   uint32_t recording_for(const std::string& directory);
-  void warn_of_missing_lanes(const std::string& directory);
+  void check_last_chunk(const std::string& directory);
+  void check_streams(const std::string& directory, const StreamSizes& sizes);
   void share_one_clock();
   void find_holes();
   void mark_hole(size_t before, size_t after);

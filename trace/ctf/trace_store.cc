@@ -13,6 +13,7 @@
 #include "shm/clock.h"
 #include "shm/kill_point.h"
 #include "trace/ctf/metadata.h"
+#include "trace/ctf/stream_sizes.h"
 #include "trace/ctf/trace_directory.h"
 #include "trace/ctf/tsdl.h"
 
@@ -97,11 +98,21 @@ TraceStore::TraceStore(TraceOptions options, ClassTable& classes)
   remove_old_chunks();
 }
 
-TraceStore::~TraceStore() {
+TraceStore::~TraceStore() { tidy_up(); }
+
+uint64_t TraceStore::close() {
+  tidy_up();
+  return directory_size(directory_);
+}
+
+void TraceStore::tidy_up() {
+  if (std::exchange(closed_, true)) return;
   try {
     if (state_.totals.bytes != committed_.totals.bytes) cut_back();
     remove_path(spare_metadata_path());
     if (state_.chunk > 1 && !chunk_has_data()) remove_chunk(chunk_directory());
+    if (state_.chunk != 0 && chunk_has_data() && has_our_metadata(chunk_directory()))
+      write_stream_sizes(chunk_directory(), stream_sizes_of(state_));
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): untidy at worst; a resume mends it.
   }
 }
@@ -173,6 +184,7 @@ void TraceStore::append(LaneId id, const Packets& packets) {
     files.resize(lanes.size());
     Lane& lane = lanes[id.index];
     File& file = files[id.index];
+    if (!is_intact(id)) return;
     if (!file.is_open()) {
       file =
           File(join_path(chunk_directory(), lane_name(id)), lane.size == 0 ? O_WRONLY | O_CREAT : O_WRONLY);
@@ -210,6 +222,31 @@ void TraceStore::check_not_deleted() const {
   }
 }
 
+// Writing on at the old offset would leave a hole of zeroes, which readers would take for events. So a lane
+// whose file has lost data is abandoned, and later packets go to another. The checkpoint keeps the size that
+// the file should have, from which readers learn of the loss.
+bool TraceStore::is_intact(LaneId id) {
+  Lane& lane = state_.lanes[size_t(id.kind)][id.index];
+  if (lane.size == 0) return true;
+  if (lane.end == Lane::kAbandoned) return false;
+  const std::vector<File>& files = lane_files_[size_t(id.kind)];
+  const auto path = [&] { return join_path(chunk_directory(), lane_name(id)); };
+  const bool is_open = id.index < files.size() && files[id.index].is_open();
+  const std::optional<uint64_t> size = is_open ? files[id.index].size() : regular_file_size(path());
+  if (size >= lane.size) return true;
+  check_not_deleted();
+  lane.end = Lane::kAbandoned;
+  if (is_open) lane_files_[size_t(id.kind)][id.index] = File();
+  warnings_.push_back("'" + path() + (size ? "' was cut short" : "' was deleted") +
+                      " during the recording; events are missing");
+  return false;
+}
+
+void TraceStore::check_files() {
+  check_not_deleted();
+  for (const auto& [id, size] : stream_sizes_of(state_)) is_intact(id);
+}
+
 bool TraceStore::rotate_if_due() {
   if (state_.chunk == 0 || !chunk_has_data() || state_.totals.bytes != committed_.totals.bytes) return false;
   uint64_t size = 0;
@@ -221,6 +258,9 @@ bool TraceStore::rotate_if_due() {
       rotation_.every_ns != 0 && shm::monotonic_ns() - state_.chunk_first_write >= rotation_.every_ns;
   if (!is_full && !is_old) return false;
   guarded([&] {
+    check_files();
+    write_stream_sizes(chunk_directory(), stream_sizes_of(state_));
+    classes_.forget_functions_and_stacks();
     ++state_.chunk;
     state_.lanes = {};
     lane_files_ = {};

@@ -1,7 +1,7 @@
 // The files of a trace, and the order of changes that lets a writer die at any moment:
 //
 //   commit   `metadata` (atomically), packets, checkpoint
-//   rotate   checkpoint that names the new chunk, its directory, its `metadata`
+//   rotate   the old chunk's stream sizes, checkpoint that names the new chunk, its directory, its `metadata`
 //   resume   cut the lanes back to the checkpoint, then redo whatever comes after one
 #pragma once
 
@@ -10,6 +10,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "trace/ctf/checkpoint.h"
@@ -43,7 +44,9 @@ class TraceStore {
   void append(LaneId id, const Packets& packets);
   void commit(std::string_view progress);
   bool rotate_if_due();
-  void check_not_deleted() const;
+  uint64_t close();
+  void check_files();
+  std::vector<std::string> take_warnings() { return std::exchange(warnings_, {}); }
 
   const std::string& resumed_progress() const { return resumed_progress_; }
   const TraceTotals& totals() const { return committed_.totals; }
@@ -52,6 +55,9 @@ class TraceStore {
  private:
   void start(TraceOptions options);
   void resume(Checkpoint checkpoint, uint64_t identity);
+  void check_not_deleted() const;
+  bool is_intact(LaneId id);
+  void tidy_up();
   void open_chunk();
   void publish_metadata();
   void write_checkpoint();
@@ -78,8 +84,10 @@ class TraceStore {
   std::string preamble_;
   size_t published_bytes_ = 0;  ///< How much of the text `metadata` has.
   size_t spare_bytes_ = 0;      ///< How much its spare copy has.
+  bool closed_ = false;
   bool may_have_old_chunks_ = true;
   std::string failure_;
+  std::vector<std::string> warnings_;
   WriteBehind write_behind_;
 };
 

@@ -31,6 +31,7 @@ class TraceWriter {
 
   /// Equal classes share an id, which is valid for the writer's life. May be called inside a run.
   ClassId declare(const EventClass& type) { return classes_.declare(type); }
+  /// The numbers of functions and stacks are valid only until chunk() changes.
   uint32_t declare(const FunctionInfo& function) { return classes_.declare(function); }
   size_t stack_count() const { return classes_.stack_count(); }
   uint32_t declare_stack(std::span<const uint32_t> frames) { return classes_.declare_stack(frames); }
@@ -81,8 +82,14 @@ class TraceWriter {
   /// The `progress` of the last commit before this writer resumed; empty for a new trace.
   const std::string& resumed_progress() const { return store_.resumed_progress(); }
 
-  /// Throws if the trace has been deleted, as a commit() with anything to write does.
-  void check_not_deleted() const { store_.check_not_deleted(); }
+  /// Throws if the whole trace has been deleted, as a commit() with anything to write does. Also looks for
+  /// stream files that have been cut or deleted.
+  void check_files() { store_.check_files(); }
+  /// One for each such file that was found since the last call. The writer goes on in other files.
+  std::vector<std::string> take_warnings() { return store_.take_warnings(); }
+
+  /// Does the tidying that the destructor would, and returns the size of the directory. Add nothing after it.
+  uint64_t close() { return store_.close(); }
 
   /// Call after commit(). True if a new chunk began.
   bool rotate_if_due();
