@@ -1,3 +1,4 @@
+// Appends entries, and finds equal ones again through a private hash index.
 #include "lib/catalogue.h"
 
 #include <sys/mman.h>
@@ -37,7 +38,7 @@ class Index {
     return place;
   }
 
-  /// Another thread may have been half-way through a change at the fork.
+  /// For a fork child: another thread may have been half-way through changing the index.
   void forget() { *this = {}; }
 
  private:
@@ -93,6 +94,7 @@ uint32_t append(std::string_view text, uint32_t hash, Fill fill) {
   entry->entry = {static_cast<uint32_t>(size), T::kType, static_cast<uint32_t>(text.size()), hash};
   fill(*entry);
   if (!text.empty()) memcpy(segment.base() + end + sizeof(T), text.data(), text.size());
+  // The entry before `end`: pairs with the copy that a child makes, if another thread forks here.
   shm::order_fence();
   const uint32_t offset = std::exchange(end, static_cast<uint32_t>(end + size));
   segment.header().catalogue_end.store(end);
@@ -138,7 +140,7 @@ uint32_t add_module_load() {
   return append<shm::ModuleLoadEntry>({}, 0, [](shm::ModuleLoadEntry&) {});
 }
 
-// Sites that are copies of one marker share its entry, so this errs low.
+// Backs less than `count` could need, because sites that are copies of one marker share its entry.
 void expect_markers(size_t count) {
   back_until(end + std::min<size_t>(count, 256) * sizeof(shm::MarkerEntry));
 }

@@ -10,14 +10,14 @@ namespace shmtrace::lib {
 uint32_t add_text(std::string_view text);
 /// Gives the entry of an equal marker if there is one, so reloading a plugin adds nothing.
 uint32_t add_marker(const shm::MarkerShape& shape, std::string_view text);
-/// Likewise.
+/// Gives the entry of an equal file if there is one.
 uint32_t add_module_file(const shm::ModuleFile& file, std::string_view path);
 uint32_t add_module_load();
 
 /// Backs room for about that many markers in one go, which is quicker than page by page.
 void expect_markers(size_t count);
 
-/// The process's own count, which a fork freezes while the parent's segment goes on growing.
+/// The end of the last entry. It is kept in private memory, so a fork child has its value at the fork.
 uint32_t catalogue_end();
 
 /// Readies the copy of its parent's catalogue that a fork child has.

@@ -18,7 +18,7 @@
 
 namespace shmtrace::lib {
 
-/// Far enough ahead that a line which the collector has read is ours again when we reach it.
+/// Fetches a cache line some way ahead, so that it is back from the collector's core by the time it is written.
 [[gnu::always_inline]] inline void prefetch_for_writing(const char* position) {
   constexpr int kDistance = 1024;
 #if defined(__x86_64__)
@@ -40,7 +40,7 @@ template <shm::ClockKind kClock = shm::ClockKind::kCounter, class Fill>
   const shm::Cursor& cursor = writer.cursor;
   uint64_t delta = ticks - cursor.base;
   asm("" : "+r"(delta));  // Or gcc subtracts twice, and saves a register for it.
-  // First, since a writer with no cursor has no window either.
+  // Tested first, since it also fails for a writer that has no cursor to read.
   if (delta >= cursor.window) [[unlikely]]
     return 0;
   std::atomic<uint64_t>& committed = *cursor.committed;
@@ -80,7 +80,7 @@ template <shm::ClockKind kClock = shm::ClockKind::kCounter, class Fill, class Mo
   if (writer == nullptr) [[unlikely]]
     return false;
   writer->enter(stack_mark());
-  // Asked only once there is a cursor, and so a slot.
+  // is_simple() reads the slot, so it runs only after try_append() has found a cursor.
   const auto fill_if_simple = [&](Writer & held, char* out, size_t room) __attribute__((always_inline))
                                   ->uint64_t {
     if (!more.is_simple(held, held.route)) [[unlikely]]
@@ -322,6 +322,7 @@ void write_event(Writer* writer, shm::LossCause cause, const shmtrace_site& site
   const size_t size = rings != 0 ? fields.measure() : 0;
   for (; rings != 0; rings &= rings - 1) {
     const unsigned ring = std::countr_zero(rings);
+    // The acquire pairs with the CAS by which shm::apply_rules() binds the ring.
     const uint64_t session = process.segment.header().rings[ring].session.load(std::memory_order_acquire);
     // Read after the session: the ring may have passed to one that does not want this marker.
     const shm::Route route = route_of(site);

@@ -5,7 +5,7 @@
 namespace shmtrace::lib {
 namespace {
 
-// Apart from the selection, so that a rejected event does not pay for this one's registers.
+// Not inlined, so that an event which a filter rejects does not save the registers that writing needs.
 template <class Fields>
 [[gnu::noinline]] void record_selected(const shmtrace_site& site, unsigned rings, Fields& fields,
                                        uintptr_t mark) {
@@ -50,7 +50,7 @@ template <Path kPath, class... Words>
   if (!pretest_of(*site).rejects(w0, w1)) record_words(site, w0, w1);
 }
 
-// With a count that the compiler knows, there is no loop and no register to save.
+// The fast path for short fields. Inlined with a constant `count`, it has no loop and saves no register.
 [[gnu::always_inline]] inline void record_short(shmtrace_site* site, const shmtrace_value* values,
                                                 uint8_t count) {
   const auto fill = [&](Writer&, char* out, size_t) __attribute__((always_inline)) {

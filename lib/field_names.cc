@@ -1,3 +1,4 @@
+// Splits a macro's arguments as the preprocessor does, and makes a name of each.
 #include "lib/field_names.h"
 
 #include <algorithm>

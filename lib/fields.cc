@@ -1,3 +1,4 @@
+// Measures strings, bytes and arrays, and cuts those that are too long.
 #include "lib/fields.h"
 
 #include "lib/printf_format.h"

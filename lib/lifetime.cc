@@ -1,3 +1,4 @@
+// Starts the runtime, and takes it through forks and the exit.
 #include "lib/lifetime.h"
 
 #include <dlfcn.h>
@@ -9,7 +10,6 @@
 #include "lib/locked_memory.h"
 #include "lib/modules.h"
 #include "lib/process.h"
-#include "lib/process_info.h"
 #include "lib/realtime.h"
 #include "lib/writers.h"
 
@@ -24,7 +24,6 @@ void before_fork() {
   if (!tracing()) return;
   hold_rescans();
   save_calls_before_fork();
-  note_coming_fork();
   this_thread.forking_in_event = in_event(stack_mark());
   if (this_thread.forking_in_event) wipe_writers_on_fork(false);
 }

@@ -1,3 +1,4 @@
+// Turns a tracepoint's description into a catalogue entry.
 #include "lib/lttng_events.h"
 
 #include <sys/mman.h>
@@ -15,7 +16,7 @@ constexpr uint8_t kShownStyles = shm::kHexStyle | shm::kFixedStyle | shm::kCount
 
 bool is_written(const shmtrace_lttng_field& field) { return (field.style & SHMTRACE_I_LTTNG_UNWRITTEN) == 0; }
 
-// Whether its probe passes the fields in registers.
+// True if a probe with these fields passes them in registers.
 bool is_packed(std::span<const shmtrace_lttng_field> fields) {
   size_t size = 0;
   for (const shmtrace_lttng_field& field : fields) {
@@ -94,7 +95,7 @@ class Describer {
 
 void register_events(std::span<shmtrace_lttng_event* const> events) {
   if (events.empty()) return;
-  // Mapped, so that a program without tracepoints has no trace of it.
+  // Mapped for the moment, so that programs do not carry a static buffer of this size.
   auto* describer = reinterpret_cast<Describer*>(
       shm::map_memory(nullptr, sizeof(Describer), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS));
   register_sites(
@@ -109,6 +110,7 @@ void bind(shmtrace_lttng_point& point, shmtrace_lttng_event* event) {
   const intptr_t flag = event != nullptr ? reinterpret_cast<intptr_t>(&route_word(event->site)) -
                                                reinterpret_cast<intptr_t>(&point)
                                          : 0;
+  // These pair with a tracepoint's acquire of `bound`, in lttng/detail/declare.h.
   __atomic_store_n(&point.bound, event, __ATOMIC_RELEASE);
   __atomic_store_n(&point.flag, flag, __ATOMIC_RELEASE);
 }

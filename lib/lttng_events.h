@@ -7,7 +7,7 @@
 
 namespace shmtrace::lib {
 
-/// Passes over those that are listed already.
+/// Adds the events to the catalogue, except those that are there already.
 void register_events(std::span<shmtrace_lttng_event* const> events);
 
 /// Gives a point the flag and the probe of a listed event; or with null, takes them away.

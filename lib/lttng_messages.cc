@@ -18,11 +18,11 @@ constexpr size_t kPlaceFields = 3;
 constexpr size_t kMessageFields = 2;
 constexpr uint8_t kTracefLevel = shm::kMaxLevel - 1;
 
-// Once listed, only their sites are used.
+// After list_event(), only the `site` of each is used.
 SHMTRACE_LARGE constinit shmtrace_lttng_event tracef_event{};
 SHMTRACE_LARGE constinit shmtrace_lttng_event tracelog_events[shm::kMaxLevel] = {};
 
-// Constructors call it, which the loader runs one at a time.
+// Needs no lock: only constructors call it, and the loader runs those one at a time.
 void list_event(shmtrace_lttng_event& event, uint8_t level, bool with_place) {
   if (event.site.unregistered != 0) return;
   shm::FixedText<80> name;
@@ -66,6 +66,7 @@ extern "C" SHMTRACE_I_API void shmtrace_lttng_add_messages(shmtrace_lttng_point*
 extern "C" SHMTRACE_I_API void shmtrace_lttng_vprint(const shmtrace_lttng_point* point, int line,
                                                      const char* file, const char* function,
                                                      const char* format, va_list arguments) {
+  // Pairs with the release in bind().
   shmtrace_lttng_event* event = __atomic_load_n(&point->bound, __ATOMIC_ACQUIRE);
   if (event == nullptr) return;
   const int saved_errno = errno;

@@ -13,9 +13,10 @@ namespace {
 constinit const std::atomic<uint64_t> kNoEntry[2] = {};  // A route and a pretest.
 
 void point_at(shmtrace_site& site, const std::atomic<uint64_t>& route) {
+  // Both releases pair with the acquire of `unregistered`, in is_unregistered() and in detail/site.h.
   __atomic_store_n(&site.flag, reinterpret_cast<intptr_t>(&route) - reinterpret_cast<intptr_t>(&site),
                    __ATOMIC_RELEASE);
-  // Not 0: another thread may still be taking this byte for the flag.
+  // 2 and not 0: a thread that read the old offset takes this byte for the flag, and must not see it as off.
   __atomic_store_n(&site.unregistered, 2, __ATOMIC_RELEASE);
 }
 

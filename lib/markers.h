@@ -13,9 +13,9 @@ namespace shmtrace::lib {
 /// Readies a site whose kind, level and types are set. Returns its entry, whose text is `text`, or 0.
 uint32_t add_site(shmtrace_site& site, std::string_view name, std::string_view text);
 
-/// For good.
+/// Points the site at a flag that is never set.
 void leave_off(shmtrace_site& site);
-/// Its `record` is what add_site() returned.
+/// Points the site at its flag. On entry its `record` holds what add_site() returned.
 void point_at_entry(shmtrace_site& site);
 
 /// Under the catalogue lock, calls `add(item)`, which is to use add_site(), for each new `site_of(item)`.

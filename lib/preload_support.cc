@@ -1,3 +1,4 @@
+// Answers the preloads' questions about the sessions.
 #include "lib/preload_support.h"
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// Parses the conversions of a printf format.
 #include "lib/printf_format.h"
 
 #include "shm/text.h"

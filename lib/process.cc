@@ -39,7 +39,7 @@ ForkLocal* make_fork_local() {
   return reinterpret_cast<ForkLocal*>(page);
 }
 
-// The lock belongs to an open file, which a mapping keeps open with no descriptor, until exit, exec or
+// Takes the lock that shows the image to be alive. It belongs to an open file, which a mapping keeps open with no descriptor, until exit, exec or
 // SIGKILL.
 bool hold_alive_lock(int directory_fd, const char* name) {
   const Fd file = shm::open_at(directory_fd, name, O_RDWR);
@@ -103,7 +103,7 @@ bool create_segment(bool forked) {
   process.clock = info.clock;
   const uint64_t id = shm::hash_word(info.started.ticks, shm::hash_word(info.image, info.control_epoch)) | 1;
   const shm::SegmentName name{id, info.identity.pid};
-  // First, since it may be what makes room for this segment.
+  // Sweep before creating the segment, which may need the room.
   if (shm::sweep_is_due(*process.control))
     shm::Sweeper(directory_fd, control.get(), *process.control, 0).sweep_a_little(name);
   process.control->live.free_space.measure(directory_fd);
@@ -115,6 +115,7 @@ bool create_segment(bool forked) {
     return false;
   }
   SHMTRACE_KILL_POINT("writer.segment_named");
+  // The name before the rules. Pairs with a tool's store of the generation, before it lists the directory.
   shm::full_fence();
   shm::apply_rules(*process.control, process.segment, shm::kCatalogueStart, control_view());
   return true;

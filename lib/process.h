@@ -54,7 +54,8 @@ inline shm::ControlView control_view() {
 
 inline ForkLocal& fork_local() { return *process.local.load(std::memory_order_relaxed); }
 
-/// Whether this very process has its segment already.
+/// True if this process, and not just a parent, has made its segment. The acquires pair with the stores in
+/// attach().
 inline bool attached() {
   const ForkLocal* local = process.local.load(std::memory_order_acquire);
   return local != nullptr && local->attachment.load(std::memory_order_acquire) == Attachment::kTracing;

@@ -1,3 +1,4 @@
+// Finds a process's identity, ancestors, clock and command line.
 #include "lib/process_info.h"
 
 #include "lib/catalogue.h"
@@ -73,30 +74,13 @@ void find_lineage(shm::ProcessInfo& info, const shm::Control& control, const shm
       }
       lineage.add_from_proc(self);
     }
-    shm::full_fence();
+    shm::full_fence();  // Pairs with a tool's store of the generation, as in shm::apply_rules().
   } while (generation != control.generation.load());
 }
 
-constinit thread_local uint64_t tick_before_fork [[gnu::tls_model("initial-exec")]] = 0;
-
-uint64_t boot_tick() { return shm::read_ns(CLOCK_BOOTTIME) / (10 * shm::kMillisecond); }
-
-void find_clock(shm::ProcessInfo& info, shm::KnownClock& known) {
-  const uint64_t now = shm::monotonic_ns();
-  const bool holds =
-      now - known.found_ns.load() < shm::kSecond && known.counter_type.load() == shm::kCounterType &&
-      static_cast<uint64_t>(info.calendar_offset_ns) - known.calendar_offset_ns.load() + shm::kMillisecond <
-          2 * shm::kMillisecond;
-  info.boot = holds ? known.boot.load() : shm::boot_identity();
-  info.clock = holds ? shm::ClockKind::kCounter : shm::choose_clock();
-  // A process that cannot see /proc or /sys does not speak for the others.
-  if (!holds && info.boot != 0 && info.clock == shm::ClockKind::kCounter) {
-    known.found_ns.store(0);
-    known.boot.store(info.boot);
-    known.counter_type.store(shm::kCounterType);
-    known.calendar_offset_ns.store(info.calendar_offset_ns);
-    known.found_ns.store(now);
-  }
+void find_clock(shm::ProcessInfo& info) {
+  info.boot = shm::boot_identity();
+  info.clock = shm::choose_clock();
   if (shm::environment_variable("SHMTRACE_CLOCK") == "monotonic") info.clock = shm::ClockKind::kMonotonic;
 }
 
@@ -116,19 +100,13 @@ uint32_t add_command_line() {
 
 }  // namespace
 
-void note_coming_fork() { tick_before_fork = boot_tick(); }
-
 void describe_image(shm::ProcessInfo& info, shm::Control& control, bool forked) {
   const shm::ProcessInfo parent = info;
   const auto parent_pid = static_cast<int32_t>(sys(SYS_getppid));
   // From a new pid namespace, the parent's pid reads as 0.
   const uint64_t known_namespace =
       forked && parent_pid == parent.identity.pid ? parent.identity.pid_namespace : 0;
-  // /proc gives the start in ticks of 10 ms. If no tick has passed since before the fork, it need not be
-  // asked.
-  const uint64_t tick = std::exchange(tick_before_fork, 0);
-  shm::ProcessStatus self{{static_cast<int32_t>(sys(SYS_getpid)), 0, known_namespace, tick}};
-  if (known_namespace == 0 || tick == 0 || tick != boot_tick()) self = shm::own_status(known_namespace);
+  const shm::ProcessStatus self = shm::own_status(known_namespace);
   info.identity = self.identity;
   // A daemon's parent may be gone already.
   const bool same_namespace = forked && parent.identity.pid_namespace == self.identity.pid_namespace;
@@ -137,7 +115,7 @@ void describe_image(shm::ProcessInfo& info, shm::Control& control, bool forked) 
   info.control_epoch = control.live.epoch.load();
   info.forked = forked ? 1 : 0;
   info.calendar_offset_ns = shm::calendar_offset_ns();
-  if (!forked) find_clock(info, control.live.known_clock);
+  if (!forked) find_clock(info);
   info.started = shm::read_clock_pair(info.clock);
   shm::read_thread_name(info.name);
   find_lineage(info, control, self, forked ? &parent : nullptr);

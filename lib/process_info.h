@@ -9,10 +9,7 @@ namespace shmtrace::lib {
 /// What each image has of its own: identity, ancestry, clock. If `forked`, `info` comes in as the parent's.
 void describe_image(shm::ProcessInfo& info, shm::Control& control, bool forked);
 
-/// In the parent. It makes the child's describe_image() quicker.
-void note_coming_fork();
-
-/// Before an exec.
+/// Leaves the ancestors' tags in the control object, for the image that an exec is about to start.
 void hand_over_lineage(const shm::ProcessInfo& info, shm::Control& control);
 
 /// What a fork child inherits: the executable, the command line, the environment's settings. They go in the

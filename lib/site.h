@@ -16,8 +16,9 @@ static_assert(SHMTRACE_I_KIND_QUERY == int(shm::MarkerKind::kQuery) &&
 // Bits of shmtrace_site::traits.
 inline constexpr uint32_t kModuleListed = 1;   ///< On a module's first site.
 inline constexpr uint32_t kHasPrecision = 2;   ///< Its format bounds a string, as in "%.*s".
-inline constexpr uint32_t kHasLongFields = 4;  ///< One of its events was not for write_short_fields().
+inline constexpr uint32_t kHasLongFields = 4;  ///< One of its events was too long for write_short_fields().
 
+/// The acquire pairs with the release in point_at(), in markers.cc.
 inline bool is_unregistered(const shmtrace_site& site) {
   return __atomic_load_n(&site.unregistered, __ATOMIC_ACQUIRE) == 1;
 }
@@ -31,11 +32,12 @@ inline const std::atomic<uint64_t>& route_word(const shmtrace_site& site) {
   return *reinterpret_cast<const std::atomic<uint64_t>*>(reinterpret_cast<intptr_t>(&site) + site.flag);
 }
 
+/// The acquire pairs with the release in shm::apply_rules(), so the ring's settings and the selection are seen.
 inline shm::Route route_of(const shmtrace_site& site) {
   return {route_word(site).load(std::memory_order_acquire)};
 }
 
-/// For the fast path, which reads nothing that the route was published after.
+/// The same with no ordering, for the paths that use only what the thread has seen before.
 inline shm::Route peek_route(const shmtrace_site& site) {
   return {route_word(site).load(std::memory_order_relaxed)};
 }
@@ -51,7 +53,7 @@ inline shm::MarkerEntry& entry_of(const shmtrace_site& site) {
                                               offsetof(shm::MarkerEntry, route));
 }
 
-/// What a site's type is in a ring.
+/// The type that a ring records for one of a site's types.
 inline shm::FieldType recorded_type(uint8_t type) {
   return type == SHMTRACE_I_TYPE_CSTRING ? shm::FieldType::kString : shm::FieldType(type);
 }

@@ -13,7 +13,7 @@ constexpr uint32_t kRingBits = 0xff;
 constexpr uint32_t kIsScope = 0x100;
 constexpr uint32_t kNameBits = ~(kRingBits | kIsScope);
 
-// The inner frames say more about a crash than the outer ones.
+// Makes room in a full slot, and returns the new depth. The inner frames stay, since they say more about a crash.
 uint32_t forget_outer_frames(Writer& writer) {
   constexpr uint32_t kKept = shm::kMaxFrames * 3 / 4;
   ThreadSlot& slot = *writer.slot;
@@ -32,6 +32,7 @@ uint32_t depth_of(const Writer& writer) { return writer.slot->depth.load(std::me
   ThreadSlot& slot = *writer.slot;
   const uint32_t scope = site.kind == SHMTRACE_I_KIND_SCOPE ? kIsScope : 0;
   slot.frames[depth] = {site.record, (site.name_hash & kNameBits) | scope | rings, ticks};
+  // Pairs with `inspect`'s load of the depth, after which it reads the frames.
   slot.depth.store(depth + 1, std::memory_order_release);
 }
 
@@ -48,14 +49,14 @@ unsigned remove(Writer& writer, Matches matches, WentWithIt went_with_it) {
     for (uint32_t inner = at + 1; inner < depth; ++inner) {
       if (!went_with_it(slot.frames[inner])) slot.frames[kept++] = slot.frames[inner];
     }
-    slot.depth.store(kept, std::memory_order_release);
+    slot.depth.store(kept, std::memory_order_release);  // Pairs with `inspect`, as in push().
     return rings;
   }
   return slot.forgotten != 0 ? writer.forgotten_rings[--slot.forgotten % std::size(writer.forgotten_rings)]
                              : 0;
 }
 
-// Scopes inside this one that are still open were left by a longjmp.
+// Removes a scope's frame, and those of scopes inside it, which a longjmp must have left.
 void unwind_to_scope(Writer& writer, uint32_t record) {
   remove(
       writer, [&](const Frame& frame) { return frame.record == record; },

@@ -1,3 +1,4 @@
+// The entry point of SHMTRACE_STATE, and the two copies of its table.
 #include "lib/state_table.h"
 
 #include <sys/mman.h>
@@ -7,7 +8,8 @@
 namespace shmtrace::lib {
 namespace {
 
-// The table as private memory. A fork freezes this, while the parent's segment goes on changing.
+// A private copy of the segment's table, indexed by key. A fork child fills its own segment from this copy,
+// because the parent's segment goes on changing after the fork.
 class Mirror {
  public:
   struct Record {
@@ -30,7 +32,7 @@ class Mirror {
     return *link;
   }
 
-  /// A record whose twin in the segment is backed, or 0.
+  /// Returns the number of a free record whose entry in the segment is backed, or 0.
   uint16_t allocate() {
     if (free_ != 0) return std::exchange(free_, at(free_).next);
     const shm::Segment& segment = process.segment;
@@ -51,6 +53,7 @@ class Mirror {
       link = fresh;
     }
     Record& record = at(link);
+    // The fences order the stores for inherit(), in a child that another thread forks at any point here.
     record.values[record.current ^ 1] = value;
     shm::order_fence();
     record.current ^= 1;
@@ -89,7 +92,7 @@ class Mirror {
     shm::StateEntry& entry = process.segment.state(number - 1);
     const uint64_t version = entry.version.load(std::memory_order_relaxed);
     entry.version.store(version + 1, std::memory_order_relaxed);
-    shm::order_fence();
+    shm::order_fence();  // Pairs with that in the collector's ProcessFeed::restate_entry().
     entry.value = value;
     SHMTRACE_KILL_POINT("writer.state_written");
     entry.version.store(version + 2);

@@ -7,7 +7,7 @@ namespace shmtrace::lib {
 
 /// The address space that the private copy takes.
 size_t state_table_size();
-/// Gives up what the segment's window has no twins for.
+/// Unmaps the records for which the segment's window has no room.
 void trim_state_table();
 
 /// Fills a fork child's table with the records that its parent had at the fork.

@@ -1,3 +1,4 @@
+// Makes writers, and passes those of ended threads on to new ones.
 #include "lib/writers.h"
 
 #include <pthread.h>
@@ -94,6 +95,7 @@ void deliver_held(Writer& writer) {
   }
 }
 
+// Finds the writer of a thread that has ended, or returns null.
 Writer* take_over(WriterTable& writers, int32_t tid) {
   const uint32_t count = process.segment.thread_count();
   const uint32_t words = (count + 63) / 64;
@@ -138,7 +140,7 @@ Writer* add_writer(WriterTable& writers) {
   return &writer;
 }
 
-// Fills `place`, unless a signal handler just has.
+// Makes a writer for the calling thread and stores it in `place`, unless a signal handler has just done so.
 void make_writer(Writer*& place) {
   if (shm::monotonic_ns() < fork_local().no_writer_until_ns.load(std::memory_order_relaxed)) return;
   const shm::SignalBlock signals;
@@ -166,9 +168,10 @@ void make_writer(Writer*& place) {
   slot.forgotten = 0;
   slot.exited.store(0, std::memory_order_relaxed);
   shm::refresh_thread_name(slot);
+  // Pairs with a tool's load of `tid`, after which it reads the name.
   slot.tid.store(tid, std::memory_order_release);
   place = writer;
-  // With no word of its exit to come, the writer is one to ask the kernel about from the start.
+  // If we will not be told of the thread's exit, mark it now: take_over() asks the kernel in any case.
   if (!watching.load() || pthread_setspecific(exit_key, writer) != 0) writers->mark_exiting(writer->index);
 }
 
@@ -225,7 +228,7 @@ bool in_event(uintptr_t mark) {
   return own_writer() != nullptr && still_running(own_writer()->busy.load(std::memory_order_relaxed), mark);
 }
 
-// The parent's own signal handlers can run between the start of its vfork() and the return.
+// The depth alone does not tell: the parent's signal handlers can also run while it is inside vfork().
 bool in_vfork_child() { return this_thread.vfork_depth != 0 && sys(SYS_gettid) != this_thread.vfork_tid; }
 
 int32_t current_tid() {

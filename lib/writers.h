@@ -6,12 +6,12 @@
 
 namespace shmtrace::lib {
 
-/// No marker has it: it names a session and no ring.
+/// A route that no marker has, since it names a session but no ring.
 inline constexpr shm::Route kNoRoute{uint64_t{1} << 16};
 /// A payload of this size needs no room beyond Writer::cursor's limit.
 inline constexpr uint32_t kSureRoom = 32;
 
-/// Reads as zero in a fork child, so there `route` matches no marker that is on, and the first event takes
+/// A thread's private state for writing events. It reads as zero in a fork child, so there `route` matches no marker that is on, and the first event takes
 /// the general path.
 struct alignas(64) Writer {
   /// The stack_mark() of the event in progress, or 0. A signal handler that finds it set moves on to
@@ -76,7 +76,7 @@ inline shm::RingPlace ring_place(const Writer& writer, unsigned ring, uint64_t s
   return {process.segment, process.pool, process.control->live_of(session), session, ring, writer.index};
 }
 
-/// A few words only: dlopen fails for a library that wants much static TLS.
+/// The runtime's thread-local state. It is kept to a few words, since dlopen fails for a library that wants much static TLS.
 struct ThisThread {
   Writer* writer;  ///< Null during a vfork, which keeps the child off the fast path.
   Writer* writer_in_vfork;
@@ -113,7 +113,7 @@ inline Writer* enter_writer(uintptr_t mark, shm::LossCause& cause) {
   return writer != nullptr && writer->enter_if_ours(mark) ? writer : enter_writer_slowly(mark, cause);
 }
 
-/// Null if there is no memory for one. The caller holds `writer`.
+/// Returns `writer.delayed`, making it if need be; null if there is no memory. The caller holds `writer`.
 Writer* delayed_writer(Writer& writer);
 
 /// Whether the caller is a signal handler that interrupted an event.
@@ -132,7 +132,7 @@ void deliver_idle_sub_buffers();
 
 /// The address space that is reserved for writers.
 size_t writer_table_size();
-/// Gives up what the segment's window has no slots for.
+/// Unmaps the writers for which the segment's window has no slots.
 void trim_writer_table();
 
 /// Thread exits are watched so that slots can be used again.
@@ -140,7 +140,7 @@ void start_watching_threads();
 void stop_watching_threads();
 
 void wipe_writers_on_fork(bool wipe);
-/// For a fork child that is known to have just the calling thread.
+/// Clears `this_thread`, in a fork child that is known to have just the calling thread.
 void forget_writers();
 
 }  // namespace shmtrace::lib

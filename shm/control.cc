@@ -1,3 +1,4 @@
+// Creates and opens the control object, and reads its current table.
 #include "shm/control.h"
 
 #include <cstddef>

@@ -171,15 +171,6 @@ struct Handover {
   std::atomic<uint64_t> lineage[5];
 };
 
-/// That a starting process found the counter to be sound, and in which boot. It spares the next ones two slow
-/// files. Processes write it, from the last field to the first.
-struct KnownClock {
-  std::atomic<uint64_t> found_ns;
-  std::atomic<int64_t> calendar_offset_ns;  ///< Tells apart boots and time namespaces.
-  std::atomic<uint64_t> counter_type;
-  std::atomic<uint64_t> boot;
-};
-
 struct alignas(1024) LiveHeader {
   std::atomic<uint64_t> magic;  ///< CAS from 0, after `epoch`.
   std::atomic<uint64_t> epoch;  ///< CAS from 0. Random, so that ids from another control object do not match.
@@ -194,7 +185,7 @@ struct alignas(1024) LiveHeader {
   std::atomic<int32_t> sweeps_to_skip;  ///< Set after a sweep that found only work for a collector.
   Leftover newest;  ///< The last segment to be created, which is the likeliest to have just died.
   Leftover leftovers[kMaxLeftovers];
-  KnownClock known_clock;
+  uint64_t reserved[4];  ///< The runtime of the first release writes here.
   FreeSpace free_space;  ///< In bytes that the first release leaves alone.
 };
 static_assert(sizeof(LiveHeader) == 4096);

@@ -1,3 +1,4 @@
+// Finds the directory, and checks that it is its owner's alone.
 #include "shm/directory.h"
 
 #include <cstdlib>
@@ -20,7 +21,7 @@ Fd open_or_make(int parent, const char* name, uid_t owner, bool may_make) {
   return open_at(parent, name, O_PATH);
 }
 
-OpenedDirectory judge(int directory, uid_t owner) {
+OpenedDirectory check_owner_and_mode(int directory, uid_t owner) {
   struct stat status {};
   if (!stat_of(directory, status)) return failure(-EIO);
   if (!S_ISDIR(status.st_mode)) return failure(-ENOTDIR);
@@ -93,12 +94,12 @@ OpenedDirectory open_directory(const char* path, uid_t owner) {
   if (std::string_view name = path;
       take_prefix(name, "/dev/shm/") && name.find('/') == std::string_view::npos) {
     Fd usual = open_at(AT_FDCWD, path, O_RDONLY | O_DIRECTORY);
-    if (usual && judge(usual.get(), owner).refusal == Refusal::kNone) return {std::move(usual)};
+    if (usual && check_owner_and_mode(usual.get(), owner).refusal == Refusal::kNone) return {std::move(usual)};
   }
   int symlinks = 0;
   OpenedDirectory found = walk(Fd(), path, owner, true, symlinks);
   if (found.refusal != Refusal::kNone) return found;
-  if (OpenedDirectory verdict = judge(found.fd.get(), owner); verdict.refusal != Refusal::kNone)
+  if (OpenedDirectory verdict = check_owner_and_mode(found.fd.get(), owner); verdict.refusal != Refusal::kNone)
     return verdict;
   Fd readable = open_at(found.fd.get(), ".", O_RDONLY | O_DIRECTORY);
   return readable ? OpenedDirectory{std::move(readable)} : failure(readable.get());

@@ -1,3 +1,4 @@
+// Reads a process's identity from /proc.
 #include "shm/identity.h"
 
 #include <sys/prctl.h>

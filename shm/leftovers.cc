@@ -1,3 +1,4 @@
+// Decides which dead processes' segments to keep, and removes the rest.
 #include "shm/leftovers.h"
 
 #include <dirent.h>
@@ -12,7 +13,7 @@ constexpr int kProbesPerStart = 4;
 constexpr int kSkipsAfterIdleSweep = 31;
 constexpr uint64_t kUnbornPatienceSeconds = 60;
 
-// Read rather than mapped: the file may be anything.
+// Reads rather than maps, since the file may be cut short or not be a segment.
 bool read_header(int fd, SegmentHeader& header) {
   return sys(SYS_pread64, fd, &header, sizeof header, 0) == sizeof header && header.magic == kSegmentMagic &&
          header.version == kSegmentVersion;
@@ -34,7 +35,8 @@ bool has_something_to_show(const SegmentHeader& header) {
 
 int64_t calendar_ns() { return static_cast<int64_t>(monotonic_ns()) + calendar_offset_ns(); }
 
-// If the calendar has stepped back, the entries go with it, or each newcomer would pass for the oldest.
+// If the calendar has stepped back, moves the entries' times back too. Otherwise each new entry would look like
+// the oldest.
 void move_before(std::span<Leftover> entries, int64_t now) {
   int64_t latest = 0;
   for (const Leftover& entry : entries) latest = std::max(latest, entry.id != 0 ? entry.found_at : 0);

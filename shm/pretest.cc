@@ -1,3 +1,4 @@
+// Packs a filter's first comparison into one word.
 #include "shm/pretest.h"
 
 namespace shmtrace::shm {

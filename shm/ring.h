@@ -76,7 +76,7 @@ struct alignas(64) RingHeader {
   std::atomic<uint64_t> session;
   /// These three are written by whoever applies the rules, before any flag for this ring is set.
   std::atomic<RingSettings> settings;
-  std::atomic<uint64_t> bound_ns;  ///< Release; the ring is ready for readers once it is nonzero.
+  std::atomic<uint64_t> bound_ns;  ///< Set last: a reader that loads it as nonzero sees the other two.
   char session_name[64];
 
   std::atomic<uint32_t> released;       ///< Futex. The collector adds one after freeing sub-buffers.
@@ -99,10 +99,11 @@ struct alignas(64) RingHeader {
 };
 static_assert(sizeof(RingHeader) == 384);
 
-/// One writer's part in one ring.
+/// One writer's part in one ring. Its releases of `session` and `numbered` pair with the acquires in
+/// RingReader::scan().
 struct Track {
-  std::atomic<uint64_t> session;   ///< Writer. Release, after resetting the rest.
-  std::atomic<uint64_t> numbered;  ///< Writer. Release. Events so far, less those in the sub-buffer it holds.
+  std::atomic<uint64_t> session;   ///< Writer, after resetting the rest.
+  std::atomic<uint64_t> numbered;  ///< Writer. Events so far, less those in the sub-buffer it holds.
   // The writer's last drop: when, why, and by which thread (as in ThreadRecord).
   std::atomic<uint64_t> dropped_ns;
   std::atomic<uint64_t> thread_first;

@@ -1,3 +1,4 @@
+// Binds sessions to rings, and sets each marker's route.
 #include "shm/rules.h"
 
 #include <bit>
@@ -84,6 +85,7 @@ class Pass {
     if (marker.pretest.load(std::memory_order_relaxed) != pretest.bits) marker.pretest.store(pretest.bits);
     if (before.bits == after.bits) return;
     if (before.rings() == 0) marker.enabled_ns.store(now_, std::memory_order_relaxed);
+    // Pairs with the acquire in lib::route_of().
     marker.route.store(after.bits, std::memory_order_release);
     SHMTRACE_KILL_POINT("enable.flag_set");
   }
@@ -208,6 +210,8 @@ void apply_rules(const Control& control, const Segment& segment, uint32_t from, 
       if (auto* marker = entry.as<MarkerEntry>())
         pass.set_flag(*marker, MarkerText(entry.text<MarkerEntry>()));
     });
+    // The flags before the second look at the generation. Pairs with a tool's store of the generation, which
+    // comes before its own look at the markers.
     full_fence();
   } while (generation != control.generation.load());
 }

@@ -120,13 +120,13 @@ inline constexpr uint32_t kMaxFrames = 100;
 /// One writer: a thread, or a signal handler that interrupted that thread's event. Only it writes here, but
 /// for Track::next_event. A reader of a live thread's frames may see them change.
 struct alignas(64) ThreadSlot {
-  std::atomic<int32_t> tid;     ///< Release, after `name`.
-  std::atomic<uint32_t> depth;  ///< Of `frames`. Release, after the frame.
+  std::atomic<int32_t> tid;     ///< Release, after `name`; pairs with a tool's load.
+  std::atomic<uint32_t> depth;  ///< Of `frames`. Release, after the frame; pairs with `inspect`.
   uint32_t forgotten;           ///< Outer frames that were dropped to make room.
   std::atomic<uint32_t> exited;
   char name[16];
   std::atomic<uint64_t> calls;       ///< The offset of its CallFrames, or 0. They move as they grow.
-  std::atomic<uint32_t> call_depth;  ///< Release, after the frame.
+  std::atomic<uint32_t> call_depth;  ///< Release, after the frame; pairs with `inspect`.
   uint32_t spare;
   /// The last wait that ended with no sign of a collector, and so with no room in the ring to record it.
   /// Written before the release of the Track::numbered that counts the first event lost to it.

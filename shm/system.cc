@@ -1,3 +1,4 @@
+// Files, locks, futexes and signal masks, through raw system calls.
 #include "shm/system.h"
 
 #include <linux/futex.h>
@@ -95,7 +96,7 @@ char* map_memory(void* address, size_t size, int protection, int flags, int fd, 
   return result < 0 ? nullptr : reinterpret_cast<char*>(result);
 }
 
-// Remembered, since a fork child would take a page fault to reach libc's code.
+// Cached, since a fork child would take a page fault to reach libc's code.
 size_t page_size() {
   static constinit std::atomic<size_t> known{0};
   if (known.load(std::memory_order_relaxed) == 0) known.store(getpagesize(), std::memory_order_relaxed);

@@ -1,3 +1,5 @@
+// The comparisons of a filter that are not of two integers.
+//
 // Numbers are compared with integer instructions alone. That is exact for any mix of types, and it neither
 // sets the traced program's floating-point flags nor trips its traps on a NaN.
 #include "shm/filter/filter.h"

@@ -1,3 +1,4 @@
+// Matches a glob without recursion.
 #include "shm/filter/glob.h"
 
 #include <cstddef>

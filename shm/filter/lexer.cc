@@ -1,3 +1,4 @@
+// Reads a filter's names, numbers, strings and operators.
 #include "shm/filter/lexer.h"
 
 #include <bit>

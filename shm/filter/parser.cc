@@ -1,3 +1,5 @@
+// Parses a filter by recursive descent:
+//
 //   any        = all { "||" all }
 //   all        = term { "&&" term }
 //   term       = "!" term | "(" any ")" | comparison
