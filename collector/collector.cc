@@ -102,8 +102,8 @@ bool Collector::work(uint64_t max_sleep_ns) {
   if (poll) {
     next_poll_ns_ = now + kPollInterval;
     check_directory(now);
-    directory_.control().live.free_space.measure(directory_.fd());
   }
+  directory_.control().live.free_space.measure(directory_.fd());
   // Between polls, a new process may be the one that rang.
   processes_.refresh(poll ? Look::kAsDue : Look::kArrivals);
   const Outcome outcome = run_round(poll ? Round::kPoll : Round::kDeliveries);
@@ -178,9 +178,11 @@ void Collector::drain(Followed& process, Round round, Outcome& outcome) {
   // A thread that has long been quiet has no event to come that is near its last.
   progress_.add_times(feed, caught_up_ns_ - std::min(caught_up_ns_, shm::kHeartbeatTimeout));
   for (const std::string& warning : feed.calls().take_warnings()) options_.warn(warning);
-  if (whole && !scan.pieces.empty()) {
+  if (const bool has_losses = feed.sink().tally().total_lost() != 0;
+      has_losses || (whole && !scan.pieces.empty())) {
     const unsigned ring = feed.file().segment().ring_of(session_) % shm::kMaxRings;
-    for (const std::string& warning : runtime_warnings_.take_new(feed.file(), ring)) options_.warn(warning);
+    for (const std::string& warning : runtime_warnings_.take_new(feed.file(), ring, has_losses))
+      options_.warn(warning);
   }
 
   if (process.damage_reported) return;

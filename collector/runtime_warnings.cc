@@ -16,7 +16,7 @@ using base::format_size;
 constexpr size_t kMostRemembered = 1000;
 
 // Each goes on from "process PID (NAME) ".
-std::vector<std::string> findings(const shm::SegmentHeader& header, unsigned ring) {
+std::vector<std::string> findings(const shm::SegmentHeader& header, unsigned ring, bool has_losses) {
   const shm::RuntimeReport& report = header.report;
   const uint64_t asked = report.realtime_asked.load();
   const uint64_t memory = report.ring_memory.load();
@@ -53,6 +53,11 @@ std::vector<std::string> findings(const shm::SegmentHeader& header, unsigned rin
   if ((header.capabilities & shm::kKnowsRealtime) == 0 && !realtime.empty() && realtime != "0")
     found.emplace_back("has an older libshmtrace, which ignores SHMTRACE_REALTIME");
   const shm::RingSettings settings = header.rings[ring].settings.load();
+  if (asked != 0 && has_losses && settings.on_full != shm::OnFull::kOverwrite) {
+    found.push_back(
+        fmt::format("lost events rather than wait; SHMTRACE_REALTIME gives all its rings {}, so raise that",
+                    format_size(memory)));
+  }
   if ((header.capabilities & shm::kRecordsStalls) == 0 && settings.on_full == shm::OnFull::kWait &&
       header.data_used.load() > settings.budget()) {
     found.emplace_back(
@@ -63,9 +68,10 @@ std::vector<std::string> findings(const shm::SegmentHeader& header, unsigned rin
 
 }  // namespace
 
-std::vector<std::string> RuntimeWarnings::take_new(const shm::SegmentFile& file, unsigned ring) {
+std::vector<std::string> RuntimeWarnings::take_new(const shm::SegmentFile& file, unsigned ring,
+                                                   bool has_losses) {
   std::vector<std::string> warnings;
-  for (const std::string& finding : findings(file.header(), ring)) {
+  for (const std::string& finding : findings(file.header(), ring, has_losses)) {
     const std::string text =
         fmt::format("({}) {}", base::escape_text(shm::text_of(file.process().name)), finding);
     if (given_.size() == kMostRemembered) given_.clear();

@@ -13,7 +13,7 @@ namespace shmtrace::collector {
 class RuntimeWarnings {
  public:
   /// `ring` is that of the session which the caller records.
-  std::vector<std::string> take_new(const shm::SegmentFile& file, unsigned ring);
+  std::vector<std::string> take_new(const shm::SegmentFile& file, unsigned ring, bool has_losses);
 
  private:
   std::set<std::string> given_;

@@ -18,7 +18,8 @@
 
 namespace shmtrace::lib {
 
-/// Fetches a cache line some way ahead, so that it is back from the collector's core by the time it is written.
+/// Fetches a cache line some way ahead, so that it is back from the collector's core by the time it is
+/// written.
 [[gnu::always_inline]] inline void prefetch_for_writing(const char* position) {
   constexpr int kDistance = 1024;
 #if defined(__x86_64__)

@@ -83,7 +83,7 @@ void start_runtime() {
     rescan_modules();
     expect_mlockall();
     prepare_realtime();
-    if (has_ring()) prepare_first_event();
+    if (has_ring() || process.pool.is_realtime()) prepare_first_event();
   }
   errno = saved;
 }

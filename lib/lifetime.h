@@ -3,7 +3,8 @@
 
 namespace shmtrace::lib {
 
-/// Calls after the first do nothing. Only constructors may call it: it uses parts of libc that a marker may not.
+/// Calls after the first do nothing. Only constructors may call it: it uses parts of libc that a marker may
+/// not.
 void start_runtime();
 bool runtime_started();
 

@@ -13,38 +13,39 @@
 namespace shmtrace::lib {
 namespace {
 
-// Narrow windows cannot be widened again. So they are not worth it for a call that is bound to fail because
-// the program alone has mapped more than the limit.
-bool program_fits(uint64_t limit) {
+// What the limit leaves for tracing, beside the program's own mappings and the sub-buffers that threads hold.
+uint64_t room_under(uint64_t limit) {
   char text[64];
   const uint64_t pages = shm::leading_number({text, shm::read_file("/proc/self/statm", text, sizeof text)});
-  uint64_t ours =
-      sizeof(shm::Control) + writer_table_size() + state_table_size() + process.pool.private_size();
+  uint64_t ours = writer_table_size() + state_table_size() + process.pool.private_size();
+  if (!process.control_is_narrow.load()) ours += sizeof(shm::Control);
   for (size_t part = 0; part < shm::kPartCount; ++part)
     ours += process.backing.mapped(shm::Part(part)).size();
-  return pages * shm::page_size() <= limit + ours;
+  const uint64_t taken = pages * shm::page_size() + process.pool.held_bytes();
+  return limit + ours - std::min(limit + ours, taken);
 }
 
 void make_room(int flags) {
+  // With less room, the call fails whatever we give up. Windows cannot be widened again, so they then stay.
+  constexpr uint64_t kLeastRoom = uint64_t{512} << 10;
   const uint64_t limit = lock_limit();
   if (limit == kNoLockLimit || in_vfork_child() || !tracing()) return;
   const Locked attach_lock(fork_local().attach_lock);
   const Locked catalogue_lock(fork_local().catalogue_lock);
-  if ((flags & MCL_CURRENT) != 0 && !program_fits(limit)) return;
   deliver_idle_sub_buffers();
-  narrow_mappings(limit);
+  const uint64_t room = (flags & MCL_CURRENT) != 0 ? room_under(limit) : limit;
+  if (room < kLeastRoom) return;
+  narrow_mappings(room < limit / 2 ? 2 * room : limit);
   trim_writer_table();
   trim_state_table();
 }
 
 // Whether a module's dynamic symbols name mlockall, and it is neither libc nor the runtime.
-int imports_mlockall(dl_phdr_info* module, size_t /*size*/, void* definition) {
+int imports_mlockall(dl_phdr_info* module, size_t /*size*/, void* /*unused*/) {
   const ElfW(Dyn)* dynamic = nullptr;
   for (const ElfW(Phdr) & header : std::span(module->dlpi_phdr, module->dlpi_phnum)) {
     const uintptr_t address = module->dlpi_addr + header.p_vaddr;
     if (header.p_type == PT_DYNAMIC) dynamic = reinterpret_cast<const ElfW(Dyn)*>(address);
-    if (header.p_type == PT_LOAD && reinterpret_cast<uintptr_t>(definition) - address < header.p_memsz)
-      return 0;
   }
   uintptr_t names = 0;
   size_t size = 0;
@@ -52,7 +53,8 @@ int imports_mlockall(dl_phdr_info* module, size_t /*size*/, void* definition) {
     if (dynamic->d_tag == DT_STRTAB) names = dynamic->d_un.d_ptr;
     if (dynamic->d_tag == DT_STRSZ) size = dynamic->d_un.d_val;
   }
-  if (std::string_view(module->dlpi_name).ends_with("libshmtrace.so.1")) return 0;
+  const std::string_view path = module->dlpi_name;
+  if (path.ends_with("libshmtrace.so.1") || path.ends_with("/libc.so.6")) return 0;
   // The loader relocates the address only if the dynamic section is writable.
   if (names < module->dlpi_addr) names += module->dlpi_addr;
   constexpr char kName[] = "mlockall";
@@ -78,12 +80,13 @@ void expect_mlockall() {
   // runtime.
   auto* definition = &mlockall;
   asm("" : "+r"(definition));
-  if (definition == &lock_all || process.is_locked) return;
-  const uint64_t limit = lock_limit();
-  if (limit != kNoLockLimit && program_fits(limit) &&
-      dl_iterate_phdr(imports_mlockall, reinterpret_cast<void*>(definition)) != 0) {
-    make_room(MCL_CURRENT);
+  const uint64_t limit = process.is_locked ? kNoLockLimit : lock_limit();
+  if (limit == kNoLockLimit || room_under(limit) == 0 || dl_iterate_phdr(imports_mlockall, nullptr) == 0) {
+    return;
   }
+  // What another thread holds cannot be taken from it later.
+  process.pool.keep_sub_buffers_modest();
+  if (definition != &lock_all) make_room(MCL_CURRENT);
 }
 
 }  // namespace shmtrace::lib

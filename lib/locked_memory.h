@@ -3,7 +3,8 @@
 
 namespace shmtrace::lib {
 
-/// For start-up. If the program's calls of mlockall() will bypass the runtime's, makes room for them now.
+/// For start-up. If the program refers to mlockall(), keeps that possible; if its calls will bypass the
+/// runtime's, makes room for them now.
 void expect_mlockall();
 
 }  // namespace shmtrace::lib

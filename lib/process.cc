@@ -39,8 +39,8 @@ ForkLocal* make_fork_local() {
   return reinterpret_cast<ForkLocal*>(page);
 }
 
-// Takes the lock that shows the image to be alive. It belongs to an open file, which a mapping keeps open with no descriptor, until exit, exec or
-// SIGKILL.
+// Takes the lock that shows the image to be alive. It belongs to an open file, which a mapping keeps open
+// with no descriptor, until exit, exec or SIGKILL.
 bool hold_alive_lock(int directory_fd, const char* name) {
   const Fd file = shm::open_at(directory_fd, name, O_RDWR);
   if (!file || !shm::lock_byte(file.get(), shm::kAliveLockByte, shm::LockMode::kTry)) return false;

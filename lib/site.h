@@ -32,7 +32,8 @@ inline const std::atomic<uint64_t>& route_word(const shmtrace_site& site) {
   return *reinterpret_cast<const std::atomic<uint64_t>*>(reinterpret_cast<intptr_t>(&site) + site.flag);
 }
 
-/// The acquire pairs with the release in shm::apply_rules(), so the ring's settings and the selection are seen.
+/// The acquire pairs with the release in shm::apply_rules(), so the ring's settings and the selection are
+/// seen.
 inline shm::Route route_of(const shmtrace_site& site) {
   return {route_word(site).load(std::memory_order_acquire)};
 }

@@ -13,7 +13,8 @@ constexpr uint32_t kRingBits = 0xff;
 constexpr uint32_t kIsScope = 0x100;
 constexpr uint32_t kNameBits = ~(kRingBits | kIsScope);
 
-// Makes room in a full slot, and returns the new depth. The inner frames stay, since they say more about a crash.
+// Makes room in a full slot, and returns the new depth. The inner frames stay, since they say more about a
+// crash.
 uint32_t forget_outer_frames(Writer& writer) {
   constexpr uint32_t kKept = shm::kMaxFrames * 3 / 4;
   ThreadSlot& slot = *writer.slot;

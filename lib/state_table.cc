@@ -165,6 +165,8 @@ extern "C" SHMTRACE_I_API void shmtrace_state(shmtrace_site* site, const shmtrac
   if (!tracing()) return;
   if (is_unregistered(*site)) shmtrace_register_site(site);
   if (site->record == 0) return;
+  // This is the one marker that runs while it is off, so a thread can get ready before any session starts.
+  if (process.pool.is_realtime() && !in_vfork_child()) prepare_first_event();
   ListedFields fields(*site, values);
   const uint64_t ticks = shm::read_ticks(process.clock);
   if (!in_vfork_child()) update_table(*site, fields, ticks);

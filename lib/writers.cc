@@ -249,6 +249,7 @@ void note_last_name() {
 }
 
 void prepare_first_event() {
+  if (own_writer() != nullptr && own_writer()->slot != nullptr) return;
   make_writer(own_writer());
   for (const shm::Part part : {shm::Part::kWords, shm::Part::kHeaders, shm::Part::kData})
     process.backing.back(process.backing.window(part).begin, 1);

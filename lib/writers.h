@@ -11,8 +11,8 @@ inline constexpr shm::Route kNoRoute{uint64_t{1} << 16};
 /// A payload of this size needs no room beyond Writer::cursor's limit.
 inline constexpr uint32_t kSureRoom = 32;
 
-/// A thread's private state for writing events. It reads as zero in a fork child, so there `route` matches no marker that is on, and the first event takes
-/// the general path.
+/// A thread's private state for writing events. It reads as zero in a fork child, so there `route` matches no
+/// marker that is on, and the first event takes the general path.
 struct alignas(64) Writer {
   /// The stack_mark() of the event in progress, or 0. A signal handler that finds it set moves on to
   /// `nested`.
@@ -76,7 +76,8 @@ inline shm::RingPlace ring_place(const Writer& writer, unsigned ring, uint64_t s
   return {process.segment, process.pool, process.control->live_of(session), session, ring, writer.index};
 }
 
-/// The runtime's thread-local state. It is kept to a few words, since dlopen fails for a library that wants much static TLS.
+/// The runtime's thread-local state. It is kept to a few words, since dlopen fails for a library that wants
+/// much static TLS.
 struct ThisThread {
   Writer* writer;  ///< Null during a vfork, which keeps the child off the fast path.
   Writer* writer_in_vfork;
@@ -124,7 +125,7 @@ int32_t current_tid();
 /// Records the calling thread's name if it has changed. For when the thread is about to end.
 void note_last_name();
 
-/// Pays at start-up for the pages that a process's first event would otherwise wait for.
+/// Pays ahead of time for the pages that the calling thread's first event would otherwise wait for.
 void prepare_first_event();
 
 /// Delivers what the calling thread holds, and what threads that have ended do. Signals must be blocked.

@@ -26,7 +26,7 @@ void Backing::lay_out(const Layout& layout) {
 
 void Backing::restart(FreeSpace& space, uint64_t backed) {
   space_ = &space;
-  calls_ = 0;
+  calls_ = abandoned_calls_ = 0;
   for (Window& window : windows_) {
     window.opened_end = window.used_end = window.prepared_end = window.begin;
     window.mapped_end = window.limit;
@@ -72,7 +72,7 @@ uint64_t Backing::prepare(Part part, uint64_t size) {
   const uint64_t end = std::min(window.begin + round_up(size, page_size()), window.limit.load());
   for (uint64_t done = window.prepared_end.load(); done < end;) {
     const uint64_t step = std::min(kStep, end - done);
-    if (!back(done, step, Need::kGrowth)) break;
+    if (!back(done, step, Need::kAskedFor)) break;
     window.prepared_end = done += step;
   }
   return window.prepared_end.load() - window.begin;
@@ -84,9 +84,11 @@ void Backing::narrow(Part part, uint64_t size) {
   const uint64_t wanted = window.begin + round_up(size, page_size());
   const uint64_t old_limit = window.limit.load();
   window.limit = std::min(old_limit, keeps_used ? std::max(wanted, window.used_end.load()) : wanted);
-  // Bounded, since a signal handler may have jumped out of a call.
+  // A call that a signal handler jumped out of never ends. Those are counted after the first wait.
   const uint64_t deadline = monotonic_ns() + kSecond;
-  while (calls_.load() != 0 && monotonic_ns() < deadline) futex_wait(calls_, calls_.load(), kMillisecond);
+  while (calls_.load() > abandoned_calls_ && monotonic_ns() < deadline)
+    futex_wait(calls_, calls_.load(), kMillisecond);
+  if (monotonic_ns() >= deadline) abandoned_calls_ = calls_.load();
   if (keeps_used) raise_to(window.limit, window.used_end.load());
 }
 

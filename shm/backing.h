@@ -76,6 +76,7 @@ class Backing {
   char* base_ = nullptr;
   FreeSpace* space_ = nullptr;
   std::atomic<uint32_t> calls_;  // Of back(), in progress.
+  uint32_t abandoned_calls_ = 0;
   std::array<Window, kPartCount> windows_{};
 };
 

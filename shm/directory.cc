@@ -94,12 +94,14 @@ OpenedDirectory open_directory(const char* path, uid_t owner) {
   if (std::string_view name = path;
       take_prefix(name, "/dev/shm/") && name.find('/') == std::string_view::npos) {
     Fd usual = open_at(AT_FDCWD, path, O_RDONLY | O_DIRECTORY);
-    if (usual && check_owner_and_mode(usual.get(), owner).refusal == Refusal::kNone) return {std::move(usual)};
+    if (usual && check_owner_and_mode(usual.get(), owner).refusal == Refusal::kNone)
+      return {std::move(usual)};
   }
   int symlinks = 0;
   OpenedDirectory found = walk(Fd(), path, owner, true, symlinks);
   if (found.refusal != Refusal::kNone) return found;
-  if (OpenedDirectory verdict = check_owner_and_mode(found.fd.get(), owner); verdict.refusal != Refusal::kNone)
+  if (OpenedDirectory verdict = check_owner_and_mode(found.fd.get(), owner);
+      verdict.refusal != Refusal::kNone)
     return verdict;
   Fd readable = open_at(found.fd.get(), ".", O_RDONLY | O_DIRECTORY);
   return readable ? OpenedDirectory{std::move(readable)} : failure(readable.get());

@@ -14,6 +14,7 @@ void FreeSpace::measure(int fd) {
   struct statfs space {};
   if (sys(SYS_fstatfs, fd, &space) != 0) return;
   bytes_.store(static_cast<int64_t>(space.f_bavail * space.f_frsize), std::memory_order_relaxed);
+  growth_left_.store(static_cast<int64_t>(space.f_blocks * space.f_frsize / 8), std::memory_order_relaxed);
   reserve_.store(
       static_cast<int64_t>(std::min<uint64_t>(space.f_blocks * space.f_frsize / 4, kLargestReserve)),
       std::memory_order_relaxed);
@@ -23,8 +24,12 @@ bool FreeSpace::take(uint64_t size, Need need) {
   const int64_t reserve = reserve_.load(std::memory_order_relaxed);
   if (reserve == 0) return true;
   const auto taken = static_cast<int64_t>(size);
-  if (bytes_.load(std::memory_order_relaxed) < taken + (need == Need::kGrowth ? reserve : reserve / 2))
+  if (bytes_.load(std::memory_order_relaxed) < taken + (need == Need::kEssential ? reserve / 2 : reserve))
     return false;
+  if (need == Need::kGrowth) {
+    if (growth_left_.load(std::memory_order_relaxed) < taken) return false;
+    growth_left_.fetch_sub(taken, std::memory_order_relaxed);
+  }
   bytes_.fetch_sub(taken, std::memory_order_relaxed);
   return true;
 }

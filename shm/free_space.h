@@ -8,6 +8,7 @@ namespace shmtrace::shm {
 
 enum class Need : uint8_t {
   kGrowth,     ///< More history, or fewer waits.
+  kAskedFor,   ///< Growth that the user asked for, right after a measurement.
   kEssential,  ///< Without it, a process or a thread cannot be traced at all.
 };
 
@@ -20,12 +21,14 @@ class FreeSpace {
   void measure(int fd);
 
   /// Growth must leave a quarter of the file system free, or 256 MiB if that is less. Essentials must leave
-  /// half as much.
+  /// half as much. Since others may have taken space meanwhile, one measurement is good for only an eighth of
+  /// the file system in growth.
   bool take(uint64_t size, Need need);
 
  private:
   std::atomic<int64_t> bytes_;
   std::atomic<int64_t> reserve_;  // 0 if the file system states no size.
+  std::atomic<int64_t> growth_left_;
 };
 
 }  // namespace shmtrace::shm

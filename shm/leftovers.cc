@@ -35,8 +35,8 @@ bool has_something_to_show(const SegmentHeader& header) {
 
 int64_t calendar_ns() { return static_cast<int64_t>(monotonic_ns()) + calendar_offset_ns(); }
 
-// If the calendar has stepped back, moves the entries' times back too. Otherwise each new entry would look like
-// the oldest.
+// If the calendar has stepped back, moves the entries' times back too. Otherwise each new entry would look
+// like the oldest.
 void move_before(std::span<Leftover> entries, int64_t now) {
   int64_t latest = 0;
   for (const Leftover& entry : entries) latest = std::max(latest, entry.id != 0 ? entry.found_at : 0);

@@ -86,8 +86,9 @@ uint64_t Pool::budget_of(const RingSettings& settings) const {
 Pool::Size Pool::size_for(const ClaimRequest& request) const {
   // A small segment still has room for many threads and some history.
   const uint64_t room = backing_->window(Part::kData).size();
+  const unsigned largest = modest_.load(std::memory_order_relaxed) ? kMiddleSizeLog2 : kMaxSizeLog2;
   const unsigned large = std::clamp<unsigned>(request.settings.subbuf_size_log2, kSmallSizeLog2,
-                                              std::min(least_size_log2(room / 32 + 1), kMaxSizeLog2));
+                                              std::min(least_size_log2(room / 32 + 1), largest));
   const unsigned middle = std::min(large, kMiddleSizeLog2);
   const auto within = [&](Grade grade, unsigned size_log2, uint64_t cap) {
     const uint64_t held = rings_[request.ring].held_bytes[grade].load(std::memory_order_relaxed);
@@ -103,8 +104,8 @@ Pool::Size Pool::size_for(const ClaimRequest& request) const {
   }
   const bool may_hold_middle =
       within(kMiddle, middle, request.streak >= kLongStreak ? UINT64_MAX : kHeldBytes);
-  if (needed > kSmallSizeLog2 || (request.streak != 0 && may_hold_middle)) return {middle, kMiddle, false};
-  return {kSmallSizeLog2, kSmall, false};
+  if (may_hold_middle && (needed > kSmallSizeLog2 || request.streak != 0)) return {middle, kMiddle, false};
+  return {needed, kSmall, needed > kSmallSizeLog2};
 }
 
 void Pool::recycle(const FullQueue::Front& front) {
@@ -145,26 +146,55 @@ uint64_t Pool::recount(const ClaimRequest& request, uint64_t queued_bytes) {
   return full_bytes;
 }
 
-// Adds an unbacked sub-buffer to the segment. Returns its node, or 0.
-uint32_t Pool::grow(unsigned size_log2) {
-  SegmentHeader& header = segment_->header();
-  const Range data = backing_->window(Part::kData);
-  uint32_t index = header.sub_buffer_count.load();
+// Adds a sub-buffer that has no bytes yet. Returns its node, or 0.
+uint32_t Pool::add_node() {
+  std::atomic<uint32_t>& count = segment_->header().sub_buffer_count;
+  uint32_t index = count.load();
   do {
     if (index >= segment_->layout().max_sub_buffers ||
-        header.data_used.load() + bytes_of(size_log2) > data.size() || !nodes_.provide(index + 1) ||
         !backing_->back_element(Part::kWords, index, sizeof(uint64_t)) ||
-        !backing_->back_element(Part::kHeaders, index, sizeof(SubBufferHeader))) {
+        !backing_->back_element(Part::kHeaders, index, sizeof(SubBufferHeader)) ||
+        !nodes_.provide(index + 1)) {
       return 0;
     }
-  } while (!header.sub_buffer_count.compare_exchange_weak(index, index + 1));
+  } while (!count.compare_exchange_weak(index, index + 1));
+  return index + 1;
+}
+
+// Adds an unbacked sub-buffer to the segment. Returns its node, or 0.
+uint32_t Pool::grow(unsigned size_log2) {
+  const Range data = backing_->window(Part::kData);
+  const uint32_t node =
+      segment_->header().data_used.load() + bytes_of(size_log2) <= data.size() ? add_node() : 0;
+  if (node == 0) return 0;
   SHMTRACE_KILL_POINT("writer.pool_grown");
 
+  const uint32_t index = node - 1;
   const uint64_t offset = take_data(*segment_, bytes_of(size_log2), data.end);
   if (offset == 0) return 0;
   segment_->sub_buffer(index).offset.store(offset, std::memory_order_relaxed);
   segment_->word(index).store(SubBufferWord::make(kUnbacked, size_log2, 0, 0).bits);
-  return index + 1;
+  return node;
+}
+
+// Makes the upper half of a claimed sub-buffer a spare. Halves are never joined again.
+bool Pool::halve(Held& held) {
+  const uint32_t node = add_node();
+  if (node == 0) return false;
+  const unsigned size_log2 = held.word.size_log2() - 1;
+  const auto half = static_cast<uint32_t>(bytes_of(size_log2));
+  uint32_t& backed = nodes_[held.index + 1].backed;
+  nodes_[node].backed = backed - std::min(backed, half);
+  backed = std::min(backed, half);
+  held.word = held.word.with_size(size_log2);
+  segment_->word(held.index).store(held.word.bits);
+
+  const bool is_backed = nodes_[node].backed != 0;
+  segment_->sub_buffer(node - 1).offset.store(offset_of(*segment_, held.index) + half,
+                                              std::memory_order_relaxed);
+  segment_->word(node - 1).store(SubBufferWord::make(is_backed ? kFree : kUnbacked, size_log2, 0, 0).bits);
+  (is_backed ? spares_of(size_log2).backed : spares_of(size_log2).unbacked).push(nodes_, node);
+  return true;
 }
 
 bool Pool::extend(const Held& held, uint64_t bytes, Need need) {
@@ -215,12 +245,16 @@ bool Pool::take(const ClaimRequest& request, unsigned size_log2, Need need, Clai
 bool Pool::take_any(const ClaimRequest& request, Claim& claim) {
   const unsigned needed = least_size_log2(request.bytes);
   FullQueue& queue = rings_[request.ring].full;
-  const bool stuck = request.first || claim.full_bytes == 0;
+  const Need need = request.first || claim.full_bytes == 0 ? Need::kEssential : Need::kGrowth;
   for (;;) {
     for (unsigned size_log2 = needed; size_log2 <= kMaxSizeLog2; ++size_log2) {
       if (take_backed(request, size_log2, claim)) return true;
     }
-    if (take(request, needed, stuck ? Need::kEssential : Need::kGrowth, claim)) return true;
+    if (take(request, needed, need, claim)) return true;
+    for (unsigned size_log2 = needed + 1; size_log2 <= kMaxSizeLog2; ++size_log2) {
+      const uint32_t node = spares_of(size_log2).unbacked.pop(nodes_);
+      if (node != 0 && take_spare(request, node, size_log2, need, claim)) return true;
+    }
     // History is overwritten only if that frees a sub-buffer which the event fits.
     const FullQueue::Front front = queue.front(nodes_);
     if (request.settings.on_full != OnFull::kOverwrite || front.node == 0 ||
@@ -248,7 +282,9 @@ Claim Pool::claim(const ClaimRequest& request) {
   const Size size = size_for(request);
   if (!take(request, size.log2, Need::kGrowth, claim) && !take_any(request, claim))
     return {LossCause::kNoMemory, {}, false, claim.full_bytes, claim.budget};
-  claim.borrowed = size.borrowed;
+  // In a pool that cannot grow, a quiet thread must not sit on what would serve many.
+  while (claim.held.word.size_log2() > size.log2 && halve(claim.held)) continue;
+  claim.borrowed = size.borrowed || claim.held.word.size_log2() > size.log2;
   claim.held.grade = size.grade;
   rings_[request.ring].held_bytes[size.grade].fetch_add(claim.held.word.size(), std::memory_order_relaxed);
   return claim;
@@ -270,6 +306,14 @@ void Pool::abandon(unsigned ring, const Held& held) {
   if (!change_word(*segment_, held.index, held.word, held.word.with(kFree))) return;
   spares_of(held.word.size_log2()).backed.push(nodes_, held.index + 1);
   rings_[ring].held_bytes[held.grade].fetch_sub(held.word.size(), std::memory_order_relaxed);
+}
+
+uint64_t Pool::held_bytes() const {
+  uint64_t total = 0;
+  for (const Ring& ring : rings_) {
+    for (const auto& bytes : ring.held_bytes) total += bytes.load(std::memory_order_relaxed);
+  }
+  return total;
 }
 
 void Pool::prepare(uint64_t size) {

@@ -29,7 +29,7 @@ struct Held {
 struct Claim {
   LossCause failure = LossCause::kNone;
   Held held{};              ///< In state kClaimed.
-  bool borrowed = false;    ///< Too many large ones are held: deliver it after one event.
+  bool borrowed = false;    ///< It is larger than the writer may keep: deliver it after one event.
   uint64_t full_bytes = 0;  ///< What was waiting for the collector,
   uint64_t budget = 0;      ///< and how much may.
 };
@@ -62,6 +62,15 @@ class Pool {
   /// Whether writers must make no system call. See docs/real-time.md.
   bool is_realtime() const { return realtime_; }
   void make_realtime() { realtime_ = true; }
+  /// Whether writers block signals while they change sub-buffers. Real-time ones start to once a handler has
+  /// jumped out of a change, since each such jump can take a sub-buffer out of circulation.
+  bool blocks_signals() const { return !realtime_ || saw_jump_.load(std::memory_order_relaxed); }
+  void note_jump() { saw_jump_.store(true, std::memory_order_relaxed); }
+
+  /// Has threads keep nothing larger than the middle size.
+  void keep_sub_buffers_modest() { modest_.store(true, std::memory_order_relaxed); }
+  /// What all threads hold.
+  uint64_t held_bytes() const;
 
  private:
   enum Grade : uint8_t { kSmall, kMiddle, kLarge };
@@ -88,13 +97,17 @@ class Pool {
   bool take_backed(const ClaimRequest& request, unsigned size_log2, Claim& claim);
   bool take_spare(const ClaimRequest& request, uint32_t node, unsigned size_log2, Need need, Claim& claim);
   bool take_any(const ClaimRequest& request, Claim& claim);
+  uint32_t add_node();
   uint32_t grow(unsigned size_log2);
+  bool halve(Held& held);
   bool unmap_if_beyond(uint32_t node, uint64_t size);
   Spares& spares_of(unsigned size_log2) { return spares_[size_log2 - kSmallSizeLog2]; }
 
   const Segment* segment_ = nullptr;
   Backing* backing_ = nullptr;
   bool realtime_ = false;
+  std::atomic<bool> saw_jump_;
+  std::atomic<bool> modest_;
   Spares spares_[kMaxSizeLog2 - kSmallSizeLog2 + 1];
   Ring rings_[kMaxRings];
   PoolNodes nodes_;

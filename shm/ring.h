@@ -124,6 +124,7 @@ struct SubBufferWord {
     return {stamp << 25 | (session & 0xffff) << 9 | uint64_t{size_log2} << 3 | uint64_t(state)};
   }
   SubBufferWord with(SubBufferState state) const { return {(bits & ~uint64_t{7}) | uint64_t(state)}; }
+  SubBufferWord with_size(unsigned size_log2) const { return {(bits & ~uint64_t{63 << 3}) | size_log2 << 3}; }
 
   SubBufferState state() const { return SubBufferState(bits & 7); }
   unsigned size_log2() const { return (bits >> 3) & 63; }

@@ -97,7 +97,7 @@ bool RingWriter::make_room(const RingPlace& place, uint64_t ticks, uint64_t size
   if (session_ == place.session) {
     if (cursor_.committed != nullptr && make_room_in_held(place, ticks, size)) return true;
     // While nothing has changed, an event is dropped without a system call or a look at the pool.
-    if (dropping_ != LossCause::kNone && ticks - refused_at_ < kRetryTicks &&
+    if (dropping_ != LossCause::kNone && size >= refused_size_ && ticks - refused_at_ < kRetryTicks &&
         ring_at(place).released.load(std::memory_order_relaxed) == refused_released_) {
       return false;
     }
@@ -120,13 +120,16 @@ bool RingWriter::make_room_in_held(const RingPlace& place, uint64_t ticks, uint6
 
 bool RingWriter::change_sub_buffer(const RingPlace& place, uint64_t ticks, uint64_t size) {
   const bool realtime = place.pool.is_realtime();
-  SignalBlock signals(!realtime);
+  if (changing_) place.pool.note_jump();
+  SignalBlock signals(place.pool.blocks_signals());
   const ClockKind clock = place.segment.header().process.clock;
   const ClockPair now = read_clock_pair(clock);
   if (session_ != place.session) join_session(place);
+  changing_ = true;
+  signal_fence();
   if (holds_sub_buffer()) {
     const bool busy = now.ns - claimed_ns_ < (held_.word.size() >> kSmallSizeLog2) * kBusyFillTime;
-    streak_ = busy ? streak_ + held_.word.size() : 0;
+    streak_ = busy ? std::min<uint64_t>(streak_ + held_.word.size(), UINT32_MAX) : 0;
     deliver(place);
   }
 
@@ -142,9 +145,13 @@ bool RingWriter::change_sub_buffer(const RingPlace& place, uint64_t ticks, uint6
     if (stall.begin != 0) slot.vain_wait = stall;
     dropping_ = claim.failure;
     refused_at_ = read_ticks(clock);
+    const bool is_too_large = claim.failure == LossCause::kNoMemory && bytes > uint64_t{1} << kSmallSizeLog2;
+    refused_size_ = is_too_large ? static_cast<uint32_t>(size) : 0;
+    changing_ = false;
     return false;
   }
   open(place, claim);
+  changing_ = false;
   claimed_ns_ = now.ns;
   if (!realtime) refresh_thread_name(slot);
   write_time(ticks, now);
@@ -183,8 +190,11 @@ void RingWriter::deliver(const RingPlace& place) {
 }
 
 void RingWriter::return_borrowed(const RingPlace& place) {
-  const SignalBlock signals(!place.pool.is_realtime());
+  const SignalBlock signals(place.pool.blocks_signals());
+  changing_ = true;
+  signal_fence();
   deliver(place);
+  changing_ = false;
   if (!place.pool.is_realtime()) place.live.ring_doorbell(false);
 }
 

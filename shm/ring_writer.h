@@ -118,10 +118,12 @@ class RingWriter {
   uint64_t thread_first_;  // As ThreadRecord::first_event.
   Held held_;              // The sub-buffer that it holds, or held last.
   uint64_t claimed_ns_;
-  uint64_t streak_;            // As ClaimRequest::streak.
   uint64_t refused_at_;        // Ticks of the last claim that failed,
   uint32_t refused_released_;  // and RingHeader::released before it.
+  uint32_t streak_;            // As ClaimRequest::streak.
+  uint32_t refused_size_;      // Smaller events may still find room.
   LossCause dropping_;
+  bool changing_;    // It is between two sub-buffers.
   bool introduced_;  // The sub-buffer has this thread's record.
   bool borrowed_;
 };

@@ -266,7 +266,7 @@ void RingDecoder::lose_until(uint32_t index, uint64_t number, Loss loss, uint64_
   loss.count = number - split;
   if (loss.count != 0) sink.on_loss(loss);
   const shm::StallRecord vain = file_.segment().thread(index).vain_wait;
-  if (loss.cause == LossCause::kNoCollector &&
+  if (loss.cause != LossCause::kOverwritten && vain.begin != 0 &&
       std::exchange(writer.vain_wait_seen, vain.begin) != vain.begin &&
       time_of(index, vain.end) >= loss.begin) {
     report_stall(index, loss.origin.tid, vain, sink);

@@ -3,12 +3,15 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
+#include <optional>
+
 #include "test/support/support.h"
 
 namespace shmtrace::test {
 namespace {
 
 constexpr int kLimitKib = 8192;
+constexpr size_t kCrowd = 30;
 constexpr size_t kEventsOfOneEmit = 100'000;
 
 class LockedTest : public TracingTest {
@@ -92,18 +95,49 @@ TEST_F(LockedTest, FlightRecorderKeepsTheNewestEventsAndTakesAFilter) {
   EXPECT_EQ(trace.count("locker:event") + trace.lost, 2 * kEventsOfOneEmit - 50'000);
 }
 
-TEST_F(LockedTest, RingsLeaveAQuarterOfASmallFileSystemFree) {
-  const Result result = run({"unshare", "--map-root-user", "--mount", "sh", "-c",
-                             R"(mount -t tmpfs -o mode=700,size=16m none "$SHMTRACE_DIR" || exit 77
-              for i in 1 2; do echo busy 3000000 | "$0" || exit 1; done
-              df -k --output=avail "$SHMTRACE_DIR" | tail -n 1)",
-                             program("pools")},
-                            {.env = {"SHMTRACE_ENABLE=*"}});
-  if (result.status == 77 || result.out.empty()) GTEST_SKIP() << "mounting a tmpfs needs a user namespace";
-  const int free_kib = std::stoi(split_lines(result.out).back());
-  // The second process takes its essentials from the reserve.
-  EXPECT_GT(free_kib, 4096 - 512);
-  EXPECT_LT(free_kib, 4096);
+TEST_F(LockedTest, ThreadsThatStartAfterABusyOneAllFindRoom) {
+  const Recording recording =
+      record_ok({}, {program("locker"), "emit", "lock", "emit", "crowd"}, as_ordinary_user());
+  EXPECT_EQ(recording.out, "");
+  EXPECT_EQ(recording.trace().count("locker:brief"), kCrowd);
+}
+
+TEST_F(LockedTest, LockSucceedsBesideThreadsThatWereBusy) {
+  const Recording recording = record_ok({}, {program("locker"), "pool", "lock"}, as_ordinary_user());
+  EXPECT_EQ(recording.out, "");
+  EXPECT_EQ(recording.trace().lost, 0U);
+}
+
+class SmallFileSystemTest : public TracingTest {
+ protected:
+  /// The KiB that are left of 16 MiB by a flight recorder, and by a file that is written before or after it
+  /// starts.
+  static std::optional<int> free_after(int mebibytes_before, int mebibytes_after) {
+    const Result result =
+        run({"unshare", "--map-root-user", "--mount", "sh", "-c",
+             R"(mount -t tmpfs -o mode=700,size=16m none "$SHMTRACE_DIR" || exit 77
+              cd "$SHMTRACE_DIR"; head -c "$1"M /dev/zero > before; mkfifo in out
+              "$0" < in > out & exec 3> in 4< out
+              echo busy 1 >&3; read -r ok <&4; head -c "$2"M /dev/zero > after
+              echo busy 3000000 >&3; read -r ok <&4
+              df -k --output=avail . | tail -n 1)",
+             program("pools"), std::to_string(mebibytes_before), std::to_string(mebibytes_after)},
+            {.env = {"SHMTRACE_ENABLE=*"}});
+    if (result.status == 77 || contains(result.err, "unshare")) return std::nullopt;
+    return std::stoi(result.out);
+  }
+};
+
+TEST_F(SmallFileSystemTest, RingsLeaveAQuarterFree) {
+  const std::optional<int> free_kib = free_after(11, 0);
+  if (!free_kib) GTEST_SKIP() << "mounting a tmpfs needs a user namespace";
+  EXPECT_NEAR(*free_kib, 4096, 64);
+}
+
+TEST_F(SmallFileSystemTest, RingsTakeAnEighthAtMostOnOneMeasurement) {
+  const std::optional<int> free_kib = free_after(0, 10);
+  if (!free_kib) GTEST_SKIP() << "mounting a tmpfs needs a user namespace";
+  EXPECT_NEAR(*free_kib, 6144 - 2048, 384);
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 // Thread pools and several sessions. The benchmark has the costs; these check what decides them.
 #include <cstddef>
 #include <fstream>
+#include <set>
 
 #include "shm/segment.h"
 #include "test/support/support.h"
@@ -48,6 +49,29 @@ TEST_F(PoolTest, LargeEventsAreKeptBesideIdleThreads) {
   const Trace trace = record_trace({"--on-full", "discard"}, "pools", {}, {.stdin_file = scratch("input")});
   EXPECT_EQ(trace.values("pool:large", "n"), iota(50));
   EXPECT_EQ(trace.lost, 0U);
+}
+
+TEST_F(PoolTest, FixedMemoryThatABusyThreadUsedServesManyQuietOnes) {
+  Process app = start("pools", {}, {.env = {"SHMTRACE_ENABLE=*", "SHMTRACE_REALTIME=1M"}});
+  tell(app, "busy 500000");
+  tell(app, "idle 60");
+  tell(app, "large 1");
+  tell(app, "busy 10");
+  const Trace trace = snapshot("default");
+  EXPECT_EQ(trace.values("pool:event", "n").back(), 9);
+  std::set<int32_t> threads;
+  for (const TraceEvent& event : trace.named("brief:event")) threads.insert(event.tid);
+  EXPECT_EQ(threads.size(), 60U);
+}
+
+TEST_F(PoolTest, JumpsOutOfRealTimeEventsDoNotUseUpTheMemory) {
+  shmtrace_ok({"create", "default", "--on-full", "overwrite", "--subbuf-size", "4K", "--num-subbuf", "1024"});
+  shmtrace_ok({"start"});
+  shmtrace_ok({"enable", "*"});
+  Process app = start("pools", {}, {.env = {"SHMTRACE_REALTIME=256K"}});
+  tell(app, "jumps 5000");
+  tell(app, "busy 5000");
+  EXPECT_EQ(snapshot("default").values("pool:event", "n"), iota(5000));
 }
 
 class SessionsOnAClock : public PoolTest, public ::testing::WithParamInterface<std::string> {};

@@ -52,14 +52,13 @@ TEST_F(RealTimeTest, FlightRecorderWrapsWithNoFaultOrCall) {
 }
 
 TEST_F(RealTimeTest, SessionsThatComeAndGoLaterCostNoFaultOrCall) {
-  start_session("first", {});
   Process app = start_loop("8M");
-  for (const char* name : {"second", "third"}) {
+  for (const char* name : {"first", "second", "third"}) {
     start_session(name, {}, {"--filter", "n > 10"});
     EXPECT_EQ(run_rounds(app, 50'000), kUndisturbed);
     shmtrace_ok({"snapshot", "-s", name, "-o", scratch(name)});
     EXPECT_GT(read_trace(scratch(name)).count("loop:step"), 0U);
-    shmtrace_ok({"destroy", name});
+    if (name != std::string("first")) shmtrace_ok({"destroy", name});
   }
 }
 
@@ -74,7 +73,7 @@ TEST_F(RealTimeTest, WaitActsAsDiscardAndWhatDoesNotFitIsCounted) {
   collector.signal(SIGCONT);
   shmtrace_ok({"flush"});
   EXPECT_EQ(run_rounds(app, 100), kUndisturbed);
-  ASSERT_EQ(collector.stop(SIGINT).status, 0);
+  EXPECT_TRUE(contains(collector.stop(SIGINT).err, "SHMTRACE_REALTIME gives all its rings 1 MiB"));
   const Trace trace = read_trace(scratch("trace"));
   EXPECT_GT(trace.lost, 0U);
   EXPECT_EQ(trace.count("loop:*") + trace.lost, 50'100 * kEventsInARound + 1);
