@@ -11,8 +11,8 @@
 
 #include <bit>
 
+#include "lib/attach.h"
 #include "lib/fields.h"
-#include "lib/process.h"
 #include "lib/writers.h"
 #include "shm/filter/filter.h"
 
@@ -263,7 +263,13 @@ class FilterSource {
   char name_[16];
 };
 
-void count_unnumbered(unsigned ring, shm::LossCause cause);
+/// Counts an event as lost in a ring where it has no writer to number it.
+[[gnu::noinline]] inline void count_unnumbered(unsigned ring, shm::LossCause cause) {
+  shm::RingHeader& header = process.segment.header().rings[ring];
+  header.used.store(1, std::memory_order_relaxed);
+  header.unnumbered_ns.store(shm::monotonic_ns(), std::memory_order_relaxed);
+  header.unnumbered[static_cast<size_t>(cause)].fetch_add(1);
+}
 
 /// The rings that want this event, after filters and sampling. The process must be tracing().
 template <class Fields>

@@ -72,13 +72,6 @@ template <Path kPath, class... Words>
 
 }  // namespace
 
-void count_unnumbered(unsigned ring, shm::LossCause cause) {
-  shm::RingHeader& header = process.segment.header().rings[ring];
-  header.used.store(1, std::memory_order_relaxed);
-  header.unnumbered_ns.store(shm::monotonic_ns(), std::memory_order_relaxed);
-  header.unnumbered[static_cast<size_t>(cause)].fetch_add(1);
-}
-
 // A marker with a selector never takes the fast path.
 extern "C" SHMTRACE_I_API void shmtrace_emit2(shmtrace_site* site, uint64_t w0, uint64_t w1) {
   const shm::Route route = peek_route(*site);

@@ -6,8 +6,8 @@
 
 #include <cstdarg>
 
+#include "lib/attach.h"
 #include "lib/modules.h"
-#include "lib/process.h"
 #include "lib/writers.h"
 
 // Weak, so that a program or a sanitizer may have its own.

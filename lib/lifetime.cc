@@ -1,20 +1,35 @@
 // Starts the runtime, and takes it through forks and the exit.
-#include "lib/lifetime.h"
 
 #include <dlfcn.h>
 #include <link.h>
 #include <pthread.h>
 
+#include "lib/attach.h"
 #include "lib/call_stack.h"
 #include "lib/interpose.h"
 #include "lib/locked_memory.h"
 #include "lib/modules.h"
-#include "lib/process.h"
+#include "lib/parts.h"
 #include "lib/realtime.h"
+#include "lib/state_table.h"
+#include "lib/verdicts.h"
 #include "lib/writers.h"
 
 namespace shmtrace::lib {
 namespace {
+
+constexpr RuntimePart kParts[] = {
+    {.on_start = rescan_modules,
+     .before_fork = hold_rescans,
+     .after_fork_in_parent = release_rescans,
+     .on_child_segment = inherit_modules},
+    {.on_child_segment = inherit_states},
+    {.before_fork = save_calls_before_fork,
+     .after_fork_in_parent = drop_saved_calls_in_parent,
+     .after_fork_in_child = keep_saved_calls_in_child,
+     .on_thread_exit = end_own_calls,
+     .on_unload = [] { verdict_cache.forget(); }},
+};
 
 constinit std::atomic<bool> started{false};
 
@@ -22,21 +37,19 @@ constinit std::atomic<bool> started{false};
 // keeps its writers for the event to finish with, and is not traced.
 void before_fork() {
   if (!tracing()) return;
-  hold_rescans();
-  save_calls_before_fork();
+  run_hooks(&RuntimePart::before_fork);
   this_thread.forking_in_event = in_event(stack_mark());
   if (this_thread.forking_in_event) wipe_writers_on_fork(false);
 }
 
 void after_fork_in_parent() {
   if (!attached()) return;
-  release_rescans();
-  drop_saved_calls_in_parent();
+  run_hooks(&RuntimePart::after_fork_in_parent);
   if (std::exchange(this_thread.forking_in_event, false)) wipe_writers_on_fork(true);
 }
 
 void after_fork_in_child() {
-  keep_saved_calls_in_child();
+  run_hooks(&RuntimePart::after_fork_in_child);
   if (std::exchange(this_thread.forking_in_event, false)) return detach_child();
 
   // As the first touch of its page, a store takes one fault where a load would lead to two.
@@ -65,12 +78,18 @@ void keep_own_module_loaded() {
 // Events from later destructors and other threads are still kept: nothing is torn down.
 [[gnu::destructor(101)]] void destruct() {
   if (!attached() || in_vfork_child()) return;
-  end_own_calls();
+  run_hooks(&RuntimePart::on_thread_exit);
   stop_watching_threads();
   note_end(shm::ImageEnd::kExit);
 }
 
 }  // namespace
+
+void run_hooks(Hook RuntimePart::*hook) {
+  for (const RuntimePart& part : kParts) {
+    if (part.*hook != nullptr) (part.*hook)();
+  }
+}
 
 void start_runtime() {
   if (started.exchange(true)) return;
@@ -80,7 +99,7 @@ void start_runtime() {
     keep_own_module_loaded();
     pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
     start_watching_threads();
-    rescan_modules();
+    run_hooks(&RuntimePart::on_start);
     expect_mlockall();
     prepare_realtime();
     if (has_ring() || process.pool.is_realtime()) prepare_first_event();

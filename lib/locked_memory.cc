@@ -5,8 +5,8 @@
 #include <link.h>
 #include <sys/mman.h>
 
+#include "lib/attach.h"
 #include "lib/mapping.h"
-#include "lib/process.h"
 #include "lib/state_table.h"
 #include "lib/writers.h"
 

@@ -7,8 +7,8 @@
 #include <cstddef>
 #include <cstdio>
 
-#include "lib/lifetime.h"
 #include "lib/lttng_events.h"
+#include "lib/parts.h"
 #include "lib/process.h"
 
 namespace shmtrace::lib {

@@ -1,9 +1,9 @@
 // Brings LTTng-UST tracepoints together with their providers, as modules come and go.
 
-#include "lib/lifetime.h"
+#include "lib/attach.h"
 #include "lib/lttng_events.h"
 #include "lib/modules.h"
-#include "lib/process.h"
+#include "lib/parts.h"
 
 namespace shmtrace::lib {
 namespace {

@@ -3,8 +3,8 @@
 #include "lib/markers.h"
 
 #include "lib/field_names.h"
-#include "lib/lifetime.h"
 #include "lib/modules.h"
+#include "lib/parts.h"
 #include "lib/printf_format.h"
 
 namespace shmtrace::lib {

@@ -3,8 +3,8 @@
 
 #include <span>
 
+#include "lib/attach.h"
 #include "lib/catalogue.h"
-#include "lib/process.h"
 #include "lib/site.h"
 #include "shm/rules.h"
 

@@ -8,11 +8,10 @@
 #include <dlfcn.h>
 #include <link.h>
 
+#include "lib/attach.h"
 #include "lib/catalogue.h"
-#include "lib/lifetime.h"
+#include "lib/parts.h"
 #include "lib/preload_support.h"
-#include "lib/process.h"
-#include "lib/verdicts.h"
 #include "lib/writers.h"
 #include "shm/directory.h"
 
@@ -169,7 +168,7 @@ class UnloadScan {
     if (kept_ == loaded_count) return;
     loaded_count = kept_;
     ++moves;
-    verdict_cache.forget();
+    run_hooks(&RuntimePart::on_unload);
   }
 
  private:
@@ -339,3 +338,7 @@ void inherit_modules() {
 }
 
 }  // namespace shmtrace::lib
+
+extern "C" SHMTRACE_I_API int shmtrace_preload_close(void* handle, int (*next_dlclose)(void*)) {
+  return shmtrace::lib::close_module(handle, next_dlclose);
+}

@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <bit>
 
-#include "lib/modules.h"
 #include "lib/process.h"
 #include "lib/site.h"
 
@@ -19,8 +18,4 @@ extern "C" SHMTRACE_I_API uint32_t shmtrace_preload_stack_depth(const shmtrace_s
     depth = std::max(depth, wanted != 0 ? wanted : shm::kDefaultStackDepth);
   }
   return std::min(depth, shm::kMaxStackDepth);
-}
-
-extern "C" SHMTRACE_I_API int shmtrace_preload_close(void* handle, int (*next_dlclose)(void*)) {
-  return shmtrace::lib::close_module(handle, next_dlclose);
 }

@@ -1,4 +1,4 @@
-// The runtime's state for the whole process, and how it comes to have a segment.
+// The runtime's state for the whole process.
 #pragma once
 
 #include "lib/lock.h"
@@ -61,18 +61,7 @@ inline bool attached() {
   return local != nullptr && local->attachment.load(std::memory_order_acquire) == Attachment::kTracing;
 }
 
-bool attach();
-
-/// Whether this process has a segment. The first call in a process creates it.
-inline bool tracing() { return attached() || attach(); }
-
 /// Whether any session has a ring in this process, which must be tracing().
 bool has_ring();
-
-/// For a fork child that is not to be traced. Everything in the old segment stays writable, and goes nowhere.
-void detach_child();
-
-/// Records how the image is ending; kNone takes that back.
-void note_end(shm::ImageEnd end);
 
 }  // namespace shmtrace::lib

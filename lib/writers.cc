@@ -7,7 +7,7 @@
 #include <bit>
 #include <csignal>
 
-#include "lib/call_stack.h"
+#include "lib/parts.h"
 #include "lib/realtime.h"
 
 namespace shmtrace::lib {
@@ -187,7 +187,7 @@ bool still_running(uintptr_t busy, uintptr_t mark) {
 
 void on_thread_exit(void* /*writer*/) {
   if (!attached()) return;
-  end_own_calls();
+  run_hooks(&RuntimePart::on_thread_exit);
   note_last_name();
   for (Writer* writer = own_writer(); writer != nullptr && writer->slot != nullptr;) {
     for (const Writer* each : {writer->delayed, std::exchange(writer, writer->nested)}) {
