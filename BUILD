@@ -12,7 +12,8 @@ installed_tree(
         "//ctl/control:libshmtrace-control.so.1",
         "//lib:libshmtrace.a",
         "//lib:libshmtrace.so.1",
-        "//lib/preload:libraries",
+        "//lib/locks:libshmtrace-locks.so",
+        "//lib/malloc:libshmtrace-malloc.so",
     ],
     manual = [
         "LICENSE",

@@ -1,6 +1,6 @@
 load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
 load("//third_party:defs.bzl", "RUNTIME_OPTS")
-load(":version_script.bzl", "version_script")
+load(":defs.bzl", "RUNTIME_FOLDERS", "version_script")
 
 package(default_visibility = ["//:__pkg__", "//docs:__subpackages__", "//lib:__subpackages__", "//test:__subpackages__"])
 
@@ -8,6 +8,8 @@ filegroup(
     name = "headers",
     srcs = glob(["include/**/*.h"]),
 )
+
+FEATURES = ["//lib/%s:runtime" % folder for folder in RUNTIME_FOLDERS]
 
 # Everything in libshmtrace, for the tests that build it another way.
 filegroup(
@@ -21,7 +23,7 @@ filegroup(
     ) + [
         "include/shmtrace/detail/abi.h",
         "//shm:sources",
-    ],
+    ] + ["//lib/%s:sources" % folder for folder in RUNTIME_FOLDERS],
 )
 
 cc_library(
@@ -30,27 +32,7 @@ cc_library(
     includes = ["include"],
 )
 
-cc_library(
-    name = "preload_support",
-    hdrs = [
-        "frame_rules.h",
-        "preload_support.h",
-        "stack_reader.h",
-    ],
-    visibility = ["//lib/preload:__pkg__"],
-    deps = [":api"],
-)
-
-# The preloads compile these again, without a sanitizer.
-filegroup(
-    name = "unwinding_sources",
-    srcs = [
-        "frame_rules.cc",
-        "stack_reader.cc",
-    ],
-    visibility = ["//lib/preload:__pkg__"],
-)
-
+# Start, fork and exit, and the functions of libc that the runtime stands in front of.
 cc_library(
     name = "runtime",
     srcs = glob(
@@ -60,10 +42,7 @@ cc_library(
     hdrs = glob(["*.h"]),
     copts = RUNTIME_OPTS,
     linkstatic = True,
-    deps = [
-        ":api",
-        "//shm",
-    ],
+    deps = FEATURES,
     alwayslink = True,
 )
 
@@ -104,13 +83,14 @@ genrule(
         ":unwatched_copy",
         "//shm",
         "//shm/filter",
-    ],
+    ] + FEATURES,
     outs = ["libshmtrace.a"],
     cmd = " && ".join([
         # An optimised build may have each library twice, with and without PIC.
         'first() { echo "$$1"; }',
-        "ld -r --force-group-allocation -o $(@D)/shmtrace.o --whole-archive $$(first $(locations :runtime))" +
-        " $$(first $(locations :unwatched_copy)) --no-whole-archive $(locations //shm) $(locations //shm/filter)",
+        "ld -r --force-group-allocation -o $(@D)/shmtrace.o --whole-archive" +
+        "".join([" $$(first $(locations %s))" % part for part in [":runtime", ":unwatched_copy"] + FEATURES]) +
+        " --no-whole-archive $(locations //shm) $(locations //shm/filter)",
         "objcopy --wildcard --weaken-symbol='_Z*' $(@D)/shmtrace.o",  # A unique symbol cannot be made local.
         "objcopy --keep-global-symbols=$(location exports.txt) $(@D)/shmtrace.o",
         "rm -f $@",

@@ -6,9 +6,9 @@
 
 #include <cstdarg>
 
-#include "lib/attach.h"
-#include "lib/modules.h"
-#include "lib/writers.h"
+#include "lib/core/attach.h"
+#include "lib/core/writers.h"
+#include "lib/modules/modules.h"
 
 // Weak, so that a program or a sanitizer may have its own.
 #define SHMTRACE_INTERPOSED extern "C" [[gnu::visibility("default"), gnu::weak]]

@@ -4,16 +4,16 @@
 #include <link.h>
 #include <pthread.h>
 
-#include "lib/attach.h"
-#include "lib/call_stack.h"
+#include "lib/core/attach.h"
+#include "lib/core/parts.h"
+#include "lib/core/realtime.h"
+#include "lib/core/writers.h"
+#include "lib/functions/call_stack.h"
+#include "lib/functions/verdicts.h"
 #include "lib/interpose.h"
 #include "lib/locked_memory.h"
-#include "lib/modules.h"
-#include "lib/parts.h"
-#include "lib/realtime.h"
-#include "lib/state_table.h"
-#include "lib/verdicts.h"
-#include "lib/writers.h"
+#include "lib/markers/state_table.h"
+#include "lib/modules/modules.h"
 
 namespace shmtrace::lib {
 namespace {

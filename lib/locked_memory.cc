@@ -5,10 +5,10 @@
 #include <link.h>
 #include <sys/mman.h>
 
-#include "lib/attach.h"
-#include "lib/mapping.h"
-#include "lib/state_table.h"
-#include "lib/writers.h"
+#include "lib/core/attach.h"
+#include "lib/core/mapping.h"
+#include "lib/core/writers.h"
+#include "lib/markers/state_table.h"
 
 namespace shmtrace::lib {
 namespace {

@@ -3,8 +3,8 @@
 //
 // This is assembly because vfork returns twice on one stack: the return address has to wait in a register.
 
-#include "lib/attach.h"
-#include "lib/writers.h"
+#include "lib/core/attach.h"
+#include "lib/core/writers.h"
 
 // This vfork may hide a sanitizer's own, and so must do what that would have done.
 // NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming)

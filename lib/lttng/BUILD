@@ -1,3 +1,12 @@
+load("//lib:defs.bzl", "runtime_folder")
+
+# The part of libshmtrace that serves these headers.
+runtime_folder(deps = [
+    "//lib/core:runtime",
+    "//lib/markers:runtime",
+    "//lib/modules:runtime",
+])
+
 load("@rules_cc//cc:defs.bzl", "cc_library")
 
 filegroup(

@@ -5,8 +5,8 @@
 
 #include <algorithm>
 
-#include "lib/preload/unwinder.h"
-#include "lib/preload_support.h"
+#include "lib/core/preload_support.h"
+#include "lib/unwind/unwinder.h"
 
 /// For a marker's last argument. It is evaluated where the marker's site is in scope, and only if that is on.
 #define SHMTRACE_STACK_FIELD(storage, from, most) \

@@ -3,8 +3,8 @@
 // libshmtrace has a dlclose of its own. But when only a preload needs that library, the loader puts it after
 // libc.
 
+#include "lib/core/preload_support.h"
 #include "lib/preload/next.h"
-#include "lib/preload_support.h"
 
 // The program may bring an older libshmtrace, which lacks this function.
 #pragma weak shmtrace_preload_close

@@ -15,7 +15,8 @@ tracing_suite(
         "consumer/*",
     ]) + [
         "//lib:exports.txt",
-        "//lib/preload:exports",
+        "//lib/locks:exports.txt",
+        "//lib/malloc:exports.txt",
         "//packaging:scripts",
         "//third_party:offline.bzl",
     ],

@@ -78,7 +78,7 @@ class PackageTest : public TracingTest {
     const std::string list = stem == "libshmtrace" ? "lib/exports.txt"
                              : stem == "libshmtrace-control"
                                  ? "test/packaging/control_exports.txt"
-                                 : "lib/preload/" + stem.substr(stem.find('-') + 1) + ".txt";
+                                 : "lib/" + stem.substr(stem.find('-') + 1) + "/exports.txt";
     return set_of_lines(read_file(runfile(list)));
   }
 };

@@ -1,0 +1,14 @@
+load("//lib:defs.bzl", "runtime_folder")
+
+# The segment, the writers and the event path.
+runtime_folder(deps = [
+    "//lib:api",
+    "//shm",
+])
+
+cc_library(
+    name = "preload_support",
+    hdrs = ["preload_support.h"],
+    visibility = ["//lib/unwind:__pkg__"],
+    deps = ["//lib:api"],
+)

@@ -1,0 +1,21 @@
+// Answers the preloads' questions about the sessions.
+#include "lib/core/preload_support.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "lib/core/process.h"
+#include "lib/core/site.h"
+
+constinit std::atomic<uint64_t> shmtrace_preload_unloads{0};
+
+extern "C" SHMTRACE_I_API uint32_t shmtrace_preload_stack_depth(const shmtrace_site* site) {
+  using namespace shmtrace;
+  uint32_t depth = 1;
+  for (unsigned rings = lib::route_of(*site).rings(); rings != 0; rings &= rings - 1) {
+    const uint32_t wanted =
+        lib::process.segment.header().functions[std::countr_zero(rings)].settings.stack_depth;
+    depth = std::max(depth, wanted != 0 ? wanted : shm::kDefaultStackDepth);
+  }
+  return std::min(depth, shm::kMaxStackDepth);
+}

@@ -1,0 +1,148 @@
+// Finds a process's identity, ancestors, clock and command line.
+#include "lib/core/process_info.h"
+
+#include "lib/core/catalogue.h"
+#include "lib/core/process.h"
+
+namespace shmtrace::lib {
+namespace {
+
+using shm::sys;
+
+constexpr int kMaxAncestors = 256;
+constexpr int kMaxRestarts = 4;
+constexpr size_t kMaxCommandLine = 32768;
+
+// Keeps the ancestors that some rule or session names now. Later rules do not reach processes that exist
+// already.
+class Lineage {
+ public:
+  Lineage(shm::ProcessInfo& info, const shm::RuleSet& rules) : tags_(info.lineage), rules_(rules) {
+    memset(info.lineage, 0, sizeof info.lineage);
+  }
+
+  void add(uint64_t tag) {
+    const bool known = std::find(tags_, tags_ + count_, tag) != tags_ + count_;
+    if (tag != 0 && count_ < shm::kMaxLineage && !known && rules_.mentions(tag)) tags_[count_++] = tag;
+  }
+
+  void add_from_proc(const shm::ProcessStatus& self) {
+    const auto scoped = [](const auto& item) { return item.scope.tag != 0; };
+    if (std::none_of(rules_.sessions.begin(), rules_.sessions.end(), scoped) &&
+        std::none_of(rules_.rules.begin(), rules_.rules.end(), scoped)) {
+      return;
+    }
+    const uint64_t known_namespace = self.proc_pid == self.identity.pid ? self.identity.pid_namespace : 0;
+    int32_t next = self.proc_parent;
+    for (int depth = 0, restarts = 0; next > 0 && depth < kMaxAncestors; ++depth) {
+      const shm::ProcessStatus ancestor = shm::process_status(next, known_namespace);
+      add(ancestor.identity.tag());
+      next = ancestor.proc_parent;
+      // It ended under our eyes, and its children have a new parent by now.
+      const bool vanished = ancestor.proc_pid == 0 || (ancestor.zombie && next == 0);
+      if (vanished && ++restarts <= kMaxRestarts) next = shm::own_status().proc_parent;
+    }
+  }
+
+ private:
+  uint64_t* tags_;
+  const shm::RuleSet& rules_;
+  unsigned count_ = 0;
+};
+
+// /proc shows neither the ancestors beyond a pid namespace nor those of an orphan, so `record` also names
+// itself in the environment.
+void find_lineage(shm::ProcessInfo& info, const shm::Control& control, const shm::ProcessStatus& self,
+                  const shm::ProcessInfo* parent) {
+  uint64_t generation = 0;
+  do {
+    generation = control.generation.load();
+    const shm::RuleSet rules = control.rule_set(generation, control_view());
+    Lineage lineage(info, rules);
+    if (parent != nullptr) {
+      lineage.add(parent->identity.tag());
+      for (const uint64_t tag : parent->lineage) lineage.add(tag);
+    } else {
+      for (std::string_view tags = shm::environment_variable("SHMTRACE_LINEAGE"); !tags.empty();) {
+        lineage.add(shm::leading_number(shm::take_until(tags, ','), 16));
+      }
+      for (const shm::Handover& handover : control.live.handovers) {
+        for (const auto& ancestor : handover.lineage) {
+          const uint64_t tag = ancestor.load();
+          if (tag != 0 && handover.process.load() == self.identity.tag()) lineage.add(tag);
+        }
+      }
+      lineage.add_from_proc(self);
+    }
+    shm::full_fence();  // Pairs with a tool's store of the generation, as in shm::apply_rules().
+  } while (generation != control.generation.load());
+}
+
+void find_clock(shm::ProcessInfo& info) {
+  info.boot = shm::boot_identity();
+  info.clock = shm::choose_clock();
+  if (shm::environment_variable("SHMTRACE_CLOCK") == "monotonic") info.clock = shm::ClockKind::kMonotonic;
+}
+
+uint32_t add_executable() {
+  char path[PATH_MAX];
+  const long size = sys(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", path, sizeof path);
+  return add_text({path, size > 0 ? size_t(size) : 0});
+}
+
+uint32_t add_command_line() {
+  const std::string_view at_hand = shm::initial_arguments();
+  if (!at_hand.empty()) return add_text({at_hand.data(), std::min(at_hand.size(), kMaxCommandLine)});
+  // Guarded by the attach lock; too large for a signal handler's stack.
+  SHMTRACE_LARGE static char text[kMaxCommandLine];
+  return add_text({text, shm::read_file("/proc/self/cmdline", text, sizeof text)});
+}
+
+}  // namespace
+
+void describe_image(shm::ProcessInfo& info, shm::Control& control, bool forked) {
+  const shm::ProcessInfo parent = info;
+  const auto parent_pid = static_cast<int32_t>(sys(SYS_getppid));
+  // From a new pid namespace, the parent's pid reads as 0.
+  const uint64_t known_namespace =
+      forked && parent_pid == parent.identity.pid ? parent.identity.pid_namespace : 0;
+  const shm::ProcessStatus self = shm::own_status(known_namespace);
+  info.identity = self.identity;
+  // A daemon's parent may be gone already.
+  const bool same_namespace = forked && parent.identity.pid_namespace == self.identity.pid_namespace;
+  info.parent_pid = same_namespace ? parent.identity.pid : parent_pid;
+  info.image = control.live.images.fetch_add(1) + 1;
+  info.control_epoch = control.live.epoch.load();
+  info.forked = forked ? 1 : 0;
+  info.calendar_offset_ns = shm::calendar_offset_ns();
+  if (!forked) find_clock(info);
+  info.started = shm::read_clock_pair(info.clock);
+  shm::read_thread_name(info.name);
+  find_lineage(info, control, self, forked ? &parent : nullptr);
+}
+
+void hand_over_lineage(const shm::ProcessInfo& info, shm::Control& control) {
+  if (info.lineage[0] == 0) return;
+  shm::Handover& handover =
+      control.live.handovers[control.live.handovers_made.fetch_add(1) % std::size(control.live.handovers)];
+  handover.process.store(0);
+  for (size_t i = 0; i < std::size(handover.lineage); ++i) handover.lineage[i].store(info.lineage[i]);
+  handover.process.store(info.identity.tag());
+}
+
+bool describe_program(shm::ProcessInfo& info, const shm::Control& control) {
+  info.executable = add_executable();
+  info.command_line = add_command_line();
+
+  const std::string_view no_statedump = shm::environment_variable("SHMTRACE_NO_STATEDUMP");
+  info.no_statedump = !no_statedump.empty() && no_statedump != "0" ? 1 : 0;
+  if (const std::string_view patterns = shm::environment_variable("SHMTRACE_ENABLE"); !patterns.empty()) {
+    const shm::RuleSet rules = control.rule_set(control.generation.load(), control_view());
+    info.own_rules = add_text(patterns);
+    info.own_rules_session = rules.default_session;
+    info.own_rules_serial = rules.last_serial;
+  }
+  return info.executable != 0 && info.command_line != 0;
+}
+
+}  // namespace shmtrace::lib

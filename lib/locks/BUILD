@@ -1,0 +1,3 @@
+load("//lib:defs.bzl", "preload")
+
+preload(name = "libshmtrace-locks.so")

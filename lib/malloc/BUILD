@@ -1,0 +1,6 @@
+load("//lib:defs.bzl", "preload")
+
+preload(
+    name = "libshmtrace-malloc.so",
+    linkopts = ["-Wl,-z,initfirst"],
+)

@@ -1,0 +1,176 @@
+// The entry points of spans. Each thread's open spans are also kept in its slot, where no overflow can reach
+// them, so that `inspect` can show them and an end can follow its begin through a filter.
+
+#include "lib/core/event_path.h"
+
+namespace shmtrace::lib {
+namespace {
+
+using shm::Frame;
+using shm::ThreadSlot;
+
+constexpr uint32_t kRingBits = 0xff;
+constexpr uint32_t kIsScope = 0x100;
+constexpr uint32_t kNameBits = ~(kRingBits | kIsScope);
+
+// Makes room in a full slot, and returns the new depth. The inner frames stay, since they say more about a
+// crash.
+uint32_t forget_outer_frames(Writer& writer) {
+  constexpr uint32_t kKept = shm::kMaxFrames * 3 / 4;
+  ThreadSlot& slot = *writer.slot;
+  for (const Frame& frame : std::span(slot.frames, shm::kMaxFrames - kKept)) {
+    writer.forgotten_rings[slot.forgotten++ % std::size(writer.forgotten_rings)] = frame.key & kRingBits;
+  }
+  memmove(slot.frames, slot.frames + shm::kMaxFrames - kKept, kKept * sizeof(Frame));
+  return kKept;
+}
+
+uint32_t depth_of(const Writer& writer) { return writer.slot->depth.load(std::memory_order_relaxed); }
+
+// `depth` is below kMaxFrames.
+[[gnu::always_inline]] inline void push(Writer& writer, uint32_t depth, const shmtrace_site& site,
+                                        unsigned rings, uint64_t ticks) {
+  ThreadSlot& slot = *writer.slot;
+  const uint32_t scope = site.kind == SHMTRACE_I_KIND_SCOPE ? kIsScope : 0;
+  slot.frames[depth] = {site.record, (site.name_hash & kNameBits) | scope | rings, ticks};
+  // Pairs with `inspect`'s load of the depth, after which it reads the frames.
+  slot.depth.store(depth + 1, std::memory_order_release);
+}
+
+// Removes the innermost frame that `matches`, and those inside it that `went_with_it`. Returns the rings that
+// took its begin, or 0 if there is none.
+template <class Matches, class WentWithIt>
+unsigned remove(Writer& writer, Matches matches, WentWithIt went_with_it) {
+  ThreadSlot& slot = *writer.slot;
+  const uint32_t depth = std::min(depth_of(writer), shm::kMaxFrames);
+  for (uint32_t at = depth; at-- > 0;) {
+    if (!matches(slot.frames[at])) continue;
+    const unsigned rings = slot.frames[at].key & kRingBits;
+    uint32_t kept = at;
+    for (uint32_t inner = at + 1; inner < depth; ++inner) {
+      if (!went_with_it(slot.frames[inner])) slot.frames[kept++] = slot.frames[inner];
+    }
+    slot.depth.store(kept, std::memory_order_release);  // Pairs with `inspect`, as in push().
+    return rings;
+  }
+  return slot.forgotten != 0 ? writer.forgotten_rings[--slot.forgotten % std::size(writer.forgotten_rings)]
+                             : 0;
+}
+
+// Removes a scope's frame, and those of scopes inside it, which a longjmp must have left.
+void unwind_to_scope(Writer& writer, uint32_t record) {
+  remove(
+      writer, [&](const Frame& frame) { return frame.record == record; },
+      [](const Frame& frame) { return (frame.key & kIsScope) != 0; });
+}
+
+template <class Fields>
+[[gnu::always_inline]] inline uint32_t begin(const shmtrace_site& site, Fields& fields) {
+  if (!tracing()) return 0;
+  const unsigned rings = select_rings(site, fields);
+  // A rejected BEGIN still needs its frame, or its END would take the frame of an outer span of that name.
+  if (rings == 0 && site.kind == SHMTRACE_I_KIND_SCOPE) return 0;
+  Recording recording(stack_mark());
+  recording.write(site, site.record, rings, fields);
+  if (Writer* writer = recording.writer()) {
+    const uint32_t depth = depth_of(*writer);
+    push(*writer, depth < shm::kMaxFrames ? depth : forget_outer_frames(*writer), site, rings,
+         recording.ticks());
+  }
+  return rings;
+}
+
+// What the fast and the plain path do for a begin. It sets `token` to the rings that took it.
+struct Push {
+  const shmtrace_site& site;
+  uint32_t& token;
+  uint32_t depth = 0;
+
+  bool is_simple(const Writer& writer, const shm::Route& /*route*/) {
+    return (depth = depth_of(writer)) < shm::kMaxFrames;
+  }
+  void finish(Writer& writer, const shm::Route& route, uint64_t ticks) const {
+    push(writer, depth, site, token = route.rings(), ticks);
+  }
+};
+
+// What they do for the end of a SHMTRACE_SCOPE, which must be the innermost span and have the rings that it
+// began with.
+struct Pop {
+  const shmtrace_site& site;
+  uint32_t token;
+  uint32_t top = 0;
+
+  bool is_simple(const Writer& writer, const shm::Route& route) {
+    top = depth_of(writer) - 1;
+    return top < shm::kMaxFrames && writer.slot->frames[top].record == site.record && route.rings() == token;
+  }
+  void finish(Writer& writer, const shm::Route& /*route*/, uint64_t /*ticks*/) const {
+    writer.slot->depth.store(top, std::memory_order_relaxed);
+  }
+};
+
+[[gnu::noinline]] uint32_t begin_listed(const shmtrace_site* site, const shmtrace_value* values) {
+  if (uint32_t token = 0; try_record_listed<Path::kPlain>(*site, values, Push{*site, token})) return token;
+  ListedFields fields(*site, values);
+  return begin(*site, fields);
+}
+
+[[gnu::noinline]] uint32_t begin_words(const shmtrace_site* site, uint64_t w0, uint64_t w1) {
+  if (uint32_t token = 0;
+      try_record_words<Path::kPlain>(*site, peek_route(*site), Push{*site, token}, w0, w1))
+    return token;
+  const uint64_t words[] = {w0, w1, 0};
+  PackedFields fields(*site, words);
+  return begin(*site, fields);
+}
+
+constexpr auto kFillNothing = [](Writer&, char*, size_t) { return step_for(0); };
+
+[[gnu::noinline]] void leave(const shmtrace_site* site, uint32_t rings) {
+  if (try_plain_path(*site, peek_route(*site), shm::kScopeEnd, 0, kFillNothing, Pop{*site, rings}) ||
+      !tracing())
+    return;
+  Recording recording(stack_mark());
+  NoFields fields;
+  recording.write(*site, site->record | shm::kScopeEnd, rings, fields);
+  if (recording.writer() != nullptr) unwind_to_scope(*recording.writer(), site->record);
+}
+
+}  // namespace
+
+extern "C" SHMTRACE_I_API uint32_t shmtrace_begin2(shmtrace_site* site, uint64_t w0, uint64_t w1) {
+  uint32_t token = 0;
+  return try_record_words<Path::kFast>(*site, peek_route(*site), Push{*site, token}, w0, w1)
+             ? token
+             : begin_words(site, w0, w1);
+}
+
+extern "C" SHMTRACE_I_API uint32_t shmtrace_begin(shmtrace_site* site, const shmtrace_value* values) {
+  uint32_t token = 0;
+  return try_record_listed<Path::kFast>(*site, values, Push{*site, token}) ? token
+                                                                           : begin_listed(site, values);
+}
+
+extern "C" SHMTRACE_I_API void shmtrace_leave(shmtrace_site* site, uint32_t token) {
+  if (!try_fast_path(*site, peek_route(*site), shm::kScopeEnd, 0, kFillNothing, Pop{*site, token}))
+    leave(site, token);
+}
+
+extern "C" SHMTRACE_I_API void shmtrace_end(shmtrace_site* site, const shmtrace_value* values) {
+  if (!tracing()) return;
+  Recording recording(stack_mark());
+  // A session with no selector takes every end, even of a span that began on another thread or before it did.
+  const shm::Route route = route_of(*site);
+  unsigned rings = route.rings() & ~route.selective();
+  if (recording.writer() != nullptr) {
+    rings |= remove(
+        *recording.writer(),
+        [&](const Frame& frame) { return (frame.key & ~kRingBits) == (site->name_hash & kNameBits); },
+        [](const Frame&) { return false; });
+  }
+  ListedFields fields(*site, values);
+  recording.write(*site, site->record, rings & route.rings(), fields);
+}
+
+}  // namespace shmtrace::lib
