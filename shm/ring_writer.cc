@@ -109,8 +109,11 @@ bool RingWriter::make_room(const RingPlace& place, uint64_t ticks, uint64_t size
 bool RingWriter::make_room_in_held(const RingPlace& place, uint64_t ticks, uint64_t size) {
   const bool needs_time = ticks - cursor_.base >= cursor_.window;
   const uint64_t preamble = !introduced_ ? kPreambleSize : needs_time ? kSizeOf<TimeRecord> : 0;
-  if (!place.pool.extend(held_, static_cast<uint32_t>(state()) + preamble + size)) return false;
+  const uint64_t end = static_cast<uint32_t>(state()) + preamble + size;
+  if (end > held_.word.size()) return false;
+  place.pool.extend(held_, std::min(end + kLookAhead, held_.word.size()));
   cursor_.limit = place.pool.backed(held_);
+  if (end > cursor_.limit) return false;
   if (preamble == 0) return true;
   write_time(ticks, read_clock_pair(place.segment.header().process.clock));
   if (!introduced_) write_thread(place.segment.thread(place.slot), ticks);

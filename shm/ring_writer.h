@@ -56,8 +56,8 @@ class RingWriter {
   template <class Fill>
   void write(const RingPlace& place, uint32_t record, uint64_t ticks, size_t payload_size, Fill fill) {
     const uint64_t size = sizeof(RecordHeader) + payload_size;
-    const bool ready =
-        cursor_.committed != nullptr && session_ == place.session && cursor_.has_room(state(), ticks, size);
+    const bool ready = cursor_.committed != nullptr && session_ == place.session &&
+                       cursor_.has_room(state(), ticks, size + kLookAhead);
     if (!ready && !make_room(place, ticks, size)) return drop(place);
     const uint64_t before = state();
     fill(cursor_.start(before, record, ticks));
@@ -89,6 +89,10 @@ class RingWriter {
   void note_name(const ThreadSlot& slot, ClockKind clock);
 
  private:
+  // The fast path wants room to spare. So more of a sub-buffer is backed this far before it is needed, and
+  // only one event at each step takes the slow way.
+  static constexpr uint64_t kLookAhead = 512;
+
   uint64_t state() const { return cursor_.committed->load(std::memory_order_relaxed); }
   uint64_t next_event() const {
     return cursor_.committed != nullptr ? first_event_ + (state() >> 32) : numbered_;

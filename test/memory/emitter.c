@@ -30,7 +30,8 @@ static sem_t emitted_by_idler;
 static void* emit_and_stay(void* count) {
   for (long n = 0; n < (long)count; ++n) SHMTRACE_EVENT("locker:brief", n);
   sem_post(&emitted_by_idler);
-  for (;;) pause();
+  while (pause() != 0) continue;
+  return NULL;
 }
 
 /* Starts threads that each emit that many events, and then stay. */
