@@ -4,6 +4,8 @@
 #include <link.h>
 #include <sys/mman.h>
 
+#include <algorithm>
+
 #include "lib/core/mapping.h"
 #include "lib/core/process.h"
 
@@ -24,7 +26,7 @@ constinit bool is_not_a_size = false;
 // As the tools read sizes: 4096, 64k, 16MB or 1.5GiB, all in powers of two. 0 if it is not one.
 uint64_t parse_size(std::string_view text) {
   constexpr size_t kMostDigits = 10;
-  const std::string_view number = text.substr(0, text.find_first_not_of("0123456789."));
+  const std::string_view number(text.data(), std::min(text.find_first_not_of("0123456789."), text.size()));
   text.remove_prefix(number.size());
   std::string_view fraction = number;
   const std::string_view whole = shm::take_until(fraction, '.');

@@ -1,6 +1,7 @@
 // Builds tour.c against an installed shmtrace, and knows what its trace must hold.
 #pragma once
 
+#include <algorithm>
 #include <map>
 
 #include "test/support/support.h"

@@ -1,5 +1,6 @@
 #include "test/ring/ring_checks.h"
 
+#include <algorithm>
 #include <csignal>
 #include <map>
 #include <random>
