@@ -1,11 +1,11 @@
 // The program behind the release's stored traces: `sample SCENE...` plays the scenes in turn.
+#define _GNU_SOURCE 1
 #include <math.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <shmtrace/shmtrace.h>
 #include <signal.h>
 #include <stdbool.h>
-#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>

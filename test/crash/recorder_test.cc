@@ -1,6 +1,8 @@
 // The flight recorder: inspect, recover, snapshot, trigger and clean.
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "test/crash/crash_fixture.h"
 
 namespace shmtrace::test {
