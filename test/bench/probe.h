@@ -97,6 +97,7 @@ int probe_main() {
       {"site-size", [](int32_t) { return static_cast<double>(__stop_bench_site - __start_bench_site); }, 0},
       {"disabled", cpu_ns_each<[](int32_t i) { Markers::disabled(i, i + 1); }>, 0},
       {"span", cpu_ns_each<[](int32_t i) { Markers::span(i); }>, 2},
+      {"command", cpu_ns_each<[](int32_t i) { Markers::span(i % 20); }>, 2},
       {"string", cpu_ns_each<[](int32_t) { Markers::string(text_of_32_bytes()); }>, 1},
       {"printf", cpu_ns_each<[](int32_t i) { Markers::format(i, i + 1); }>, 1},
       {"markers", cpu_ns_each<[](int32_t i) { Markers::hundred(i); }>, 100},

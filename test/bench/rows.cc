@@ -282,6 +282,7 @@ const std::vector<Row>& all_rows() {
       {"heaptrack", malloc_program},
       {"rate", lossless_rate},
       {"reading", reading},
+      {"answers", answers},
   };
   return kRows;
 }

@@ -71,9 +71,9 @@ struct Cost {
 // A trace of spans with one integer, and the commands that read it.
 class Spans {
  public:
-  explicit Spans(int events) : events_(events) {
+  explicit Spans(int events, const char* workload = "span") : events_(events) {
     Recording recording(tracer_);
-    recording.run("span", events / 2);
+    recording.run(workload, events / 2);
     tracer_.stop();
   }
 
@@ -142,6 +142,27 @@ std::vector<Figure> reading() {
                        "of 10 M",
                        few.ns_per_event});
     figures.push_back({"  memory", many.mib, "MiB", {Target::kAtMost, 190}});
+  }
+  return figures;
+}
+
+std::vector<Figure> answers() {
+  const Spans small(2'000'000, "command");
+  const Spans large(20'000'000, "command");
+  const Words report = {"prefix/bin/shmtrace", "report"};
+  const auto time_of = [&](const Words& options) { return large.cost_of(report + options).ns_per_event; };
+  std::vector<Figure> figures;
+  for (const Words& options : {Words{"--by", "a"}, Words{"--slowest", "10"}}) {
+    const std::vector<double> ns =
+        medians(5, {[&] { return time_of(options); }, [&] { return time_of({}); }});
+    figures.push_back(
+        {"report " + options[0] + ", per event", ns[0], "ns", {Target::kTimesPeer, 1.5}, "report", ns[1]});
+    figures.push_back({"  memory, 20 M events",
+                       large.cost_of(report + options).mib,
+                       "MiB",
+                       {Target::kTimesPeer, 1.2},
+                       "of 2 M",
+                       small.cost_of(report + options).mib});
   }
   return figures;
 }

@@ -6,5 +6,6 @@ namespace shmtrace::test {
 
 std::vector<Figure> lossless_rate();
 std::vector<Figure> reading();
+std::vector<Figure> answers();
 
 }  // namespace shmtrace::test
