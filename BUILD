@@ -23,6 +23,7 @@ installed_tree(
         "docs/images/*",
     ]),
     others = {
+        "//docs/examples:server.c": "share/doc/shmtrace/docs/examples",
         "//packaging:before-libasan.txt": "lib/shmtrace/before-libasan.so",
         "//packaging:cmake": "lib/cmake/shmtrace",
         "//packaging:installed.BUILD": "share/shmtrace",

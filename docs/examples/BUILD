@@ -11,3 +11,17 @@ cc_binary(
         "//third_party:zlib",
     ],
 )
+
+# The tutorial's program. Users compile the installed source; this target lets the linters see it.
+cc_binary(
+    name = "server",
+    srcs = ["server.c"],
+    copts = ["-std=c11"],
+    linkopts = ["-pthread"],
+    deps = ["//lib:shmtrace"],
+)
+
+exports_files(
+    ["server.c"],
+    visibility = ["//:__pkg__"],
+)

@@ -186,6 +186,21 @@ TEST_F(DocsTest, TheReadmesCommandsRunAndPrintWhatItShows) {
   EXPECT_GE(in_tables, 10U);
 }
 
+TEST_F(DocsTest, TheTutorialsCommandsRunAndPrintWhatItShows) {
+  const Page tutorial = page("docs/tutorial.md");
+  const std::string server = read_file(manual("docs/examples/server.c"));
+  enter(tutorial);
+  ASSERT_EQ(shell("cp '" + manual("docs/examples/server.c") + "' .").status, 0);
+  size_t commands = 0;
+  for (const Block& block : tutorial.blocks) {
+    commands += run_commands(block);
+    if (!block.is_code()) continue;
+    for (const std::string& line : split_lines(block.text))
+      EXPECT_TRUE(contains(server, line)) << block.place;
+  }
+  EXPECT_GE(commands, 12U);
+}
+
 TEST_F(DocsTest, CommandsThatFollowAProgramAndNameItsFileRun) {
   size_t commands = 0;
   for (const Page& source : pages()) {

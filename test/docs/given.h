@@ -21,3 +21,5 @@ struct Stats {
   size_t bytes;
 };
 struct Stats walk_cache(void);
+int get(int key);
+int set(int key);

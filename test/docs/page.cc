@@ -111,7 +111,7 @@ std::string steady_part(const std::string& line) {
   std::string steady;
   for (size_t i = 0; i < words.size(); ++i) {
     const std::string next = i + 1 < words.size() ? words[i + 1] : "";
-    const bool is_number = words[i].find_first_not_of("0123456789.,%") == kNowhere;
+    const bool is_number = words[i].find_first_not_of("0123456789.,%+-") == kNowhere;
     const bool varies = is_number && !next.starts_with("event") && !next.starts_with("lost");
     const size_t address = words[i].find("0x");
     steady += (varies ? "#" : address == kNowhere ? words[i] : words[i].substr(0, address) + "#") + " ";
