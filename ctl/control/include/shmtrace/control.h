@@ -2,7 +2,8 @@
  *
  * Each call returns SHMTRACE_OK or an error, and shmtrace_control_message() then has the error, or any
  * warnings, in words. A null session means "default", and null options mean the defaults. Zero a structure of
- * options before filling it in. One handle serves one thread at a time, and does not pass to a fork child. */
+ * options before filling it in: zero means the default. One handle serves one thread at a time, and does not
+ * pass to a fork child. */
 #ifndef SHMTRACE_CONTROL_H
 #define SHMTRACE_CONTROL_H
 
@@ -15,12 +16,12 @@ extern "C" {
 /* NOLINTBEGIN(modernize-use-using,readability-identifier-naming) */
 typedef enum shmtrace_code {
   SHMTRACE_OK = 0,
-  SHMTRACE_FAILED = 1,
+  SHMTRACE_FAILED = 1,  /* Any other failure, such as a missing process or an unusable output directory. */
   SHMTRACE_INVALID = 2, /* A bad name, option or filter. */
   SHMTRACE_NO_SESSION = 3,
   SHMTRACE_SESSION_EXISTS = 4,
-  SHMTRACE_NO_COLLECTOR = 5,
-  SHMTRACE_TIMED_OUT = 6
+  SHMTRACE_NO_COLLECTOR = 5, /* shmtrace_session_wait() has nothing to wait for. */
+  SHMTRACE_TIMED_OUT = 6     /* Also if the collector makes no progress. The call may be repeated. */
 } shmtrace_code;
 
 typedef enum shmtrace_on_full {
@@ -68,6 +69,7 @@ typedef void shmtrace_marker_visitor(void* context, int32_t pid, const char* nam
 /* `user` is null, or for root another user's name. Null only if memory runs out; any other problem is
  * reported by the first call that uses the handle. */
 shmtrace_control* shmtrace_control_open(const char* user);
+/* Sessions and collectors go on. */
 void shmtrace_control_close(shmtrace_control* control);
 /* About the last call. Never null; good until the next call. */
 const char* shmtrace_control_message(const shmtrace_control* control);
@@ -77,7 +79,7 @@ shmtrace_code shmtrace_session_create(shmtrace_control* control, const char* ses
                                       const shmtrace_session_options* options);
 shmtrace_code shmtrace_session_start(shmtrace_control* control, const char* session);
 /* When one of these three returns, every earlier event is in the trace directory, if the session has a
- * collector. */
+ * collector. If that has died of a write error, they do their work and return SHMTRACE_FAILED. */
 shmtrace_code shmtrace_session_stop(shmtrace_control* control, const char* session);
 shmtrace_code shmtrace_session_flush(shmtrace_control* control, const char* session);
 shmtrace_code shmtrace_session_destroy(shmtrace_control* control, const char* session);
@@ -86,7 +88,8 @@ shmtrace_code shmtrace_session_wait(shmtrace_control* control, const char* sessi
 shmtrace_code shmtrace_session_status(shmtrace_control* control, const char* session,
                                       shmtrace_session_info* info);
 
-/* `pattern` is a marker's name or a glob. The change is in force when the call returns. */
+/* `pattern` is a marker's name or a glob. The change is in force when the call returns. A session other than
+ * "default" must exist first. */
 shmtrace_code shmtrace_marker_enable(shmtrace_control* control, const char* session, const char* pattern,
                                      const shmtrace_rule_options* options);
 shmtrace_code shmtrace_marker_disable(shmtrace_control* control, const char* session, const char* pattern,
