@@ -10,8 +10,6 @@
 namespace shmtrace::ctl {
 namespace {
 
-using LockEntry = std::pair<const LockReport::Key, LockFigures>;
-
 constexpr size_t kUsualLocks = 10;
 constexpr size_t kShownSites = 3;
 
@@ -67,11 +65,46 @@ void show_parties(Row& row, const trace::Image& image, std::string_view role,
   row.detail().show("wait_ns", other_ns).show("name", fmt::format("  ({}s at {})", role, sites));
 }
 
-void add_lock(Row& row, const LockReport& report, const LockEntry& lock) {
-  const auto& [image_key, address] = lock.first;
-  const LockFigures& figures = lock.second;
+/// A lock that was waited for or held.
+struct LockEntry {
+  LockReport::Key key;
+  const LockFigures* figures;
+  const Holds* holds;  ///< May be null.
+  HoldTimes held{};    ///< Their sum.
+};
+
+Row& add_hold_times(Row& row, const HoldTimes& times) {
+  return row.add("holds", times.holds).add("hold_ns", times.hold_ns).add("max_hold_ns", times.max_ns);
+}
+
+void add_holds(Row& row, const LockEntry& lock, bool is_shown) {
+  std::vector<std::pair<const Site*, HoldTimes>> sites;
+  if (lock.holds != nullptr) sites.assign(lock.holds->begin(), lock.holds->end());
+  std::ranges::sort(sites, [](const auto& a, const auto& b) {
+    return std::tie(b.second.hold_ns, *a.first) < std::tie(a.second.hold_ns, *b.first);
+  });
+  std::vector<Row> objects;
+  HoldTimes others;
+  for (const auto& [site, times] : sites) {
+    if (objects.size() >= kShownSites) {
+      others.add(times);
+    } else if (is_shown) {
+      add_hold_times(row.detail(), times).show("name", fmt::format("  taken in {}", site->text()));
+    }
+    add_hold_times(site->add_to(objects.emplace_back()), times);
+  }
+  if (is_shown && others.holds != 0) {
+    const std::string more = count_of(sites.size() - kShownSites, "more site", "more sites");
+    add_hold_times(row.detail(), others).show("name", fmt::format("  (taken at {})", more));
+  }
+  add_hold_times(row, lock.held).add("hold_sites", objects);
+}
+
+void add_lock(Row& row, const LockReport& report, const LockEntry& lock, bool shows_holds) {
+  const auto& [image_key, address] = lock.key;
+  const LockFigures& figures = *lock.figures;
   const trace::Image& image = report.processes.image(image_key);
-  const std::string name = report.name_of(lock.first);
+  const std::string name = report.name_of(lock.key);
   row.add("name", name).add("kind", figures.is_condition ? "condition" : "lock");
   row.add("pid", image_key.first).add("process", image.name).add("address", address);
   row.add("waits", figures.waits).add("unfinished", figures.unfinished);
@@ -82,39 +115,52 @@ void add_lock(Row& row, const LockReport& report, const LockEntry& lock) {
                                  count_of(figures.unfinished, "thread", "threads")));
   show_parties(row, image, "waiter", figures.waiters);
   show_parties(row, image, "holder", figures.holders);
+  if (figures.is_condition) return;
+
+  const auto add_rest = [&](const char* key, uint64_t ns, const char* text) {
+    row.add(key, ns);
+    if (shows_holds && ns != 0) row.detail().show("wait_ns", ns).show("name", text);
+  };
+  add_rest("unknown_holder_ns", figures.unknown_holder_ns,
+           "  unknown holder: the trace lacks its acquisition");
+  add_rest("handover_ns", figures.handover_ns(), "  no holder: waiters were waking up");
+  add_holds(row, lock, shows_holds);
 }
 
 class LockAnalysis final : public Analysis {
  public:
   Definition define(base::Command& command) override {
     return {"--locks",
-            command.flag("--locks", is_chosen_, "Locks by the time waited, with who waited and who held.")};
+            command.flag("--locks", is_chosen_, "Locks by the time waited, with who waited and who held."),
+            {command.flag("--holds", shows_holds_,
+                          "With --locks: also how long each lock was held, contended or not, and the waiting "
+                          "that no holder accounts for.")}};
   }
 
   void read(const ReportRequest& request) override {
     trace::Selection selection = request.selection;
     selection.is_needed = LockReport::changes_holders;
-    reader_.emplace(selection);
-    read_all(*reader_, report_.emplace(*reader_));
+    report_.emplace(reader_.emplace(selection)).times_holds = shows_holds_ || request.json;
+    read_all(*reader_, *report_);
   }
 
   // Conditions get a table of their own: idle threads wait on them for long, which is no sign of contention.
   void write(Rows& rows) override {
     for (const bool conditions : {false, true}) {
-      std::vector<const LockEntry*> locks;
-      for (const LockEntry& lock : report_->locks) {
-        if (lock.second.is_condition == conditions) locks.push_back(&lock);
+      std::vector<base::Column> columns = {{"WAITED", "wait_ns", Unit::kDuration},
+                                           {"WAITS", "waits", Unit::kCount},
+                                           {"MAX", "max_ns", Unit::kDuration}};
+      if (shows_holds_ && !conditions) {
+        columns.push_back({"HELD", "hold_ns", Unit::kDuration});
+        columns.push_back({"HOLDS", "holds", Unit::kCount});
+        columns.push_back({"MAX", "max_hold_ns", Unit::kDuration});
       }
-      std::stable_sort(locks.begin(), locks.end(), [](const LockEntry* a, const LockEntry* b) {
-        return a->second.wait_ns > b->second.wait_ns;
-      });
-      Rows::Section& section = rows.section({{"WAITED", "wait_ns", Unit::kDuration},
-                                             {"WAITS", "waits", Unit::kCount},
-                                             {"MAX", "max_ns", Unit::kDuration},
-                                             {"PID", "pid", Unit::kNumber},
-                                             {conditions ? "CONDITION" : "LOCK", "name"}});
-      for (const LockEntry* lock : section.first(locks, kUsualLocks))
-        add_lock(section.row(), *report_, *lock);
+      columns.push_back({"PID", "pid", Unit::kNumber});
+      columns.push_back({conditions ? "CONDITION" : "LOCK", "name"});
+      Rows::Section& section = rows.section(columns);
+      const std::vector<LockEntry> locks = longest_waited(conditions);
+      for (const LockEntry& lock : section.first(locks, kUsualLocks))
+        add_lock(section.row(), *report_, lock, shows_holds_);
     }
   }
 
@@ -123,8 +169,13 @@ class LockAnalysis final : public Analysis {
       log_warning(fmt::format("{}, so waits and holders are missing", events_lost(report_->lost)));
     if (report_->processes.any_image(&trace::Image::locks_filtered))
       log_warning("locks were recorded with --filter or --sample, so waits may be missing and holders wrong");
+    if (report_->untimed_holds != 0) {
+      log_warning(fmt::format(
+          "more than {} locks were held, so the hold times lack {}; select less, as with --pid or --from",
+          base::format_count(LockReport::kMaxHeldLocks), count_of(report_->untimed_holds, "hold", "holds")));
+    }
     const int status = reader_->finish();
-    if (!report_->locks.empty()) return status;
+    if (!report_->locks.empty() || (shows_holds_ && !report_->holds.empty())) return status;
     if (report_->acquisitions != 0 && reader_->takes_everything()) {
       log_info(fmt::format("no thread had to wait for a pthread lock, in {}",
                            count_of(report_->acquisitions, "acquisition", "acquisitions")));
@@ -135,7 +186,30 @@ class LockAnalysis final : public Analysis {
   }
 
  private:
+  std::vector<LockEntry> longest_waited(bool conditions) const {
+    static const LockFigures kNoWaits;
+    std::vector<LockEntry> locks;
+    for (const auto& [key, figures] : report_->locks) {
+      const auto holds = report_->holds.find(key);
+      if (figures.is_condition == conditions)
+        locks.push_back({key, &figures, holds != report_->holds.end() ? &holds->second : nullptr});
+    }
+    for (const auto& [key, holds] : report_->holds) {
+      if (shows_holds_ && !conditions && !report_->locks.contains(key))
+        locks.push_back({key, &kNoWaits, &holds});
+    }
+    for (LockEntry& lock : locks) {
+      if (lock.holds == nullptr) continue;
+      for (const auto& [site, times] : *lock.holds) lock.held.add(times);
+    }
+    std::ranges::stable_sort(locks, std::greater<>(), [&](const LockEntry& lock) {
+      return std::pair(lock.figures->wait_ns, shows_holds_ ? lock.held.hold_ns : 0);
+    });
+    return locks;
+  }
+
   bool is_chosen_ = false;
+  bool shows_holds_ = false;
   std::optional<trace::SelectedReader> reader_;
   std::optional<LockReport> report_;
 };

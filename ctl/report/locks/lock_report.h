@@ -24,7 +24,24 @@ struct LockFigures {
   uint64_t max_ns = 0;
   std::map<Party, uint64_t> waiters;  ///< How long each waited.
   std::map<Party, uint64_t> holders;  ///< How long others waited while each held it.
+  uint64_t unknown_holder_ns = 0;     ///< Waited for a holder whose acquisition is not in the trace.
+  /// Waited with no known holder. The lock's next event tells whether it was free or had an unknown one.
+  uint64_t undecided_ns = 0;
+  bool was_released = false;  ///< Its last event was a release.
+
+  /// Waited while the lock was free, as for the waiter to wake up: all that no holder accounts for.
+  uint64_t handover_ns() const;
 };
+
+struct HoldTimes {
+  uint64_t holds = 0;
+  uint64_t hold_ns = 0;
+  uint64_t max_ns = 0;
+
+  void add(const HoldTimes& more);
+};
+/// One lock's holds, by where it was taken.
+using Holds = std::map<const Site*, HoldTimes>;
 
 class LockReport {
  public:
@@ -46,17 +63,28 @@ class LockReport {
   void add(const trace::Record& record);
   void finish();
 
-  /// The symbol of a lock that was waited for, or else its address.
+  /// The symbol of a lock, which only a wait records, or else its address.
   std::string name_of(const Key& lock) const;
 
   trace::ProcessTable processes;
   std::map<Key, LockFigures> locks;  ///< Those that were waited for.
+  /// Set it before add() to fill `holds`. Once that has kMaxHeldLocks, it takes only locks that have been
+  /// waited for.
+  bool times_holds = false;
+  static constexpr size_t kMaxHeldLocks = 200'000;
+  std::map<Key, Holds> holds;
+  uint64_t untimed_holds = 0;  ///< Those for which there was no room.
   uint64_t acquisitions = 0;
   uint64_t lost = 0;
 
  private:
+  struct Holder {
+    Party party;
+    uint64_t since;
+    bool is_timed;  ///< It is selected, and the outermost of its thread's holds of the lock.
+  };
   struct InUse {
-    std::vector<Party> holders;
+    std::vector<Holder> holders;
     std::vector<trace::Origin> waiting;
     uint64_t counted_until = 0;
   };
@@ -68,6 +96,14 @@ class LockReport {
   };
 
   void add_lock_event(const trace::Event& event);
+  void acquire(const Key& lock, const trace::Event& event);
+  void release(const Key& lock, const trace::Event& event);
+  /// Ends the holds that `has_ended` accepts.
+  template <class HasEnded>
+  void end_holds(const Key& lock, InUse& use, uint64_t time, HasEnded has_ended);
+  void count_hold(const Key& lock, const Holder& holder, uint64_t end);
+  /// Settles LockFigures::undecided_ns.
+  static void decide(LockFigures& lock, bool was_free);
   /// Brings a lock's holders' figures up to `time`, and then applies `change`.
   template <class Change>
   void update(const Key& lock, uint64_t time, Change change);
