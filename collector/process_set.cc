@@ -42,7 +42,7 @@ void ProcessSet::refresh(Look look) {
     }
   };
   probe_all();
-  if (discover(thorough || !reaped_.empty()) && thorough) {
+  if (discover(thorough || !reaped_.empty() || !arrivals_.reaches_all()) && thorough) {
     probe_all();
     discover(true);
   }
@@ -62,6 +62,8 @@ bool ProcessSet::discover(bool thorough) {
       session_,
       [&](std::unique_ptr<shm::SegmentFile> file, unsigned ring, uint64_t) { adopt(std::move(file), ring); },
       thorough);
+  // A process that we cannot reach must not wait for us for ever.
+  heartbeat_.mute(!arrivals_.reaches_all());
   if (followed_.size() == before) return false;
 
   // Two runtimes in one process make two segments that are both alive, and neither follows the other.

@@ -28,6 +28,7 @@ class Arrivals {
   void ignore_existing();
   /// The processes whose segments could not be read at the last look(). Each look tries them again.
   std::vector<shm::Unreached> unreached() const;
+  bool reaches_all() const { return unreached_.empty(); }
 
  private:
   bool offer(shm::SegmentName name, uint64_t session, const Take& take);

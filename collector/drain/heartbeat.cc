@@ -53,7 +53,7 @@ Heartbeat::Heartbeat(shm::SessionLive& live) : live_(live) {}
 Heartbeat::~Heartbeat() = default;
 
 void Heartbeat::beat() {
-  live_.heartbeat.fetch_add(1);
+  if (!muted_.load()) live_.heartbeat.fetch_add(1);
   // A CAS, so that the helper thread cannot bring back a backlog that has just ended.
   if (uint64_t until = live_.backlogged_until_ns.load(); until != 0)
     live_.backlogged_until_ns.compare_exchange_strong(until, shm::monotonic_ns() + shm::kBacklogLease);

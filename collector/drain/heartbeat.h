@@ -21,6 +21,9 @@ class Heartbeat {
 
   /// Also renews SessionLive::backlogged_until_ns, if that is set.
   void beat();
+  /// While it is muted, beat() leaves the heartbeat as it is. A writer that nobody drains then stops waiting
+  /// after five seconds, while others get their sub-buffers back well before that.
+  void mute(bool muted) { muted_.store(muted); }
 
   /// The heartbeat goes on by itself while one of these exists. The first one starts the helper thread, so
   /// the process must not fork after it.
@@ -44,6 +47,7 @@ class Heartbeat {
   // The collector's thread adds one as slow work starts and one as it ends, so the count is odd during it.
   // Relaxed: the helper thread reads nothing else that the count would have to order.
   std::atomic<uint64_t> slow_work_{0};
+  std::atomic<bool> muted_{false};
   std::unique_ptr<Helper> helper_;
 };
 

@@ -113,6 +113,19 @@ TEST_F(SilentLossTest, CollectorTriesAnUnreadableSegmentAgainAndFailsIfItStaysSo
   EXPECT_EQ(numbers(of_process(read_trace(output()).events, first)), iota(10));
 }
 
+TEST_F(SilentLossTest, ProgramThatItsCollectorCannotReachStopsWaitingAndCountsItsLosses) {
+  start_session("wait");
+  Process app = start_actor();
+  set_mode(app.pid(), 0);
+  Process collector = start_collector(output(), {}, obeying_modes());
+  collector.wait_for_stderr("cannot be opened");
+  tell(app, "count 5000");
+  set_mode(app.pid(), 0600);
+  const Trace trace = end_collector(collector);
+  EXPECT_GT(trace.lost, 0U);
+  EXPECT_EQ(trace.count("app:n") + trace.lost, 5000U);
+}
+
 TEST_F(SilentLossTest, ReadersNoticeAStreamThatWasEmptiedCutOrDeleted) {
   record_bursts({});
   expect_damage_noticed("thread-00");
