@@ -1,5 +1,7 @@
 // shmtrace-collector: writes one session's events to a trace directory.
 
+#include <fmt/core.h>
+
 #include "base/log.h"
 #include "collector/collector.h"
 #include "collector/signals.h"
@@ -19,9 +21,9 @@ struct Arguments {
 
 // Whoever started us learns that we are ready, or why not, from standard error and the parent's end.
 void become_daemon(Collector& collector, const std::string& output) {
-  base::log_to_file(output + "/shmtrace/collector.log");
+  base::log_to_file(fmt::format("{}/shmtrace/collector.log", output));
   const pid_t child = fork();
-  if (child < 0) throw std::runtime_error(std::string("cannot fork: ") + strerror(errno));
+  if (child < 0) throw std::runtime_error(fmt::format("cannot fork: {}", strerror(errno)));
   if (child != 0) _exit(0);
   collector.note_own_pid();
   setsid();
@@ -58,7 +60,7 @@ int collect(const Arguments& arguments) {
     try {
       collector.emplace(directory, session, options);
     } catch (const trace::CannotResume& error) {
-      throw std::runtime_error(error.what() + std::string(", or replace it with --force"));
+      throw std::runtime_error(fmt::format("{}, or replace it with --force", error.what()));
     }
     transaction.commit();
     if (!note.empty()) base::log_warning(note);

@@ -58,18 +58,20 @@ std::string describe_losses(const uint64_t (&lost)[shm::kLossCauses]) {
   for (size_t cause = 0; cause < shm::kLossCauses; ++cause) {
     if (lost[cause] == 0) continue;
     total += lost[cause];
-    causes += (causes.empty() ? "" : ", ") +
-              (shm::name_of(shm::LossCause(cause)) + (" " + base::format_count(lost[cause])));
+    causes += fmt::format("{}{} {}", causes.empty() ? "" : ", ", shm::name_of(shm::LossCause(cause)),
+                          base::format_count(lost[cause]));
   }
-  return base::format_count(total) + " lost" + (causes.empty() ? "" : " (" + causes + ")");
+  return fmt::format("{} lost{}", base::format_count(total),
+                     causes.empty() ? "" : fmt::format(" ({})", causes));
 }
 
 std::string summarise(const Tally& tally, uint64_t bytes, const std::string& directory) {
-  return base::format_count(tally.kept) + (tally.kept == 1 ? " event, " : " events, ") +
-         describe_losses(tally.lost) + ", " + base::format_size(bytes) + " in " + directory +
-         (tally.waited_ns != 0
-              ? "; threads waited " + base::format_duration(tally.waited_ns) + " for the collector"
-              : "");
+  return fmt::format(
+      "{} {}, {}, {} in {}{}", base::format_count(tally.kept), tally.kept == 1 ? "event" : "events",
+      describe_losses(tally.lost), base::format_size(bytes), directory,
+      tally.waited_ns != 0
+          ? fmt::format("; threads waited {} for the collector", base::format_duration(tally.waited_ns))
+          : "");
 }
 
 }  // namespace shmtrace::collector

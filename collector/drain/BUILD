@@ -13,6 +13,7 @@ tool_library(
         "//trace/symbols",
         "//trace/ctf:writer",
         "//shm/view",
+        "//third_party:fmt",
     ],
 )
 

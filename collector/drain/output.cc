@@ -1,5 +1,7 @@
 #include "collector/drain/output.h"
 
+#include <fmt/core.h>
+
 #include <stdexcept>
 
 #include "trace/ctf/trace_directory.h"
@@ -11,8 +13,8 @@ void clear_output(const std::string& directory, bool force) {
   if (!trace::holds_trace(directory)) return;
   // --force is no help against a writer, which this names.
   const trace::File lock = trace::lock_trace(directory);
-  throw std::runtime_error("'" + directory +
-                           "' already holds a trace; replace it with --force, or choose another directory");
+  throw std::runtime_error(fmt::format(
+      "'{}' already holds a trace; replace it with --force, or choose another directory", directory));
 }
 
 }  // namespace shmtrace::collector

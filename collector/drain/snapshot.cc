@@ -1,5 +1,7 @@
 #include "collector/drain/snapshot.h"
 
+#include <fmt/core.h>
+
 #include "collector/drain/process_feed.h"
 
 namespace shmtrace::collector {
@@ -37,8 +39,8 @@ bool is_outside(Window window, const RingSource& source, Timeline& timeline) {
 
 std::string describe_damage(const shm::SegmentFile& file, bool damaged) {
   if (!damaged && !file.cut_short()) return {};
-  return file.name() + (file.cut_short() ? " is cut short" : " is damaged") +
-         "; only what is sound in it was read";
+  return fmt::format("{} is {}; only what is sound in it was read", file.name(),
+                     file.cut_short() ? "cut short" : "damaged");
 }
 
 SnapshotSummary write_snapshot(std::vector<RingSource> sources, const std::string& directory,

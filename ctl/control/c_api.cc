@@ -1,5 +1,7 @@
 // <shmtrace/control.h>: turns C's arguments into requests, and exceptions into codes.
 
+#include <fmt/core.h>
+
 #include "ctl/control/include/shmtrace/control.h"
 #include "ctl/control/sessions.h"
 #include "ctl/control/status.h"
@@ -124,7 +126,7 @@ shmtrace_code shmtrace_session_status(shmtrace_control* control, const char* ses
     const ctl::DirectoryStatus all =
         ctl::read_status(sessions.directory(), sessions.find(name_of(session)).id, [](const std::string&) {});
     if (all.sessions.empty())
-      throw shm::NoSuchSession("session '" + name_of(session) + "' has just been destroyed");
+      throw shm::NoSuchSession(fmt::format("session '{}' has just been destroyed", name_of(session)));
     const ctl::SessionStatus& status = all.sessions.front();
     *info = {status.session.state == shm::SessionState::kStarted ? 1 : 0,
              status.collector_pid,

@@ -1,6 +1,7 @@
 #include "ctl/control/collector_launch.h"
 
 #include <dlfcn.h>
+#include <fmt/core.h>
 #include <spawn.h>
 #include <sys/auxv.h>
 #include <sys/wait.h>
@@ -19,7 +20,7 @@ std::string find_collector() {
   std::vector<std::string> folders;
   if (Dl_info library{}; dladdr(kProgram, &library) != 0 &&
                          std::string_view(library.dli_fname).find(".so") != std::string_view::npos) {
-    folders.push_back(folder_of(library.dli_fname) + "../bin/");
+    folders.push_back(fmt::format("{}../bin/", folder_of(library.dli_fname)));
   }
   folders.push_back(folder_of("/proc/self/exe"));
   for (const std::string& folder : folders) {
@@ -32,7 +33,7 @@ std::string find_collector() {
 }
 
 pid_t spawn(std::vector<std::string> arguments, const std::string& shared_directory, int error_fd) {
-  std::vector<std::string> environment{"SHMTRACE_DIR=" + shared_directory};
+  std::vector<std::string> environment{fmt::format("SHMTRACE_DIR={}", shared_directory)};
   for (char** entry = environ; !is_setuid() && entry != nullptr && *entry != nullptr; ++entry) {
     if (!std::string_view(*entry).starts_with("SHMTRACE_DIR=")) environment.emplace_back(*entry);
   }
@@ -44,8 +45,8 @@ pid_t spawn(std::vector<std::string> arguments, const std::string& shared_direct
                                  pointers_to(environment).data());
   posix_spawn_file_actions_destroy(&actions);
   if (error != 0)
-    throw std::runtime_error("cannot run " + arguments[0] + ": " + strerror(error) +
-                             "; put shmtrace's bin folder on the PATH");
+    throw std::runtime_error(fmt::format("cannot run {}: {}; put shmtrace's bin folder on the PATH",
+                                         arguments[0], strerror(error)));
   return pid;
 }
 
@@ -62,18 +63,19 @@ std::string read_all(int fd) {
 
 void launch_collector(const shm::SharedDirectory& directory, const std::string& session,
                       const Output& output) {
-  std::vector<std::string> arguments{find_collector(), "--daemon", "--output=" + output.directory,
-                                     "--session=" + session};
-  if (directory.owner() != geteuid()) arguments.push_back("--user=" + std::to_string(directory.owner()));
-  if (output.rotate_size != 0) arguments.push_back("--rotate-size=" + std::to_string(output.rotate_size));
+  std::vector<std::string> arguments{find_collector(), "--daemon",
+                                     fmt::format("--output={}", output.directory),
+                                     fmt::format("--session={}", session)};
+  if (directory.owner() != geteuid()) arguments.push_back(fmt::format("--user={}", directory.owner()));
+  if (output.rotate_size != 0) arguments.push_back(fmt::format("--rotate-size={}", output.rotate_size));
   if (output.rotate_every_ns != 0)
-    arguments.push_back("--rotate-every=" + std::to_string(output.rotate_every_ns) + "ns");
+    arguments.push_back(fmt::format("--rotate-every={}ns", output.rotate_every_ns));
   if (output.replace) arguments.emplace_back("--force");
-  if (output.keep != 0) arguments.push_back("--keep=" + std::to_string(output.keep));
+  if (output.keep != 0) arguments.push_back(fmt::format("--keep={}", output.keep));
 
   int ends[2];
   if (pipe2(ends, O_CLOEXEC) != 0)
-    throw std::runtime_error(std::string("cannot start a collector: ") + strerror(errno));
+    throw std::runtime_error(fmt::format("cannot start a collector: {}", strerror(errno)));
   const shm::Fd reading(ends[0]);
   const pid_t pid = spawn(arguments, directory.path(), shm::Fd(ends[1]).get());
   const std::string said = read_all(reading.get());
@@ -84,7 +86,7 @@ void launch_collector(const shm::SharedDirectory& directory, const std::string& 
   const shm::Session* created = tables.find(session);
   if (created != nullptr && directory.has_collector(created->id)) return;
   std::string_view message = said;
-  shm::take_prefix(message, std::string(kProgram) + ": ");
+  shm::take_prefix(message, fmt::format("{}: ", kProgram));
   // The library has no such option, and `create` has refused the trace already.
   message = message.substr(0, message.rfind(", or replace it with --force"));
   throw std::runtime_error(message.empty() ? "the collector ended as it started" : std::string(message));

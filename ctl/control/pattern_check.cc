@@ -1,5 +1,7 @@
 #include "ctl/control/pattern_check.h"
 
+#include <fmt/core.h>
+
 #include "shm/filter/glob.h"
 #include "shm/rules.h"
 
@@ -70,10 +72,10 @@ std::vector<std::string> PatternCheck::unmatched(const std::string& where, const
     if (matched_[i]) continue;
     std::string hint = suggest ? suggest(patterns_[i], {names_.begin(), names_.end()}) : "";
     if (too_mild_[i])
-      hint = " at level " + std::string(shm::name_of_level(least_level_)) +
-             " or more severe; one without a level counts as " + shm::name_of_level(shm::kDefaultLevel);
+      hint = fmt::format(" at level {} or more severe; one without a level counts as {}",
+                         shm::name_of_level(least_level_), shm::name_of_level(shm::kDefaultLevel));
     if (processes_ == 0 && hint.empty()) hint = "; no program linked with libshmtrace was found";
-    warnings.push_back("no marker matches '" + patterns_[i] + "'" + where + hint);
+    warnings.push_back(fmt::format("no marker matches '{}'{}{}", patterns_[i], where, hint));
   }
   return warnings;
 }
@@ -84,24 +86,27 @@ std::string PatternCheck::filter_problem() const {
     const std::string name(filter_.field_name(wanted));
     if (comparable_fields_.contains(name)) continue;
     if (fields_.contains(name))
-      return "the filter compares field '" + name + "' with a value of another type";
+      return fmt::format("the filter compares field '{}' with a value of another type", name);
     if (written_fields_.contains(name))
-      return "the filter cannot see field '" + name + "': it sees only a tracepoint's first 16; move it up";
+      return fmt::format("the filter cannot see field '{}': it sees only a tracepoint's first 16; move it up",
+                         name);
     if (const auto end = end_fields_.find(name); end != end_fields_.end()) {
-      return "the filter cannot see field '" + name + "': it is a field of the end of span '" + end->second +
-             "', and a span is kept or dropped at its beginning; record it without the filter, and give that "
-             "to 'shmtrace print' or 'shmtrace report'";
+      return fmt::format(
+          "the filter cannot see field '{}': it is a field of the end of span '{}', and a span is kept or "
+          "dropped at its beginning; record it without the filter, and give that to 'shmtrace print' or "
+          "'shmtrace report'",
+          name, end->second);
     }
     std::string known;
     for (const std::string& field : fields_) {
       if (known.size() < 300) known += (known.empty() ? "; they have: " : ", ") + field;
     }
-    return "unknown field '" + name + "' in the filter: no matching marker has it" + known;
+    return fmt::format("unknown field '{}' in the filter: no matching marker has it{}", name, known);
   }
-  return std::string("no matching marker has all of the filter's fields") +
-         (accepts_ends_ && !end_fields_.empty()
-              ? "; one filter cannot mix those of a span's beginning and its end"
-              : "");
+  return fmt::format("no matching marker has all of the filter's fields{}",
+                     accepts_ends_ && !end_fields_.empty()
+                         ? "; one filter cannot mix those of a span's beginning and its end"
+                         : "");
 }
 
 void PatternCheck::require_usable_filter() const {

@@ -1,5 +1,6 @@
 #include "ctl/record/child_tree.h"
 
+#include <fmt/core.h>
 #include <grp.h>
 #include <pwd.h>
 #include <sys/wait.h>
@@ -31,7 +32,7 @@ void exec_command(const std::string& program, std::vector<std::string> arguments
   tag.add_number(scope.tag, 16);
   const char* outer = getenv("SHMTRACE_LINEAGE");
   setenv("SHMTRACE_LINEAGE",
-         (outer != nullptr ? std::string(outer) + "," + tag.c_str() : tag.c_str()).c_str(), 1);
+         (outer != nullptr ? fmt::format("{},{}", outer, tag.c_str()) : tag.c_str()).c_str(), 1);
   // Absolute, for descendants that change their working directory.
   if (getenv("SHMTRACE_DIR") != nullptr) setenv("SHMTRACE_DIR", directory.path().c_str(), 1);
   if (become(directory.owner())) execvp(program.c_str(), pointers_to(arguments).data());
@@ -42,18 +43,19 @@ void exec_command(const std::string& program, std::vector<std::string> arguments
 std::string find_program(const std::string& name) {
   if (name.find('/') != std::string::npos) {
     if (const int error = check_program(name))
-      throw std::runtime_error("cannot run '" + name + "': " + strerror(error));
+      throw std::runtime_error(fmt::format("cannot run '{}': {}", name, strerror(error)));
     return name;
   }
   const char* variable = getenv("PATH");
-  const std::string folders = std::string(variable != nullptr ? variable : "/usr/bin:/bin") + ":";
+  const std::string folders = fmt::format("{}:", variable != nullptr ? variable : "/usr/bin:/bin");
   for (std::string_view rest = folders; !rest.empty();) {
     const std::string folder(shm::take_until(rest, ':'));
-    std::string path = (folder.empty() ? "." : folder) + "/" + name;
+    std::string path = fmt::format("{}/{}", folder.empty() ? "." : folder, name);
     if (check_program(path) == 0) return path;
   }
-  const std::string hint = check_program("./" + name) == 0 ? "; did you mean './" + name + "'?" : "";
-  throw std::runtime_error("cannot run '" + name + "': command not found" + hint);
+  const std::string hint =
+      check_program(fmt::format("./{}", name)) == 0 ? fmt::format("; did you mean './{}'?", name) : "";
+  throw std::runtime_error(fmt::format("cannot run '{}': command not found{}", name, hint));
 }
 
 ChildTree::ChildTree(const std::string& program, const std::vector<std::string>& arguments,
@@ -61,7 +63,7 @@ ChildTree::ChildTree(const std::string& program, const std::vector<std::string>&
                      shm::Scope scope, const collector::Signals& signals, SignalRelay& relay)
     : relay_(relay) {
   const auto fail = [&](int error) {
-    throw std::runtime_error("cannot run '" + arguments[0] + "': " + strerror(error));
+    throw std::runtime_error(fmt::format("cannot run '{}': {}", arguments[0], strerror(error)));
   };
   int ends[2];
   if (pipe2(ends, O_CLOEXEC) != 0) fail(errno);

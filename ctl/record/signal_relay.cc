@@ -1,5 +1,6 @@
 #include "ctl/record/signal_relay.h"
 
+#include <fmt/core.h>
 #include <malloc.h>
 #include <poll.h>
 
@@ -72,7 +73,7 @@ SignalRelay::SignalRelay(const std::vector<std::string>& command) {
   signals_ = shm::Fd(signalfd(-1, &all, SFD_NONBLOCK | SFD_CLOEXEC));
   int ends[2];
   if (!signals_ || pipe2(ends, O_NONBLOCK | O_CLOEXEC) != 0)
-    throw std::runtime_error(std::string("cannot watch for signals: ") + strerror(errno));
+    throw std::runtime_error(fmt::format("cannot watch for signals: {}", strerror(errno)));
   faults_ = shm::Fd(ends[0]);
   faults_in_ = shm::Fd(ends[1]);
   fault_pipe.store(ends[1]);
@@ -99,7 +100,7 @@ void SignalRelay::start_thread() {
   };
   const int error = pthread_create(&thread_, &small, body, this);
   pthread_attr_destroy(&small);
-  if (error != 0) throw std::runtime_error(std::string("cannot start a thread: ") + strerror(error));
+  if (error != 0) throw std::runtime_error(fmt::format("cannot start a thread: {}", strerror(error)));
 }
 
 void SignalRelay::before_exec() const {

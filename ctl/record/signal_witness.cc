@@ -1,5 +1,6 @@
 #include "ctl/record/signal_witness.h"
 
+#include <fmt/core.h>
 #include <poll.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -19,7 +20,7 @@ constexpr int kWatchIntervalMs = 20;
 
 bool is_stopped(pid_t process) {
   char text[128];
-  const std::string path = "/proc/" + std::to_string(process) + "/stat";
+  const std::string path = fmt::format("/proc/{}/stat", process);
   const std::string_view stat(text, shm::read_file(path.c_str(), text, sizeof text));
   const size_t state = stat.rfind(')') + 2;
   // If /proc does not say, only a SIGCONT from outside continues the job.
@@ -60,7 +61,7 @@ void rename_witness(const std::vector<std::string>& command) {
 
 SignalWitness::SignalWitness(const std::vector<std::string>& command) {
   const auto fail = [] {
-    throw std::runtime_error(std::string("cannot start a process: ") + strerror(errno));
+    throw std::runtime_error(fmt::format("cannot start a process: {}", strerror(errno)));
   };
   int ends[2];
   if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0) fail();

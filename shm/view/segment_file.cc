@@ -12,15 +12,15 @@ namespace {
 constexpr uint64_t kMaxSaneNs = uint64_t{1} << 61;
 
 [[noreturn]] void refuse(const std::string& name, const std::string& why) {
-  throw BadSegment(name + " " + why);
+  throw BadSegment(fmt::format("{} {}", name, why));
 }
 
 void check_header(const std::string& name, const SegmentHeader& header) {
   if (header.magic != kSegmentMagic) refuse(name, "is not a shmtrace segment, or its header is damaged");
   if (header.version != kSegmentVersion) {
-    refuse(name, "has format version " + std::to_string(header.version) +
-                     ", and this shmtrace reads version " + std::to_string(kSegmentVersion) +
-                     "; use the shmtrace that its program was run with, or a later one");
+    refuse(name, fmt::format("has format version {}, and this shmtrace reads version {}; use the shmtrace "
+                             "that its program was run with, or a later one",
+                             header.version, kSegmentVersion));
   }
   const ProcessInfo& process = header.process;
   const bool sound = std::has_single_bit(header.size) && header.size >= kMinSegmentSize &&
@@ -49,9 +49,9 @@ std::unique_ptr<SegmentFile> SegmentFile::open(int directory, const std::string&
   const Fd file = open_at(directory, name.c_str(), writable ? O_RDWR : O_RDONLY);
   if (file.error() == ENOENT) return nullptr;
   if (!file) {
-    const std::string why = std::string("cannot be opened: ") + strerror(file.error());
+    const std::string why = fmt::format("cannot be opened: {}", strerror(file.error()));
     if (file.error() == ELOOP || file.error() == ENXIO || file.error() == EISDIR) refuse(name, why);
-    throw UnreadableSegment(name + " " + why);
+    throw UnreadableSegment(fmt::format("{} {}", name, why));
   }
   struct stat status {};
   struct stat parent {};

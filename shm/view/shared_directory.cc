@@ -1,5 +1,6 @@
 #include "shm/view/shared_directory.h"
 
+#include <fmt/core.h>
 #include <pwd.h>
 
 #include "shm/view/advice.h"
@@ -12,12 +13,12 @@ std::string explain(const OpenedDirectory& opened, const std::string& path, uid_
     case Refusal::kForeignSymlink:
       return "it lies behind another user's symlink; remove that, or set SHMTRACE_DIR";
     case Refusal::kWrongOwner:
-      return "its owner is not user " + std::to_string(owner) +
-             "; set SHMTRACE_DIR to one of your own, or as root add --user";
+      return fmt::format(
+          "its owner is not user {}; set SHMTRACE_DIR to one of your own, or as root add --user", owner);
     case Refusal::kWrongMode:
-      return "its mode lets other users in; run: chmod 700 " + shell_word(path);
+      return fmt::format("its mode lets other users in; run: chmod 700 {}", shell_word(path));
     default:
-      return std::string(strerror(opened.fd.error())) + "; set SHMTRACE_DIR to a directory that can be used";
+      return fmt::format("{}; set SHMTRACE_DIR to a directory that can be used", strerror(opened.fd.error()));
   }
 }
 
@@ -31,9 +32,10 @@ uid_t resolve_user(const std::string& name) {
   getpwnam_r(name.c_str(), &entry, buffer.data(), buffer.size(), &found);
   const bool numeric = name.size() <= 10 && name.find_first_not_of("0123456789") == std::string::npos &&
                        leading_number(name) < UINT32_MAX;
-  if (found == nullptr && !numeric) throw std::invalid_argument("there is no user '" + name + "'");
+  if (found == nullptr && !numeric) throw std::invalid_argument(fmt::format("there is no user '{}'", name));
   const uid_t uid = found != nullptr ? found->pw_uid : static_cast<uid_t>(leading_number(name));
-  if (uid != geteuid() && geteuid() != 0) throw std::runtime_error("only root can trace user '" + name + "'");
+  if (uid != geteuid() && geteuid() != 0)
+    throw std::runtime_error(fmt::format("only root can trace user '{}'", name));
   return uid;
 }
 
@@ -47,7 +49,7 @@ std::string directory_of(uid_t owner) {
 Fd open_trusted(const std::string& path, uid_t owner) {
   OpenedDirectory opened = open_directory(path.c_str(), owner);
   if (opened.refusal != Refusal::kNone)
-    throw std::runtime_error("cannot use " + path + ": " + explain(opened, path, owner));
+    throw std::runtime_error(fmt::format("cannot use {}: {}", path, explain(opened, path, owner)));
   return std::move(opened.fd);
 }
 
@@ -82,14 +84,15 @@ const Session* Tables::find(std::string_view name) const {
 
 SharedDirectory::SharedDirectory(uid_t owner)
     : owner_(owner), path_(directory_of(owner)), directory_(open_trusted(path_, owner)) {
-  const std::string control_path = path_ + "/" + kControlName;
+  const std::string control_path = fmt::format("{}/{}", path_, kControlName);
   control_file_ = open_control(fd(), owner);
   if (!control_file_)
-    throw std::runtime_error("cannot open " + control_path + ": " + strerror(control_file_.error()));
+    throw std::runtime_error(
+        fmt::format("cannot open {}: {}", control_path, strerror(control_file_.error())));
   control_.emplace(control_fd(), 0, sizeof(Control), true);
   if (!adopt_control(control())) {
-    throw std::runtime_error(
-        control_path + " is damaged, or is another version's; remove it and restart the traced programs");
+    throw std::runtime_error(fmt::format(
+        "{} is damaged, or is another version's; remove it and restart the traced programs", control_path));
   }
 }
 
@@ -124,7 +127,8 @@ bool SharedDirectory::deleted() const {
 Fd SharedDirectory::hold(uint64_t byte, LockMode mode) const {
   Fd file = open_at(fd(), kControlName, O_RDWR);
   if (!file)
-    throw std::runtime_error("cannot open " + path_ + "/" + kControlName + ": " + strerror(file.error()));
+    throw std::runtime_error(
+        fmt::format("cannot open {}/{}: {}", path_, kControlName, strerror(file.error())));
   return lock_byte(file.get(), byte, mode) ? std::move(file) : Fd();
 }
 

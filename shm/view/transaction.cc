@@ -52,8 +52,8 @@ Transaction::Transaction(SharedDirectory& directory)
     : directory_(directory),
       own_file_(directory.deleted() ? Fd() : open_at(directory.fd(), kControlName, O_RDWR)) {
   if (!lock_byte_within(lock_fd(), kWriterLockByte, kLockPatience)) {
-    throw std::runtime_error("another shmtrace command has kept " + directory.path() +
-                             " locked for 20 s; is it stopped?");
+    throw std::runtime_error(fmt::format(
+        "another shmtrace command has kept {} locked for 20 s; is it stopped?", directory.path()));
   }
   before_ = tables_ = directory.tables();
   drop_ended_sessions();
@@ -64,13 +64,13 @@ Transaction::~Transaction() { lock_byte(lock_fd(), kWriterLockByte, LockMode::kR
 Session& Transaction::create(std::string_view name, RingSettings ring, SessionState state) {
   check_name(name);
   if (tables_.find(name) != nullptr)
-    throw SessionExists("session '" + std::string(name) + "' exists; destroy it, or choose another name");
+    throw SessionExists(fmt::format("session '{}' exists; destroy it, or choose another name", name));
   std::vector<Session>& sessions = tables_.sessions;
   uint32_t index = name == kDefaultSession ? 0 : 1;
   while (index != 0 && index < sessions.size() && sessions[index].state != SessionState::kAbsent) ++index;
   if (index == kMaxSessions)
-    throw std::runtime_error("there are " + std::to_string(kMaxSessions - 1) +
-                             " sessions, which is the limit; destroy some");
+    throw std::runtime_error(
+        fmt::format("there are {} sessions, which is the limit; destroy some", kMaxSessions - 1));
   sessions.resize(std::max<size_t>(sessions.size(), index + 1));
 
   SessionLive& live = directory_.control().sessions[index];
@@ -99,7 +99,7 @@ Session& Transaction::require(std::string_view name) {
   std::string others;
   for (const Session& session : tables_.sessions) {
     if (session.state != SessionState::kAbsent && others.size() < 200)
-      others += " " + std::string(text_of(session.name));
+      others += fmt::format(" {}", text_of(session.name));
   }
   const std::string create =
       suggested_command(directory_.owner(), fmt::format("create {}", shell_word(name)));
@@ -142,8 +142,8 @@ uint16_t Transaction::add_selector(const Selector& selector) {
       return number;
     }
   }
-  throw std::runtime_error(std::to_string(kMaxSelectors) +
-                           " different filters are in use, which is the limit; disable some");
+  throw std::runtime_error(
+      fmt::format("{} different filters are in use, which is the limit; disable some", kMaxSelectors));
 }
 
 void Transaction::add_rule(uint64_t session, Scope scope, std::string_view pattern, bool enable,
@@ -212,8 +212,8 @@ void Transaction::publish() {
   }
   tables_.text = text;
   if (tables_.rules.size() > kMaxRules || text.size() > kMaxRuleText) {
-    throw std::runtime_error("the limit is " + std::to_string(kMaxRules) +
-                             " rules with 256 KiB of patterns; use globs, or \"shmtrace disable '*'\"");
+    throw std::runtime_error(fmt::format(
+        "the limit is {} rules with 256 KiB of patterns; use globs, or \"shmtrace disable '*'\"", kMaxRules));
   }
   while (!tables_.sessions.empty() && tables_.sessions.back().state == SessionState::kAbsent)
     tables_.sessions.pop_back();
