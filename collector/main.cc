@@ -19,7 +19,8 @@ struct Arguments {
   bool daemon = false;
 };
 
-// Whoever started us learns that we are ready, or why not, from standard error and the parent's end.
+// The parent exits once the collector is ready. Whoever started it waits for that, and reads any error from
+// standard error.
 void become_daemon(Collector& collector, const std::string& output) {
   base::log_to_file(fmt::format("{}/shmtrace/collector.log", output));
   const pid_t child = fork();
@@ -37,7 +38,8 @@ void drop_inherited_descriptors() {
        shm::list_directory(shm::open_at(AT_FDCWD, "/proc/self/fd", O_RDONLY | O_DIRECTORY).get())) {
     if (const auto fd = static_cast<int>(shm::leading_number(name)); fd > STDERR_FILENO) close(fd);
   }
-  // Or the next files opened would be closed by become_daemon().
+  // Fill descriptors 0 to 2 if they are closed. Otherwise our own files would get them, and become_daemon()
+  // would replace those.
   for (int fd = 0; fd >= 0 && fd <= STDERR_FILENO;) {
     fd = open("/dev/null", O_RDWR);
     if (fd > STDERR_FILENO) close(fd);

@@ -1,3 +1,4 @@
+// Discovers processes, checks whether they have ended, and retires them.
 #include "collector/process_set.h"
 
 #include "collector/progress_log.h"
@@ -5,7 +6,8 @@
 namespace shmtrace::collector {
 namespace {
 
-// Most processes are short. One that has lived this long is asked about only this often.
+// Most processes are short-lived, and are checked at every poll. One that has lived this long is checked only
+// this often.
 constexpr uint64_t kSlowProbeInterval = 2 * shm::kSecond;
 
 }  // namespace
@@ -66,7 +68,8 @@ bool ProcessSet::discover(bool thorough) {
   heartbeat_.mute(!arrivals_.reaches_all());
   if (followed_.size() == before) return false;
 
-  // Two runtimes in one process make two segments that are both alive, and neither follows the other.
+  // An earlier segment of the same process is an image from before an exec, unless it is still alive: a
+  // process with two runtimes has two segments.
   std::map<uint64_t, Followed*> latest;
   for (auto& [image, process] : followed_) {
     Followed* earlier = std::exchange(latest[process.feed->file().process().identity.tag()], &process);

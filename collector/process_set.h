@@ -14,7 +14,7 @@ namespace shmtrace::collector {
 struct Followed {
   std::unique_ptr<ProcessFeed> feed;
   bool dead = false;       ///< The image has ended.
-  bool gone = false;       ///< So has the process, and it will not be reaped here.
+  bool gone = false;       ///< The process has ended too, and we will not be reaping it.
   bool succeeded = false;  ///< The process has a later image.
   bool finished = false;
   uint64_t ended_ns = 0;
@@ -51,14 +51,14 @@ class ProcessSet {
 
   std::vector<shm::Unreached> unreached() const { return arrivals_.unreached(); }
 
-  /// Looks for ends and then for arrivals, so that a process is never taken for ended while its next image is
-  /// unknown.
+  /// Looks for ended images first and for new ones second, so that an exec is never mistaken for the end of
+  /// the process.
   void refresh(Look look);
   void note_reaped(uint64_t tag, int wait_status);
 
-  /// For a process whose events are all written: writes what is known of its end.
+  /// Writes what is known of a process's end. Call it once all its events are written.
   static void conclude(Followed& process, bool last_chance);
-  /// Lets go of the finished ones, once that is committed.
+  /// Drops the finished processes, and has their segments removed. Call it after the commit.
   void retire(const std::function<void(ProcessFeed&)>& on_retire);
 
  private:

@@ -1,3 +1,4 @@
+// Encodes a round's progress for the trace's checkpoint, and stores it in the segments.
 #include "collector/progress_log.h"
 
 #include <unordered_map>
@@ -79,8 +80,8 @@ void ProgressLog::replay(std::string_view bytes, const shm::SharedDirectory& dir
       continue;  // The collector reports it when it comes to it.
     }
     if (file == nullptr || file->segment().ring_of(session) == shm::kMaxRings) continue;
-    // A word that has moved was stored already, or has since been moved on by a collector with another
-    // directory.
+    // The CAS fails if the word was stored before the last collector died, or if a collector with another
+    // output directory has moved it since.
     if (shm::Progress* word = file->segment().progress_at(entry.offset))
       word->compare_exchange_strong(entry.before, entry.after);
   }

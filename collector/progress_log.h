@@ -19,23 +19,25 @@ class ProgressLog {
   /// Takes the feed's advances. The feed must live until apply().
   void add(ProcessFeed& feed);
   bool empty() const { return entries_.empty(); }
-  /// Notes where the times of the feed's threads have got to, for those that are past `since_ns`.
+  /// Saves the latest timestamp of each of the feed's writers, if it is after `since_ns`.
   void add_times(ProcessFeed& feed, uint64_t since_ns);
-  /// What to commit with the trace. `evicted` is LiveHeader::evicted, as far as it has been reported.
+  /// Returns the bytes to commit with the trace. `evicted` is LiveHeader::evicted, as far as it has been
+  /// reported.
   std::string bytes(uint32_t evicted) const;
-  /// Makes the changes, and empties the log.
+  /// Stores the progress words in the segments, and empties the log.
   void apply();
 
-  /// Makes the changes in what bytes() once gave.
+  /// Stores the progress words from an earlier result of bytes().
   static void replay(std::string_view bytes, const shm::SharedDirectory& directory, uint64_t session);
 
-  /// Keeps the feed's next events from being dated before those in the trace: two collectors never convert
-  /// ticks quite alike.
+  /// Keeps the feed's next events from being dated before those already in the trace. Two collectors convert
+  /// ticks slightly differently.
   static void restore_times(std::string_view bytes, ProcessFeed& feed);
   static std::optional<uint32_t> evicted_in(std::string_view bytes);
 
  private:
-  // Offsets that no word has. The value is in `after`, and a time's writer in `before`.
+  // Special offsets, for entries that are not progress words. Their value is in `after`. A kTime entry has
+  // its writer's index in `before`.
   static constexpr uint32_t kTime = UINT32_MAX;
   static constexpr uint32_t kEvicted = UINT32_MAX - 1;
 

@@ -1,3 +1,4 @@
+// Installs the handlers that turn signals into a flag and a wake-up.
 #include "collector/signals.h"
 
 namespace shmtrace::collector {

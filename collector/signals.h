@@ -8,8 +8,8 @@
 
 namespace shmtrace::collector {
 
-/// One at a time. It catches SIGINT, SIGQUIT, SIGTERM, SIGHUP and SIGCHLD, and ignores SIGPIPE and SIGXFSZ,
-/// which become errors.
+/// Only one may exist at a time. It catches SIGINT, SIGQUIT, SIGTERM, SIGHUP and SIGCHLD. It ignores SIGPIPE
+/// and SIGXFSZ, so that the failed write returns an error instead.
 class Signals {
  public:
   Signals();
@@ -17,7 +17,7 @@ class Signals {
   Signals(const Signals&) = delete;
   Signals& operator=(const Signals&) = delete;
 
-  /// Puts back what the process started with. For a child, before it execs.
+  /// Restores the handlers and the mask that the process started with. A child calls it before exec.
   void restore() const;
 
   static bool stop_asked();

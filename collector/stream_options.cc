@@ -1,3 +1,4 @@
+// Defines the output and rotation options, and words a recording's summary.
 #include "collector/stream_options.h"
 
 #include <fmt/core.h>

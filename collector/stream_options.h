@@ -1,4 +1,4 @@
-// The options and the closing words that all commands which stream to a directory share.
+// The options and the summary line that all commands which write a trace share.
 #pragma once
 
 #include "base/command_line.h"

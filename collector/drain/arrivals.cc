@@ -1,3 +1,4 @@
+// Lists the directory for new segments, and opens those that have the session's ring.
 #include "collector/drain/arrivals.h"
 
 #include <unistd.h>
@@ -14,7 +15,8 @@ void Arrivals::look(uint64_t session, const Take& take, bool thorough) {
   for (const shm::SegmentName name : directory_.segment_names()) {
     if (settled_.erase(name.id) != 0 || offer(name, session, take)) settled.emplace(name.id, name);
   }
-  // A listing can fail half-way, and that must not lead to a segment being handed over again.
+  // Keep the names that the listing missed but that still exist. A listing can fail half-way, and no segment
+  // may be handed over twice.
   for (const auto& [id, name] : settled_) {
     if (faccessat(directory_.fd(), name.text().c_str(), F_OK, 0) == 0 || errno != ENOENT)
       settled.emplace(id, name);

@@ -16,12 +16,12 @@ class Arrivals {
   /// Gets the segment, the session's ring in it, and a time just before the segment was opened.
   using Take = std::function<void(std::unique_ptr<shm::SegmentFile>, unsigned, uint64_t)>;
 
-  /// `warn` is told of unsound segments.
+  /// `warn` is told of invalid and unreadable segments.
   Arrivals(const shm::SharedDirectory& directory, bool writable, shm::Warn warn)
       : directory_(directory), writable_(writable), warn_(std::move(warn)) {}
 
-  /// Hands over each of the session's segments once, of dead processes too. Quick if nothing has changed,
-  /// unless it is `thorough`, which also finds a process that has yet to say that it is there.
+  /// Passes each of the session's segments to `take` once, also those of dead processes. It returns at once
+  /// if no process has announced itself, unless `thorough` is set.
   void look(uint64_t session, const Take& take, bool thorough = false);
 
   /// Makes look() pass over the segments that exist now, for a session whose processes have yet to start.

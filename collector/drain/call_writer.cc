@@ -1,3 +1,4 @@
+// Names function calls for the trace, and filters those that their process could not.
 #include "collector/drain/call_writer.h"
 
 #include "shm/view/function_tables.h"
@@ -27,7 +28,7 @@ void CallWriter::serve() {
   shm::FunctionRing& functions = file_.header().functions[ring_];
   if (patterns_ == nullptr || !can_serve_ || functions.wanted_file.load() == 0) return;
   const uint32_t wanted = functions.wanted_file.load();
-  // If it cannot be served, the request stays, so that the process does not ring for it again and again.
+  // A request that cannot be served stays set, so that the process does not keep repeating it.
   if (std::find(files_served_.begin(), files_served_.end(), wanted) == files_served_.end()) {
     const Heartbeat::SlowWork loading(heartbeat_);
     const auto module = symbols_.module_with(wanted);
@@ -68,7 +69,8 @@ uint32_t CallWriter::id_of(uint64_t address, uint64_t time) {
   return entry->second;
 }
 
-// Does for the calls that the process could not judge just what it would have done.
+// Filters a call that the process recorded before its function table arrived, exactly as the process would
+// have. Returns whether the call is kept.
 bool CallWriter::passes(const trace::Event& event, CallWord word) {
   if (patterns_ == nullptr) return true;
   std::vector<Unjudged>& open = unjudged_[event.origin.tid];
@@ -81,7 +83,7 @@ bool CallWriter::passes(const trace::Event& event, CallWord word) {
   const trace::ProcessSymbols::Place place = symbols_.place_of(word.address(), event.time);
   const shm::Verdict verdict =
       place.module != nullptr ? patterns_->judge(place.module, place.address) : shm::Verdict::kPlain;
-  // Its entry was lost.
+  // An exit that gets here has lost its entry, so only its own verdict can decide.
   if (event.type->kind == MarkerKind::kExit) return verdict != shm::Verdict::kHidden;
 
   const shm::FunctionSettings settings = file_.header().functions[ring_].settings;

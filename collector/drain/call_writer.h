@@ -11,7 +11,8 @@
 
 namespace shmtrace::collector {
 
-/// The trace's numbers for the addresses seen lately. A CallWord with flags in it is never found.
+/// A two-way cache from function addresses to their numbers in the trace. A CallWord that has flags never
+/// hits, and so takes the slow path.
 class FunctionIds {
  public:
   const uint32_t* find(uint64_t address) const {
@@ -36,12 +37,13 @@ class FunctionIds {
   Entry entries_[size_t{1} << kIndexBits][2];
 };
 
-/// The field that marks an entry as inherited or an exit as guessed; null for an ordinary one.
+/// Returns the name of the field that marks an entry as inherited or an exit as guessed; null for an ordinary
+/// one.
 const char* mark_of(shm::MarkerKind kind, shm::CallWord word);
 
 class CallWriter {
  public:
-  /// `patterns` is null unless this is the collector that the session's tables come from.
+  /// `patterns` is null unless the caller is the collector that sends the session's function tables.
   CallWriter(const shm::SegmentFile& file, unsigned ring, trace::ProcessSymbols& symbols,
              trace::TraceWriter& writer, trace::FunctionPatterns* patterns, Heartbeat* heartbeat)
       : file_(file),
@@ -51,7 +53,7 @@ class CallWriter {
         patterns_(patterns),
         heartbeat_(heartbeat) {}
 
-  /// The modules have changed.
+  /// Call when a module has been loaded or unloaded.
   void forget_addresses();
   /// A new chunk has begun, which numbers its functions afresh.
   void forget_ids();
@@ -64,7 +66,7 @@ class CallWriter {
   const FunctionIds* ids() const { return ids_.get(); }
   /// Writes to the current run. False if the event turned out to be filtered.
   bool write(const trace::Event& event);
-  /// After a gap.
+  /// Call after a thread has lost events, since its open calls are then unknown.
   void forget(int32_t tid) { unjudged_.erase(tid); }
 
   std::vector<std::string> take_warnings() { return symbols_.take_warnings(); }

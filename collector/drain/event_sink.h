@@ -21,10 +21,10 @@ class EventSink {
  public:
   virtual ~EventSink() = default;
 
-  /// The next events are this thread's, and fill at most `bytes` of a sub-buffer.
+  /// Starts a run: consecutive events of one thread, which take at most `bytes` of a sub-buffer.
   virtual void begin_run(trace::Origin /*origin*/, size_t /*bytes*/) {}
   virtual void end_run() {}
-  /// In a run, before its events.
+  /// Called inside a run, before its events.
   virtual void on_thread_name(trace::Origin /*origin*/, uint64_t /*time*/, std::string_view /*name*/) {}
   /// If the sink calls type.bypass(), later events of that type go straight to its direct_writer(), or
   /// nowhere if it has none.

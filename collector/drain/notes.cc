@@ -1,3 +1,4 @@
+// Defines the fields of each of shmtrace's own events.
 #include "collector/drain/notes.h"
 
 #include <sys/wait.h>

@@ -1,5 +1,4 @@
-// The events that shmtrace itself puts in a trace, all in the group `shmtrace`. docs/recording.md lists their
-// fields.
+// Writes the events that shmtrace itself adds to a trace, which docs/recording.md lists.
 #pragma once
 
 #include <optional>

@@ -1,3 +1,4 @@
+// Removes or protects the trace that an output directory already holds.
 #include "collector/drain/output.h"
 
 #include <fmt/core.h>
@@ -11,7 +12,7 @@ namespace shmtrace::collector {
 void clear_output(const std::string& directory, bool force) {
   if (force) return trace::remove_trace(directory);
   if (!trace::holds_trace(directory)) return;
-  // --force is no help against a writer, which this names.
+  // If a writer has the trace, this throws a better message: --force would not help.
   const trace::File lock = trace::lock_trace(directory);
   throw std::runtime_error(fmt::format(
       "'{}' already holds a trace; replace it with --force, or choose another directory", directory));

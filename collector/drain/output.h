@@ -1,4 +1,4 @@
-// The directory that a command with --force writes its trace to.
+// Prepares the directory that a command writes its trace to.
 #pragma once
 
 #include <string>

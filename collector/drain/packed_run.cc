@@ -1,3 +1,12 @@
+// The collector's fast path: loops that copy events from a sub-buffer to the trace without decoding them.
+//
+// An event's payload is nearly the same bytes in the ring and in the trace. Only the header differs: the ring
+// has a record id and ticks, and the trace has a class id and nanoseconds. So each loop looks up the class,
+// converts the time with one multiplication, and copies the payload. It stops at anything else, such as a new
+// marker, a cache miss, or a time that needs a long header. RingDecoder decodes that one record in full, and
+// calls take() again.
+//
+// There is one loop for function calls, one for small events of scalars, and one for all others.
 #include "collector/drain/packed_run.h"
 
 #include <algorithm>
@@ -14,7 +23,8 @@ namespace {
 using shm::RecordHeader;
 using shm::ShortCall;
 
-// A Line from a time record's base on, in 64-bit arithmetic.
+// Converts a record's 32-bit ticks to nanoseconds. It is the run's Line, rebased at the last time record so
+// that 64-bit arithmetic is enough. It is valid for up to `reach` ticks.
 struct Ramp {
   explicit Ramp(const PackedRun& run)
       : start(run.line(run.base)),
@@ -30,10 +40,10 @@ struct Ramp {
   uint64_t slope;
   uint64_t fraction;
   uint64_t reach;
-  uint64_t compact_ticks;  ///< No more than a compact header spans.
+  uint64_t compact_ticks;  ///< A number of ticks that a compact header surely spans.
 };
 
-// Copying a fixed size is quicker than copying the right one.
+// A copy of constant size is faster than one of the exact size, and both buffers have slack at the end.
 char* copy_bytes(char* out, const char* in, size_t size) {
   if (size <= trace::TraceWriter::kOverrun) [[likely]] {
     std::memcpy(out, in, trace::TraceWriter::kOverrun);
@@ -43,8 +53,8 @@ char* copy_bytes(char* out, const char* in, size_t size) {
   return out + size;
 }
 
-// Returns the payload's end in the ring, or null for a value that is null, cut, damaged or otherwise
-// irregular.
+// Copies a payload that has strings or arrays, and advances `out`. Returns its end in the ring, or null if a
+// value needs the slow path: it is null, truncated, empty or damaged.
 const char* copy_varying(const RecordType& type, const char* in, const char* end, char*& out) {
   for (const RecordType::Step& step : type.plan) {
     if (end - in < step.scalar_bytes) return nullptr;
@@ -69,7 +79,8 @@ const char* copy_varying(const RecordType& type, const char* in, const char* end
   return in;
 }
 
-// Each loop keeps its state in registers, and so has a copy of the packer.
+// Packs function entries and exits, replacing each address with its cached number. Like the other loops, it
+// works on a local copy of the packer so that its state stays in registers.
 [[gnu::noinline]] void pack_calls(PackedRun& run, std::span<const RecordType> types,
                                   trace::TraceWriter::Packer& packer) {
   const RecordType* pair = run.window.record + size_t{1} < types.size() ? &types[run.window.record] : nullptr;
@@ -102,8 +113,10 @@ const char* copy_varying(const RecordType& type, const char* in, const char* end
   packer = out;
 }
 
-// Takes the events that have the same marker as the one just packed, which lies before `at`. One subtraction
-// checks an event's marker, that its time does not go back, and that the ramp and a compact header reach it.
+// Packs a series of events with the same marker as the one just before `at`. A record header is the ticks
+// above the id. So the difference of two headers, rotated by 32 bits, is the tick step if the ids are equal
+// and time goes forward, and a huge number otherwise. One subtraction from `ticks_left` thus checks the
+// marker, the order, and that the ramp and a compact header reach that far.
 template <size_t kWidth>
 [[gnu::noinline]] const char* pack_repeats(const char* at, const char* end, const Ramp& ramp,
                                            uint32_t class_id, uint64_t size,
@@ -114,7 +127,8 @@ template <size_t kWidth>
   const uint64_t slope = ramp.slope;
   const uint64_t first = trace::get<RecordHeader>(at - stride).ticks;
   uint64_t ticks_left = std::min(std::min<uint64_t>(ramp.reach, UINT32_MAX) - first, ramp.compact_ticks);
-  // Its high half is the time's low one, which is all that a compact header needs.
+  // The time, shifted left by 32 bits. The overflow is harmless, since a compact header holds only the low
+  // bits.
   uint64_t scaled = (static_cast<uint64_t>(ramp.start) << 32) + ramp.fraction + first * slope;
   auto header = trace::get<uint64_t>(at - stride);
   trace::TraceWriter::Packer out = packer;
@@ -127,7 +141,7 @@ template <size_t kWidth>
     std::memcpy(out.payload(), at + sizeof(RecordHeader), kWidth);
     out.add(class_id, scaled >> 32, out.payload() + size);
     at += stride;
-    asm("" : "+r"(at), "+r"(out.cursor));  // Or gcc keeps four of each, and runs out of registers.
+    asm("" : "+r"(at), "+r"(out.cursor));  // Stops gcc from spilling four copies of each.
     return true;
   };
   while (static_cast<uint64_t>(end - at) >= 4 * stride && take() && take() && take() && take()) {
@@ -140,8 +154,9 @@ template <size_t kWidth>
   return at;
 }
 
-// For events of up to kWidth bytes of scalars. Were each one's size taken from its type, the next could not
-// be read until two loads were done. So the size is taken to be the last one's, and only then checked.
+// Packs events of up to kWidth bytes of scalars. Finding the next event through this one's type would take
+// two dependent loads. So the loop assumes that the size is the same as before, and checks that in a branch
+// which the CPU can predict.
 template <size_t kWidth>
 [[gnu::noinline]] void pack_small_events(PackedRun& run, std::span<const RecordType> types,
                                          trace::TraceWriter::Packer& packer) {
@@ -162,7 +177,7 @@ template <size_t kWidth>
       size = types[id].packed_size;
       if (size > kWidth) return leave();
     }
-    asm("" : "+r"(size));  // Or the compiler would use the loaded one, since they are equal.
+    asm("" : "+r"(size));  // Stops the compiler from using the loaded size instead.
     const char* const last = run.end - sizeof(RecordHeader) - size;
     const uint64_t enough = out.events + kRepeatsWorthACall;
     do {
@@ -186,6 +201,7 @@ template <size_t kWidth>
   }
 }
 
+// Packs events of any size, with strings, arrays and cached call stacks.
 [[gnu::noinline]] void pack_any_events(PackedRun& run, std::span<const RecordType> types,
                                        trace::TraceWriter::Packer& packer) {
   const Ramp ramp(run);
@@ -215,6 +231,7 @@ template <size_t kWidth>
   packer = out;
 }
 
+// Counts bypassed events without writing them, for a sink that has no trace.
 void skip(PackedRun& run, std::span<const RecordType> types) {
   const Ramp ramp(run);
   while (run.end - run.at >= static_cast<ptrdiff_t>(sizeof(RecordHeader))) {

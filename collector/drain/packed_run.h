@@ -15,13 +15,13 @@ struct PackedRun {
   const char* at;
   const char* end;  ///< Up to kPayloadSlack bytes past it may be read.
   Line line;
-  uint64_t base;
+  uint64_t base;  ///< The ticks that the records' ticks are relative to.
   shm::CallWindowRecord window;
-  int64_t time;  ///< Of the last event.
+  int64_t time;  ///< The timestamp of the last event.
   uint64_t events = 0;
 
-  /// Takes the events whose types are bypassed, and stops at the first record that needs more thought. With
-  /// no `writer` they go nowhere.
+  /// Packs events whose types are bypassed, and stops at the first record that needs full decoding. If
+  /// `writer` is null, it only counts them.
   void take(std::span<const RecordType> types, trace::TraceWriter* writer);
 };
 

@@ -1,3 +1,4 @@
+// Checks the flags of the preloads' markers in one process.
 #include "collector/drain/preload_check.h"
 
 #include <algorithm>
@@ -25,13 +26,13 @@ bool PreloadCheck::allocations_are_on() const {
 bool PreloadCheck::frees_newly_missed(uint64_t first_allocation_ns) {
   if (first_allocation_ns == 0 || frees_missed_) return false;
   find_markers();
-  // Two clocks are compared here.
+  // An event's time comes from the counter and `enabled_ns` from the kernel, so allow for a small difference.
   constexpr uint64_t kSlackNs = 10'000;
   const shm::Route route{free_marker_ != nullptr ? free_marker_->route.load() : 0};
   const bool is_on = has_ring(route.rings());
   const bool was_on = free_marker_ != nullptr && has_ring(free_marker_->ever_enabled.load());
-  // When a recording of a running process stops, its allocations stop with its releases, and nothing is
-  // amiss.
+  // When a recording of a running process stops, allocations and frees are switched off together, so no free
+  // is missed.
   const bool has_stopped = !is_on && was_on && !allocations_are_on() && file_.alive();
   frees_missed_ = (!is_on && !has_stopped) || has_ring(route.selective()) ||
                   free_marker_->enabled_ns.load() > first_allocation_ns + kSlackNs;

@@ -1,5 +1,5 @@
-// Sees from a process's markers when a report on its allocations or locks would mislead. A marker that is off
-// or filtered leaves no gap in the trace to warn of it.
+// Detects when a report on a process's allocations or locks would mislead, because a marker is off or
+// filtered. That leaves no gap in the trace, so the collector writes a note instead.
 #pragma once
 
 #include <string>
@@ -14,9 +14,10 @@ class PreloadCheck {
   PreloadCheck(const shm::SegmentFile& file, unsigned ring, RingDecoder& decoder)
       : file_(file), ring_(ring), decoder_(decoder) {}
 
-  /// True once: when a block allocated since then may have been freed unseen, and would pass for a leak.
+  /// Returns true once, when it finds that frees may have gone unrecorded since `first_allocation_ns`. Their
+  /// blocks would look like leaks.
   bool frees_newly_missed(uint64_t first_allocation_ns);
-  /// Names each of the preloads' markers once, when a filter or a sample is seen to pick among its events.
+  /// Returns the preloads' markers that --filter or --sample is now seen to apply to. Each is returned once.
   std::vector<std::string> newly_filtered();
 
  private:

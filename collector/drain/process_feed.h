@@ -1,4 +1,4 @@
-// Everything that one process image gives one trace: its events, and what the catalogue says around them.
+// Writes one process image's part of a trace: its events, and the notes that describe it.
 #pragma once
 
 #include <memory>
@@ -13,8 +13,8 @@ namespace shmtrace::collector {
 
 class ProcessFeed {
  public:
-  /// With Start::kProgress it takes up where the session's last collector stopped. It writes nothing to the
-  /// segment.
+  /// With Start::kProgress it continues where the session's last collector stopped. It stores no progress in
+  /// the segment itself: see take_advances().
   ProcessFeed(std::shared_ptr<shm::SegmentFile> file, unsigned ring, Timeline& timeline,
               trace::TraceWriter& writer, Start start, Window window = {},
               trace::FunctionPatterns* patterns = nullptr, Heartbeat* heartbeat = nullptr);
@@ -24,31 +24,31 @@ class ProcessFeed {
   CallWriter& calls() { return calls_; }
   TraceSink& sink() { return sink_; }
 
-  /// Writes the process's start, modules and thread names, once for each chunk, and then later loads and
-  /// unloads. A process that is still starting is left for later, unless `last_chance`. A new chunk's are
-  /// dated `chunk_began`.
+  /// Writes the process's start, modules and thread names once for each chunk, and after that its loads and
+  /// unloads. It skips a process that has not yet listed its modules, unless `last_chance` is set. In a later
+  /// chunk, the description is dated `chunk_began`.
   void describe(bool last_chance, uint64_t chunk_began = 0);
   bool ever_described() const { return described_ != 0; }
   bool has_module_news() const { return file_->header().module_changes.load() > module_changes_; }
 
   shm::Scan scan(const shm::ScanOptions& options = {});
   void write_events(const shm::Scan& scan);
-  /// Writes the state records that the trace lacks, and whose events are not still to come.
+  /// Writes the state records that the trace lacks, except those whose events are still in the ring.
   void restate();
   bool ever_restated() const { return restated_chunk_ == described_; }
-  /// Asks the kernel what the threads that have had events lately are called now.
+  /// Reads from /proc the current names of the threads that have had events since the last call.
   void refresh_thread_names();
-  /// The same for idle threads too, after the next write_events().
+  /// Has the next write_events() read the names of all threads, idle ones too.
   void want_all_thread_names() { all_names_wanted_ = true; }
 
-  /// The image is dead, and all its events are written.
+  /// Call once the image has ended and all its events are written. Writes the exec, if that is how it ended.
   void write_departure();
   bool departed() const { return departed_; }
   void write_end(uint64_t time, std::optional<int> wait_status);
-  /// Nothing more will come from it.
+  /// Marks the ring as finished, so that the segment can be removed.
   void finish();
 
-  /// The Progress words to store once all that was written is committed.
+  /// Returns the progress words to store once everything written so far is committed.
   std::vector<RingDecoder::Advance> take_advances();
 
  private:
@@ -76,7 +76,7 @@ class ProcessFeed {
   PreloadCheck preloads_;
   std::vector<RingDecoder::Advance> advances_;
 
-  uint64_t described_ = 0;  // These four are as in RingHeader::progress.
+  uint64_t described_ = 0;  // This and the next three mirror RingHeader::progress.
   uint64_t module_changes_ = 0;
   uint64_t states_dropped_ = 0;
   bool departed_ = false;

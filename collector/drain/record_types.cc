@@ -1,3 +1,4 @@
+// Builds an event class for each record id from the catalogue's markers.
 #include "collector/drain/record_types.h"
 
 #include "shm/payload.h"
@@ -19,7 +20,7 @@ trace::FieldClass class_of(const shm::WrittenField& field) {
 void RecordType::bypass() {
   std::vector<Step> steps;
   for (const trace::FieldClass& field : type->fields) {
-    if (field.is_fixed()) return;  // A plan would copy its length.
+    if (field.is_fixed()) return;  // The trace has no length for it, but a plan would write one.
     if (steps.empty() || steps.back().then != shm::FieldType{}) steps.emplace_back();
     const auto unit = static_cast<uint8_t>(shm::unit_size(field.type));
     Step& step = steps.back();

@@ -15,21 +15,22 @@ class StackIds;
 struct RecordType {
   static constexpr uint32_t kNone = UINT32_MAX;
 
-  /// A stretch of scalars, and the field of varying size after it, if any.
+  /// One step in copying a payload: some scalars, and then at most one field of varying size.
   struct Step {
     uint16_t scalar_bytes = 0;
     shm::FieldType then{};
     uint8_t unit = 1;
   };
 
-  /// Sets `packed_size` if all the fields are scalars, and else `plan`.
+  /// Lets events of this type take the fast path (packed_run.h). Sets `packed_size` if all the fields are
+  /// scalars, and otherwise `plan`.
   void bypass();
 
-  /// The payload's size if its events need not be decoded for the sink; else kNone.
+  /// The payload's size, if it can be copied as it is; otherwise kNone.
   uint32_t packed_size = kNone;
-  uint32_t class_id = kNone;                  ///< The sink's.
-  const FunctionIds* function_ids = nullptr;  ///< For a call: its address goes as one of these.
-  const StackIds* stack_ids = nullptr;        ///< Likewise for a last field that is a call stack.
+  uint32_t class_id = kNone;                  ///< Its id in the trace, which the sink sets.
+  const FunctionIds* function_ids = nullptr;  ///< For a call: the cache that turns its address into a number.
+  const StackIds* stack_ids = nullptr;        ///< The same, if the last field is a call stack.
   std::vector<Step> plan;
   std::unique_ptr<const trace::EventClass> type;
   const shm::MarkerEntry* entry = nullptr;
@@ -39,9 +40,9 @@ class RecordTypes {
  public:
   explicit RecordTypes(shm::Catalogue& catalogue) : catalogue_(catalogue) {}
 
-  /// Null if the id is no event's. Good until the next call.
+  /// Returns null if no event has that id. The result is valid until the next call.
   RecordType* find(uint32_t id);
-  /// By id, with blanks for those that find() has not been asked for. Good until the next find().
+  /// The types by id, with blank ones for ids that find() has not seen. Valid until the next find().
   std::span<const RecordType> known() const { return types_; }
 
  private:
@@ -49,7 +50,7 @@ class RecordTypes {
   std::vector<RecordType> types_;
 };
 
-/// Fills `values` from the payload at `in`, and returns its end; null if it is not sound. Reads up to
+/// Fills `values` from the payload at `in`. Returns its end, or null if it is invalid. It may read up to
 /// kPayloadSlack bytes past `end`.
 const char* decode_fields(const trace::EventClass& type, const char* in, const char* end,
                           shm::FieldValue* values);

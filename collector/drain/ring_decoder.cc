@@ -1,3 +1,4 @@
+// Parses a ring's records, dates its events, and counts losses from jumps in the event numbers.
 #include "collector/drain/ring_decoder.h"
 
 #include "collector/drain/call_writer.h"
@@ -11,7 +12,8 @@ using shm::LossCause;
 using shm::RecordHeader;
 
 constexpr size_t kSlack = 2 * shm::kPayloadSlack;
-// A time record's base is older than its pair by as long as a call that --min-duration held back had lasted.
+// The most ticks between a time record's base and its clock pair. It is generous, because --min-duration
+// writes a call's entry long after the call began.
 constexpr uint64_t kMaxTicksToPair = uint64_t{1} << 58;
 
 }  // namespace
@@ -75,7 +77,7 @@ void RingDecoder::copy_ahead(const shm::Scan& scan) {
 }
 
 void RingDecoder::decode(const shm::Scan& scan, EventSink& sink) {
-  // One for all decoders: it stays in the cache, and a thousand idle processes do not have one each.
+  // All decoders share this buffer, so that it stays in the cache and idle processes cost no memory.
   thread_local std::vector<char> scratch;
   if (!scan.pieces.empty()) timeline_.advance();
   for (size_t i = 0; i < scan.pieces.size(); ++i) {
@@ -132,7 +134,7 @@ void RingDecoder::decode_piece(const shm::Piece& piece, const char* bytes, Event
     lose_until(piece.writer, last, {origin(writer.tid), 0, 0, 0, LossCause::kDamaged}, 0, sink);
   }
   last_ns_ = std::max<uint64_t>(last_ns_, writer.last_ns);
-  // Viewers merge a thread's runs by time, so the next must not begin where this one ended.
+  // Viewers merge runs by time, so the next run of this thread must start later than this one ended.
   if (pass.in_run) ++writer.last_ns;
   if (writer.next_event != before)
     advances_.push_back({&reader_.track(piece.writer).next_event, writer.next_event});
@@ -230,7 +232,7 @@ void RingDecoder::take_packed(Pass& pass, trace::TraceWriter* direct) {
   pass.sink.count_direct(run.events);
 }
 
-// A thread's times never go back, even if its counter did.
+// Converts ticks to nanoseconds. A thread's times never go back, even if its counter did.
 uint64_t RingDecoder::date(Pass& pass, uint64_t ticks) {
   if (ticks > pass.line.until || ticks == 0)
     pass.line = timeline_.line_at(ticks, pass.writer.time.pair, file_.process());
@@ -249,13 +251,15 @@ uint64_t RingDecoder::time_of(uint32_t writer, uint64_t ticks) {
   return sane_ns(std::max<int64_t>(timeline_.line_at(ticks, pair, file_.process())(ticks), 0));
 }
 
-// `loss` has the origin, the end and the cause. Events before `thread_first` were not that thread's.
+// Reports the writer's events before `number` as lost, unless they are already decoded. `loss` gives the
+// thread, the end time and the cause. Events before `thread_first` were an earlier thread's, and are reported
+// with no thread.
 void RingDecoder::lose_until(uint32_t index, uint64_t number, Loss loss, uint64_t thread_first,
                              EventSink& sink) {
   Writer& writer = writers_[index];
   if (number <= writer.next_event) return;
   loss.begin = writer.last_ns;
-  // A snapshot of a ring that a collector is draining misses what that has just taken, and it is not lost.
+  // A snapshot does not see the events that a collector has already consumed, but they are not lost.
   if (start_ == Start::kOldest && !reader_.overwrites()) {
     writer.next_event = std::clamp(reader_.track(index).next_event.load(), writer.next_event, number);
   }

@@ -1,4 +1,4 @@
-// Turns one ring's bytes into dated events and counted losses. It trusts none of them.
+// Turns one ring's bytes into dated events and counted losses, checking every record.
 #pragma once
 
 #include <vector>
@@ -13,8 +13,7 @@ namespace shmtrace::collector {
 /// Where reading begins.
 enum class Start : uint8_t {
   kProgress,  ///< After what the session's collector has written.
-  kOldest,    ///< With all that the ring holds. What a collector consumed is not a loss; what was overwritten
-              ///< is.
+  kOldest,    ///< At the oldest event in the ring. Only overwritten events count as lost, not consumed ones.
 };
 
 class RingDecoder {
@@ -29,34 +28,34 @@ class RingDecoder {
   }
   /// When the session first saw the process.
   uint64_t bound_ns() const { return bound_ns_; }
-  /// Of the latest event so far, or bound_ns().
+  /// The time of the latest event so far, or bound_ns() if there is none.
   uint64_t last_ns() const { return last_ns_; }
   size_t writer_count() const { return writers_.size(); }
-  /// The time that none of a writer's further events will be dated before.
+  /// No further event of this writer will be dated before this time.
   uint64_t earliest_next_ns(uint32_t writer) const { return writers_[writer].last_ns; }
   void date_no_earlier(uint32_t writer, uint64_t ns);
-  /// The time of one of a writer's recent ticks.
+  /// Converts a recent reading of a writer's counter to nanoseconds.
   uint64_t time_of(uint32_t writer, uint64_t ticks);
   bool damaged() const { return damaged_ || reader_.damaged() || catalogue_.damaged(); }
 
-  /// Copies a scan's pieces ahead of decode(), newest first. A writer that is overwriting the ring then takes
-  /// only the oldest from under us, and leaves no holes.
+  /// Copies a scan's pieces before decode(), newest first. If a writer is overwriting the ring meanwhile,
+  /// only the oldest pieces are lost, and the rest has no holes.
   void copy_ahead(const shm::Scan& scan);
   void decode(const shm::Scan& scan, EventSink& sink);
 
-  /// A Progress word of the ring, and the value that it should have once all that was decoded is safe.
+  /// A progress word of the ring, and the value to store in it once the decoded events are committed.
   struct Advance {
     shm::Progress* word;
     uint64_t value;
   };
-  /// Those that have changed since the last call.
+  /// Returns the advances made since the last call.
   std::vector<Advance> take_advances();
 
  private:
   struct Writer {
     bool known = false;
-    uint64_t next_event = 0;  // All before it are decoded, or counted as lost.
-    uint64_t number = 0;      // Of the next event in the sub-buffer, which is less after a restart.
+    uint64_t next_event = 0;  // Earlier events are decoded, or counted as lost.
+    uint64_t number = 0;      // The next record's event number. It lags after a restart.
     uint64_t generation = 0;
     bool broken = false;  // The rest of this generation cannot be parsed.
     shm::TimeRecord time{};

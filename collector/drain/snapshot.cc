@@ -1,3 +1,4 @@
+// Writes a snapshot, leaving out the dead processes that have nothing in its time window.
 #include "collector/drain/snapshot.h"
 
 #include <fmt/core.h>
@@ -24,7 +25,7 @@ class WindowProbe final : public EventSink {
   bool found_ = false;
 };
 
-// For a dead process.
+// Whether a dead process has no event and no loss in the window.
 bool is_outside(Window window, const RingSource& source, Timeline& timeline) {
   if (window.from == 0 && window.until == UINT64_MAX) return false;
   const shm::SegmentHeader& header = source.file->header();

@@ -18,16 +18,17 @@ struct RingSource {
 
 struct SnapshotSummary {
   Tally tally;
-  uint64_t bytes = 0;
+  uint64_t bytes = 0;  ///< The size of the trace's directory.
   size_t processes = 0;
   uint64_t subject_events = 0;
 };
 
-/// Damage is reported, and whatever is sound is written. Throws if the trace cannot be written.
+/// Reports damaged segments to `warn`, and writes what is valid in them. Throws if the trace cannot be
+/// written.
 SnapshotSummary write_snapshot(std::vector<RingSource> sources, const std::string& directory,
                                const std::string& session, Window window, const shm::Warn& warn);
 
-/// A warning for a segment that turned out to be cut short or damaged; empty if it is sound.
+/// Returns a warning if the segment is truncated or `damaged`, and otherwise nothing.
 std::string describe_damage(const shm::SegmentFile& file, bool damaged);
 
 }  // namespace shmtrace::collector

@@ -1,3 +1,4 @@
+// Resolves return addresses to frames, and gives each distinct stack a number in the trace.
 #include "collector/drain/stack_writer.h"
 
 #include <algorithm>
@@ -7,8 +8,8 @@ namespace shmtrace::collector {
 namespace {
 
 constexpr size_t kMaxRemembered = 100'000;
-// Once a trace, or a chunk of one, has this many stacks, new ones keep only their innermost frames: readers
-// hold them all.
+// Readers keep all stacks in memory. So once a trace or a chunk has this many, new ones keep only their
+// innermost frames.
 constexpr size_t kMaxWholeStacks = 250'000;
 constexpr size_t kShortStack = 8;
 
@@ -61,7 +62,7 @@ uint32_t StackWriter::id_of(std::string_view addresses, uint64_t time) {
       frames.push_back(writer_.declare(frame));
     stack.insert(stack.end(), frames.begin(), frames.end());
     if (place.settled) frames_.emplace(address, std::move(frames));
-    // Code that is in no module stays there until the modules change.
+    // An address outside all modules can be cached too: the cache is cleared when the modules change.
     settled &= place.settled || (place.module == nullptr && !place.in_doubt);
   }
   const uint32_t id = writer_.declare_stack(stack);

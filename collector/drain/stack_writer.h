@@ -13,7 +13,7 @@
 
 namespace shmtrace::collector {
 
-/// The trace's numbers for the arrays of return addresses seen lately.
+/// A cache from arrays of return addresses to their stacks' numbers in the trace.
 class StackIds {
  public:
   const uint32_t* find(std::string_view addresses) const {
@@ -37,18 +37,18 @@ class StackWriter {
   StackWriter(trace::ProcessSymbols& symbols, trace::TraceWriter& writer, Heartbeat* heartbeat)
       : symbols_(symbols), writer_(writer), heartbeat_(heartbeat) {}
 
-  /// Whether a ring's class is one that this writes.
+  /// Whether events of this class end in a call stack, and so must be written here.
   static bool takes(const trace::EventClass& type) {
     return trace::has_stack(type, shm::array_of(shm::FieldType::kPointer));
   }
-  /// Whether its events get more than their stacks replaced.
+  /// Whether events of this class also get a field with the lock's name.
   static bool names_lock(const trace::EventClass& type);
   static trace::EventClass class_in_trace(trace::EventClass type);
 
-  /// The modules have changed, or a new chunk has begun.
+  /// Clears the caches. Call when the modules have changed, or a new chunk has begun.
   void forget();
   const StackIds& ids() const { return ids_; }
-  /// 0 until there has been one.
+  /// The time of the first allocation that was written, or 0.
   uint64_t first_allocation_ns() const { return first_allocation_ns_; }
 
   /// Writes to the current run.

@@ -1,3 +1,4 @@
+// Fits a piecewise linear function to pairs of readings of the counter and CLOCK_MONOTONIC.
 #include "collector/drain/timeline.h"
 
 #include <cstdlib>
@@ -7,7 +8,7 @@ namespace {
 
 using shm::ClockPair;
 
-// Less than this is the noise of reading two clocks, and bends no line.
+// A smaller error than this is noise from reading two clocks, and starts no new line.
 constexpr int64_t kNoiseNs = 250;
 constexpr int64_t kDisagreementNs = 1500;
 constexpr uint64_t kFirstBaselineNs = 200'000;
@@ -83,7 +84,7 @@ Line Timeline::line_at(uint64_t ticks, ClockPair pair, const shm::ProcessInfo& p
   const int64_t own_slope = slope_between(process.started, pair);
   if (process.boot != boot_ || boot_ == 0) return {pair, own_slope};
 
-  // A suspend since the process began makes its own slope wrong by far more than NTP can.
+  // A slope that is off by more than NTP can explain means that the machine was suspended meanwhile.
   const auto plausible = [&](int64_t slope) { return std::abs(slope - slope_) < slope_ / 500; };
   const Line line = shared_line(ticks, process);
   const bool is_history = ticks < lines_.front().origin.ticks;

@@ -24,8 +24,9 @@ struct Line {
   }
 };
 
-/// One mapping for all processes, so that their events keep their order. It is made of lines that follow the
-/// kernel's clock as NTP bends it, and what it has said about a tick never changes.
+/// Converts all processes' ticks with one function, so that their events keep their order. The function is
+/// made of straight lines that follow the kernel's clock as NTP adjusts it. Once a tick has been converted,
+/// its time never changes.
 class Timeline {
  public:
   Timeline();
@@ -33,11 +34,12 @@ class Timeline {
   /// Roughly how many ticks of the counter pass in that time.
   uint64_t ticks_in(uint64_t ns) const;
 
-  /// Extends the mapping to now. Call it between finding events and converting them.
+  /// Extends the function up to now. Call it after finding events and before converting them.
   void advance();
 
-  /// The line for an event at `ticks`, written near `pair`. If the mapping does not reach back to it or does
-  /// not agree with it (another boot, a suspend, a time namespace), the line goes through the pair itself.
+  /// Returns the line for an event at `ticks`, whose sub-buffer has the readings `pair`. If the shared
+  /// function does not reach back that far or disagrees with the pair (another boot, a suspend, a time
+  /// namespace), the line goes through the pair itself.
   Line line_at(uint64_t ticks, shm::ClockPair pair, const shm::ProcessInfo& process) const;
 
  private:

@@ -1,3 +1,4 @@
+// Writes decoded events, thread names and gaps, and decides which types take the fast path.
 #include "collector/drain/trace_sink.h"
 
 #include "collector/drain/notes.h"
@@ -5,8 +6,8 @@
 namespace shmtrace::collector {
 namespace {
 
-// Past this many, a name may be written twice; a server that starts threads for ever must not grow the
-// collector.
+// The cache of thread names is cleared at this size, so that a server that keeps starting threads does not
+// grow the collector. A name may then be written twice.
 constexpr size_t kMaxRememberedNames = 100'000;
 
 }  // namespace
@@ -43,7 +44,7 @@ void TraceSink::declare(RecordType& type) {
     direct &= !StackWriter::names_lock(declared);
     declared = StackWriter::class_in_trace(declared);
   } else if (trace::has_stack(declared)) {
-    // A program's own number, which readers would take for a stack's.
+    // Or readers would take the program's field for a stack's number.
     declared.fields.back().name += '_';
     declared.fields.back().role = trace::FieldRole::kNone;
   }
@@ -85,7 +86,7 @@ void TraceSink::on_stall(trace::Origin origin, uint64_t begin, uint64_t end) {
 }
 
 void TraceSink::forget() {
-  // A thread that has ended cannot be asked for its name again.
+  // Keep the names for the new chunk: /proc no longer has those of ended threads.
   for (auto& [tid, name] : names_) name.in_chunk = false;
   states_seen_.clear();
 }

@@ -37,7 +37,7 @@ class TraceSink final : public EventSink {
 
   void begin_run(trace::Origin origin, size_t bytes) override;
   void end_run() override { writer_.end_run(); }
-  /// Writes the name if it is news.
+  /// Writes the name, unless this chunk already has it.
   void on_thread_name(trace::Origin origin, uint64_t time, std::string_view name) override;
   void on_event(const trace::Event& event, RecordType& type, uint64_t ticks) override;
   void on_loss(const Loss& loss) override;
@@ -52,13 +52,13 @@ class TraceSink final : public EventSink {
   /// The threads that have had events since the last call.
   std::unordered_set<int32_t> take_active_threads() { return std::exchange(active_threads_, {}); }
 
-  /// Remembers which state records came by as events, so that they are not restated.
+  /// states_seen() holds this key for each state record that arrived as an event, so that it is not restated.
   static uint64_t state_key(int32_t tid, uint64_t ticks) {
     return shm::hash_word(ticks, shm::hash_word(tid));
   }
   std::unordered_set<uint64_t>& states_seen() { return states_seen_; }
 
-  /// For a new chunk, which has to stand alone.
+  /// Call when a new chunk begins: it has to repeat the thread names and state records.
   void forget();
 
  private:

@@ -1,3 +1,4 @@
+// Finds and spawns shmtrace-collector, and waits until it is ready.
 #include "ctl/control/collector_launch.h"
 
 #include <dlfcn.h>
@@ -15,7 +16,7 @@ constexpr char kProgram[] = "shmtrace-collector";
 
 bool is_setuid() { return getauxval(AT_SECURE) != 0; }
 
-// The one that was installed with this library or command comes before any on the PATH.
+// Prefers the collector that was installed with this library or command to one on the PATH.
 std::string find_collector() {
   std::vector<std::string> folders;
   if (Dl_info library{}; dladdr(kProgram, &library) != 0 &&
@@ -79,7 +80,8 @@ void launch_collector(const shm::SharedDirectory& directory, const std::string& 
   const shm::Fd reading(ends[0]);
   const pid_t pid = spawn(arguments, directory.path(), shm::Fd(ends[1]).get());
   const std::string said = read_all(reading.get());
-  // The status is no guide: the program may ignore SIGCHLD, or reap every child itself.
+  // Ignore the exit status, which may be unavailable: the host program may ignore SIGCHLD, or reap every
+  // child itself.
   while (waitpid(pid, nullptr, 0) < 0 && errno == EINTR) {
   }
   const shm::Tables tables = directory.tables();
@@ -87,7 +89,7 @@ void launch_collector(const shm::SharedDirectory& directory, const std::string& 
   if (created != nullptr && directory.has_collector(created->id)) return;
   std::string_view message = said;
   shm::take_prefix(message, fmt::format("{}: ", kProgram));
-  // The library has no such option, and `create` has refused the trace already.
+  // Drop the advice about --force: the library has no such option, and `create` checks for a trace earlier.
   message = message.substr(0, message.rfind(", or replace it with --force"));
   throw std::runtime_error(message.empty() ? "the collector ended as it started" : std::string(message));
 }

@@ -13,7 +13,7 @@ struct Output {
   uint64_t rotate_size = 0;
   uint64_t rotate_every_ns = 0;
   uint64_t keep = 0;
-  bool replace = false;  ///< A trace that is there already.
+  bool replace = false;  ///< Remove a trace that is already in the directory.
 };
 
 /// Returns once the collector is ready; it is then no child of the caller's. Throws with the collector's own

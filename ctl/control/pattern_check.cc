@@ -1,3 +1,4 @@
+// Matches patterns and a filter against processes' markers, and words what does not fit.
 #include "ctl/control/pattern_check.h"
 
 #include <fmt/core.h>

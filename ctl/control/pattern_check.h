@@ -20,10 +20,10 @@ class PatternCheck {
  public:
   PatternCheck(std::vector<std::string> patterns, const shm::Filter& filter, uint8_t least_level = 0);
 
-  /// For a filter that may also judge a span by its end.
+  /// Lets the filter name the fields of a span's end, as a trigger's filter may.
   void accept_ends() { accepts_ends_ = true; }
 
-  /// Quick once there is nothing left to find out.
+  /// Checks one process's markers. It returns at once if every pattern and the filter have already found one.
   void observe(const shm::SegmentFile& file);
 
   bool all_matched() const;
@@ -34,7 +34,7 @@ class PatternCheck {
   std::vector<std::string> unmatched(const std::string& where, const Suggest& suggest) const;
   /// Empty, unless markers matched and the filter suits none of them.
   std::string filter_problem() const;
-  /// Throws that as std::invalid_argument.
+  /// Throws filter_problem() as std::invalid_argument, unless it is empty.
   void require_usable_filter() const;
 
  private:
@@ -42,7 +42,7 @@ class PatternCheck {
 
   std::vector<std::string> patterns_;
   std::vector<bool> matched_;
-  std::vector<bool> too_mild_;  // It matched a marker, but for its level.
+  std::vector<bool> too_mild_;  // The pattern matched only markers below the level.
   uint8_t least_level_;
   shm::Filter filter_;
   bool filter_suits_one_;
@@ -52,7 +52,7 @@ class PatternCheck {
   std::set<std::string> names_;
   std::set<std::string> fields_;
   std::set<std::string> written_fields_;
-  std::map<std::string, std::string> end_fields_;  // Each with a span that ends with it.
+  std::map<std::string, std::string> end_fields_;  // From a field to a span whose end has it.
   std::set<std::string> comparable_fields_;
 };
 

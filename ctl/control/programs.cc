@@ -1,3 +1,4 @@
+// Resolves the folder of a file, and builds the arrays that exec takes.
 #include "ctl/control/programs.h"
 
 #include <cstdlib>

@@ -18,9 +18,9 @@ struct MarkerRow {
   int32_t pid;  ///< As the caller sees it.
   std::string process;
   std::string name;
-  std::vector<std::string> fields;  ///< Of all the process's markers with this name.
+  std::vector<std::string> fields;  ///< The fields of all its markers with this name.
   std::vector<std::string> sessions;
-  uint8_t level = 0;  ///< The most severe of theirs.
+  uint8_t level = 0;  ///< The most severe level among those markers.
 };
 
 /// Like "shmtrace start web".
@@ -39,7 +39,8 @@ class Sessions {
   /// With an output directory, it returns once the session's collector is ready.
   void create(const std::string& name, const RingRequest& ring, const Output& output);
   void start(const std::string& name);
-  /// If the collector has died of an error, these three do what they can and then throw.
+  /// stop(), flush() and destroy() do what they can and then throw, if the collector has failed or knows its
+  /// trace to be incomplete.
   void stop(const std::string& name);
   /// Returns false, with a warning, if the session has no collector.
   bool flush(const std::string& name, uint64_t timeout_ns = UINT64_MAX);

@@ -1,3 +1,4 @@
+// Adds up each session's rules, markers, events and losses over all segments.
 #include "ctl/control/status.h"
 
 #include <set>

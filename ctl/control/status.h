@@ -16,8 +16,8 @@ struct RuleStatus {
   bool filtered = false;  ///< Only the compiled filter is kept, not its text.
   uint64_t sample = 1;    ///< It keeps one event in this many.
   int32_t pid = 0;
-  /// Markers in running processes that it matches, and that suit its filter and level. Here and in
-  /// `markers_on`, those of one process with one name count once, as `list` shows them.
+  /// How many markers in running processes match the rule, its filter and its level. Here and in
+  /// `markers_on`, a process's markers with one name count once, as in `list`.
   uint64_t matches = 0;
   uint8_t least_level = 0;
 };
@@ -62,7 +62,7 @@ struct DirectoryStatus {
 /// Whether a running process has no ring left for the session.
 bool is_refused(const shm::RuleSet& rules, const shm::Session& session, const shm::SegmentFile& file);
 
-/// Of one session, or of all if `only` is 0.
+/// Returns the status of the session whose id is `only`, or of all sessions if that is 0.
 DirectoryStatus read_status(const shm::SharedDirectory& directory, uint64_t only, const shm::Warn& warn);
 
 }  // namespace shmtrace::ctl

@@ -1,3 +1,4 @@
+// Starts the recorded command, and reaps it and its descendants.
 #include "ctl/record/child_tree.h"
 
 #include <fmt/core.h>
@@ -10,7 +11,7 @@
 namespace shmtrace::ctl {
 namespace {
 
-// 0 if it can be run.
+// Returns 0 if the file can be run, and otherwise the errno that exec would give.
 int check_program(const std::string& path) {
   struct stat status {};
   if (stat(path.c_str(), &status) != 0 || access(path.c_str(), X_OK) != 0) return errno;

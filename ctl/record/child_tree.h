@@ -23,8 +23,8 @@ class ChildTree {
             const std::vector<std::string>& environment, const shm::SharedDirectory& directory,
             shm::Scope scope, const collector::Signals& signals, SignalRelay& relay);
 
-  /// Reaps the children that have ended, and tells of each by its tag and wait status. False if no child is
-  /// left.
+  /// Reaps the children that have ended, and reports each by its tag and wait status. Returns false if no
+  /// child is left.
   bool reap(const std::function<void(uint64_t, int)>& on_end);
   /// Once the command has ended: its status, as a shell would give it.
   std::optional<int> status() const { return status_; }

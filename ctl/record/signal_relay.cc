@@ -1,3 +1,4 @@
+// Reads `record`'s signals in a thread, and passes on those that the command did not get itself.
 #include "ctl/record/signal_relay.h"
 
 #include <fmt/core.h>

@@ -1,3 +1,4 @@
+// Runs the witness process, and asks it which signals it has received.
 #include "ctl/record/signal_witness.h"
 
 #include <fmt/core.h>

@@ -1,3 +1,4 @@
+// Words the advice on sessions and users, and quotes suggested commands.
 #include "shm/view/advice.h"
 
 #include <fmt/core.h>
@@ -8,7 +9,7 @@ std::string note_on_new_default(const Tables& tables, std::string_view session) 
   if (session != kDefaultSession || tables.find(session) != nullptr) return {};
   std::string others;
   for (const Session& other : tables.sessions) {
-    // Those of `record` and `top` are not for other commands to change.
+    // The sessions of `record` and `top` are not for other commands to change.
     if (other.state != SessionState::kAbsent && other.ends_with_collector == 0 && others.size() < 200)
       others += fmt::format(" {}", text_of(other.name));
   }

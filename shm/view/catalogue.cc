@@ -1,3 +1,4 @@
+// Parses and checks the marker and module entries of a segment's catalogue.
 #include "shm/view/catalogue.h"
 
 #include <climits>
@@ -16,7 +17,7 @@ bool is_identifier(std::string_view name) {
 
 uint64_t take_number(std::string_view& text) { return leading_number(take_until(text, '\0')); }
 
-// The part of an entry's text that only a tracepoint has.
+// Parses the extra field list that follows in the text of an LTTng-UST tracepoint's entry.
 bool parse_written(std::string_view text, std::vector<WrittenField>& fields) {
   const uint64_t count = take_number(text);
   if (count > kMaxFields) return false;
@@ -114,6 +115,7 @@ std::vector<Module> Catalogue::modules() {
     module.after_unseen = (load->file.load() & ModuleLoadEntry::kAfterUnseen) != 0;
     const EntryRef file = segment_.entry(module.file_offset, segment_.catalogue_end());
     const auto* described = file.as<ModuleFileEntry>();
+    // The process may have reused the entry while it was being copied. `loaded` then differs.
     if (module.loaded == 0 || module.loaded != load->loaded.load() || described == nullptr) continue;
     module.path = file.text<ModuleFileEntry>().substr(0, PATH_MAX);
     module.file = described->file;

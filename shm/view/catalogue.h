@@ -8,7 +8,7 @@
 
 namespace shmtrace::shm {
 
-/// A field as a marker's events have it.
+/// A field as it is written in a marker's events.
 struct WrittenField {
   struct Label {
     uint64_t first = 0;
@@ -26,12 +26,12 @@ struct WrittenField {
 struct Marker {
   std::string name;
   std::string format;
-  std::vector<std::string> field_names;  ///< Those that a filter can see, with their types in `shape`.
+  std::vector<std::string> field_names;  ///< The fields that a filter can test. `shape` has their types.
   MarkerShape shape{};
-  const MarkerEntry* entry = nullptr;  ///< For its flag.
+  const MarkerEntry* entry = nullptr;  ///< Points into the segment, where its flag can change.
   std::vector<WrittenField> written{};
 
-  /// As select_fields() takes them.
+  /// Returns the names in the form that select_fields() takes: each ended by a NUL.
   std::string joined_field_names() const;
 };
 
@@ -40,7 +40,7 @@ struct Module {
   ModuleFile file{};
   uint32_t file_offset = 0;
   uint64_t base = 0;
-  uint64_t loaded = 0;  ///< These four are as in ModuleLoadEntry.
+  uint64_t loaded = 0;  ///< This and the next three are copied from ModuleLoadEntry.
   uint64_t loaded_ns = 0;
   uint64_t unloaded = 0;
   uint64_t unloaded_ns = 0;
@@ -51,14 +51,14 @@ class Catalogue {
  public:
   explicit Catalogue(const SegmentView& segment) : segment_(segment) {}
 
-  /// Null if there is no sound marker with that index. Good until the next call.
+  /// Returns null if there is no valid marker with that index. The result is valid until the next call.
   const Marker* marker(uint32_t index);
-  /// The sound ones.
+  /// Returns all markers whose entries are valid.
   std::vector<Marker> markers();
-  /// Every stay that the segment still remembers, in the order of loading.
+  /// Returns each load of a module that the segment still records, oldest first.
   std::vector<Module> modules();
 
-  /// Whether anything that was read made no sense.
+  /// Whether any entry read so far was invalid.
   bool damaged() const { return damaged_; }
 
  private:

@@ -1,3 +1,4 @@
+// Counts a ring's events and losses from the writers' event numbers.
 #include "shm/view/census.h"
 
 #include <map>
@@ -16,6 +17,7 @@ Census take_census(const SegmentFile& file, unsigned ring) {
   const Scan scan = reader.scan();
   Census census;
   std::map<uint32_t, uint64_t> counted;
+  // Advances a writer's count to event `number`, and counts the events in between as lost.
   const auto skip_to = [&](uint32_t writer, uint64_t number, LossCause cause) -> uint64_t& {
     uint64_t& next = counted.try_emplace(writer, reader.track(writer).next_event.load()).first->second;
     census.lost[static_cast<size_t>(reader.cause_of_gap(cause))] += std::max(number, next) - next;

@@ -9,7 +9,7 @@ struct Census {
   uint64_t held = 0;                ///< Events in the ring.
   uint64_t unread = 0;              ///< Of those, the ones that no collector has written.
   uint64_t lost[kLossCauses] = {};  ///< Losses that no collector has written.
-  double fill = 0;                  ///< Of the budget, from 0 to 1.
+  double fill = 0;                  ///< The share of the ring's budget that is in use, from 0 to 1.
 
   bool damaged = false;
 };

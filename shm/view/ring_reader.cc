@@ -1,3 +1,4 @@
+// Scans a ring's sub-buffers, copies their committed bytes and frees them.
 #include "shm/view/ring_reader.h"
 
 #include <tuple>
@@ -7,8 +8,11 @@
 namespace shmtrace::shm {
 namespace {
 
+// Every relaxed load of a header or a track follows an acquire that orders it.
 constexpr auto kRelaxed = std::memory_order_relaxed;
 
+// Drops the newest pieces beyond `budget` bytes. It also drops the frontiers of their writers, whose skipped
+// events would otherwise look lost.
 void keep_within_budget(Scan& scan, uint64_t budget) {
   std::sort(scan.pieces.begin(), scan.pieces.end(),
             [](const Piece& a, const Piece& b) { return a.generation < b.generation; });
@@ -44,15 +48,18 @@ void RingReader::prefetch() const {
     __builtin_prefetch(place);
 }
 
-// The order is what keeps a scan from seeing a loss where there is none: the frontiers, then the stamp, then
-// the sub-buffers claimed up to that stamp. Whatever a frontier counts was claimed before the stamp; and a
-// writer delivers one sub-buffer before it claims the next, so each of these but its last is complete.
+// A scan must not mistake an event that it has yet to see for a lost one. So it reads the frontiers first,
+// then the stamp, and then the sub-buffers claimed up to that stamp. Every event that a frontier counts is in
+// a sub-buffer claimed before the stamp was read. A writer delivers one sub-buffer before it claims the next,
+// so all of its pieces but the last are complete.
 Scan RingReader::scan(const ScanOptions& options) {
   Scan scan;
   for (uint32_t writer = 0, count = options.with_held ? segment_.thread_count() : 0; writer < count;
        ++writer) {
     const Track& from = track(writer);
+    // Acquire; pairs with RingWriter's release of Track::session, after it has reset the track.
     if (from.session.load(std::memory_order_acquire) != session_) continue;
+    // Acquire; pairs with RingWriter's release of Track::numbered, after a delivery or a drop.
     const uint64_t numbered = from.numbered.load(std::memory_order_acquire);
     if (numbered == 0) continue;
     scan.frontiers.push_back({writer, numbered, from.dropped_ns.load(kRelaxed),
@@ -65,6 +72,7 @@ Scan RingReader::scan(const ScanOptions& options) {
   seen_.resize(std::max<size_t>(seen_.size(), count));
   uint64_t total = 0;
   for (uint32_t index = 0; index < count; ++index) {
+    // Acquire; pairs with the writer's release of kWriting or kFull, after it has filled in the header.
     const SubBufferWord word{segment_.word(index).load(std::memory_order_acquire)};
     const Seen& seen = seen_[index];
     if (!word.holds_events() || !word.belongs_to(session_) || word.bits == seen.finished_word) continue;
@@ -88,7 +96,10 @@ bool RingReader::read_header(uint32_t index, SubBufferWord word, Piece& piece) {
   const SubBufferHeader& header = segment_.sub_buffer(index);
   piece.index = index;
   piece.word = word;
+  // Acquire; keeps the loads below after this one, so that still_holds() can validate them. The writer stores
+  // `generation` first when it claims a sub-buffer, and then has a fence.
   piece.generation = header.generation.load(std::memory_order_acquire);
+  // Acquire; pairs with the writer's release of `committed`, after an event's bytes.
   const uint64_t committed = header.committed.load(std::memory_order_acquire);
   const uint64_t session = header.session.load(kRelaxed);
   piece.offset = header.offset.load(kRelaxed);
@@ -110,6 +121,9 @@ bool RingReader::read_header(uint32_t index, SubBufferWord word, Piece& piece) {
   return sound;
 }
 
+// Checks, as a seqlock's reader does, that no writer has reused the sub-buffer since the piece was read. The
+// fence pairs with the one after the writer's store of a new `generation`. The acquire pairs with its release
+// of kWriting.
 bool RingReader::still_holds(const Piece& piece) const {
   order_fence();
   const SubBufferWord now{segment_.word(piece.index).load(std::memory_order_acquire)};

@@ -23,8 +23,8 @@ struct Piece {
   bool full() const { return word.state() == SubBufferState::kFull; }
 };
 
-/// A writer's Track, as of a scan. Each event that it counts is in that scan's pieces, in an earlier one's,
-/// or lost.
+/// How many events a writer had numbered at the time of a scan: a copy of its Track. Each of those events is
+/// in that scan's pieces, was in an earlier scan's, or is lost.
 struct Frontier {
   uint32_t writer = 0;
   uint64_t numbered = 0;
@@ -35,42 +35,42 @@ struct Frontier {
 };
 
 struct ScanOptions {
-  bool with_held = true;         ///< Also the sub-buffers being written, and the frontiers.
+  bool with_held = true;         ///< Include unfinished sub-buffers, and the frontiers.
   uint64_t budget = UINT64_MAX;  ///< Roughly the most bytes to take, oldest first.
 };
 
 struct Scan {
   std::vector<Piece> pieces;  ///< By writer, then in the order written.
   std::vector<Frontier> frontiers;
-  /// No sub-buffer that was claimed with a stamp up to this was left out for the budget.
+  /// The budget left out no sub-buffer that was claimed with a stamp up to this one.
   uint64_t horizon = 0;
-  bool cut = false;  ///< Some were left out.
+  bool cut = false;  ///< The budget left some sub-buffers out.
 };
 
 class RingReader {
  public:
-  /// A sound segment's sub-buffers cannot add up to more than `backed_bytes`.
+  /// If the sub-buffers claim to hold more than `backed_bytes` in all, the segment is taken to be damaged.
   RingReader(const SegmentView& segment, unsigned ring, uint64_t backed_bytes = UINT64_MAX);
 
   uint64_t session() const { return session_; }
-  /// A scan of a quiet ring mostly waits for memory. Called for many rings first, this lets the waits
-  /// overlap.
+  /// Prefetches what scan() reads. Scanning an idle ring is mostly cache misses, and calling this for all
+  /// rings first lets them overlap.
   void prefetch() const;
 
   RingHeader& ring() const { return segment_.header().rings[ring_]; }
   Track& track(uint32_t writer) const { return segment_.thread(writer).tracks[ring_]; }
 
-  /// What has been committed and not yet passed to done().
+  /// Returns what has been committed and not yet passed to done().
   Scan scan(const ScanOptions& options = {});
   /// Copies the piece's bytes to `out`. False if they were overwritten first.
   bool copy(const Piece& piece, char* out) const;
   void done(const Piece& piece);
 
-  /// For a collector, unless the ring overwrites: frees the full sub-buffers passed to done(), and wakes the
-  /// writers.
+  /// Frees the full sub-buffers that were passed to done(), and wakes waiting writers. Only a collector calls
+  /// it. In an `overwrite` ring it does nothing.
   void release();
 
-  /// Why events are missing, given what their writer said of it.
+  /// Returns why events are missing, given the cause that their writer recorded, if any.
   LossCause cause_of_gap(LossCause stated) const;
   bool overwrites() const { return ring().settings.load().on_full == OnFull::kOverwrite; }
   bool damaged() const { return damaged_; }

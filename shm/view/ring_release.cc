@@ -1,3 +1,4 @@
+// Resets a ring for its next session, and returns its sub-buffers' memory to the system.
 #include "shm/view/ring_release.h"
 
 #include <sys/mman.h>
@@ -10,9 +11,11 @@ namespace {
 
 using enum SubBufferState;
 
-// No session's id. It keeps others from binding the ring, and tells the next tool if this one is killed.
+// A value for RingHeader::session that is no session's id. It keeps others from binding the ring, and lets
+// the next tool finish the job if this one is killed.
 constexpr uint64_t kBeingReleased = 1;
 
+// Whether the sub-buffer belongs to none of the sessions that have a ring.
 bool is_orphan(const SegmentView& segment, SubBufferWord word) {
   const RingHeader* rings = segment.header().rings;
   return std::none_of(rings, rings + kMaxRings, [&](const RingHeader& ring) {
@@ -30,6 +33,7 @@ void return_memory(const SegmentView& segment, uint32_t index) {
   if (word.state() != kFree || (offset | word.size()) % page_size() != 0 || !is_orphan(segment, word)) return;
   char* pages = segment.data(offset, word.size());
   if (pages == nullptr) return;
+  // Claim it, so that no writer can while its pages are being removed.
   if (!segment.word(index).compare_exchange_strong(word.bits, word.with(kClaimed).bits)) return;
   sys(SYS_madvise, pages, word.size(), MADV_REMOVE);
   segment.word(index).store(word.with(kUnbacked).bits);
@@ -53,6 +57,7 @@ void release_ring(const SegmentView& segment, unsigned ring) {
     auto* marker = entry.as<MarkerEntry>();
     if (marker == nullptr) return;
     marker->ever_enabled.fetch_and(~(uint64_t{1} << ring));
+    // Relaxed: it is only a sampling counter, and the store of `session` below publishes it.
     marker->passed[ring].store(0, std::memory_order_relaxed);
   });
   free_function_tables(segment, ring);

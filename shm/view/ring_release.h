@@ -5,8 +5,9 @@
 
 namespace shmtrace::shm {
 
-/// Needs the writer's lock. The memory of idle sub-buffers returns to the system. One that a thread still
-/// holds stays that thread's until it next emits to this ring, since it may be in the middle of an event.
+/// The caller must hold the control file's writer lock. The memory of idle sub-buffers returns to the system.
+/// A thread keeps the sub-buffer that it holds until it next emits to this ring, since it may be in the
+/// middle of an event.
 void release_ring(const SegmentView& segment, unsigned ring);
 
 }  // namespace shmtrace::shm

@@ -1,3 +1,4 @@
+// Opens and checks a segment, and finds its process.
 #include "shm/view/segment_file.h"
 
 #include <dirent.h>
@@ -8,7 +9,7 @@
 namespace shmtrace::shm {
 namespace {
 
-// About 70 years. No sound clock reads more, and sums of such times cannot overflow.
+// About 70 years. No working clock reads more, and sums of such times cannot overflow.
 constexpr uint64_t kMaxSaneNs = uint64_t{1} << 61;
 
 [[noreturn]] void refuse(const std::string& name, const std::string& why) {
@@ -56,7 +57,7 @@ std::unique_ptr<SegmentFile> SegmentFile::open(int directory, const std::string&
   struct stat status {};
   struct stat parent {};
   if (!stat_of(file.get(), status) || !S_ISREG(status.st_mode)) refuse(name, "is not a regular file");
-  // Root must not be led by a hard link to write in a file that the directory's owner could not.
+  // A hard link must not trick root into writing a file that the directory's owner could not write.
   if (writable && (!stat_of(directory, parent) || status.st_uid != parent.st_uid))
     refuse(name, "belongs to another user");
 

@@ -1,5 +1,4 @@
-// A segment as a tool opens it: checked, mapped, and with its own copy of what the header says of the
-// process.
+// An open segment: checked, mapped, and with a private copy of its process's description.
 #pragma once
 
 #include <string>
@@ -28,18 +27,18 @@ class SegmentFile {
   /// Arguments with spaces or quotes in them are quoted as for a shell.
   std::string command_line() const;
 
-  /// Whether the image is still running, asked anew.
+  /// Whether the image is still running. Each call checks the lock again.
   bool alive() const;
   bool alive_when_opened() const { return alive_when_opened_; }
-  /// The memory that it took up when it was opened.
+  /// The memory that the file took up when it was opened.
   uint64_t backed_bytes() const { return backed_bytes_; }
   /// Part of the file is missing, and reads as zeroes.
   bool cut_short() const { return cut_short_ || segment_.truncated(); }
 
-  /// The process's number as this tool sees it, which differs if it is in another pid namespace; 0 if it is
-  /// gone.
+  /// Returns the pid as this tool sees it, which differs if the process is in another pid namespace. Returns
+  /// 0 if the process is gone.
   int32_t find_pid() const;
-  /// That number while it runs, and else its own.
+  /// Returns find_pid() while the process runs, and afterwards the pid that it saw for itself.
   int32_t visible_pid() const;
 
  private:

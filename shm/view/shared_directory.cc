@@ -1,3 +1,4 @@
+// Opens the shared-memory directory and its control file, and explains why it cannot.
 #include "shm/view/shared_directory.h"
 
 #include <fmt/core.h>
@@ -96,6 +97,8 @@ SharedDirectory::SharedDirectory(uid_t owner)
   }
 }
 
+// Copies without a lock, and starts again if another tool published new rules meanwhile. The fence keeps the
+// copy before the second load of `generation`, which pairs with the store in Transaction::publish().
 Tables SharedDirectory::tables() const {
   for (;;) {
     const uint64_t generation = control().generation.load();
@@ -123,7 +126,7 @@ bool SharedDirectory::deleted() const {
   return stat_of(control_fd(), status) && status.st_nlink == 0;
 }
 
-// Through a file of its own, since a lock is invisible to the open file that holds it.
+// Opens the control file again, because byte_is_locked() cannot see a lock held through the same open file.
 Fd SharedDirectory::hold(uint64_t byte, LockMode mode) const {
   Fd file = open_at(fd(), kControlName, O_RDWR);
   if (!file)

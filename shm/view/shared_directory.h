@@ -22,8 +22,8 @@ std::string directory_of(uid_t owner);
 Fd open_trusted(const std::string& path, uid_t owner);
 
 void sort_by_age(std::vector<std::unique_ptr<SegmentFile>>& segments);
-/// Opens every segment in a directory, oldest first. Those that are unsound are reported and left out.
-/// So are those that cannot be opened or mapped, which are also added to `*unreadable`.
+/// Opens every segment in a directory, oldest first. Invalid and unreadable ones are reported to `warn` and
+/// left out. The unreadable ones are also counted in `*unreadable`.
 std::vector<std::unique_ptr<SegmentFile>> open_segments(int directory, bool writable, const Warn& warn,
                                                         size_t* unreadable = nullptr);
 
@@ -55,7 +55,8 @@ class SharedDirectory {
   /// Whether the directory has been deleted since it was opened.
   bool deleted() const;
 
-  /// Takes a lock that lasts as long as the result, which is not open if someone else has it.
+  /// Locks a byte of the control file for as long as the result is open. The result is not open if another
+  /// process has the lock.
   Fd hold(uint64_t byte, LockMode mode) const;
   bool has_collector(uint64_t session) const {
     return byte_is_locked(control_fd(), collector_lock_byte(session));

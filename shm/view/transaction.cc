@@ -1,3 +1,4 @@
+// Edits a copy of the sessions and rules, publishes it, and applies it to each running process.
 #include "shm/view/transaction.h"
 
 #include <fmt/core.h>
@@ -31,7 +32,8 @@ void check_name(std::string_view name) {
   }
 }
 
-// The words that writers wait on go on counting: `default` may have writers already.
+// Clears a session's live block, except the counters that writers wait on: `default` may have writers
+// already.
 void reset(SessionLive& live) {
   live.abandoned.store(0);
   live.closing.store(0);
@@ -46,8 +48,8 @@ void reset(SessionLive& live) {
 
 }  // namespace
 
-// The lock is on a file of its own where that can be opened. The directory's may be shared with a fork child,
-// which would keep the lock if this process were killed.
+// Takes the lock through a newly opened file where possible. A fork child may share the directory's
+// descriptor, and would keep the lock if this process were killed.
 Transaction::Transaction(SharedDirectory& directory)
     : directory_(directory),
       own_file_(directory.deleted() ? Fd() : open_at(directory.fd(), kControlName, O_RDWR)) {
@@ -123,7 +125,8 @@ void Transaction::remove(uint64_t session) {
   reset(directory_.control().sessions[0]);
 }
 
-// Slots are taken in turn, so that one is not rewritten under a program that is still evaluating it.
+// Reuses an equal selector, or else takes slots round-robin, so that a freed one is not rewritten while a
+// program is still evaluating it.
 uint16_t Transaction::add_selector(const Selector& selector) {
   std::vector<bool> used(kMaxSelectors + 1);
   for (const Rule& rule : before_.rules) used[std::min<size_t>(rule.selector, kMaxSelectors)] = true;
@@ -151,7 +154,7 @@ void Transaction::add_rule(uint64_t session, Scope scope, std::string_view patte
   if (pattern.empty() || pattern.size() > 4 * kMaxMarkerName) {
     throw std::invalid_argument("a pattern is a marker's name or a glob such as 'net:*', of 1 to 4096 bytes");
   }
-  // Rules that this one leaves no say are dropped, so toggling a marker for ever fills nothing.
+  // Drop the rules that this one overrides completely, so that toggling a marker never fills the table.
   const RuleSet view = tables_.view();
   std::erase_if(tables_.rules, [&](const Rule& old) {
     return old.session == session && (scope.tag == 0 || old.scope.tag == scope.tag) &&
@@ -193,6 +196,8 @@ void Transaction::drop_ended_rules() {
   });
 }
 
+// Writes to the control file with pwrite, so that a full file system is an error and not a SIGBUS. `where` is
+// an address in its mapping.
 void Transaction::write(const void* data, size_t size, const void* where) const {
   const auto offset = static_cast<uint64_t>(static_cast<const char*>(where) -
                                             reinterpret_cast<const char*>(&directory_.control()));
@@ -230,6 +235,8 @@ void Transaction::publish() {
   tables_.head.text_size = static_cast<uint32_t>(text.size());
   control.heads[next & 1] = tables_.head;
   SHMTRACE_KILL_POINT("enable.written");
+  // Sequentially consistent; pairs with the loads of `generation` in apply_rules() and
+  // SharedDirectory::tables().
   control.generation.store(next);
   SHMTRACE_KILL_POINT("enable.published");
 }

@@ -13,8 +13,8 @@ struct SessionExists : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-/// Holds the writer's lock. Nothing changes before commit(), which also clears up after any tool that was
-/// killed. Methods throw std::runtime_error.
+/// Holds the control file's writer lock. Nothing changes before commit(), which also finishes the work of any
+/// tool that was killed. Methods throw std::runtime_error.
 class Transaction {
  public:
   explicit Transaction(SharedDirectory& directory);
@@ -24,15 +24,16 @@ class Transaction {
 
   const Tables& tables() const { return tables_; }
 
-  /// The result is good until the next create().
+  /// The result is valid until the next create().
   Session& create(std::string_view name, RingSettings ring, SessionState state);
-  /// Also finds `default` when only SHMTRACE_ENABLE has brought it into being.
+  /// Throws NoSuchSession if there is none. It creates `default` if a program's SHMTRACE_ENABLE is already
+  /// using that.
   Session& require(std::string_view name);
   /// Creates `default`, started, if that is the name and it is missing.
   Session& require_or_default(std::string_view name);
   void remove(uint64_t session);
 
-  /// Returns the number by which rules refer to it.
+  /// Returns the number by which rules refer to the selector.
   uint16_t add_selector(const Selector& selector);
   void add_rule(uint64_t session, Scope scope, std::string_view pattern, bool enable, uint16_t selector,
                 uint8_t least_level = 0);
