@@ -18,9 +18,9 @@ cd "$work"
 # libraries' own needs, so they ship unchanged.
 "$here/install.sh" "$tree" "$name"
 ldd "$name"/bin/* | awk '$2 == "=>" && $1 !~ /^lib[cm][.]so/ { print $3 }' | sort -u |
-  xargs install -D -m 644 -t "$name/lib/shmtrace"
+  xargs install -D -m 644 -t "$name/lib/shmtrace/third-party"
 # shellcheck disable=SC2016
-patchelf --force-rpath --set-rpath '$ORIGIN/../lib/shmtrace' "$name"/bin/*
+patchelf --force-rpath --set-rpath '$ORIGIN/../lib/shmtrace/third-party' "$name"/bin/*
 "$here/notices.sh" "$name"
 tar --create --gzip --sort=name --owner=0 --group=0 --numeric-owner --file "$folder/$name.tar.gz" "$name"
 

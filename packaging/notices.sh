@@ -18,7 +18,8 @@ notice() {
 source /etc/os-release
 {
   echo "These parts come unchanged from $PRETTY_NAME. Each has its licence in the file that is named here."
-  echo "There, 'apt-get source NAME=VERSION' gets a part's source. You may replace any library in lib/shmtrace/."
+  echo "There, 'apt-get source NAME=VERSION' gets a part's source."
+  echo "You may replace any library in lib/shmtrace/third-party/."
   echo
   for package in libboost-dev libcli11-dev libfmt-dev libiberty-dev libprotozero-dev libspdlog-dev \
     "libstdc++-$(g++ -dumpversion)-dev" nlohmann-json3-dev; do
@@ -26,9 +27,9 @@ source /etc/os-release
     [[ $package != libboost-dev ]] || package=$(dpkg-query --search /usr/include/boost/version.hpp | cut -d: -f1)
     notice "$package" "compiled in"
   done
-  for library in "$1"/lib/shmtrace/*; do
+  for library in "$1"/lib/shmtrace/third-party/*; do
     [[ -e $library ]] || continue
     owner=$(dpkg-query --search "*/$(gcc -print-multiarch)/${library##*/}")
-    notice "${owner%%: *}" "lib/shmtrace/${library##*/}"
+    notice "${owner%%: *}" "lib/shmtrace/third-party/${library##*/}"
   done
 } >"$notices/README"

@@ -102,7 +102,7 @@ TEST_F(PackageTest, TheTarballNeedsTheGlibcThatTheManualStates) {
   if (script("getconf GNU_LIBC_VERSION") != "glibc 2.36\n")
     GTEST_SKIP() << "the manual means Debian 12's build";
   const std::string newest = script(
-      R"(objdump -p "$1"/bin/* "$1"/lib/*.so "$1"/lib/shmtrace/* | grep -oP 'GLIBC_\K[\d.]+' | sort -V | tail -n 1)",
+      R"(objdump -p "$1"/bin/* "$1"/lib/*.so "$1"/lib/*/third-party/* | grep -oP 'GLIBC_\K[\d.]+' | sort -V | tail -n 1)",
       {unpack_tarball()});
   EXPECT_TRUE(contains(read_file(installed("share/doc/shmtrace/docs/installing.md")),
                        "glibc " + split_lines(newest).at(0) + " or later"));
@@ -111,7 +111,7 @@ TEST_F(PackageTest, TheTarballNeedsTheGlibcThatTheManualStates) {
 TEST_F(PackageTest, EachLibraryThatTheTarballBringsHasItsLicenceAndNamesItsSource) {
   const std::string prefix = unpack_tarball();
   const std::string notices = prefix + "/share/doc/shmtrace/third-party/";
-  const Args libraries = list_directory(prefix + "/lib/shmtrace");
+  const Args libraries = list_directory(prefix + "/lib/shmtrace/third-party");
   ASSERT_GE(libraries.size(), 2U);
   for (const std::string& library : libraries) {
     const std::string licence =
@@ -146,7 +146,7 @@ TEST_F(PackageTest, TheDebDependsOnThePackageOfEveryLibraryThatItNeedsAndNoOther
 
 TEST_F(PackageTest, BothPackagesHaveEveryFileWithItsRightModeAndOwner) {
   const std::string list =
-      R"(cd "$1"; find -L . -type f ! -path './lib/shmtrace/*' ! -path '*/third-party/*' |
+      R"(cd "$1"; find -L . -type f ! -path '*/third-party/*' |
                                 sed 's/\.gz$//; s/copyright$/LICENSE/')";
   const Names files = set_of_lines(script(list, {installed("")}));
   for (const char* file : {"share/doc/shmtrace/LICENSE", "share/man/man3/shmtrace.3",
