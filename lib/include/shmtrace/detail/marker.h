@@ -51,7 +51,9 @@
                     "shmtrace: the format of SHMTRACE_PRINTF must be a string literal");      \
   SHMTRACE_I_ASSERT(sizeof("" format) <= 16384 + 1,                                           \
                     "shmtrace: the format of SHMTRACE_PRINTF must have at most 16384 bytes"); \
-  (void)(1 ? 0 : shmtrace_i_check_format(format SHMTRACE_I_FOR_FIELDS(SHMTRACE_I_PRINTED, count, fields)));
+  if (0) { /* gcc 14 checks no format in the dead arm of a C expression. */                   \
+    shmtrace_i_check_format(format SHMTRACE_I_FOR_FIELDS(SHMTRACE_I_PRINTED, count, fields)); \
+  }
 
 #define SHMTRACE_I_PRINTED(index, form, mark, label, value, size) , form##_PRINTED(value)
 #define SHMTRACE_I_STRING_PRINTED(value) ""
