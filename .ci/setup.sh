@@ -11,6 +11,9 @@ RELEASE_PACKAGES=(chromium time)
 LINT_PACKAGES=(clang-22 clang-format clang-tidy-22 git libgtest-dev liblttng-ust-dev libstb-dev shellcheck)
 BENCH_PACKAGES=(babeltrace2 googletest heaptrack libgtest-dev liblttng-ust-dev libstb-dev lttng-tools uftrace)
 
+# From Debian 13, this linker is a package of its own.
+command -v ld.gold >/dev/null || TEST_PACKAGES+=(binutils-gold)
+
 # Ubuntu has another name for perf. In 22.04, two of the packages are still part of others.
 if grep -qs '^UBUNTU_CODENAME=' /etc/os-release; then
   TEST_PACKAGES=("${TEST_PACKAGES[@]/linux-perf/linux-tools-generic}")

@@ -12,16 +12,22 @@ class ReleasedCalls : public TourTest {
     return concat({"strace", "-f", "-qq", "-e", "signal=none", "-o", scratch("calls")}, command);
   }
 
-  /// How often the last command made each call that the release did not publish. The loader's reads of ELF
-  /// headers are left out, since a traced program has more libraries.
+  /// How often the last command made each call that the release did not publish. The loader's read and fstat
+  /// of each library are left out, since a traced program has more libraries.
   CallCounts unpublished_calls() const {
     CallCounts counts;
+    std::map<std::string, bool> is_loading;  // By thread.
     for (const std::string& line : split_lines(read_file(scratch("calls")))) {
       const Args words = split_words(line, " (");
       const bool resumed = words.at(1) == "<...";
       if (!resumed) ++counts[words.at(1)];
-      if (words.at(resumed ? 2 : 1) == "read" && line.find(R"("\177ELF)") != std::string::npos)
+      const std::string& call = words.at(resumed ? 2 : 1);
+      if (call == "read" && line.find(R"("\177ELF)") != std::string::npos) {
         --counts["read"];
+        is_loading[words[0]] = true;
+      }
+      if (call == "fstat" && !resumed && is_loading[words[0]]) --counts["fstat"];
+      if (call == "close") is_loading[words[0]] = false;
     }
     for (const std::string& call : split_lines(read_file(runfile("test/compat/released/system_calls.txt"))))
       counts.erase(call);

@@ -33,11 +33,14 @@ class MarkerCompileTest : public ToolchainTest {
   void expect_error(const std::string& body, const std::string& message, size_t max_lines = 30) const {
     for (const std::string& compiler : kCompilers) {
       SCOPED_TRACE(::testing::Message() << compiler << ": " << body.substr(0, 80));
-      const Result result = run(command(compiler + " -fsyntax-only -Werror=format", snippet(body)));
+      // How much of the source clang quotes depends on its version, so only its messages are counted.
+      const bool is_clang = compiler.starts_with("clang");
+      const std::string quoting = is_clang ? " -fno-caret-diagnostics" : "";
+      const Result result = run(command(compiler + " -fsyntax-only -Werror=format" + quoting, snippet(body)));
       const size_t first = result.err.find("error: ");
       ASSERT_NE(first, std::string::npos) << result;
       EXPECT_TRUE(contains(split_lines(result.err.substr(first))[0], message));
-      EXPECT_LE(split_lines(result.err).size(), max_lines) << result;
+      EXPECT_LE(split_lines(result.err).size(), is_clang ? max_lines * 2 / 3 : max_lines) << result;
     }
   }
 

@@ -29,6 +29,8 @@ class ToolchainTest : public TracingTest {
     Args line = split_words(compiler);
     const Args language = split_words(is_cxx(compiler) ? "-xc++ -std=c++17" : "-xc -std=c11");
     line.insert(line.begin() + 1, language.begin(), language.end());
+    // A newer clang objects to the -xnone if no file follows.
+    if (compiler.starts_with("clang")) line.push_back("-Wno-unused-command-line-argument");
     return concat(concat(line, pkg_config("--cflags")), {file, "-xnone"});
   }
 

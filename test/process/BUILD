@@ -17,6 +17,8 @@ cc_library(
 
 [traced_program(
     name = name,
+    # Or they load libstdc++, which makes system calls as it starts and takes a third of `ulimit -l`.
+    linkopts = ["-Wl,--as-needed"],
     deps = [":program"],
 ) for name in [
     "confined",
