@@ -26,6 +26,11 @@ inline constexpr char kStall[] = "shmtrace:stall";
 /// What a gap is called where it is shown among events.
 inline constexpr char kLost[] = "shmtrace:lost";
 
+// The formats by which a marker of the kind kEvent says that it is more. Its first field is then `id`.
+inline constexpr char kAsyncBeginFormat[] = "shmtrace:async_begin";
+inline constexpr char kAsyncEndFormat[] = "shmtrace:async_end";
+inline constexpr char kFlowFormat[] = "shmtrace:flow";
+
 // The kernel's context switches.
 inline constexpr char kSchedRun[] = "sched:run";
 inline constexpr char kSchedPreempt[] = "sched:preempt";

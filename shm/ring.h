@@ -33,7 +33,8 @@ struct alignas(8) RingSettings {
   uint32_t num_subbuf = 128;
   uint8_t subbuf_size_log2 = 18;
   OnFull on_full = OnFull::kOverwrite;
-  /// The session's tools can read a StallRecord. Those of the first release cannot, and leave this 0.
+  /// The session's tools can read a StallRecord and a TimedEndRecord. Those of the first release cannot, and
+  /// leave this 0.
   uint8_t takes_stalls = 1;
   uint8_t unused = 0;
 
@@ -171,6 +172,7 @@ inline constexpr uint32_t kTimeRecord = 1;
 inline constexpr uint32_t kThreadRecord = 2;
 inline constexpr uint32_t kCallWindowRecord = 3;  ///< See functions.h.
 inline constexpr uint32_t kStallRecord = 4;
+inline constexpr uint32_t kTimedEndRecord = 5;
 inline constexpr uint32_t kFirstEventRecord = 16;
 /// Or-ed into a SHMTRACE_SCOPE's record id for the end of its span, which has no payload.
 inline constexpr uint32_t kScopeEnd = 1;
@@ -195,6 +197,14 @@ struct ThreadRecord {
   uint32_t unused;
 };
 static_assert(sizeof(RecordHeader) == 8 && sizeof(TimeRecord) == 24 && sizeof(ThreadRecord) == 32);
+
+/// The end of a SHMTRACE_SCOPE that is not its thread's innermost of that name, as in a coroutine. It is an
+/// event.
+struct TimedEndRecord {
+  uint64_t began;   ///< The ticks of its beginning, by which a reader finds that.
+  uint32_t record;  ///< Of its beginning.
+  uint32_t unused;
+};
 
 /// The thread waited for a tool between these two readings of its clock. It is not an event, and has no
 /// number.

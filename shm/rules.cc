@@ -3,6 +3,7 @@
 
 #include <bit>
 
+#include "shm/event_names.h"
 #include "shm/filter/glob.h"
 #include "shm/kill_point.h"
 #include "shm/pretest.h"
@@ -70,6 +71,11 @@ class Pass {
       const std::optional<uint16_t> selector =
           sessions_[ring] != 0 ? decide(sessions_[ring], text.name, marker.shape.level) : std::nullopt;
       if (!selector) continue;
+      // The runtime cannot know whether an async span's beginning was selected, so every end is recorded.
+      if (marker.shape.kind == MarkerKind::kEvent && text.format == names::kAsyncEndFormat) {
+        rings |= 1U << ring;
+        continue;
+      }
       if (*selector != 0 && !follows_another(marker.shape.kind) && !select(marker, text, ring, *selector))
         continue;
       rings |= 1U << ring;

@@ -15,6 +15,20 @@ trace::FieldClass class_of(const shm::WrittenField& field) {
   return made;
 }
 
+// The runtime records the ends of async spans, and flows, as events with a format that says so.
+void apply_meaning(trace::EventClass& type) {
+  if (type.format == shm::names::kAsyncBeginFormat) {
+    type.kind = MarkerKind::kBegin;
+    type.role = trace::Role::kAsyncBegin;
+  } else if (type.format == shm::names::kAsyncEndFormat) {
+    type.kind = MarkerKind::kEnd;
+    type.role = trace::Role::kAsyncEnd;
+  } else if (type.format == shm::names::kFlowFormat) {
+    type.role = trace::Role::kFlow;
+  }
+  if (type.role != trace::Role::kNone) type.format.clear();
+}
+
 }  // namespace
 
 void RecordType::bypass() {
@@ -56,11 +70,25 @@ RecordType* RecordTypes::find(uint32_t id) {
     type.kind = scope_end ? MarkerKind::kExit : MarkerKind::kEntry;
     type.fields = {{"address", shm::FieldType::kPointer}};
   }
+  if (type.kind == MarkerKind::kEvent) apply_meaning(type);
   trace::infer_roles(type);
   if (id >= types_.size()) types_.resize(id + 1);
   types_[id].type = std::make_unique<trace::EventClass>(std::move(type));
   types_[id].entry = marker->entry;
   return &types_[id];
+}
+
+RecordType* RecordTypes::find_timed_end(uint32_t id) {
+  if (const auto known = timed_ends_.find(id); known != timed_ends_.end()) return &known->second;
+  const RecordType* plain = find(id | shm::kScopeEnd);
+  if (plain == nullptr || plain->type->kind != MarkerKind::kEnd) return nullptr;
+  trace::EventClass type = *plain->type;
+  type.role = trace::Role::kTimedEnd;
+  type.fields = {{"duration_ns", shm::FieldType::kU64}};
+  RecordType& timed = timed_ends_[id];
+  timed.type = std::make_unique<trace::EventClass>(std::move(type));
+  timed.entry = plain->entry;
+  return &timed;
 }
 
 const char* decode_fields(const trace::EventClass& type, const char* in, const char* end,

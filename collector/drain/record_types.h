@@ -1,6 +1,7 @@
 // What each record id in one segment means.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <vector>
 
@@ -42,12 +43,15 @@ class RecordTypes {
 
   /// Returns null if no event has that id. The result is valid until the next call.
   RecordType* find(uint32_t id);
+  /// The type of a shm::TimedEndRecord that ends a scope with this id, or null. It is not among known().
+  RecordType* find_timed_end(uint32_t id);
   /// The types by id, with blank ones for ids that find() has not seen. Valid until the next find().
   std::span<const RecordType> known() const { return types_; }
 
  private:
   shm::Catalogue& catalogue_;
   std::vector<RecordType> types_;
+  std::map<uint32_t, RecordType> timed_ends_;
 };
 
 /// Fills `values` from the payload at `in`. Returns its end, or null if it is invalid. It may read up to

@@ -198,12 +198,19 @@ bool RingDecoder::decode_thread(Pass& pass, uint32_t delta) {
 bool RingDecoder::decode_event(Pass& pass, RecordHeader header) {
   Writer& writer = pass.writer;
   const bool is_short = header.id >= shm::ShortCall::kMark;
-  RecordType* type = types_.find(is_short ? writer.window.record | (header.id & shm::kScopeEnd) : header.id);
+  const bool is_timed = header.id == shm::kTimedEndRecord;
+  if (is_timed && pass.at + sizeof(shm::TimedEndRecord) > pass.end) return false;
+  const auto timed = is_timed ? shm::get<shm::TimedEndRecord>(pass.at) : shm::TimedEndRecord{};
+  RecordType* type =
+      is_timed ? types_.find_timed_end(timed.record)
+               : types_.find(is_short ? writer.window.record | (header.id & shm::kScopeEnd) : header.id);
   if (type == nullptr || writer.tid == 0 || pass.at > pass.end) return false;
   thread_local shm::FieldValue values[shm::kMaxFields];
   const char* payload = pass.at;
   if (is_short) {
     values[0] = {.bits = shm::ShortCall::function(header.id, writer.window.top) & shm::CallWord::kAddress};
+  } else if (is_timed) {
+    pass.at += sizeof timed;
   } else {
     pass.at = decode_fields(*type->type, payload, pass.end, values);
   }
@@ -214,6 +221,7 @@ bool RingDecoder::decode_event(Pass& pass, RecordHeader header) {
       type->type->kind == shm::MarkerKind::kExit && shm::CallWord{values[0].bits}.has(shm::CallWord::kCutOff);
   const uint64_t time = cut_off ? writer.last_ns : date(pass, ticks);
   if (writer.number++ < writer.next_event) return true;
+  if (is_timed) values[0] = {.bits = time - std::min(time, time_of(pass.piece.writer, timed.began))};
   writer.next_event = writer.number;
   if (!std::exchange(pass.in_run, true))
     pass.sink.begin_run(origin(writer.tid), pass.end - payload + sizeof header);

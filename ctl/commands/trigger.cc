@@ -75,7 +75,8 @@ void warn_if_futile(Sessions& sessions, const TriggerArguments& arguments, uint6
       const shm::MarkerKind kind = marker.shape.kind;
       matched = true;
       on |= (shm::Route{marker.entry->route.load()}.rings() >> ring & 1) != 0;
-      span |= trace::is_begin(kind) || kind == shm::MarkerKind::kScope;
+      span |= trace::is_begin(kind) || kind == shm::MarkerKind::kScope ||
+              marker.format == shm::names::kAsyncBeginFormat;
     }
   }
   const uid_t owner = sessions.directory().owner();

@@ -7,6 +7,7 @@
 #include "ctl/print/field_format.h"
 #include "ctl/print/printf_message.h"
 #include "shm/bytes.h"
+#include "shm/text.h"
 
 namespace shmtrace::ctl {
 namespace {
@@ -58,6 +59,10 @@ void for_each_extra(const trace::Event& event,
     add("message", message);
   }
   if (type.level != 0) add("level", shm::name_of_level(type.level));
+}
+
+uint64_t flow_id_of(const trace::Event& flow) {
+  return shm::hash_word(flow.values[0].bits, shm::hash_bytes(flow.type->name)) | 1;
 }
 
 std::string frame_text(const trace::FunctionInfo& frame) {

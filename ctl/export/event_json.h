@@ -30,6 +30,9 @@ inline bool is_styled(const trace::FieldClass& field) {
   return field.is_hex() || !field.style.labels.empty();
 }
 
+/// Equal for the events of one flow, in any process. Never 0.
+uint64_t flow_id_of(const trace::Event& flow);
+
 /// Like "parse (lexer.c:12)".
 std::string frame_text(const trace::FunctionInfo& frame);
 

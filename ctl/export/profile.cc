@@ -98,6 +98,14 @@ void Profile::end(Thread& thread, Slice& slice, const Edge& edge) {
   }
 }
 
+// Async spans overlap the threads' time, so they stand apart, under a frame of their own.
+void Profile::end_async(Thread& thread, uint32_t /*track*/, const EventClass& type, const Edge& edge) {
+  if (weight_ != Weight::kTime || edge.whole->unpaired != trace::CallTree::Unpaired::kNo) return;
+  const uint32_t group = paths_.child(root_of(*thread.process), name_id({"[async]", FrameKind::kSpan}));
+  const uint32_t path = paths_.child(group, name_id(&type, type.name, FrameKind::kSpan));
+  paths_[path].self += edge.whole->end - edge.whole->begin;
+}
+
 bool Profile::lacks_weight() const {
   return std::ranges::all_of(paths_.paths(), [](const Path& path) { return path.self == 0; });
 }

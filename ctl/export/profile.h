@@ -25,6 +25,7 @@ class Profile : public Exporter {
               std::optional<uint64_t> duration) final;
   void begin(Thread& thread, Slice& slice, const Edge& edge) final;
   void end(Thread& thread, Slice& slice, const Edge& edge) final;
+  void end_async(Thread& thread, uint32_t track, const EventClass& type, const Edge& edge) final;
   bool lacks_weight() const final;
   void finish() final;
 

@@ -28,6 +28,10 @@ LastEvents::LastEvents(const shm::SegmentFile& file, unsigned ring, size_t per_t
   for (uint32_t writer = 0; writer < file.segment().thread_count(); ++writer)
     add_open_calls(file.segment(), writer);
   for (auto& [ticks, open] : frames_) add_open_span(open);
+  for (auto& [key, latest] : async_) {
+    if (latest.type->role == trace::Role::kAsyncBegin)
+      thread(latest.origin.tid).open_spans.push_back(std::move(latest));
+  }
   for (auto& [tid, history] : threads_) {
     trim(history);
     for (trace::Event& event : history.events) name_call(event);
@@ -121,6 +125,10 @@ void LastEvents::on_event(const trace::Event& event, collector::RecordType& /*ty
                       decoder_.types().known().size() > open->second.frame.record &&
                       decoder_.types().known()[open->second.frame.record].type.get() == event.type;
     if (same) open->second.begin = trace::EventCopy(event);
+  }
+  if (trace::is_async(*event.type)) {
+    trace::EventCopy& latest = async_[{event.type->name, event.values[0].bits}];
+    if (latest.time <= event.time) latest.assign(event);
   }
   ThreadHistory& history = thread(event.origin.tid);
   ++history.held;

@@ -57,6 +57,8 @@ class LastEvents final : collector::EventSink {
   std::set<trace::EventClass> call_classes_;
   const shm::MarkerEntry* hooks_ = nullptr;
   size_t open_calls_ = 0;
+  std::map<std::pair<std::string, uint64_t>, trace::EventCopy>
+      async_;  // The latest end of either kind, by name and id.
   std::map<int32_t, ThreadHistory> threads_;
   std::multimap<uint64_t, OpenFrame> frames_;  // By ticks.
 };

@@ -7,7 +7,7 @@
 #include "collector/drain/ring_decoder.h"
 #include "shm/filter/glob.h"
 #include "shm/rules.h"
-#include "trace/model/call_tree.h"
+#include "trace/model/crossing_queue.h"
 
 namespace shmtrace::ctl {
 namespace {
@@ -46,11 +46,16 @@ class Watcher::Watched final : collector::EventSink {
     if (probe && !dead) seen_alive_ns_ = asked_ns;
     fire_ = &fire;
     if (!watcher_.condition_.patterns.empty()) {
+      const uint64_t scanned_ns = shm::monotonic_ns();
       const shm::Scan scan = decoder_.reader().scan();
       watcher_.busy_ |= std::any_of(scan.pieces.begin(), scan.pieces.end(),
                                     [](const shm::Piece& piece) { return piece.full(); });
       decoder_.decode(scan, *this);
       decoder_.take_advances();
+      crossing_.release(scanned_ns, tree_,
+                        [&](const Event& end, uint64_t passes, const trace::CallTree::Slice* slice) {
+                          judge_end(end, passes != 0, slice);
+                        });
     }
     if (dead && watcher_.condition_.on_crash && file_->header().end.load() == shm::ImageEnd::kNone) {
       fire({seen_alive_ns_,
@@ -72,6 +77,10 @@ class Watcher::Watched final : collector::EventSink {
   /// Gives an event to the tree. In a ring all calls have one class, so each function gets one of its own
   /// here.
   const trace::CallTree::Slice* pair(const Event& event, Tag tag = kFails) {
+    if (trace::crosses_threads(*event.type)) {
+      crossing_.add(event, tag);
+      return nullptr;
+    }
     const trace::EventClass* type = event.type;
     if (trace::is_call(type->kind)) {
       const uint64_t address = shm::CallWord{event.values[0].bits}.address();
@@ -133,7 +142,11 @@ class Watcher::Watched final : collector::EventSink {
   }
 
   void on_end(const Event& event, bool passes) {
-    const trace::CallTree::Slice* slice = pair(event);
+    if (trace::crosses_threads(*event.type)) return crossing_.add(event, passes ? 1 : 0);
+    judge_end(event, passes, pair(event));
+  }
+
+  void judge_end(const Event& event, bool passes, const trace::CallTree::Slice* slice) {
     if (slice == nullptr) {
       // It began before we watched, in a gap, or on another thread.
       if (passes && ends_can_decide()) fire(event.time, event, " ended");
@@ -147,6 +160,7 @@ class Watcher::Watched final : collector::EventSink {
 
   // After a gap, an end might be paired with another span's begin.
   void on_loss(const collector::Loss& loss) override {
+    crossing_.add(loss.gap());
     if (loss.origin.tid != 0) tree_.end_all(loss.origin);
     if (loss.end >= watcher_.since_ns_) watcher_.missed_ += loss.count;
   }
@@ -167,6 +181,7 @@ class Watcher::Watched final : collector::EventSink {
   std::vector<Interest> interests_;
   std::map<std::pair<uint64_t, shm::MarkerKind>, trace::EventClass> call_classes_;  // By address and kind.
   trace::CallTree tree_{[](const trace::CallTree::Slice& /*unfinished*/) {}};
+  trace::CrossingQueue crossing_;
   std::map<int32_t, std::string> thread_names_;
   std::string* thread_name_ = nullptr;  // Of the current run's thread.
   size_t forget_at_ = kMaxNamedThreads;

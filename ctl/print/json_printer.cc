@@ -92,6 +92,8 @@ void JsonPrinter::print(const Event& event) {
     base::append_json_string(out_ += R"(,"message":)", message_);
   }
   if (type.level != 0) base::append_json_string(out_ += R"(,"level":)", shm::name_of_level(type.level));
+  if (trace::is_async(type)) out_ += R"(,"async":true)";
+  if (type.role == trace::Role::kFlow) out_ += R"(,"flow":true)";
   if (type.restated) out_ += R"(,"restated":true)";
   end_line(event.time);
 }

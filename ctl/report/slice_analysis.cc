@@ -30,6 +30,7 @@ int SliceAnalysis::finish() {
     log_warning(fmt::format(
         "{}, so calls and times are too low, and what began before a gap is missing as a caller after it",
         events_lost(lost_)));
+  unpaired_.warn(tree);
   return reader_->finish();
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ctl/report/analysis.h"
+#include "ctl/report/unpaired_spans.h"
 
 namespace shmtrace::ctl {
 
@@ -16,10 +17,13 @@ class SliceAnalysis : public Analysis {
   virtual uint64_t begin_slice() = 0;
   virtual void end_slice(const trace::CallTree::Slice& slice) = 0;
 
-  trace::CallTree tree{[this](const trace::CallTree::Slice& slice) { end_slice(slice); }};
+  trace::CallTree tree{[this](const trace::CallTree::Slice& slice) {
+    if (!unpaired_.add(slice)) end_slice(slice);
+  }};
 
  private:
   std::optional<trace::SelectedReader> reader_;
+  UnpairedSpans unpaired_;
   uint64_t lost_ = 0;
   bool has_slices_ = false;
 };

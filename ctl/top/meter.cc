@@ -16,11 +16,18 @@ Meter::Meter(std::unique_ptr<shm::SegmentFile> file, unsigned ring, Metering& sh
 Meter::~Meter() { shared_.tree.end_all(decoder_.origin(0)); }
 
 bool Meter::drain(bool whole) {
+  const uint64_t scanned_ns = shm::monotonic_ns();
   const shm::Scan scan = decoder_.reader().scan({whole});
   if (!by_call_.empty() && symbols_.refresh()) by_call_.clear();
   decoder_.decode(scan, *this);
   for (const auto& [word, value] : decoder_.take_advances()) word->store(value);
   decoder_.reader().release();
+  if (whole) {
+    crossing_.release(scanned_ns, shared_.tree,
+                      [&](const Event& end, uint64_t /*tag*/, const trace::CallTree::Slice* slice) {
+                        if (slice != nullptr) count_end(end, rows_[end.type->name], *slice);
+                      });
+  }
   return std::ranges::any_of(scan.pieces, &shm::Piece::full);
 }
 
@@ -53,22 +60,33 @@ void Meter::on_event(const Event& event, collector::RecordType& record, uint64_t
   const bool is_grouped = groups_.is_used();
   const bool begins = trace::is_begin(kind);
   const bool ends = trace::is_end(kind);
-  uint32_t group = is_grouped && !ends ? groups_.group_of(event) : trace::Groups::kNone;
+  const uint32_t group = is_grouped && !ends ? groups_.group_of(event) : trace::Groups::kNone;
   // With --by a span is counted at its end, whose fields may decide its group.
   if (!ends && !(begins && is_grouped)) ++(*rows)[group].total;
   if (!ends && !begins) return;
-  if (const trace::CallTree::Slice* slice = shared_.tree.add({event.origin, event.time, type, {}}, group)) {
-    if (is_grouped) group = groups_.group_of(event, uint32_t(slice->tag));
-    Row& row = (*rows)[group];
-    row.total += is_grouped ? 1 : 0;
-    ++row.ended;
-    row.durations.add(slice->end - slice->begin);
+  if (trace::crosses_threads(*event.type)) {
+    // The tree is shared, and remembers classes for longer than this process's decoder keeps them.
+    Event lasting = event;
+    const auto [known, is_new] = lasting_classes_.try_emplace(event.type);
+    if (is_new) known->second = &*shared_.classes.insert(*event.type).first;
+    lasting.type = known->second;
+    return crossing_.add(lasting, group);
   }
+  if (const trace::CallTree::Slice* slice = shared_.tree.add({event.origin, event.time, type, {}}, group))
+    count_end(event, *rows, *slice);
+}
+
+void Meter::count_end(const Event& end, std::map<uint32_t, Row>& rows, const trace::CallTree::Slice& slice) {
+  Row& row = rows[groups_.is_used() ? groups_.group_of(end, uint32_t(slice.tag)) : trace::Groups::kNone];
+  row.total += groups_.is_used() ? 1 : 0;
+  ++row.ended;
+  row.durations.add(end.time - std::min(end.time, slice.begin));
 }
 
 void Meter::on_loss(const collector::Loss& loss) {
   missed_ += loss.count;
-  shared_.tree.cut(loss.gap());
+  if (loss.gap().breaks_pairs()) shared_.tree.end_all(loss.origin);
+  crossing_.add(loss.gap());
 }
 
 void Meter::report(Frame::Process process, Frame& frame) {

@@ -8,6 +8,7 @@
 #include "collector/drain/ring_decoder.h"
 #include "ctl/top/frame.h"
 #include "trace/model/call_tree.h"
+#include "trace/model/crossing_queue.h"
 #include "trace/model/histogram.h"
 #include "trace/symbols/process_symbols.h"
 
@@ -21,7 +22,7 @@ struct Metering {
   std::set<std::string> fields_seen;  ///< For --by, as is `has_overflowed`.
   bool has_overflowed = false;
   collector::Timeline timeline;
-  std::set<trace::EventClass> classes;  ///< With only a name and a kind.
+  std::set<trace::EventClass> classes;  ///< Those that `tree` is given.
   trace::CallTree tree{[](const trace::CallTree::Slice& /*unfinished*/) {}};
 };
 
@@ -53,6 +54,7 @@ class Meter final : collector::EventSink {
   };
 
   Counted counted_as(const std::string& name, shm::MarkerKind kind);
+  void count_end(const trace::Event& end, std::map<uint32_t, Row>& rows, const trace::CallTree::Slice& slice);
   Counted counted_call(const trace::Event& event);
   void on_event(const trace::Event& event, collector::RecordType& record, uint64_t ticks) override;
   void on_loss(const collector::Loss& loss) override;
@@ -62,6 +64,8 @@ class Meter final : collector::EventSink {
   collector::RingDecoder decoder_;
   trace::ProcessSymbols symbols_;
   trace::Groups groups_;
+  trace::CrossingQueue crossing_;
+  std::unordered_map<const trace::EventClass*, const trace::EventClass*> lasting_classes_;
   std::map<std::string, std::map<uint32_t, Row>> rows_;  ///< By name and group.
   std::vector<Counted> by_record_;
   std::unordered_map<uint64_t, Counted> by_call_;  ///< Twice the address, plus one for an exit.

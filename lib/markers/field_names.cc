@@ -67,7 +67,11 @@ void name_fields(const shmtrace_site& site, FieldName (&names)[shm::kMaxSiteFiel
     const std::string_view expanded = label;
     label += expanded.size() + 1;
     const std::string_view argument = take_argument(typed);
-    name_field(argument.empty() || expanded.starts_with('=') ? expanded : argument, names, field);
+    const bool is_id = field == 0 && site.kind == SHMTRACE_I_KIND_EVENT && site.format != 0;
+    name_field(is_id                                           ? "id"
+               : argument.empty() || expanded.starts_with('=') ? expanded
+                                                               : argument,
+               names, field);
   }
 }
 

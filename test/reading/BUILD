@@ -1,10 +1,18 @@
 load("//test/support:defs.bzl", "traced_program", "tracing_suite")
 
+traced_program(
+    name = "crossing",
+    srcs = ["crossing.cc"],
+)
+
+traced_program(name = "handoff")
+
 traced_program(name = "worker")
 
 tracing_suite(
     name = "reading_test",
     srcs = [
+        "async_test.cc",
         "breakdown_test.cc",
         "gate_test.cc",
         "live_test.cc",
@@ -18,7 +26,11 @@ tracing_suite(
         "terminal.h",
         "within_test.cc",
     ],
-    programs = [":worker"],
+    programs = [
+        ":crossing",
+        ":handoff",
+        ":worker",
+    ],
     deps = [
         "//base:text",
         "//test/trace:trace_maker",

@@ -28,6 +28,15 @@ FieldRole implied_role(const EventClass& type, const FieldClass& field) {
 }  // namespace
 
 void infer_roles(EventClass& type) {
+  // Readers rely on the shape of these, and a trace may be damaged.
+  if (type.role >= Role::kAsyncBegin && type.role <= Role::kFlow) {
+    using enum shm::MarkerKind;
+    const shm::MarkerKind kind = type.role == Role::kAsyncBegin ? kBegin
+                                 : type.role == Role::kFlow     ? kEvent
+                                                                : kEnd;
+    if (type.kind != kind || type.fields.empty() || !shm::is_scalar(type.fields[0].type))
+      type.role = Role::kNone;
+  }
   if (type.role == Role::kNone) type.role = implied_role(type);
   for (FieldClass& field : type.fields) {
     if (field.role == FieldRole::kNone) field.role = implied_role(type, field);

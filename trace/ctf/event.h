@@ -101,6 +101,15 @@ constexpr bool is_end(shm::MarkerKind kind) {
 inline bool is_note(const EventClass& type) {
   return type.role >= Role::kProcessStart && type.role <= Role::kOtherNote;
 }
+inline bool is_async(const EventClass& type) {
+  return type.role == Role::kAsyncBegin || type.role == Role::kAsyncEnd;
+}
+/// Whether it may belong to a span whose other end is on another thread.
+inline bool crosses_threads(const EventClass& type) {
+  return type.role >= Role::kAsyncBegin && type.role <= Role::kTimedEnd;
+}
+/// Whether a program's marker or function made it, and not shmtrace, a preload or the kernel.
+inline bool is_programs_own(const EventClass& type) { return type.role <= Role::kFlow; }
 inline bool is_stall(const EventClass& type) { return type.role == Role::kStall; }
 /// Whether it counts as one of the program's events. Notes and stalls are shmtrace's own.
 inline bool is_counted(const EventClass& type) { return !is_note(type) && !is_stall(type); }
@@ -154,6 +163,7 @@ struct Event {
   // The reader sets these, which last as long as it does.
   const FunctionInfo* function = nullptr;  ///< Of an entry or an exit.
   const Stack* stack = nullptr;            ///< If its class has_stack().
+  uint64_t moved_from = 0;  ///< The true time of a beginning that a selection has moved up to --from; else 0.
 };
 
 }  // namespace shmtrace::trace

@@ -16,6 +16,10 @@ struct RoleRow {
 };
 
 constexpr RoleRow kRoles[] = {
+    {Role::kAsyncBegin, "async_begin"},
+    {Role::kAsyncEnd, "async_end"},
+    {Role::kTimedEnd, "timed_end"},
+    {Role::kFlow, "flow"},
     {Role::kProcessStart, "process_start", shm::names::kProcessStart},
     {Role::kProcessExec, "process_exec", shm::names::kProcessExec},
     {Role::kProcessEnd, "process_end", shm::names::kProcessEnd},

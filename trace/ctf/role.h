@@ -12,6 +12,12 @@ namespace shmtrace::trace {
 /// Each family is contiguous, for is_note() and the like. kOther... is a member with no meaning of its own.
 enum class Role : uint8_t {
   kNone,
+  // Ends of spans that do not follow their thread's stack. The first field pairs them.
+  kAsyncBegin,  ///< By its id, as is kAsyncEnd.
+  kAsyncEnd,
+  kTimedEnd,  ///< By its duration: the end of a SHMTRACE_SCOPE in a coroutine or a fiber.
+  // An event that links the spans around it with those around others of its name and id.
+  kFlow,
   // Notes: what the collector says of a process.
   kProcessStart,
   kProcessExec,

@@ -199,6 +199,8 @@ std::string kind_context(const EventClass& type) {
   std::string members;
   if (type.kind != MarkerKind::kEvent)
     members.append(" struct { } _").append(shm::name_of(type.kind)).append(";");
+  if (is_async(type)) members += " struct { } _async;";
+  if (type.role == Role::kFlow) members += " struct { } _flow;";
   if (type.restated) members += " struct { } _restated;";
   return members.empty() ? "" : " context := struct {" + members + " };";
 }

@@ -3,6 +3,7 @@
 #include "trace/model/call_tree.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "shm/text.h"
 
@@ -16,6 +17,10 @@ using shm::MarkerKind;
 constexpr size_t kMaxOpenSpans = 4096;
 // Threads with nothing open are swept out once the table has doubled and grown by this many more.
 constexpr size_t kKeptThreads = 256;
+
+// Past this many async spans in all, the older half count as never ended.
+constexpr size_t kMaxOpenAsync = 1'000'000;
+constexpr uint64_t kTimedEndErrorNs = 10'000;
 
 }  // namespace
 
@@ -63,10 +68,14 @@ const CallTree::Slice* CallTree::add(const Event& event, uint64_t tag) {
   if (thread == nullptr || thread->origin != event.origin) [[unlikely]]
     thread = find_thread(event.origin, begins);
   depth_ = thread != nullptr ? thread->stack.size() : 0;
-  if (thread == nullptr || is_note) return nullptr;
+  if (is_note) return nullptr;
+  const bool crosses = crosses_threads(*event.type);
+  if (thread == nullptr) return crosses ? add_across(event, tag) : nullptr;
   const uint64_t time = std::max(event.time, thread->last_time);
   if (depth_ != 0) thread->stack.back().self_ns += time - thread->last_time;
   thread->last_time = time;
+  if (crosses) [[unlikely]]
+    return add_across(event, tag);
   if (begins) begin(*thread, event, tag);
   return is_end(kind) ? end(*thread, event) : nullptr;
 }
@@ -89,8 +98,15 @@ const CallTree::Slice* CallTree::add(const Event& event, uint64_t tag) {
   open.is_function = is_function;
   open.inherited = is_function && !event.values.empty();
   open.begin = event.time;
+  open.true_begin = event.moved_from != 0 ? event.moved_from : event.time;
   open.tag = tag;
+  begun_ = &open;
   begun_on_ = &thread;
+}
+
+void CallTree::release_copy(const Open& open) {
+  slice_.beginning = &copies_[open.copy - 1];
+  spare_copies_.push_back(open.copy);
 }
 
 void CallTree::keep_fields(const Event& beginning) {
@@ -98,7 +114,7 @@ void CallTree::keep_fields(const Event& beginning) {
     copies_.emplace_back();
     spare_copies_.push_back(uint32_t(copies_.size()));
   }
-  const uint32_t copy = begun_on_->stack.back().copy = spare_copies_.back();
+  const uint32_t copy = begun_->copy = spare_copies_.back();
   spare_copies_.pop_back();
   copies_[copy - 1].assign(beginning);
 }
@@ -135,14 +151,105 @@ void CallTree::keep_fields(const Event& beginning) {
             open.inherited,
             open.tag,
             index != 0 ? thread.stack[index - 1].tag : 0};
-  if (open.copy != 0) {
-    slice_.beginning = &copies_[open.copy - 1];
-    spare_copies_.push_back(open.copy);
-  }
+  if (open.copy != 0) release_copy(open);
   index + 1 == thread.stack.size()
       ? thread.stack.pop_back()
       : static_cast<void>(thread.stack.erase(thread.stack.begin() + static_cast<ptrdiff_t>(index)));
   return slice_;
+}
+
+const CallTree::Slice* CallTree::add_across(const Event& event, uint64_t tag) {
+  const uint32_t subject = subject_of(event);
+  if (event.type->role == Role::kTimedEnd) return end_timed(event, subject);
+  const AsyncKey key{event.origin.pid, event.origin.image, subject, event.values[0].bits};
+  if (event.type->role == Role::kAsyncBegin) {
+    begin_async(event, key, tag);
+    return nullptr;
+  }
+  const auto open = async_.find(key);
+  return open != async_.end() && open->second.begin <= event.time
+             ? &close_async(open, event.time, Unpaired::kNo)
+             : nullptr;
+}
+
+void CallTree::begin_async(const Event& event, AsyncKey key, uint64_t tag) {
+  const auto earlier = async_.find(key);
+  const bool is_reused = earlier != async_.end();
+  if (is_reused) on_unseen_end_(close_async(earlier, event.time, Unpaired::kIdReused));
+  if (async_.size() == kMaxOpenAsync) {
+    std::vector<AsyncSpans::iterator> oldest;
+    for (auto open = async_.begin(); open != async_.end(); ++open) oldest.push_back(open);
+    std::ranges::stable_sort(oldest, {}, [](AsyncSpans::iterator open) { return open->second.begin; });
+    oldest.resize(kMaxOpenAsync / 2);
+    for (const auto open : oldest) on_unseen_end_(close_async(open, event.time, Unpaired::kNeverEnded));
+  }
+  const Open open{.subject = key.subject,
+                  .is_function = false,
+                  .inherited = false,
+                  .copy = 0,
+                  .begin = event.time,
+                  .true_begin = event.time,
+                  .self_ns = 0,
+                  .tag = tag};
+  begun_ = &(async_[key] = {open, event.origin.tid, is_reused});
+  begun_on_ = nullptr;
+}
+
+const CallTree::Slice& CallTree::close_async(AsyncSpans::iterator open, uint64_t time, Unpaired reason) {
+  const auto& [key, span] = *open;
+  slice_ = {.origin = {key.pid, span.tid, key.image},
+            .subject = key.subject,
+            .begin = span.begin,
+            .end = std::max(time, span.begin),
+            .outermost = true,
+            .guessed = span.is_doubtful || reason != Unpaired::kNo,
+            .tag = span.tag,
+            .is_async = true,
+            .unpaired = reason,
+            .id = key.id};
+  if (span.copy != 0) release_copy(span);
+  async_.erase(open);
+  return slice_;
+}
+
+void CallTree::end_async(Origin image, Unpaired reason) {
+  auto open = async_.lower_bound({image.pid, image.image, 0, 0});
+  while (open != async_.end() && open->first.pid == image.pid && open->first.image == image.image)
+    on_unseen_end_(close_async(open++, 0, reason));
+}
+
+// Finds, on any thread of the image, the open span of this subject that began nearest to when the end says.
+const CallTree::Slice* CallTree::end_timed(const Event& event, uint32_t subject) {
+  const uint64_t duration = std::min(event.values[0].bits, event.time);
+  const uint64_t began = event.time - duration;
+  // The collector converts the beginning's ticks twice, and may have corrected its clock in between.
+  uint64_t least_error = kTimedEndErrorNs + duration / 10'000;
+  Thread* owner = nullptr;
+  size_t index = 0;
+  for (auto at = threads_.lower_bound({event.origin.pid, 0, 0});
+       at != threads_.end() && at->first.pid == event.origin.pid; ++at) {
+    Thread& thread = at->second;
+    if (thread.origin.image != event.origin.image) continue;
+    const auto is_early = [&](const Open& open) { return open.true_begin + least_error < began; };
+    for (auto open = std::ranges::partition_point(thread.stack, is_early);
+         open != thread.stack.end() && open->true_begin <= began + least_error; ++open) {
+      const uint64_t error = std::max(open->true_begin, began) - std::min(open->true_begin, began);
+      if (open->subject != subject || error > least_error) continue;
+      least_error = error;
+      owner = &thread;
+      index = size_t(open - thread.stack.begin());
+    }
+  }
+  if (owner == nullptr) return nullptr;
+  if (event.time > owner->last_time)
+    owner->stack.back().self_ns += event.time - std::exchange(owner->last_time, event.time);
+  const bool is_own = owner->origin == event.origin;
+  const bool is_nested = is_own && index + 1 == owner->stack.size();
+  if (is_own) depth_ = index;
+  close(*owner, index, false);
+  // Coroutines overlap without being inside each other.
+  slice_.outermost |= !is_nested;
+  return &slice_;
 }
 
 std::vector<uint32_t> CallTree::open_spans(Origin origin, size_t most) const {
@@ -161,10 +268,14 @@ void CallTree::close_all(Thread& thread) {
 }
 
 void CallTree::cut(const Gap& gap) {
-  if (gap.breaks_pairs()) end_all(gap.origin);
+  if (!gap.breaks_pairs()) return;
+  // Any thread may have lost the end of an async span, and then a beginning with the same id.
+  end_async(gap.origin, Unpaired::kGap);
+  end_all(gap.origin);
 }
 
 void CallTree::end_all(Origin origin) {
+  if (origin.tid == 0) end_async(origin, Unpaired::kNeverEnded);
   for (auto at = threads_.lower_bound({origin.pid, origin.tid, 0});
        at != threads_.end() && at->first.pid == origin.pid; ++at) {
     if (origin.tid != 0 && at->first.tid != origin.tid) break;
@@ -173,6 +284,7 @@ void CallTree::end_all(Origin origin) {
 }
 
 void CallTree::finish() {
+  while (!async_.empty()) on_unseen_end_(close_async(async_.begin(), 0, Unpaired::kNeverEnded));
   for (auto& [origin, thread] : threads_) close_all(thread);
 }
 

@@ -1,4 +1,5 @@
 // Pairs the ends of spans and function calls with their beginnings. On a thread, both nest in one stack.
+// Async spans stand apart from the stacks, and pair by their ids.
 #pragma once
 
 #include <array>
@@ -6,6 +7,7 @@
 #include <deque>
 #include <functional>
 #include <map>
+#include <optional>
 #include <unordered_map>
 #include <vector>
 
@@ -22,6 +24,9 @@ class CallTree {
     auto operator<=>(const Subject&) const = default;
   };
 
+  /// Why an async span has no end.
+  enum class Unpaired : uint8_t { kNo, kNeverEnded, kIdReused, kGap };
+
   /// One span or call, from its beginning to its end.
   struct Slice {
     Origin origin;
@@ -36,6 +41,10 @@ class CallTree {
     uint64_t tag = 0;                  ///< The caller's number for it, from add() or set_tag().
     uint64_t parent_tag = 0;           ///< The tag of the slice around it when it ended; 0 if there was none.
     const Event* beginning = nullptr;  ///< With its fields, if keep_fields() was called; else null.
+    /// An async span has no parent and no self time. It is `guessed` if it began while its id was in use.
+    bool is_async = false;
+    Unpaired unpaired = Unpaired::kNo;  ///< Unless kNo, `end` means nothing.
+    uint64_t id = 0;
   };
   using OnUnseenEnd = std::function<void(const Slice&)>;
 
@@ -51,13 +60,21 @@ class CallTree {
   size_t depth() const { return depth_; }
 
   // These act on the slice that the last call of add() began.
-  uint32_t begun_subject() const { return begun_on_->stack.back().subject; }
+  uint32_t begun_subject() const { return begun_->subject; }
   /// The tag of the slice around it; 0 if there is none.
-  uint64_t begun_parent_tag() const { return depth_ != 0 ? begun_on_->stack[depth_ - 1].tag : 0; }
-  void set_tag(uint64_t tag) { begun_on_->stack.back().tag = tag; }
+  uint64_t begun_parent_tag() const {
+    return begun_on_ != nullptr && depth_ != 0 ? begun_on_->stack[depth_ - 1].tag : 0;
+  }
+  void set_tag(uint64_t tag) { begun_->tag = tag; }
   /// Copies the event that began it, for Slice::beginning.
   void keep_fields(const Event& beginning);
 
+  /// When a thread's innermost open slice began; nothing if the thread has none.
+  std::optional<uint64_t> innermost_begin(Origin origin) const {
+    const auto thread = threads_.find(origin);
+    if (thread == threads_.end() || thread->second.stack.empty()) return std::nullopt;
+    return thread->second.stack.back().begin;
+  }
   bool has_open(Origin origin) const {
     const auto thread = threads_.find(origin);
     return thread != threads_.end() && !thread->second.stack.empty();
@@ -76,7 +93,10 @@ class CallTree {
   /// taken beginnings and ends, so later ends could otherwise be paired wrongly.
   void cut(const Gap& gap);
   /// The same for one thread or, with tid 0, one process image.
+  /// Only the latter ends async spans.
   void end_all(Origin origin);
+  /// Ends the async spans of an image.
+  void end_async(Origin image, Unpaired reason);
   /// The same for all threads, at the end of the trace.
   void finish();
 
@@ -91,6 +111,7 @@ class CallTree {
     bool inherited;
     uint32_t copy;  ///< One more than the index of its beginning in `copies_`, or 0.
     uint64_t begin;
+    uint64_t true_begin;  ///< Earlier than `begin` if a selection has moved that.
     uint64_t self_ns;
     uint64_t tag;
   };
@@ -101,6 +122,18 @@ class CallTree {
     size_t spans = 0;
     uint64_t last_time = 0;
   };
+  struct AsyncKey {
+    int32_t pid;
+    uint32_t image;
+    uint32_t subject;
+    uint64_t id;
+    auto operator<=>(const AsyncKey&) const = default;
+  };
+  struct AsyncOpen : Open {
+    int32_t tid;
+    bool is_doubtful;
+  };
+  using AsyncSpans = std::map<AsyncKey, AsyncOpen>;
   struct Recent {
     const EventClass* type = nullptr;
     uint32_t subject = 0;
@@ -114,6 +147,12 @@ class CallTree {
   const Slice* end(Thread& thread, const Event& event);
   const Slice& close(Thread& thread, size_t index, bool guessed);
   void close_all(Thread& thread);
+  void release_copy(const Open& open);
+  /// For the events that crosses_threads() accepts.
+  const Slice* add_across(const Event& event, uint64_t tag);
+  void begin_async(const Event& event, AsyncKey key, uint64_t tag);
+  const Slice& close_async(AsyncSpans::iterator open, uint64_t time, Unpaired reason);
+  const Slice* end_timed(const Event& event, uint32_t subject);
 
   OnUnseenEnd on_unseen_end_;
   std::map<Origin, Thread> threads_;
@@ -126,7 +165,9 @@ class CallTree {
   std::array<Recent, 1024> recent_{};
   std::deque<EventCopy> copies_;
   std::vector<uint32_t> spare_copies_;  ///< As in Open::copy.
-  Thread* begun_on_ = nullptr;
+  AsyncSpans async_;
+  Open* begun_ = nullptr;
+  Thread* begun_on_ = nullptr;  ///< Null for an async span.
   Slice slice_;
   size_t depth_ = 0;
 };

@@ -74,6 +74,7 @@ struct Process {
   // Private to replay().
   bool is_shown = false;
   std::map<std::string_view, uint32_t> counter_tracks;
+  std::map<std::string_view, std::vector<uint32_t>> free_async_tracks;  ///< By the name of their spans.
 };
 
 inline const std::string& Thread::name() const { return own_name.empty() ? process->name : own_name; }

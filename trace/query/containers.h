@@ -2,6 +2,8 @@
 #pragma once
 
 #include <map>
+#include <set>
+#include <tuple>
 
 #include "trace/query/criteria.h"
 
@@ -34,7 +36,13 @@ class Containers {
   void leave(Origin thread) {
     if (const auto open = open_.find(thread); --open->second == 0) open_.erase(open);
   }
+  /// An async span is on no one thread. It holds the flows and the async spans that have its id.
+  void enter_async(Origin origin, uint64_t id) { ids_.insert({origin.pid, origin.image, id}); }
+  void leave_async(Origin origin, uint64_t id) { ids_.erase(ids_.find({origin.pid, origin.image, id})); }
+
   bool holds(const Event& event) const {
+    const bool has_id = event.type->role == Role::kAsyncBegin || event.type->role == Role::kFlow;
+    if (has_id && ids_.contains({event.origin.pid, event.origin.image, event.values[0].bits})) return true;
     if (!is_switch(*event.type)) return open_.contains(event.origin);
     // A context switch has no image, so any with its pid and tid will do.
     const auto next = open_.lower_bound({event.origin.pid, event.origin.tid, 0});
@@ -44,6 +52,7 @@ class Containers {
  private:
   Criteria criteria_;
   std::map<Origin, uint64_t> open_;  ///< How many containers each thread has open; never 0.
+  std::multiset<std::tuple<int32_t, uint32_t, uint64_t>> ids_;  ///< Of the async containers that are open.
 };
 
 }  // namespace shmtrace::trace

@@ -37,6 +37,7 @@ class Replay {
         visitor_(visitor),
         table_(reader, [this](Process& process) { forget(process); }),
         tree_([this](const CallTree::Slice& slice) {
+          if (slice.is_async) return end_async(*cutting_, slice, {now_, nullptr, kUnseen, &slice});
           close(cutting_->threads.at(slice.origin.tid), slice.depth, {now_, nullptr, kUnseen, &slice});
         }) {}
 
@@ -88,16 +89,27 @@ class Replay {
     show(thread);
     thread.last_time = now_;
     cutting_ = thread.process;
-    const CallTree::Slice* slice =
-        tree_.add({key_of(*thread.process, thread.tid), now_, event.type, event.values});
+    const CallTree::Slice* slice = tree_.add({key_of(*thread.process, thread.tid), now_, event.type,
+                                              event.values, nullptr, event.stack, event.moved_from});
     const MarkerKind kind = event.type->kind;
     const Edge edge{now_, &event, is_context ? kClipped : "", slice};
-    if (slice != nullptr) close(thread, slice->depth, edge);
-    while (thread.depth < thread.slices.size()) open_next(thread, {now_, nullptr, kSplit});
+    if (slice != nullptr && slice->is_async) {
+      end_async(*thread.process, *slice, edge, &thread);
+    } else if (slice != nullptr) {
+      // A coroutine's span may end on another thread than the one that has it open.
+      Thread& owner =
+          slice->origin.tid == thread.tid ? thread : thread.process->threads.at(slice->origin.tid);
+      owner.last_time = now_;
+      close(owner, slice->depth, edge);
+      resume(owner);
+    }
+    resume(thread);
     if (slice != nullptr) return slice->end - slice->begin;
 
-    if (is_begin(kind)) {
-      if (needs_fields_) tree_.keep_fields(event);
+    if (is_begin(kind) && needs_fields_) tree_.keep_fields(event);
+    if (event.type->role == Role::kAsyncBegin) {
+      begin_async(thread, event, edge);
+    } else if (is_begin(kind)) {
       thread.slices.push_back({event.type, event.function, now_});
       open_next(thread, edge);
     } else if (is_counter(event)) {
@@ -108,6 +120,33 @@ class Replay {
       visitor_.instant(thread, event, is_end(kind));
     }
     return {};
+  }
+
+  void resume(Thread& thread) {
+    while (thread.depth < thread.slices.size()) open_next(thread, {now_, nullptr, kSplit});
+  }
+
+  // An async span's tag is its track. Spans of one name share as few tracks as their overlaps allow.
+  void begin_async(Thread& thread, const Event& event, const Edge& edge) {
+    std::vector<uint32_t>& free = thread.process->free_async_tracks[event.type->name];
+    if (free.empty()) {
+      free.push_back(++tracks_);
+      visitor_.introduce_track(thread, tracks_, event.type->name);
+    }
+    const uint32_t track = free.back();
+    free.pop_back();
+    tree_.set_tag(track);
+    async_classes_[track] = event.type;
+    visitor_.begin_async(thread, track, *event.type, edge);
+  }
+
+  void end_async(Process& process, const CallTree::Slice& slice, const Edge& edge, Thread* thread = nullptr) {
+    const auto track = uint32_t(slice.tag);
+    const EventClass& type = *async_classes_.extract(track).mapped();
+    Thread whole;
+    whole.process = &process;
+    visitor_.end_async(thread != nullptr ? *thread : whole, track, type, edge);
+    process.free_async_tracks[type.name].push_back(track);
   }
 
   void open_next(Thread& thread, const Edge& edge) {
@@ -127,7 +166,8 @@ class Replay {
   /// Ends the slices of a thread, or with tid 0 of all.
   void cut(Process& process, int32_t tid, const std::string& cause) {
     cutting_ = &process;
-    tree_.cut({key_of(process, tid), now_, now_, 1, cause});
+    cause == "exit" ? tree_.end_all(key_of(process, tid))
+                    : tree_.cut({key_of(process, tid), now_, now_, 1, cause});
   }
 
   void add_note(Thread& thread, const Event& note, bool is_context) {
@@ -218,6 +258,7 @@ class Replay {
   Process* cutting_ = nullptr;  ///< The process whose slices the tree may be about to end.
   uint64_t now_ = 0;
   uint32_t tracks_ = 0;
+  std::map<uint32_t, const EventClass*> async_classes_;  ///< Of the open async spans, by track.
   ReplayTotals totals_;
 };
 

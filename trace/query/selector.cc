@@ -38,7 +38,7 @@ Selector::Selector(const Selection& selection, Feed& feed, bool clip)
 
 const Record* Selector::next() {
   while (queue_.empty() && waiting_ == nullptr) {
-    const bool is_done = phase_ == Phase::kAfter && open_.empty();
+    const bool is_done = phase_ == Phase::kAfter && open_.empty() && open_async_ == 0;
     if (const Record* record = is_done ? nullptr : feed_.next()) {
       waiting_ = choose(*record);
     } else if (!is_done && feed_.is_live()) {
@@ -81,13 +81,13 @@ void Selector::advance_to(uint64_t time) {
   if (phase_ == Phase::kBefore && time >= from_) {
     phase_ = Phase::kWithin;
     queue_ = in_force_.take(from_);
-    reached_window_ = time <= to_ || !open_.empty() || !queue_.empty();
+    reached_window_ = time <= to_ || !open_.empty() || open_async_ != 0 || !queue_.empty();
   }
   if (phase_ != Phase::kWithin) return;
   for (; !held_.empty(); held_.erase(held_.begin())) {
     Deferred& begin = held_.begin()->second;
     if (waits_for_durations_ && now_ - begin.event.time < min_duration_) break;
-    if (clip_) begin.event.time = std::max(begin.event.time, from_);
+    if (clip_ && begin.event.time < from_) begin.event.moved_from = std::exchange(begin.event.time, from_);
     queue_.push_back(std::move(begin));
   }
   if (time <= to_) return;
@@ -99,11 +99,12 @@ void Selector::advance_to(uint64_t time) {
 }
 
 bool Selector::takes(const Gap& gap) {
+  const bool may_cut_async = open_async_ != 0;
   tree_.cut(gap);
   if (phase_ == Phase::kBefore) in_force_.cut(gap, feed_.reader().recording());
   return phase_ != Phase::kAfter && gap.end >= from_ &&
          (gap.origin.pid == 0 || criteria_.has_process(gap.origin)) &&
-         (gap.origin.tid == 0 || needs_all_threads_ || criteria_.has_thread(gap.origin));
+         (gap.origin.tid == 0 || needs_all_threads_ || may_cut_async || criteria_.has_thread(gap.origin));
 }
 
 bool Selector::takes(const Event& event) {
@@ -124,6 +125,12 @@ bool Selector::takes(const Event& event) {
                           (containers_ && !containers_->holds(event));
     return phase_ != Phase::kAfter;
   }
+  if (phase_ == Phase::kAfter && open_async_ != 0) {
+    ending_at_edge_ = true;
+    tree_.end_async(event.origin, CallTree::Unpaired::kNo);
+    ending_at_edge_ = false;
+  }
+  if (!has_thread && crosses_threads(*event.type)) return takes_from_other_thread(event, number);
   if (!has_thread) return verdict.is_needed && takes_other(event, verdict, false);
   if (phase_ == Phase::kAfter) {
     // Only now is it known that the thread outlived --to.
@@ -140,6 +147,15 @@ bool Selector::takes(const Event& event) {
   // An end with no beginning has no duration.
   if (min_duration_ != 0 && is_end(kind)) return false;
   return takes_other(event, verdict, true);
+}
+
+// A span belongs to the thread that began it, wherever it ends. The beginnings of other threads may reuse its
+// id.
+bool Selector::takes_from_other_thread(const Event& event, uint64_t number) {
+  if (phase_ == Phase::kAfter) return false;
+  const CallTree::Slice* slice = tree_.add(event, kPerNumber * number);
+  return slice != nullptr &&
+         takes_end(event, *slice, criteria_.passes_filter(event, criteria_.verdict(*event.type)));
 }
 
 bool Selector::takes_other(const Event& event, const Criteria::Verdict& verdict, bool has_thread) {
@@ -166,7 +182,10 @@ bool Selector::passes_whole(const Event& begin, uint64_t number, Criteria& crite
 
 bool Selector::takes_begin(const Event& begin, uint64_t number, const Criteria::Verdict& verdict) {
   const bool is_container = containers_ && passes_whole(begin, number, containers_->criteria());
-  if (is_container) containers_->enter(begin.origin);
+  const bool is_async_span = is_async(*begin.type);
+  if (is_container)
+    is_async_span ? containers_->enter_async(begin.origin, begin.values[0].bits)
+                  : containers_->enter(begin.origin);
   bool kept =
       containers_ ? verdict.fits_filter && containers_->holds(begin) : passes_whole(begin, number, criteria_);
   // Stalls and waits for locks explain the slice around them, so --depth leaves them in.
@@ -177,7 +196,7 @@ bool Selector::takes_begin(const Event& begin, uint64_t number, const Criteria::
   const uint64_t tag = kPerNumber * number + (kept ? kKept : 0) + (is_container ? kContainer : 0);
   tree_.add(begin, tag);
   if (!kept) return false;
-  ++open_[begin.origin];
+  ++(is_async_span ? open_async_ : open_[begin.origin]);
   const bool early = phase_ == Phase::kBefore;
   const bool is_undecided = verdict.is_judged_by_end && feed_.follows();
   if (!early && !waits_for_durations_ && !is_undecided) return true;
@@ -193,9 +212,14 @@ bool Selector::takes_end(const Event& end, const CallTree::Slice& slice, bool pa
 }
 
 bool Selector::note_end(const CallTree::Slice& slice) {
-  if ((slice.tag & kContainer) != 0) containers_->leave(slice.origin);
+  if ((slice.tag & kContainer) != 0)
+    slice.is_async ? containers_->leave_async(slice.origin, slice.id) : containers_->leave(slice.origin);
   if ((slice.tag & kKept) == 0) return false;
-  if (const auto open = open_.find(slice.origin); --open->second == 0) open_.erase(open);
+  if (slice.is_async) {
+    --open_async_;
+  } else if (const auto open = open_.find(slice.origin); --open->second == 0) {
+    open_.erase(open);
+  }
   return held_.erase(slice.tag) + undecided_.erase(slice.tag) == 0;
 }
 
@@ -204,8 +228,17 @@ void Selector::end_at_edge(const CallTree::Slice& slice) {
   EventClass type;
   type.name = subject.name;
   type.kind = subject.is_function ? MarkerKind::kExit : MarkerKind::kEnd;
+  if (slice.is_async) {
+    type.role = Role::kAsyncEnd;
+    type.fields = {{"id", shm::FieldType::kU64}};
+  }
+  const shm::FieldValue id{.bits = slice.id};
   TraceReader& reader = feed_.reader();
-  const Event end{slice.origin, to_, &reader.intern(std::move(type)), {}, tree_.function(slice.subject)};
+  const Event end{slice.origin,
+                  to_,
+                  &reader.intern(std::move(type)),
+                  {&id, slice.is_async ? 1U : 0U},
+                  tree_.function(slice.subject)};
   queue_.emplace_back(end, true, reader.recording_of(slice.origin));
 }
 

@@ -33,6 +33,7 @@ class Selector {
   bool takes_other(const Event& event, const Criteria::Verdict& verdict, bool has_thread);
   /// Whether the slice that `begin` starts passes `criteria` and --min-duration, as far as can be told yet.
   bool passes_whole(const Event& begin, uint64_t number, Criteria& criteria);
+  bool takes_from_other_thread(const Event& event, uint64_t number);
   bool takes_end(const Event& end, const CallTree::Slice& slice, bool passes);
   /// Forgets a slice that has ended. Returns whether its beginning was given out.
   bool note_end(const CallTree::Slice& slice);
@@ -57,6 +58,7 @@ class Selector {
   CallTree tree_;
   uint64_t beginnings_ = 0;
   std::map<Origin, uint64_t> open_;  ///< The number of kept slices that each thread has open; never 0.
+  uint64_t open_async_ = 0;          ///< The kept async spans that are open. They are not in `open_`.
   uint64_t now_ = 0;
   Phase phase_ = Phase::kBefore;
   bool reached_window_ = false;

@@ -38,6 +38,7 @@ class Visitor {
  public:
   using Edge = trace::Edge;
   using Event = trace::Event;
+  using EventClass = trace::EventClass;
   using Interval = trace::Interval;
   using Process = trace::Process;
   using Slice = OpenSlice;
@@ -64,9 +65,12 @@ class Visitor {
   virtual void introduce(const Thread&) {}
   virtual void introduce_track(const Thread&, uint32_t /*track*/, const std::string& /*name*/) {}
   virtual void introduce_counter(const Process&, uint32_t /*track*/, const std::string& /*name*/) {}
-  /// `is_lone_end`: it ends a slice whose beginning the trace lacks.
+  /// `is_lone_end`: it ends a slice whose beginning the trace lacks. A flow is an instant too.
   virtual void instant(Thread&, const Event&, bool /*is_lone_end*/) {}
   virtual void counter(Thread&, uint32_t /*track*/, const Event&) {}
+  /// An async span has a track of its own for as long as it lasts. The thread is the one at that end.
+  virtual void begin_async(Thread&, uint32_t /*track*/, const EventClass&, const Edge&) {}
+  virtual void end_async(Thread&, uint32_t /*track*/, const EventClass&, const Edge&) {}
   virtual void interval(const Thread&, const Interval&) {}
 
   /// The last call that mentions a process. Its name is now final.

@@ -1,5 +1,6 @@
 // The Trace Event Format: JSON, with one event to a line.
 
+#include <unordered_set>
 #include <utility>
 
 #include "ctl/export/event_json.h"
@@ -40,10 +41,20 @@ class Chrome final : public Exporter {
     add_edge('E', thread, slice, edge, "shmtrace_end");
   }
 
+  void begin_async(Thread& thread, uint32_t track, const EventClass& type, const Edge& edge) override {
+    start('B', type.name, *thread.process, kTrackTids + track, edge.time);
+    finish_event(edge.event, "shmtrace_begin", edge.remark);
+  }
+  void end_async(Thread& thread, uint32_t track, const EventClass& type, const Edge& edge) override {
+    start('E', type.name, *thread.process, kTrackTids + track, edge.time);
+    finish_event(edge.event, "shmtrace_end", edge.remark);
+  }
+
   void instant(Thread& thread, const Event& event, bool is_lone_end) override {
     start('i', event.type->name, *thread.process, thread.shown_tid, event.time);
     out_ += R"(,"s":"t")";
     finish_event(&event, "shmtrace_begin", is_lone_end ? trace::kUnseen : "");
+    if (event.type->role == trace::Role::kFlow) add_flow_step(thread, event);
   }
 
   void counter(Thread& thread, uint32_t /*track*/, const Event& event) override {
@@ -83,6 +94,17 @@ class Chrome final : public Exporter {
     base::JsonLine(out_ += R"(,"args":)").add("name", text).close().close();
   }
 
+  // The first event of a flow starts it, and the others are steps. Each binds to the slice around it.
+  void add_flow_step(const Thread& thread, const Event& event) {
+    constexpr size_t kMaxFlows = 1'000'000;  // Past this many, arrows from the earlier ones are left out.
+    if (flows_.size() == kMaxFlows) flows_.clear();
+    const uint64_t id = flow_id_of(event);
+    start(flows_.insert(id).second ? 's' : 't', event.type->name, *thread.process, thread.shown_tid,
+          std::max(event.time, thread.memo));
+    base::append_number(out_ += R"(,"cat":"flow","id":"0x)", id, 16);
+    out_ += "\"}";
+  }
+
   void add_edge(char phase, Thread& thread, const Slice& slice, const Edge& edge,
                 std::string_view remark_key) {
     // speedscope sorts beginnings apart from ends, and guesses the order of those with equal times.
@@ -105,6 +127,7 @@ class Chrome final : public Exporter {
   OutputFile& file_;
   std::string& out_;
   bool is_first_ = true;
+  std::unordered_set<uint64_t> flows_;
 };
 
 }  // namespace

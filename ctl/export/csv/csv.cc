@@ -32,6 +32,8 @@ class Csv final : public Exporter {
     start_row(thread, trace, event.time, shm::name_of(event.type->kind), event.type->name, duration);
     base::JsonLine fields(scratch_);
     add_fields(fields, event, JsonReader::kExact);
+    if (trace::is_async(*event.type)) fields.add("shmtrace_async", true);
+    if (event.type->role == trace::Role::kFlow) fields.add("shmtrace_flow", true);
     end_row(fields);
   }
 

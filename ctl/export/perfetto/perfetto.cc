@@ -29,7 +29,15 @@ namespace task {  // A process or a thread.
 enum : uint32_t { kPid = 1, kTid = 2, kThreadName = 5, kProcessName = 6 };
 }
 namespace event {
-enum : uint32_t { kAnnotation = 4, kType = 9, kNameId = 10, kTrack = 11, kInteger = 30, kDouble = 44 };
+enum : uint32_t {
+  kAnnotation = 4,
+  kType = 9,
+  kNameId = 10,
+  kTrack = 11,
+  kInteger = 30,
+  kDouble = 44,
+  kFlowIds = 47
+};
 }
 namespace annotation {
 enum : uint32_t { kNameId = 1, kBool, kUnsigned, kSigned, kDouble, kString, kPointer, kStringId = 17 };
@@ -90,9 +98,22 @@ class Perfetto final : public Exporter {
               [&](Message& message) { annotate(message, edge.event, "shmtrace_end", edge.remark); });
   }
 
+  void begin_async(Thread& /*thread*/, uint32_t number, const EventClass& type, const Edge& edge) override {
+    add_event(EventType::kBegin, number, edge.time, [&](Message& message) {
+      message.add_uint64(event::kNameId, name_id(type));
+      annotate(message, edge.event, "shmtrace_begin", edge.remark);
+    });
+  }
+
+  void end_async(Thread& /*thread*/, uint32_t number, const EventClass& /*type*/, const Edge& edge) override {
+    add_event(EventType::kEnd, number, edge.time,
+              [&](Message& message) { annotate(message, edge.event, "shmtrace_end", edge.remark); });
+  }
+
   void instant(Thread& thread, const Event& event, bool is_lone_end) override {
     add_event(EventType::kInstant, uuid_of(thread), event.time, [&](Message& message) {
       message.add_uint64(event::kNameId, name_id(*event.type));
+      if (event.type->role == trace::Role::kFlow) message.add_fixed64(event::kFlowIds, flow_id_of(event));
       annotate(message, &event, "shmtrace_begin", is_lone_end ? trace::kUnseen : "");
     });
   }

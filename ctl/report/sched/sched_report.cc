@@ -51,6 +51,8 @@ void SchedReport::add_switch(const trace::Event& event, const ThreadKey& key, bo
 void SchedReport::add_slice(const trace::CallTree::Slice& slice) {
   const Begun& begun = begun_[slice.tag];
   spare_tags_.push_back(slice.tag);
+  // An async span is on no one thread, so it has no state.
+  if (slice.is_async) return;
   if (slice.subject >= subjects.size()) subjects.resize(slice.subject + 1);
   SchedRow& row = subjects[slice.subject];
   row.calls += slice.inherited ? 0 : 1;

@@ -44,7 +44,7 @@ class InstanceWriter {
                                            origin_.tid, thread.empty() ? "" : " ", thread));
     add_children();
     add_cpu();
-    add_locks();
+    slice.is_async ? add_legs() : add_locks();
     row_.add("stall_ns", instance_.stall_ns);
     if (instance_.stall_ns != 0) show_part(instance_.stall_ns, "stalled by shmtrace");
     add_print_command(directories);
@@ -105,6 +105,28 @@ class InstanceWriter {
     row_.add("children", objects).add("self_ns", instance_.slice.self_ns);
   }
 
+  void add_legs() {
+    constexpr size_t kShownLegs = 12;
+    std::vector<Row> objects;
+    for (const Leg& leg : instance_.legs) {
+      const std::string thread = image_.thread_name(leg.tid);
+      objects.emplace_back()
+          .add("tid", leg.tid)
+          .add("thread", thread)
+          .add("time", leg.begin)
+          .add("duration_ns", leg.end - leg.begin);
+      if (objects.size() <= kShownLegs)
+        show_part(leg.end - leg.begin,
+                  fmt::format("in thread {}{}{}", leg.tid, thread.empty() ? "" : " ", thread));
+    }
+    if (objects.size() > kShownLegs)
+      row_.detail().show("name", fmt::format("  ({})", count_of(objects.size() - kShownLegs, "more stretch",
+                                                                "more stretches")));
+    const uint64_t queued = time_queued(instance_.legs, instance_.slice.begin, instance_.slice.end);
+    show_part(queued, "queued between them");
+    row_.add("async", true).add("threads", objects).add("queued_ns", queued);
+  }
+
   void add_cpu() {
     if (!instance_.off) return;
     const auto [preempted, asleep] = *instance_.off;
@@ -157,9 +179,13 @@ class InstanceWriter {
   }
 
   void add_print_command(const std::vector<std::string>& directories) {
-    std::string command =
-        fmt::format("shmtrace print --pid {} --tid {} --from {} --to {}", origin_.pid, origin_.tid,
-                    trace::format_moment(instance_.slice.begin), trace::format_moment(instance_.slice.end));
+    const trace::CallTree::Slice& slice = instance_.slice;
+    std::set<int32_t> tids = {origin_.tid};
+    for (const Leg& leg : instance_.legs) tids.insert(leg.tid);
+    std::string command = fmt::format("shmtrace print --pid {}", origin_.pid);
+    for (const int32_t tid : tids) command += fmt::format(" --tid {}", tid);
+    command +=
+        fmt::format(" --from {} --to {}", trace::format_moment(slice.begin), trace::format_moment(slice.end));
     for (const std::string& directory : directories) {
       const bool is_plain = std::ranges::all_of(directory, [](unsigned char c) {
         return std::isalnum(c) != 0 || std::string_view("/._-").find(char(c)) != std::string_view::npos;
@@ -210,6 +236,7 @@ class SlowestAnalysis final : public Analysis {
     if (report_->lost != 0)
       log_warning(fmt::format("{}, so slower instances may be missing, and the parts of these wrong",
                               events_lost(report_->lost)));
+    report_->warn_of_unpaired();
     return reader_->finish();
   }
 

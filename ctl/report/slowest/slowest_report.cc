@@ -54,6 +54,7 @@ void SlowestReport::add(const trace::Record& record) {
   if (event->type->role != trace::Role::kNone) [[unlikely]] {
     if (trace::is_switch(*event->type)) return add_switch(*event);
     if (trace::is_note(*event->type)) criteria_.learn(*event);
+    if (event->type->role == trace::Role::kFlow) legs_.pass(*event);
     has_locks |= trace::is_of_lock(*event->type);
     locks.add(record);
   }
@@ -88,7 +89,7 @@ const trace::CpuClock* SlowestReport::clock_of(const trace::Event& event) const 
 // would always be the slowest.
 bool SlowestReport::may_rank(const trace::EventClass& type) {
   if (has_patterns_) return true;
-  if (type.role != trace::Role::kNone) return false;
+  if (!trace::is_programs_own(type)) return false;
   if (trace::is_call(type.kind)) return !has_spans_;
   if (!std::exchange(has_spans_, true)) instances.clear();
   return true;
@@ -109,6 +110,8 @@ void SlowestReport::begin(const trace::Event& event) {
   Candidate& candidate = candidates_[tag - 1];
   candidate.children.clear();
   if (!candidate.locks.empty()) candidate.locks.clear();
+  candidate.legs.clear();
+  if (trace::is_async(*event.type)) legs_.begin(tag, event);
   candidate.stall_ns = 0;
   candidate.is_clipped = reader_.is_context();
   candidate.is_judged_by_end = verdict.is_judged_by_end;
@@ -145,9 +148,12 @@ void SlowestReport::add_to_parents(const trace::CallTree::Slice& slice, const tr
 
 void SlowestReport::end(const trace::CallTree::Slice& slice, const trace::Event* ending) {
   add_to_parents(slice, ending);
+  if (!legs_.empty() && !slice.is_async) legs_.end_slice(slice);
   if (slice.tag == 0) return;
   spare_tags_.push_back(slice.tag);
-  const Candidate& candidate = candidates_[slice.tag - 1];
+  Candidate& candidate = candidates_[slice.tag - 1];
+  if (slice.is_async) candidate.legs = legs_.end(slice.tag, ending);
+  if (unpaired_.add(slice)) return;
   if (candidate.is_judged_by_end &&
       (ending == nullptr || !criteria_.passes_filter(*ending, criteria_.verdict(*ending->type))))
     return;
@@ -172,7 +178,9 @@ void SlowestReport::rank(const trace::CallTree::Slice& slice, const trace::Event
   if (ending != nullptr) {
     if (!is_function) instance.ending.assign(*ending);
     instance.is_clipped |= reader_.is_context();
-    if (const trace::CpuClock* clock = clock_of(*ending)) {
+    // A span that has left its thread has no one state.
+    const bool stayed = !slice.is_async && ending->type->role != trace::Role::kTimedEnd;
+    if (const trace::CpuClock* clock = stayed ? clock_of(*ending) : nullptr) {
       const trace::OffCpu off = clock->off_until(slice.end);
       const trace::OffCpu& earlier = candidate.off_at_begin;
       instance.off = {off.preempted_ns - std::min(off.preempted_ns, earlier.preempted_ns),

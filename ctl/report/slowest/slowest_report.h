@@ -5,6 +5,8 @@
 #include <tuple>
 
 #include "ctl/report/locks/lock_report.h"
+#include "ctl/report/slowest/legs.h"
+#include "ctl/report/unpaired_spans.h"
 #include "trace/model/call_tree.h"
 #include "trace/model/cpu_clock.h"
 #include "trace/query/criteria.h"
@@ -28,6 +30,7 @@ struct Contents {
   std::vector<Child> children;
   uint64_t stall_ns = 0;  ///< At any depth, as are `locks`.
   std::map<LockReport::Key, LockWaits> locks;
+  std::vector<Leg> legs;    ///< Of an async span.
   bool is_clipped = false;  ///< It reaches beyond --from or --to.
 };
 
@@ -53,6 +56,7 @@ class SlowestReport {
   void finish();
 
   const trace::CallTree::Subject& subject(uint32_t number) const { return tree_.subject(number); }
+  void warn_of_unpaired() const { unpaired_.warn(tree_); }
   std::vector<std::string> misses() const { return criteria_.misses(); }
 
   std::vector<Instance> instances;  ///< Slowest first. Until finish(), a heap with the fastest on top.
@@ -88,6 +92,8 @@ class SlowestReport {
   bool has_spans_ = false;
   /// A slice's tag is one more than the index of its candidate, or 0 if it has none.
   trace::CallTree tree_{[this](const trace::CallTree::Slice& slice) { end(slice, nullptr); }};
+  Legs legs_{tree_};
+  UnpairedSpans unpaired_;
   std::vector<Candidate> candidates_;
   std::vector<uint64_t> spare_tags_;
   std::map<ThreadKey, trace::CpuClock> clocks_;

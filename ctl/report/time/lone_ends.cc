@@ -15,6 +15,8 @@ constexpr size_t kMostOpenSpans = 16;
 void LoneEnds::add(const trace::Event& end, const trace::CallTree& tree) {
   Ends& ends = by_name_[end.type->name];
   ++ends.count;
+  ends.is_async |= trace::is_async(*end.type);
+  if (ends.is_async) return;
   const std::vector<uint32_t> spans = tree.open_spans(end.origin, kMostOpenSpans);
   ends.inside_spans += spans.empty() ? 0 : 1;
   for (const uint32_t span : spans) {
@@ -46,7 +48,7 @@ std::vector<LoneEnds::Finding> LoneEnds::findings(const std::vector<TimeRow>& ro
       findings.push_back({name, ends.count, alike[0], true});
     } else if (!unended.empty() && guessed(unended[0]) >= ends.inside_spans) {
       findings.push_back({name, ends.count, unended[0], false});
-    } else if (spans[name].calls == spans[name].guessed) {
+    } else if (ends.is_async || spans[name].calls == spans[name].guessed) {
       findings.push_back({name, ends.count, "", false});
     }
   }

@@ -29,6 +29,7 @@ class LoneEnds {
   struct Ends {
     uint64_t count = 0;
     uint64_t inside_spans = 0;
+    bool is_async = false;          ///< Such ends are always mentioned, since their ids may be wrong.
     std::vector<std::string> open;  ///< Some of the spans that were open on their threads, innermost first.
   };
 

@@ -80,6 +80,7 @@ void tell_of_no_rows(const TimeReport& report, const trace::Selection& selection
 
 void warn_of_shortfalls(const TimeReport& report, const std::string& trace) {
   tell_of_lone_ends(report, trace);
+  report.warn_of_unpaired();
   if (report.lost != 0)
     log_warning(fmt::format("{}, so calls and times are too low in {}", events_lost(report.lost), trace));
 }

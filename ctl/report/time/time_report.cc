@@ -4,6 +4,7 @@
 namespace shmtrace::ctl {
 
 void TimeReport::add_slice(const trace::CallTree::Slice& slice, uint32_t group) {
+  if (unpaired_.add(slice)) return;
   if (slice.subject >= rows.size()) rows.resize(slice.subject + 1);
   const bool is_grouped = group != trace::Groups::kNone;
   TimeRow& row = is_grouped ? grouped_[uint64_t{slice.subject} << 32 | group] : rows[slice.subject];

@@ -4,6 +4,7 @@
 #include "ctl/report/time/event_counts.h"
 #include "ctl/report/time/lone_ends.h"
 #include "ctl/report/time/time_row.h"
+#include "ctl/report/unpaired_spans.h"
 #include "trace/query/selected_reader.h"
 
 namespace shmtrace::ctl {
@@ -15,6 +16,7 @@ class TimeReport {
 
   void add(const trace::Record& record);
   void finish();
+  void warn_of_unpaired() const { unpaired_.warn(tree_); }
 
   trace::Groups groups;
   std::vector<TimeRow> rows;  ///< Of spans and functions. Until finish(), it is indexed by subject.
@@ -28,6 +30,7 @@ class TimeReport {
   void add_slice(const trace::CallTree::Slice& slice, uint32_t group);
 
   const trace::SelectedReader& reader_;
+  UnpairedSpans unpaired_;
   /// A slice's tag is the group of its beginning.
   trace::CallTree tree_{
       [this](const trace::CallTree::Slice& slice) { add_slice(slice, uint32_t(slice.tag)); }};

@@ -24,6 +24,15 @@
 #define SHMTRACE_BEGIN(...) SHMTRACE_I_STATEMENT(SHMTRACE_I_BEGIN, #__VA_ARGS__, __VA_ARGS__)
 #define SHMTRACE_END(...) SHMTRACE_I_STATEMENT(SHMTRACE_I_END, #__VA_ARGS__, __VA_ARGS__)
 
+/* SHMTRACE_ASYNC_BEGIN(name, id, field...), SHMTRACE_ASYNC_END(name, id, field...): the two ends of a span
+ * that may overlap others and end on any thread. They pair by process, name and id, an integer or a pointer.
+ */
+#define SHMTRACE_ASYNC_BEGIN(...) SHMTRACE_I_LINKED("shmtrace:async_begin", #__VA_ARGS__, __VA_ARGS__)
+#define SHMTRACE_ASYNC_END(...) SHMTRACE_I_LINKED("shmtrace:async_end", #__VA_ARGS__, __VA_ARGS__)
+
+/* SHMTRACE_FLOW(name, id, field...): links the spans that pass it with one id, in any thread or process. */
+#define SHMTRACE_FLOW(...) SHMTRACE_I_LINKED("shmtrace:flow", #__VA_ARGS__, __VA_ARGS__)
+
 /* SHMTRACE_COUNTER(name, number): the present value of something to plot. */
 #define SHMTRACE_COUNTER(...) SHMTRACE_I_STATEMENT(SHMTRACE_I_COUNTER, #__VA_ARGS__, __VA_ARGS__)
 

@@ -53,7 +53,7 @@ struct shmtrace_site {
   uint8_t field_count;
   uint8_t level;  /* 0: none. */
   int32_t name;   /* "group:name" */
-  int32_t format; /* SHMTRACE_PRINTF's format. */
+  int32_t format; /* SHMTRACE_PRINTF's format; or for an EVENT, that it is async or a flow. */
   int32_t source; /* All of the macro's arguments as they were typed, before any macro in them expanded. */
   int32_t labels; /* A NUL-ended text per field: '=' and its given name, or else its expanded expression. */
   uint8_t types[16];
@@ -90,9 +90,11 @@ SHMTRACE_I_API void shmtrace_emit4(struct shmtrace_site* site, uint64_t w0, uint
                                    uint64_t w3);
 SHMTRACE_I_API void shmtrace_emit(struct shmtrace_site* site, const struct shmtrace_value* values);
 
-/* BEGIN and SCOPE. A SCOPE hands a nonzero result to shmtrace_leave() at the end of its block. */
-SHMTRACE_I_API uint32_t shmtrace_begin2(struct shmtrace_site* site, uint64_t w0, uint64_t w1);
-SHMTRACE_I_API uint32_t shmtrace_begin(struct shmtrace_site* site, const struct shmtrace_value* values);
+/* BEGIN and SCOPE. A SCOPE hands a nonzero result to shmtrace_close() at the end of its block. Programs built
+ * with release 0.1 hand its low half to shmtrace_leave(). */
+SHMTRACE_I_API uint64_t shmtrace_begin2(struct shmtrace_site* site, uint64_t w0, uint64_t w1);
+SHMTRACE_I_API uint64_t shmtrace_begin(struct shmtrace_site* site, const struct shmtrace_value* values);
+SHMTRACE_I_API void shmtrace_close(struct shmtrace_site* site, uint64_t token);
 SHMTRACE_I_API void shmtrace_leave(struct shmtrace_site* site, uint32_t token);
 /* END. `values` may be null if there are no fields, here and above. */
 SHMTRACE_I_API void shmtrace_end(struct shmtrace_site* site, const struct shmtrace_value* values);

@@ -35,6 +35,14 @@
 
 #define SHMTRACE_I_AND_IS_NUMBER(index, ...) &&+shmtrace_i_type_##index <= SHMTRACE_I_TYPE_F64
 
+#define SHMTRACE_I_AND_FIRST_IS_ID(index, ...)                          \
+  &&((index) != 0 || +shmtrace_i_type_##index <= SHMTRACE_I_TYPE_U64 || \
+     +shmtrace_i_type_##index == SHMTRACE_I_TYPE_POINTER)
+
+#define SHMTRACE_I_LINK_CHECK(count, format, fields)                                 \
+  SHMTRACE_I_ASSERT(                                                                 \
+      (count) >= 1 SHMTRACE_I_FOR_FIELDS(SHMTRACE_I_AND_FIRST_IS_ID, count, fields), \
+      "shmtrace: the id of an async span or a flow must be an integer, or a pointer other than char*");
 #define SHMTRACE_I_EVENT_CHECK(count, format, fields)
 #define SHMTRACE_I_BEGIN_CHECK(count, format, fields)
 #define SHMTRACE_I_END_CHECK(count, format, fields)
@@ -153,11 +161,13 @@
   }
 /* clang-format on */
 
+#define SHMTRACE_I_LINK_RUN SHMTRACE_I_EVENT_RUN
 #define SHMTRACE_I_COUNTER_RUN SHMTRACE_I_EVENT_RUN
 #define SHMTRACE_I_PRINTF_RUN SHMTRACE_I_EVENT_RUN
 #define SHMTRACE_I_STATE_CLEAR_RUN SHMTRACE_I_STATE_RUN
 
 #define SHMTRACE_I_EVENT_KIND SHMTRACE_I_KIND_EVENT
+#define SHMTRACE_I_LINK_KIND SHMTRACE_I_KIND_EVENT
 #define SHMTRACE_I_BEGIN_KIND SHMTRACE_I_KIND_BEGIN
 #define SHMTRACE_I_END_KIND SHMTRACE_I_KIND_END
 #define SHMTRACE_I_COUNTER_KIND SHMTRACE_I_KIND_COUNTER
@@ -177,6 +187,12 @@
   do                                                                                     \
     SHMTRACE_I_MARKER(SHMTRACE_I_PRINTF, source, name, SHMTRACE_I_FIRST(__VA_ARGS__, ~), \
                       SHMTRACE_I_COUNT(__VA_ARGS__), __VA_ARGS__)                        \
+  while (0)
+/* To the runtime this is an event. Its format tells the tools what it means. */
+#define SHMTRACE_I_LINKED(meaning, source, ...)                                           \
+  do                                                                                      \
+    SHMTRACE_I_MARKER(SHMTRACE_I_LINK, source, SHMTRACE_I_FIRST(__VA_ARGS__, ~), meaning, \
+                      SHMTRACE_I_COUNT(__VA_ARGS__), __VA_ARGS__)                         \
   while (0)
 #define SHMTRACE_I_SCOPE_MARKER(source, ...)                                        \
   SHMTRACE_I_MARKER(SHMTRACE_I_SCOPE, source, SHMTRACE_I_FIRST(__VA_ARGS__, ~), "", \

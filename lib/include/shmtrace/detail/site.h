@@ -48,7 +48,7 @@
       SHMTRACE_I_ASM_ADDRESS                                                                        \
       : [shmtrace_at] "=r"(variable)                                                                \
       : [shmtrace_kind] "i"(kind_),                                                                 \
-        [shmtrace_formatted] "i"((kind_) == SHMTRACE_I_KIND_PRINTF ? 1 : 0),                        \
+        [shmtrace_formatted] "i"((kind_) == SHMTRACE_I_KIND_PRINTF || sizeof(format_) > 1 ? 1 : 0), \
         [shmtrace_name] SHMTRACE_I_ASM_SYMBOL(name_),                                               \
         [shmtrace_format] SHMTRACE_I_ASM_SYMBOL(format_),                                           \
         [shmtrace_source] SHMTRACE_I_ASM_SYMBOL(source_),                                           \
@@ -90,7 +90,7 @@ struct shmtrace_i_span {
 
 SHMTRACE_I_INLINE void shmtrace_i_leave(const struct shmtrace_i_span* span) {
   if (__builtin_expect(span->token != 0, 0)) {
-    shmtrace_leave(span->site, SHMTRACE_I_CAST(uint32_t, span->token));
+    shmtrace_close(span->site, span->token);
   }
 }
 

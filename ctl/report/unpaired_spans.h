@@ -1,0 +1,25 @@
+// Counts the async spans that have no end, which no report gives a duration.
+#pragma once
+
+#include <map>
+
+#include "trace/model/call_tree.h"
+
+namespace shmtrace::ctl {
+
+class UnpairedSpans {
+ public:
+  /// Counts the slice if it is one, and returns whether it was.
+  bool add(const trace::CallTree::Slice& slice) {
+    if (slice.unpaired == trace::CallTree::Unpaired::kNo) return false;
+    ++counts_[{slice.subject, slice.unpaired}];
+    return true;
+  }
+  /// Logs a warning for each name and cause.
+  void warn(const trace::CallTree& tree) const;
+
+ private:
+  std::map<std::pair<uint32_t, trace::CallTree::Unpaired>, uint64_t> counts_;
+};
+
+}  // namespace shmtrace::ctl

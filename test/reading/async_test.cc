@@ -1,0 +1,164 @@
+// Spans that cross threads: async spans, flows, and scopes in coroutines.
+#include <map>
+
+#include "test/reading/reading_fixture.h"
+
+namespace shmtrace::test {
+namespace {
+
+class AsyncTest : public ReadingTest {
+ protected:
+  static MsTraceMaker& mark(MsTraceMaker& maker, int32_t tid, uint64_t ms, trace::Role role, int64_t id) {
+    const bool is_flow = role == trace::Role::kFlow;
+    const MarkerKind kind = is_flow                            ? MarkerKind::kEvent
+                            : role == trace::Role::kAsyncBegin ? MarkerKind::kBegin
+                                                               : MarkerKind::kEnd;
+    const trace::EventClass type{.name = is_flow ? "a:queue" : "a:job",
+                                 .kind = kind,
+                                 .fields = {{"id", FieldType::kI64}},
+                                 .format = "",
+                                 .role = role};
+    const shm::FieldValue value{.bits = uint64_t(id)};
+    maker.writer().begin_run({10, tid, 1}, 0, 0);
+    maker.writer().add(maker.writer().declare(type), kStart + ms * kMs, {&value, 1});
+    maker.writer().end_run();
+    return maker;
+  }
+  static constexpr trace::Role kBegins = trace::Role::kAsyncBegin;
+  static constexpr trace::Role kEnds = trace::Role::kAsyncEnd;
+
+  static size_t occurrences(const std::string& text, const std::string& part) {
+    size_t count = 0;
+    for (size_t at = 0; (at = text.find(part, at)) != std::string::npos; ++at) ++count;
+    return count;
+  }
+};
+
+TEST_F(AsyncTest, EverySpanHasTheDurationThatTheProgramMeasured) {
+  const Recording recording = record_ok({}, {program("crossing")});
+  std::map<std::string, int64_t> durations;
+  const Result report = shmtrace_ok({"report", "--json", "--by", "id", recording.directory});
+  EXPECT_EQ(report.err, "");
+  for (const Value& row : parse_json_lines(report.out)) {
+    if (!row["by"].has("id")) continue;
+    EXPECT_EQ(row["calls"].integer() + row["guessed"].integer(), 1);
+    durations[row["name"].string() + " " + row["by"]["id"].text()] = row["max_ns"].integer();
+  }
+  const Args lines = split_lines(recording.out);
+  ASSERT_EQ(lines.size(), 173U);
+  for (const std::string& line : lines) {
+    constexpr int64_t kClockError = 40'000;
+    const Args words = split_words(line);
+    const int64_t duration = durations.at(words[0] + " " + words[1]);
+    EXPECT_GE(duration, std::stoll(words[2]) - kClockError) << line;
+    EXPECT_LE(duration, std::stoll(words[3]) + kClockError) << line;
+  }
+  const auto longest = [&](const std::string& filter) {
+    return shmtrace_json({"report", "-e", "co:request", "--filter", filter, recording.directory})
+        .at(0)["max_ns"]
+        .integer();
+  };
+  EXPECT_EQ(longest("id == 151"), durations["co:request 151"]);
+  EXPECT_EQ(longest("id == 0"), durations["co:request 0"]);
+
+  const std::vector<Value> rows =
+      shmtrace_json({"print", "-e", "job:*", "--filter", "id == 3", recording.directory});
+  ASSERT_EQ(rows.size(), 3U);
+  EXPECT_TRUE(rows[0]["async"].boolean() && rows[1]["flow"].boolean() && rows[2]["async"].boolean());
+  EXPECT_EQ(rows[0]["kind"].string() + rows[1]["kind"].string() + rows[2]["kind"].string(), "begineventend");
+  EXPECT_EQ(rows[0]["fields"].text() + rows[2]["fields"].text(),
+            R"({id: 3, kind: "odd"}{id: 3, status: 200})");
+  EXPECT_NE(rows[0]["tid"].integer(), rows[2]["tid"].integer());
+  EXPECT_GT(recording.trace().events.size(), 660U);
+  for (const char* format : {"perfetto", "chrome", "flamegraph", "csv", "lttng"})
+    shmtrace_ok({"export", "--format", format, "-o", scratch(format), recording.directory});
+  EXPECT_GT(read_trace(scratch("lttng")).events.size(), 660U);
+}
+
+TEST_F(AsyncTest, AFilterWhileRecordingKeepsTheEndsOfTheSpansThatItChooses) {
+  const Recording recording =
+      record_ok({"-e", "job:run", "--filter", "kind == \"odd\""}, {program("crossing")});
+  EXPECT_EQ(shmtrace_json({"report", recording.directory}).at(0)["calls"].integer(), 10);
+}
+
+TEST_F(AsyncTest, IdsThatAreReusedNeverEndedOrLostAreReportedAndNotPaired) {
+  {
+    MsTraceMaker maker(dir());
+    mark(mark(mark(maker, 10, 0, kBegins, 1), 10, 50, kBegins, 1), 11, 52, kEnds, 1);
+    mark(maker, 10, 60, kBegins, 2).as({10, 12, 1}).gap(61, 62);
+    mark(mark(maker, 11, 200, kEnds, 2), 10, 210, kBegins, 3).add(300, "a:last");
+  }
+  for (const Args& selection : {Args{}, Args{"--tid", "10"}}) {
+    const Result result = shmtrace_ok(concat({"report", "--json", dir()}, selection));
+    const Value row = parse_json_lines(result.out).at(0);
+    EXPECT_EQ(row["calls"].text() + " " + row["guessed"].text() + " " + row["max_ns"].text(), "1 1 2000000");
+    for (const char* cause :
+         {"never ended", "not ended before the id was reused", "open when events were lost"})
+      EXPECT_TRUE(contains(result.err, std::string("1 async span of 'a:job' not counted: ") + cause));
+  }
+}
+
+TEST_F(AsyncTest, SelectionsTimelinesAndTheSlowestFollowASpanAcrossThreads) {
+  {
+    MsTraceMaker maker(dir());
+    maker.as(kMain).begin(0, "a:accept").end(12, "a:accept");
+    maker.as({10, 11, 1}).begin(40, "a:work").end(70, "a:work").begin(90, "a:send").end(120, "a:send");
+    mark(mark(mark(maker, 10, 10, kBegins, 1), 11, 41, trace::Role::kFlow, 1), 11, 110, kEnds, 1);
+    mark(mark(mark(maker, 10, 11, kBegins, 2), 11, 42, trace::Role::kFlow, 2), 11, 43, kEnds, 2);
+    mark(maker, 10, 11, trace::Role::kFlow, 1);
+  }
+  EXPECT_EQ(reported({"-e", "a:job"}), Args{"a:job 2 132 0"});
+  EXPECT_EQ(reported({"-e", "a:job", "--tid", "10", "--min-duration", "50ms"}), Args{"a:job 1 100 0"});
+  EXPECT_EQ(reported({"-e", "a:job", "--from", "50ms", "--to", "80ms"}), Args{"a:job 1 30 0"});
+  EXPECT_EQ(printed({"--within", "a:job", "--filter", "id == 2"}),
+            (Args{"11{a:job", "42 a:queue", "43}a:job"}));
+
+  const Value slowest = shmtrace_json({"report", "--slowest", "1", dir()}).at(0);
+  std::string legs;
+  for (const Value& leg : slowest["threads"].items())
+    legs += leg["tid"].text() + ":" + std::to_string(leg["duration_ns"].integer() / kMs) + " ";
+  EXPECT_EQ(legs, "10:2 11:30 11:20 ");
+  EXPECT_EQ(slowest["queued_ns"].unsigned_integer(), 48 * kMs);
+
+  const std::string chrome = shmtrace_ok({"export", "--format", "chrome", "-o", "-", dir()}).out;
+  std::map<int64_t, std::string> by_track;
+  const Value document = parse_json(chrome);
+  for (const Value& event : document["traceEvents"].items()) {
+    if (event["name"].string() == "a:job")
+      by_track[event["tid"].integer()] +=
+          event["ph"].string() + std::to_string(int64_t(event["ts"].number() / 1000) % 1000);
+  }
+  ASSERT_EQ(by_track.size(), 2U);
+  EXPECT_EQ(by_track.begin()->second + " " + by_track.rbegin()->second, "B10E110 B11E43");
+  EXPECT_EQ(occurrences(chrome, R"("ph":"s")") * 10 + occurrences(chrome, R"("ph":"t")"), 21U);
+  EXPECT_TRUE(contains(shmtrace_ok({"export", "--format", "folded", "-o", "-", dir()}).out,
+                       "[async];a:job 132000000\n"));
+}
+
+TEST_F(AsyncTest, TopAndTheTriggerTimeThemAndInspectListsThoseLeftOpen) {
+  shmtrace_ok({"create", "default", "--on-full", "overwrite"});
+  shmtrace_ok({"enable", "job:*"});
+  shmtrace_ok({"start"});
+  Process app({program("handoff"), "die"});
+  app.expect_line("ready");
+  Process trigger = start_shmtrace(
+      {"trigger", "--on", "job:run", "--slower-than", "10ms", "--count", "1", "-o", scratch("shots")});
+  trigger.wait_for_stderr("watching");
+  Process top = start_shmtrace({"top", "--json", "--interval", "20ms", "-n", "100000"});
+  top.read_line();
+  app.write_line("");
+  app.expect_line("done");
+  Value row;
+  wait_until([&] { return (row = parse_json(top.read_line())).has("max_ns"); });
+  EXPECT_GE(row["max_ns"].unsigned_integer(), 20 * kMs);
+  EXPECT_TRUE(contains(trigger.wait().err, "job:run took"));
+  const std::string pid = app.pid_text();
+  app.close_stdin();
+  app.wait();
+  const std::string seen = shmtrace_ok({"inspect", pid}).out;
+  EXPECT_TRUE(contains(seen, "job:stuck id=77  (open for"));
+  EXPECT_EQ(occurrences(seen, "(open for"), 1U);
+}
+
+}  // namespace
+}  // namespace shmtrace::test
