@@ -1,5 +1,6 @@
 """Rules for the code that runs inside a traced program."""
 
+load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
 load("//third_party:defs.bzl", "RUNTIME_OPTS")
 
 # The folders of libshmtrace, each of which may use only those before it.
@@ -24,7 +25,7 @@ def runtime_folder(deps, exclude = []):
         srcs = native.glob(["*.cc", "*.h"], exclude = exclude),
         visibility = ["//lib:__subpackages__"],
     )
-    native.cc_library(
+    cc_library(
         name = "runtime",
         srcs = native.glob(["*.cc"], exclude = exclude),
         hdrs = native.glob(["*.h"], exclude = exclude),
@@ -52,7 +53,7 @@ def preload(name, linkopts = []):
     native.exports_files(["exports.txt"], visibility = ["//test:__subpackages__"])
 
     # libshmtrace is named by its path: as a dependency, it would bring Bazel's RUNPATH with it.
-    native.cc_binary(
+    cc_binary(
         name = name,
         srcs = native.glob(["*.cc", "*.h"]) + ["//lib/preload:unloads.cc"],
         additional_linker_inputs = ["exports.lds", "//lib:libshmtrace.so.1"],

@@ -1,3 +1,4 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
 load("//lib:defs.bzl", "runtime_folder")
 
 # The segment, the writers and the event path.

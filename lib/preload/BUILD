@@ -1,3 +1,5 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
 package(default_visibility = ["//lib:__subpackages__"])
 
 # Each preload compiles it for itself.

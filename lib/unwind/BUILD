@@ -1,3 +1,4 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
 load("//lib:defs.bzl", "PRELOAD_OPTS", "runtime_folder")
 
 # Reads unwind tables and stacks. Only the preloads walk whole stacks.

@@ -67,7 +67,9 @@ case $way in
       "${run_bazel[@]}" query --noimplicit_deps 'deps(//:all)' | grep -Fx '@shmtrace//:control'
       exit
     fi
-    "${run_bazel[@]}" build --spawn_strategy=local --compilation_mode=opt --linkopt=-lstdc++ //:all
+    # The real toolchain brings the last two options.
+    "${run_bazel[@]}" build //:all --spawn_strategy=local --compilation_mode=opt \
+      --copt=-fno-canonical-system-headers --linkopt=-lstdc++
     programs=bazel-bin
     ;;
   *) echo "unknown way '$way'" >&2 && exit 2 ;;
