@@ -7,7 +7,8 @@
 
 #include "shm/filter/glob.h"
 #include "shm/runtime_libraries.h"
-#include "trace/symbols/function_patterns.h"
+#include "trace/symbols/function_names.h"
+#include "trace/symbols/paths.h"
 
 namespace shmtrace::ctl {
 namespace {
@@ -28,9 +29,16 @@ bool is_glibs_allocator(const FunctionInfo* frame) {
          matches_any(frame->name, {"g_*alloc*", "g_str*dup*", "g_memdup*", "libglib-2.0.so*"});
 }
 
+// For a program with no debug information. A C++ function in a namespace `core` differs by its parameters.
+bool is_rusts_library(const FunctionInfo* frame) {
+  return trace::bare_name(frame->name) == frame->name &&
+         matches_any(frame->name, {"alloc::*", "core::*", "hashbrown::*", "<alloc::*", "<core::*", "<std::*",
+                                   "<hashbrown::*", "<* as alloc::*", "__rust*", "__rdl_*"});
+}
+
 bool is_plumbing(const FunctionInfo* frame) {
-  return is_in_runtime(frame) || is_glibs_allocator(frame) ||
-         frame->file.find("/include/c++/") != std::string::npos ||
+  return is_in_runtime(frame) || is_glibs_allocator(frame) || is_rusts_library(frame) ||
+         trace::is_system_source(frame->file) ||
          matches_any(trace::bare_name(frame->name),
                      {"std::*", "__gnu_cxx::*", "__gthread_*", "operator new*", "__cxa_*"});
 }

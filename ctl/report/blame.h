@@ -34,7 +34,7 @@ bool is_own_frame(const trace::FunctionInfo* frame);
 
 class Blame {
  public:
-  /// The first caller outside the runtime libraries, the C++ library's templates and GLib's allocator. Equal
+  /// The first caller outside the runtime libraries, the system's headers and GLib's allocator. Equal
   /// sites have one address, which lasts as long as this does. `stack` may be null.
   const Site& site_of(const trace::Stack* stack);
 

@@ -13,6 +13,7 @@ tool_library(
     hdrs = [
         "event.h",
         "event_copy.h",
+        "namer.h",
         "role.h",
     ],
     deps = ["//shm:field"],

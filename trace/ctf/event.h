@@ -71,6 +71,8 @@ struct FunctionInfo {
   uint64_t address = 0;  ///< In the module's file.
   std::string file{};    ///< Of a frame whose module has debug information.
   uint32_t line = 0;
+  /// Set if a debug file could give a name or a line that this lacks: it says which build of `module` ran.
+  std::string build{};
   auto operator<=>(const FunctionInfo&) const = default;
 };
 

@@ -69,12 +69,27 @@ LaneExtent measure_lane(const std::string& path, LaneId id, LaneExtent known, ui
   return {file_size, known.end_time};
 }
 
+const Stack& TraceClasses::frames_of(Function& function) const {
+  if (!function.frames.empty()) return function.frames;
+  if (all->namer == nullptr || function.recorded->build.empty()) return function.frames = {function.recorded};
+  for (FunctionInfo& frame : all->namer->name_frames(*function.recorded))
+    function.frames.push_back(&*all->functions.insert(std::move(frame)).first);
+  return function.frames;
+}
+
 void TraceClasses::load(Metadata metadata) {
-  for (size_t i = functions.size(); i < metadata.functions.size(); ++i)
-    functions.push_back({&*all->functions.insert(std::move(metadata.functions[i])).first});
+  for (size_t i = functions.size(); i < metadata.functions.size(); ++i) {
+    const FunctionInfo* recorded = &*all->functions.insert(std::move(metadata.functions[i])).first;
+    functions.push_back({recorded, recorded});
+    if (all->namer != nullptr && !recorded->build.empty())
+      functions.back().info = &*all->functions.insert(all->namer->name_function(*recorded)).first;
+  }
   for (size_t i = stacks.size(); i < metadata.stacks.size(); ++i) {
     Stack stack;
-    for (const uint32_t frame : metadata.stacks[i]) stack.push_back(functions[frame].info);
+    for (const uint32_t frame : metadata.stacks[i]) {
+      const Stack& frames = frames_of(functions[frame]);
+      stack.insert(stack.end(), frames.begin(), frames.end());
+    }
     stacks.push_back(&*all->stacks.insert(std::move(stack)).first);
   }
   for (DeclaredClass& declared : metadata.classes) {

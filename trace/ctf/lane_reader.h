@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <set>
 #include <string>
 #include <vector>
@@ -10,6 +11,7 @@
 #include "trace/ctf/format.h"
 #include "trace/ctf/layout.h"
 #include "trace/ctf/metadata.h"
+#include "trace/ctf/namer.h"
 #include "trace/ctf/record.h"
 
 namespace shmtrace::trace {
@@ -19,6 +21,7 @@ struct Definitions {
   std::set<EventClass> classes;
   std::set<FunctionInfo> functions;
   std::set<Stack> stacks;
+  std::shared_ptr<Namer> namer;  ///< May be null.
 };
 
 /// One run of a collector: a trace, with all its chunks.
@@ -60,8 +63,11 @@ struct TraceClasses {
       const EventClass* type = nullptr;
     };
     const FunctionInfo* info = nullptr;
+    const FunctionInfo* recorded = nullptr;  ///< As `metadata` has it, before a Namer has added to it.
+    Stack frames{};                          ///< What it stands for in a stack. Empty until a stack has it.
     mutable std::array<Named, 2> named{};
   };
+  const Stack& frames_of(Function& function) const;
   std::vector<Function> functions;
   std::vector<const Stack*> stacks;
   Definitions* all = nullptr;

@@ -135,6 +135,7 @@ bool parse_function(std::string_view entries, std::vector<FunctionInfo>& functio
     if (key == "module") return percent_decode(value, function.module);
     if (key == "file") return percent_decode(value, function.file);
     if (key == "line") return parse_number(value, function.line);
+    if (key == "build") return percent_decode(value, function.build);
     return key != "address" || parse_number(value, function.address, 16);
   });
   if (!parsed || id > functions.size() + damaged_lines) return false;
@@ -227,6 +228,7 @@ std::string function_comment(uint32_t id, const FunctionInfo& function) {
                                                          " line=" + std::to_string(function.line);
   return std::string(kFunctionTag) + "id=" + std::to_string(id) + " name=" + percent_encode(function.name) +
          " module=" + percent_encode(function.module) + " address=" + std::string(address, end) + source +
+         (function.build.empty() ? "" : " build=" + percent_encode(function.build)) +
          std::string(kCommentEnd) + "\n";
 }
 

@@ -39,7 +39,10 @@ struct TraceReader::State {
     }
   };
 
-  explicit State(TraceParts found) : parts(std::move(found)) { queue_parts(0); }
+  State(TraceParts found, std::shared_ptr<Namer> namer) : parts(std::move(found)) {
+    definitions.namer = std::move(namer);
+    queue_parts(0);
+  }
 
   void queue_parts(size_t first) {
     for (size_t i = first; i < parts.size(); ++i) {
@@ -163,15 +166,17 @@ struct TraceReader::State {
   uint64_t closed_bytes = 0;
 };
 
-TraceReader::TraceReader(const std::vector<std::string>& directories, bool follow)
-    : state_(std::make_unique<State>(TraceParts(directories, follow))) {}
+TraceReader::TraceReader(const std::vector<std::string>& directories, bool follow,
+                         std::shared_ptr<Namer> namer)
+    : state_(std::make_unique<State>(TraceParts(directories, follow), std::move(namer))) {}
 
 TraceReader::TraceReader(std::unique_ptr<State> state) : state_(std::move(state)) {}
 
 TraceReader::~TraceReader() = default;
 
 std::unique_ptr<TraceReader> TraceReader::again() const {
-  return std::unique_ptr<TraceReader>(new TraceReader(std::make_unique<State>(state_->parts)));
+  return std::unique_ptr<TraceReader>(
+      new TraceReader(std::make_unique<State>(state_->parts, state_->definitions.namer)));
 }
 
 const Record* TraceReader::next() {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "trace/ctf/metadata.h"
+#include "trace/ctf/namer.h"
 #include "trace/ctf/record.h"
 
 namespace shmtrace::trace {
@@ -20,8 +21,9 @@ namespace shmtrace::trace {
 class TraceReader {
  public:
   /// Each directory is a trace, a rotated trace or a chunk. Throws if one is not. One given twice is read
-  /// once.
-  explicit TraceReader(const std::vector<std::string>& directories, bool follow = false);
+  /// once. `namer`, if given, is asked for the names that the traces lack.
+  explicit TraceReader(const std::vector<std::string>& directories, bool follow = false,
+                       std::shared_ptr<Namer> namer = nullptr);
   TraceReader(const TraceReader&) = delete;
   TraceReader& operator=(const TraceReader&) = delete;
   ~TraceReader();

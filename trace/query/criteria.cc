@@ -36,9 +36,9 @@ struct FilterSource {
 
 bool matches_name(const std::string& pattern, const std::string& name, bool is_function) {
   if (shm::glob_match(pattern, name)) return true;
-  return is_function &&
-         (shm::glob_match(pattern, bare_name(name)) || (pattern.starts_with(shm::names::kFunctionGroup) &&
-                                                        shm::glob_match(pattern, shm::kFunctionMarker)));
+  return is_function && (shm::glob_match(pattern, bare_name(name)) || ShortNames(name).match(pattern) ||
+                         (pattern.starts_with(shm::names::kFunctionGroup) &&
+                          shm::glob_match(pattern, shm::kFunctionMarker)));
 }
 
 Criteria::Ids::Ids(const std::vector<std::string>& lists, const std::string& option) {

@@ -5,6 +5,9 @@
 
 #include <stdexcept>
 
+#include "base/log.h"
+#include "trace/symbols/late_names.h"
+
 namespace shmtrace::trace {
 namespace {
 
@@ -21,7 +24,8 @@ constexpr uint64_t kPausesToBeQuiet = 20;
 std::unique_ptr<TraceReader> open_traces(const std::vector<std::string>& directories, bool follow) {
   for (int pauses = 0;; ++pauses) {
     try {
-      return std::make_unique<TraceReader>(directories, follow);
+      return std::make_unique<TraceReader>(directories, follow,
+                                           std::make_shared<LateNames>(base::log_warning));
     } catch (const std::runtime_error&) {
       if (!follow || pauses == kPausesToAppear) throw;
     }

@@ -11,9 +11,14 @@ tool_library(
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
     deps = [
-        "//trace/ctf:event",
+        "//shm/filter",
         "//shm/view",
+        "//third_party:demangler",
         "//third_party:elfutils",
+        "//third_party:lzma",
+        "//third_party:zlib",
+        "//third_party:zstd",
+        "//trace/ctf:event",
     ],
 )
 

@@ -1,10 +1,11 @@
-// --only and --hide: which functions they name. docs/functions.md gives the rules.
+// Decides which functions --only and --hide name. docs/functions.md gives the rules.
 #pragma once
 
 #include <string>
 #include <vector>
 
 #include "shm/functions.h"
+#include "trace/symbols/function_names.h"
 #include "trace/symbols/module_symbols.h"
 
 namespace shmtrace::trace {
@@ -13,20 +14,21 @@ class FunctionPatterns {
  public:
   FunctionPatterns(const std::vector<std::string>& only, const std::vector<std::string>& hide);
 
-  /// The words of a shm::FunctionTable for the module.
+  /// The module's verdicts by address, as the words of a shm::FunctionTable.
   const std::vector<uint64_t>& table_for(const std::shared_ptr<ModuleSymbols>& module);
-  /// For an address in the module's file.
+  /// The verdict for one address in the module's file.
   shm::Verdict judge(const std::shared_ptr<ModuleSymbols>& module, uint64_t address);
 
   /// The patterns that have named nothing in the modules seen so far.
   std::vector<std::string> unmatched() const;
-  /// The names, without parameters, of all those modules' functions.
+  /// The names, without parameters, of all functions in the modules seen so far.
   std::vector<std::string> names_seen() const;
 
  private:
   struct Pattern {
     std::string given;
-    std::string glob;
+    std::string glob;       ///< `given` without a prefix such as "file:".
+    std::string path_glob;  ///< `glob` in the form that paths are compared in.
     shm::Verdict verdict;
     bool for_names;
     bool for_modules;
@@ -36,13 +38,13 @@ class FunctionPatterns {
 
   template <class Matches>
   shm::Verdict apply(shm::Verdict verdict, Matches matches);
+  shm::Verdict judge_module(const ModuleSymbols& module);
+  shm::Verdict judge_symbol(ModuleSymbols& module, const Symbol& symbol, shm::Verdict module_verdict);
 
   std::vector<Pattern> patterns_;
   std::map<std::shared_ptr<ModuleSymbols>, std::vector<uint64_t>> tables_;
 };
 
-/// A demangled name without its parameters and, for a template, its return type: "ns::f<int>".
-std::string_view bare_name(std::string_view name);
 /// A pattern that names just the functions with this name.
 std::string pattern_for(std::string_view name);
 

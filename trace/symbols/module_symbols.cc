@@ -1,177 +1,209 @@
+// Names the addresses of one executable or shared object, from the very build that a process had loaded.
 #include "trace/symbols/module_symbols.h"
 
-#include <cxxabi.h>
+#include <elf.h>
 
-#include <tuple>
+#include <set>
+#include <stdexcept>
 
 #include "shm/runtime_libraries.h"
+#include "trace/symbols/function_names.h"
+#include "trace/symbols/paths.h"
 
 namespace shmtrace::trace {
 namespace {
 
-std::vector<std::string> debug_files(const std::string& path, const shm::ModuleFile& file,
-                                     const std::string& link) {
-  std::vector<std::string> paths;
-  const std::string id = hex_of(build_id_of(file));
-  if (id.size() < 4) return paths;
-  const char* extra = getenv("SHMTRACE_DEBUG_PATH");
-  const std::string roots = std::string(extra != nullptr ? extra : "") + ":/usr/lib/debug";
-  const std::string folder = path.substr(0, path.rfind('/') + 1);
-  for (std::string_view rest = roots; !rest.empty();) {
-    const std::string root(shm::take_until(rest, ':'));
-    if (root.empty()) continue;
-    paths.push_back(root + "/.build-id/" + id.substr(0, 2) + "/" + id.substr(2) + ".debug");
-    if (!link.empty()) paths.push_back(std::string(root).append(folder).append(link));
-  }
-  if (!link.empty()) paths.insert(paths.end(), {folder + link, folder + ".debug/" + link});
-  paths.push_back(path + ".debug");
-  return paths;
+ModuleFiles files_of(const shm::Module& module, int32_t pid) {
+  ModuleFiles files(module.path, ModuleBuild::of(module.file));
+  files.loaded = {pid, module.base, module.file};
+  return files;
 }
 
-void keep_one_per_address(std::vector<Symbol>& symbols) {
-  std::sort(symbols.begin(), symbols.end(), [](const Symbol& a, const Symbol& b) {
-    return std::tie(a.address, b.rank, a.name) < std::tie(b.address, a.rank, b.name);
-  });
-  symbols.erase(std::unique(symbols.begin(), symbols.end(),
-                            [](const Symbol& a, const Symbol& b) { return a.address == b.address; }),
-                symbols.end());
+std::string cache_key_of(const shm::Module& module) {
+  return std::string(reinterpret_cast<const char*>(&module.file), sizeof module.file) + module.path + '\0';
 }
 
-const Symbol* find(const std::vector<Symbol>& symbols, uint64_t address) {
-  const auto after = std::partition_point(symbols.begin(), symbols.end(),
-                                          [&](const Symbol& symbol) { return symbol.address <= address; });
-  return after != symbols.begin() && address - after[-1].address < after[-1].size ? &after[-1] : nullptr;
+// Distributions ship these stripped, so their frames are expected to have no names. The vDSO has no file.
+bool is_system_module(const std::string& path) {
+  return !path.starts_with('/') || path.starts_with("/lib") || path.starts_with("/bin/") ||
+         (path.starts_with("/usr/") && !path.starts_with("/usr/local/")) || shm::is_runtime_library(path);
 }
 
 }  // namespace
 
-std::string_view build_id_of(const shm::ModuleFile& file) {
-  return {reinterpret_cast<const char*>(file.build_id), file.build_id_size};
-}
-
-std::string hex_number(uint64_t number) {
-  return shm::FixedText<18>().add("0x").add_number(number, 16).c_str();
-}
-
-std::string hex_of(std::string_view bytes) {
-  std::string hex;
-  for (const char byte : bytes) hex += {"0123456789abcdef"[byte >> 4 & 15], "0123456789abcdef"[byte & 15]};
-  return hex;
-}
-
-std::string demangle(const std::string& name) {
-  if (!name.starts_with("_Z")) return name;
-  const std::unique_ptr<char, decltype(&free)> plain(
-      abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr), free);
-  return plain != nullptr ? plain.get() : name;
-}
-
-std::shared_ptr<ModuleSymbols> ModuleSymbols::of(const shm::Module& module, int32_t pid) {
+std::shared_ptr<ModuleSymbols> ModuleSymbols::of(const shm::Module& module, int32_t pid,
+                                                 std::span<const shm::Module> neighbours) {
   constexpr size_t kMaxKept = 256;
   static std::map<std::string, std::shared_ptr<ModuleSymbols>> known;
   if (known.size() >= kMaxKept)
     std::erase_if(known, [](const auto& entry) { return entry.second.use_count() == 1; });
-  auto& symbols =
-      known[std::string(reinterpret_cast<const char*>(&module.file), sizeof module.file) + module.path];
-  if (symbols == nullptr) symbols = std::make_shared<ModuleSymbols>(module, pid);
+
+  // Only an executable that is not position-independent has base 0, and only it has imports with addresses.
+  // They come from the libraries that it started with, which may differ between runs.
+  std::string key = cache_key_of(module);
+  std::vector<shm::Module> libraries;
+  for (const shm::Module& other : neighbours) {
+    if (module.base != 0 || other.base == 0 || other.loaded_ns != 0) continue;
+    libraries.push_back(other);
+    key += cache_key_of(other);
+  }
+
+  std::shared_ptr<ModuleSymbols>& symbols = known[key];
+  // A running process may lead to a file that could not be found before.
+  const bool is_found_now = symbols != nullptr && !symbols->has_module_file_ && pid != 0 &&
+                            (symbols->symbols().empty() || files_of(module, pid).open_module() != nullptr);
+  if (symbols == nullptr || is_found_now) {
+    const bool has_warned = symbols != nullptr && symbols->has_warned_;
+    symbols = std::make_shared<ModuleSymbols>(files_of(module, pid));
+    symbols->libraries_ = std::move(libraries);
+    symbols->has_warned_ = has_warned;
+  } else if (pid != 0) {
+    symbols->files_.loaded = {pid, module.base, module.file};
+  }
   return symbols;
 }
 
-ModuleSymbols::ModuleSymbols(const shm::Module& module, int32_t pid)
-    : path_(module.path), file_(module.file) {
-  std::string link;
-  const auto read_first_of = [&](const std::vector<std::string>& paths) {
-    for (const std::string& path : paths) {
-      const auto elf = open_if_same(path);
-      if (elf == nullptr) continue;
-      elf->add_symbols(SymbolKind::kFunction, symbols_);
-      link = elf->debug_link();
-      return found_.push_back(path);
-    }
-  };
-  const std::string proc = "/proc/" + std::to_string(pid);
-  read_first_of({path_, proc + "/root" + path_, proc + "/exe"});
-  read_first_of(debug_files(path_, file_, link));
+ModuleSymbols::ModuleSymbols(ModuleFiles files)
+    : files_(std::move(files)), functions_(read_symbols(STT_FUNC)) {}
 
-  keep_one_per_address(symbols_);
-}
-
-// With no build id, the size and the time of the file have to do.
-std::unique_ptr<ElfFile> ModuleSymbols::open_if_same(const std::string& path) const {
-  auto elf = ElfFile::open(path);
-  struct stat status {};
-  if (elf == nullptr || !shm::stat_of(elf->fd(), status)) return nullptr;
-  const bool same =
-      file_.build_id_size != 0
-          ? elf->build_id().substr(0, sizeof file_.build_id) == build_id_of(file_)
-          : static_cast<uint64_t>(status.st_size) == file_.file_size &&
-                status.st_mtim.tv_sec * static_cast<int64_t>(shm::kSecond) + status.st_mtim.tv_nsec ==
-                    file_.mtime_ns;
-  return same ? std::move(elf) : nullptr;
-}
-
-std::string ModuleSymbols::name_or_address(uint64_t address) const {
-  const Symbol* symbol = find(symbols_, address);
-  return symbol != nullptr ? demangle(symbol->name)
-                           : path_.substr(path_.rfind('/') + 1) + "+" + hex_number(address);
-}
-
-std::string ModuleSymbols::name_at(uint64_t address) const {
-  if (find(symbols_, address) == nullptr && !std::exchange(has_complained_, true)) {
-    problem_ = path_ +
-               (found_.empty() ? " is gone, or is no longer the build that ran"
-                               : " has no symbols for some functions") +
-               ", so they are shown as addresses; SHMTRACE_DEBUG_PATH can name a folder with its debug file";
+SymbolTable ModuleSymbols::read_symbols(uint8_t type) {
+  SymbolTable table(type);
+  const auto add = [&](const ElfSymbol& symbol) { table.add(symbol); };
+  const std::unique_ptr<ElfFile> module = files_.open_module();
+  has_module_file_ |= module != nullptr;
+  module != nullptr ? module->for_each_symbol(add) : files_.loaded.for_each_dynamic_symbol(add);
+  const bool is_complete =
+      module != nullptr && module->has_section(".symtab") && module->has_section(".debug_info");
+  const std::unique_ptr<ElfFile> debug_file = is_complete ? nullptr : files_.open_debug_file();
+  if (debug_file != nullptr) debug_file->for_each_symbol(add);
+  try {
+    if (const auto mini = module != nullptr && debug_file == nullptr ? module->mini_debug_info() : nullptr)
+      mini->for_each_symbol(add);
+    table.finish(module.get());
+  } catch (const std::runtime_error& error) {
+    files_.report_unreadable(path(), error.what());
+    table.finish(nullptr);
   }
-  return name_or_address(address);
+  return table;
+}
+
+std::unique_ptr<SourceLines> ModuleSymbols::read_lines() {
+  std::unique_ptr<ElfFile> file = files_.open_module();
+  if (file == nullptr || !file->has_section(".debug_info")) file = files_.open_debug_file();
+  if (file == nullptr || !file->has_section(".debug_info")) return nullptr;
+  try {
+    return std::make_unique<SourceLines>(*file, files_);
+  } catch (const std::runtime_error& error) {
+    files_.report_unreadable(file->path(), error.what());
+    return nullptr;
+  }
+}
+
+// Gives each import to the first library that exports it, as the loader does.
+void ModuleSymbols::bind_imports() {
+  std::set<std::string_view> unbound;
+  for (const Symbol& symbol : symbols()) {
+    if (symbol.is_import) unbound.insert(symbol.name);
+  }
+  for (const shm::Module& library : std::exchange(libraries_, {})) {
+    const auto file = unbound.empty() ? nullptr : files_of(library, files_.loaded.pid).open_module();
+    if (file == nullptr) continue;
+    file->for_each_dynamic_symbol([&](const ElfSymbol& symbol) {
+      if (symbol.is_defined && unbound.erase(symbol.name) != 0)
+        imports_[std::string(symbol.name)] = {of(library, files_.loaded.pid), symbol.address};
+    });
+  }
+}
+
+ModuleSymbols::Definition ModuleSymbols::definition_of(const Symbol& symbol) {
+  if (!symbol.is_import) return {this, symbol.code_address};
+  if (!libraries_.empty()) bind_imports();
+  const auto found = imports_.find(symbol.name);
+  if (found == imports_.end()) return {this, symbol.address};
+  return {found->second.first.get(), found->second.second};
+}
+
+FunctionInfo ModuleSymbols::describe(uint64_t address) const {
+  if (const Symbol* symbol = functions_.find(address)) return {symbol->source_name(), path(), address};
+  return {.name = name_part(path()) + "+" + hex_number(address),
+          .module = path(),
+          .address = address,
+          .build = files_.build().text()};
+}
+
+FunctionInfo ModuleSymbols::function_at(uint64_t address) {
+  const Symbol* symbol = functions_.find(address);
+  lacks_names_ |= symbol == nullptr;
+  if (symbol == nullptr || !symbol->is_import) return describe(address);
+  const Definition definition = definition_of(*symbol);
+  return {symbol->source_name(), definition.module->path(), definition.address};
 }
 
 const std::vector<FunctionInfo>& ModuleSymbols::frames_at(uint64_t address) {
   std::vector<FunctionInfo>& frames = frames_[address];
   if (!frames.empty()) return frames;
-  if (!lines_) {
-    lines_.emplace();
-    // Nobody is blamed on libc's lines, and they are slow to read.
-    for (auto path = found_.rbegin();
-         path != found_.rend() && *lines_ == nullptr && !shm::is_runtime_library(path_); ++path) {
-      if (auto elf = open_if_same(*path)) lines_ = SourceLines::read(std::move(elf));
-    }
+  lacks_names_ |=
+      !has_symbol_at(address) && (!is_system_module(path()) || (!has_module_file_ && path()[0] == '/'));
+  // No site is ever blamed on a line of libc, and its debug information is slow to read.
+  if (shm::is_runtime_library(path())) return frames = {describe(address)};
+
+  if (!lines_) lines_ = read_lines();
+  const SourceLines::Frames found =
+      *lines_ != nullptr ? (*lines_)->frames_at(address) : SourceLines::Frames();
+  for (const SourceFrame& source : found.frames)
+    frames.push_back({source_name(source.name), path(), address, source.file, source.line});
+  if (frames.empty()) frames.emplace_back();
+
+  FunctionInfo outermost = describe(address);
+  // Without the inlined calls, a line in a system header would hide that this function is the user's.
+  if (!found.lacks_inlined_calls || !is_system_source(frames.back().file)) {
+    outermost.file = frames.back().file;
+    outermost.line = frames.back().line;
   }
-  std::vector<SourceFrame> sources =
-      *lines_ != nullptr ? (*lines_)->frames_at(address) : std::vector<SourceFrame>();
-  if (sources.empty()) sources.emplace_back();
-  for (const SourceFrame& source : sources) {
-    frames.push_back({source.name.empty() ? name_or_address(address) : demangle(source.name), path_, address,
-                      source.file, source.line});
-  }
+  // Naming it later replaces the one frame with all those at its address.
+  const bool may_improve = !outermost.build.empty() || *lines_ == nullptr || found.lacks_inlined_calls;
+  outermost.build = may_improve && frames.size() == 1 ? files_.build().text() : "";
+  frames.back() = std::move(outermost);
   return frames;
 }
 
-std::string ModuleSymbols::object_at(uint64_t address) {
-  if (!objects_) {
-    objects_.emplace();
-    for (const std::string& path : found_) {
-      if (const auto elf = open_if_same(path)) elf->add_symbols(SymbolKind::kObject, *objects_);
+const std::string& ModuleSymbols::source_at(uint64_t address) {
+  if (!sources_) {
+    sources_.emplace();
+    // Looking at every function makes libdw parse all that there is, so this copy is not kept.
+    if (const std::unique_ptr<SourceLines> lines = read_lines()) {
+      for (const Symbol& symbol : symbols())
+        sources_->emplace(symbol.address, lines->source_of(symbol.address));
     }
-    keep_one_per_address(*objects_);
   }
-  const Symbol* symbol = find(*objects_, address);
+  return (*sources_)[address];
+}
+
+std::string ModuleSymbols::object_at(uint64_t address) {
+  if (!objects_) objects_ = read_symbols(STT_OBJECT);
+  const Symbol* symbol = objects_->find(address);
   if (symbol == nullptr) return {};
-  return demangle(symbol->name) +
+  return symbol->source_name() +
          (address == symbol->address ? "" : "+" + hex_number(address - symbol->address));
 }
 
-const std::string& ModuleSymbols::source_at(uint64_t address) {
-  static const std::string kNone;
-  if (!sources_) {
-    sources_.emplace();
-    for (const std::string& path : found_) {
-      if (const auto elf = open_if_same(path)) elf->add_sources(*sources_);
+std::string ModuleSymbols::take_warning() {
+  if (has_warned_) return {};
+  std::string warning = files_.take_problem();
+  if (lacks_names_) {
+    warning += (warning.empty() ? "" : "; ") + path() +
+               (has_module_file_ ? " has no symbols for some functions"
+                                 : " is gone, or is no longer the build that ran") +
+               ", so they are shown as addresses; ";
+    if (has_module_file_ && files_.build().id.empty() && files_.build().link.name.empty()) {
+      warning += "to name them from a debug file, link it with -Wl,--build-id";
+    } else {
+      warning += "SHMTRACE_DEBUG_PATH can name a folder with its debug file";
+      if (has_module_file_) warning += ", also when you read the trace";
     }
   }
-  const Symbol* symbol = find(symbols_, address);
-  const auto source = sources_->find(symbol != nullptr ? symbol->address : address);
-  return source != sources_->end() ? source->second : kNone;
+  has_warned_ = !warning.empty();
+  return warning;
 }
 
 }  // namespace shmtrace::trace

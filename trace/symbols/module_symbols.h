@@ -1,61 +1,75 @@
-// The functions of one executable or shared object, from the very build that a process had loaded.
+// Names the addresses of one executable or shared object, from the very build that a process had loaded.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
 
 #include "shm/view/catalogue.h"
 #include "trace/ctf/event.h"
-#include "trace/symbols/elf_file.h"
+#include "trace/symbols/module_files.h"
 #include "trace/symbols/source_lines.h"
+#include "trace/symbols/symbol_table.h"
 
 namespace shmtrace::trace {
 
+/// All addresses are those in the module's file. Symbols are read at once, and the rest when first needed.
 class ModuleSymbols {
  public:
-  /// Reads the module's file and its separate debug file, once however many processes have it. A file that is
-  /// not that build is never used. `pid`, if not 0, is a running process through which a deleted file or a
-  /// container's may be reached.
-  static std::shared_ptr<ModuleSymbols> of(const shm::Module& module, int32_t pid);
-  ModuleSymbols(const shm::Module& module, int32_t pid);
+  /// One object for each build, however many processes have it. `pid`, if not 0, is a running process that
+  /// has loaded `module`. `neighbours` are all the modules of that process.
+  static std::shared_ptr<ModuleSymbols> of(const shm::Module& module, int32_t pid,
+                                           std::span<const shm::Module> neighbours = {});
+  explicit ModuleSymbols(ModuleFiles files);
+  ModuleSymbols(const ModuleSymbols&) = delete;
+  ModuleSymbols& operator=(const ModuleSymbols&) = delete;
 
-  const std::string& path() const { return path_; }
-  /// By address, one for each.
-  std::span<const Symbol> symbols() const { return symbols_; }
-  /// Demangled. With no symbol there, like "app+0x1139".
-  std::string name_at(uint64_t address) const;
-  /// Empty if there is no debug information. The first call reads all of it.
-  const std::string& source_at(uint64_t address);
+  const std::string& path() const { return files_.path(); }
+  std::span<const Symbol> symbols() const { return functions_.all(); }
+  bool has_symbol_at(uint64_t address) const { return functions_.find(address) != nullptr; }
 
-  /// With files and lines if there is debug information. The first call reads all of it.
+  /// Where a function's code is: in this module, unless the symbol is an import.
+  struct Definition {
+    ModuleSymbols* module;
+    uint64_t address;
+  };
+  Definition definition_of(const Symbol& symbol);
+
+  /// With no symbol at `address`, the name is like "app+0x1139", and FunctionInfo::build is set.
+  FunctionInfo function_at(uint64_t address);
+  /// The calls that were inlined at `address`, innermost first, and then the function that holds the code.
+  /// FunctionInfo::build is set if a debug file could tell more.
   const std::vector<FunctionInfo>& frames_at(uint64_t address);
-  /// The variable there, like "cache" or "cache+0x28"; empty if it has no symbol.
+  /// The file that declares the function whose code starts at `address`; empty if that is not known.
+  const std::string& source_at(uint64_t address);
+  /// The variable at `address`, like "cache" or "cache+0x28"; empty if it has no symbol.
   std::string object_at(uint64_t address);
 
-  /// Why names are missing, if they are. It is said once.
-  std::string take_problem() { return std::exchange(problem_, {}); }
+  /// Why names or lines are missing, if that has not been said yet. A module has one warning at most.
+  std::string take_warning();
+  /// The same, but only about a debug file that was found or referred to, and cannot be used.
+  std::string take_debug_file_problem() { return files_.take_problem(); }
 
  private:
-  std::unique_ptr<ElfFile> open_if_same(const std::string& path) const;
-  std::string name_or_address(uint64_t address) const;
+  SymbolTable read_symbols(uint8_t type);
+  std::unique_ptr<SourceLines> read_lines();
+  void bind_imports();
+  FunctionInfo describe(uint64_t address) const;
 
-  std::string path_;
-  shm::ModuleFile file_;
-  std::vector<std::string> found_;  // Paths, so that no descriptor is held.
-  std::vector<Symbol> symbols_;
+  ModuleFiles files_;
+  bool has_module_file_ = false;
+  SymbolTable functions_;
+  std::optional<SymbolTable> objects_;
+  std::optional<std::unique_ptr<SourceLines>> lines_;  // Holds null if there is no debug information.
   std::optional<std::map<uint64_t, std::string>> sources_;
-  std::optional<std::vector<Symbol>> objects_;
-  std::optional<std::unique_ptr<SourceLines>> lines_;
   std::map<uint64_t, std::vector<FunctionInfo>> frames_;
-  mutable std::string problem_;
-  mutable bool has_complained_ = false;
-};
 
-std::string demangle(const std::string& name);
-std::string_view build_id_of(const shm::ModuleFile& file);
-/// Like "0x1f".
-std::string hex_number(uint64_t number);
-std::string hex_of(std::string_view bytes);
+  std::vector<shm::Module> libraries_;  // Those that bind_imports() has yet to search, in the loader's order.
+  std::map<std::string, std::pair<std::shared_ptr<ModuleSymbols>, uint64_t>> imports_;
+
+  bool lacks_names_ = false;  // The user should hear that an address had no symbol.
+  bool has_warned_ = false;
+};
 
 }  // namespace shmtrace::trace

@@ -1,3 +1,4 @@
+// Finds the module that an address was in, in one process at one time.
 #include "trace/symbols/process_symbols.h"
 
 #include "shm/clock.h"
@@ -24,20 +25,21 @@ bool ProcessSymbols::refresh() {
 std::shared_ptr<ModuleSymbols> ProcessSymbols::symbols_of(const shm::Module& module) {
   auto& symbols = by_file_[module.file_offset];
   if (symbols == nullptr)
-    symbols = ModuleSymbols::of(module, file_.alive_when_opened() ? file_.find_pid() : 0);
+    symbols = ModuleSymbols::of(module, file_.alive_when_opened() ? file_.find_pid() : 0,
+                                module.base == 0 ? catalogue_.modules() : std::vector<shm::Module>());
   return symbols;
 }
 
 std::shared_ptr<ModuleSymbols> ProcessSymbols::module_with(uint32_t file) {
-  // Not from `modules_`: a process may ask before it has announced the change.
+  // Read the catalogue afresh: a process may ask for a module's table before it has counted the load.
   for (const shm::Module& module : catalogue_.modules()) {
     if (module.file_offset == file) return symbols_of(module);
   }
   return nullptr;
 }
 
-// A load may be noticed late, but an unload never early: so it is the first module there that was not yet
-// unloaded.
+// A process may record a load late, but never records an unload early. So of the modules that have been at
+// the address, the answer is the first that was not yet unloaded at `time`.
 ProcessSymbols::Place ProcessSymbols::place_of(uint64_t address, uint64_t time) {
   const shm::Module* found = nullptr;
   bool settled = true;
@@ -66,11 +68,16 @@ std::vector<FunctionInfo> ProcessSymbols::frames_at(const Place& place) {
 }
 
 FunctionInfo ProcessSymbols::describe(const Place& place) {
-  if (place.module == nullptr) return frames_at(place)[0];
-  FunctionInfo function{place.module->name_at(place.address), place.module->path(), place.address};
-  if (std::string problem = place.module->take_problem(); !problem.empty())
-    warnings_.push_back(std::move(problem));
-  return function;
+  return place.module != nullptr ? place.module->function_at(place.address) : frames_at(place)[0];
+}
+
+std::vector<std::string> ProcessSymbols::take_warnings() {
+  std::vector<std::string> warnings;
+  for (const auto& [file, module] : by_file_) {
+    if (std::string warning = module->take_warning(); !warning.empty())
+      warnings.push_back(std::move(warning));
+  }
+  return warnings;
 }
 
 }  // namespace shmtrace::trace

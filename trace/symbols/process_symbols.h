@@ -19,20 +19,22 @@ class ProcessSymbols {
     bool in_doubt = false;  ///< There is no `module` for that time, though there is for another.
   };
   Place place_of(uint64_t address, uint64_t time);
-  FunctionInfo describe(const Place& place);
+  /// The function that starts at `place`.
+  static FunctionInfo describe(const Place& place);
   /// As frames of a call stack: the calls inlined there, innermost first, and then the function.
   static std::vector<FunctionInfo> frames_at(const Place& place);
-  /// For the offset of a ModuleFileEntry. Null if no module has it.
+  /// The module whose ModuleFileEntry is at the offset `file` in the segment, or null.
   std::shared_ptr<ModuleSymbols> module_with(uint32_t file);
 
   /// Takes in the loads and unloads since the last call. True if there were any.
   bool refresh();
-  /// The first refresh(), which only a process with addresses in its events needs.
+  /// Does the first refresh(). It is put off until an event has an address in it, which most never do.
   void start() {
     if (!std::exchange(started_, true)) refresh();
   }
   bool started() const { return started_; }
-  std::vector<std::string> take_warnings() { return std::exchange(warnings_, {}); }
+  /// Says why names or lines are missing, once for each module.
+  std::vector<std::string> take_warnings();
 
  private:
   std::shared_ptr<ModuleSymbols> symbols_of(const shm::Module& module);
@@ -45,7 +47,6 @@ class ProcessSymbols {
   uint64_t first_forgotten_ = 0;
   std::vector<shm::Module> modules_;
   std::map<uint32_t, std::shared_ptr<ModuleSymbols>> by_file_;
-  std::vector<std::string> warnings_;
 };
 
 }  // namespace shmtrace::trace
