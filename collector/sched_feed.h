@@ -4,10 +4,12 @@
 
 #include <sys/types.h>
 
-#include <memory>
+#include <optional>
 #include <vector>
 
 #include "collector/drain/trace_sink.h"
+#include "collector/perf_buffers.h"
+#include "collector/sched_threads.h"
 #include "shm/system.h"
 
 namespace shmtrace::collector {
@@ -20,17 +22,13 @@ class SchedFeed {
   /// Follows a running process or, for 0, the programs that this one goes on to run; and their descendants.
   /// Throws std::runtime_error, with the way out, if the kernel refuses.
   explicit SchedFeed(pid_t pid);
-  ~SchedFeed();
-  SchedFeed(const SchedFeed&) = delete;
-  SchedFeed& operator=(const SchedFeed&) = delete;
 
   Tally drain(trace::TraceWriter& writer, bool last);
 
  private:
-  class Buffer;
-
   std::vector<shm::Fd> events_;
-  std::vector<std::unique_ptr<Buffer>> buffers_;
+  std::optional<PerfBuffers> buffers_;
+  SchedThreads threads_;
 };
 
 }  // namespace shmtrace::collector

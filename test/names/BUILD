@@ -19,6 +19,7 @@ tracing_suite(
         "debug_files_test.cc",
         "late_names_test.cc",
         "names_fixture.h",
+        "thread_names_test.cc",
     ],
     data = glob(["programs/*"]),
     tags = ["no_sanitizers"],

@@ -26,7 +26,8 @@ TEST_F(LateNames, TraceOfAStrippedProgramIsNamedWhereItIsRead) {
     EXPECT_EQ(leak_in(trace, 4000, "root"), kShopLeak);
     const ProcessOptions named = with_debug_path("root");
     EXPECT_TRUE(contains(shmtrace_ok({"print", "-e", "open_shop", trace}, named).out, "} open_shop"));
-    EXPECT_TRUE(contains(shmtrace_ok({"export", "--format", "folded", "-o", "-", trace}, named).out, "main;open_shop "));
+    EXPECT_TRUE(contains(shmtrace_ok({"export", "--format", "folded", "-o", "-", trace}, named).out,
+                         "main;open_shop "));
     EXPECT_EQ(read_trace(trace).count("function:call"), 6U);
 
     shell(kBuildShop + " -O1 -Wl,--build-id; mv app " + file);

@@ -79,17 +79,20 @@ void ProcessTable::forget_idle_threads(Process& process) {
 }
 
 void ProcessTable::add_note(const Event& note) {
-  Thread& thread = thread_of(note.origin);
+  Thread& thread = thread_of_note(note);
   Process& process = *thread.process;
+  if (note.type->role == Role::kThreadName) {
+    thread.own_name = text_of(note, "name");
+    // A program with no runtime in it has no other name.
+    if (thread.tid == process.pid && process.life == Life::kBetweenImages) process.name = thread.own_name;
+    if (source_.is_from_kernel(note.origin)) return;
+  }
   Image& image = images_[image_of(note.origin)];
   image.process = &process;
   switch (note.type->role) {
     case Role::kProcessStart:
       process.name = image.name = text_of(note, "name");
       image.command_line = text_of(note, "cmdline");
-      break;
-    case Role::kThreadName:
-      thread.own_name = text_of(note, "name");
       break;
     case Role::kProcessEnd:
       image.fate = number_of(note, "signal") != 0 ? Image::Fate::kKilled : Image::Fate::kExited;

@@ -16,6 +16,8 @@ class RecordSource {
   /// The number and the host of the recording that the current record is from.
   virtual uint32_t recording() const = 0;
   virtual const std::string& host() const = 0;
+  /// True if the current record, which has this origin, is from the kernel and so belongs to no image.
+  virtual bool is_from_kernel(Origin origin) const = 0;
 
  protected:
   ~RecordSource() = default;
@@ -40,6 +42,11 @@ class ProcessTable {
   }
   /// The same for a context switch, which has no image.
   Thread& thread_of(int32_t pid, int32_t tid) { return find_thread(find_process(pid, std::nullopt), tid); }
+  /// The same for a note, which may be a thread's name from the kernel.
+  Thread& thread_of_note(const Event& note) {
+    return source_.is_from_kernel(note.origin) ? thread_of(note.origin.pid, note.origin.tid)
+                                               : thread_of(note.origin);
+  }
 
   /// Applies the source's current record, which is a note: a name, or an image's start or end.
   void add_note(const Event& note);

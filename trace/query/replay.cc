@@ -69,8 +69,9 @@ class Replay {
     now_ = event.time;
     const bool is_context = reader_.is_context();
     const std::optional<std::string_view> state = state_after(event);
-    Thread& thread =
-        state ? table_.thread_of(event.origin.pid, event.origin.tid) : table_.thread_of(event.origin);
+    Thread& thread = state                  ? table_.thread_of(event.origin.pid, event.origin.tid)
+                     : is_note(*event.type) ? table_.thread_of_note(event)
+                                            : table_.thread_of(event.origin);
     std::optional<uint64_t> duration;
     if (state) {
       enter_state(thread, *state, now_);

@@ -53,6 +53,7 @@ class SelectedReader final : public RecordSource {
   }
   const std::string& host() const override { return info().host; }
   std::set<std::string> hosts() const;
+  bool is_from_kernel(Origin origin) const override { return feed_.reader().as_recorded(origin).image == 0; }
 
   /// Numbers the recordings from 0; the chunks of one share a number. Origins already differ between
   /// recordings, in their `image`. This is for matching by pid and tid alone.
