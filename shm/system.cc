@@ -62,12 +62,33 @@ uint64_t file_size_limit() {
   return sys(SYS_prlimit64, 0, RLIMIT_FSIZE, nullptr, &limit) == 0 ? limit.rlim_cur : 0;
 }
 
+// The variables where the kernel left them, each ended by a NUL. Empty without /proc.
+static std::string_view initial_environment() {
+  constexpr int kStartField = 50;
+  char buffer[1024];
+  std::string_view fields(buffer, read_file("/proc/self/stat", buffer, sizeof buffer));
+  // The second field is the name, in brackets, and may have spaces in it.
+  fields.remove_prefix(fields.rfind(')') + 1);
+  for (int number = 2; number < kStartField; ++number) take_until(fields, ' ');
+  const uint64_t start = leading_number(take_until(fields, ' '));
+  const uint64_t end = leading_number(fields);
+  return start != 0 && start < end ? std::string_view(reinterpret_cast<const char*>(start), end - start) : "";
+}
+
 std::string_view environment_variable(const char* name) {
   if (environ != nullptr) {
     const char* value = secure_getenv(name);
     return value != nullptr ? value : "";
   }
-  if (getauxval(AT_SECURE) != 0 || getauxval(AT_BASE) == 0) return {};
+  if (getauxval(AT_SECURE) != 0) return {};
+  // In `ld.so ./app`, the loader has rearranged the stack in a way that depends on its version.
+  if (getauxval(AT_BASE) == 0) {
+    for (std::string_view rest = initial_environment(); !rest.empty();) {
+      std::string_view text = take_until(rest, '\0');
+      if (take_prefix(text, name) && take_prefix(text, "=")) return text;
+    }
+    return {};
+  }
   const long argc = *static_cast<const long*>(__libc_stack_end);
   for (char** entry = static_cast<char**>(__libc_stack_end) + argc + 2; *entry != nullptr; ++entry) {
     std::string_view text = *entry;

@@ -11,6 +11,7 @@
 #include "ctl/commands/common.h"
 #include "ctl/record/child_tree.h"
 #include "ctl/record/preloads.h"
+#include "ctl/record/program_file.h"
 #include "ctl/record/recording.h"
 #include "ctl/record/review.h"
 
@@ -117,7 +118,8 @@ void interrupt_calling_script() {
 
 int record(const RecordArguments& arguments) {
   RecordingRequest request = request_of(arguments);
-  const std::string program = arguments.pid == 0 ? find_program(arguments.command[0]) : "";
+  const std::string executable = arguments.pid == 0 ? find_program(arguments.command[0]) : "";
+  const std::string program = program_behind_loader(executable, arguments.command);
   const ResourceOptions& resources = arguments.resources;
   // With --sched, the runtime is there to name the processes.
   const Preloads preloads{arguments.functions.wanted() || resources.sched, resources.malloc, resources.locks};
@@ -149,8 +151,8 @@ int record(const RecordArguments& arguments) {
     if (!arguments.no_follow) prctl(PR_SET_CHILD_SUBREAPER, 1);
     std::optional<ChildTree> children;
     try {
-      children.emplace(program, arguments.command, environment, sessions.directory(), request.scope, signals,
-                       *relay);
+      children.emplace(executable, arguments.command, environment, sessions.directory(), request.scope,
+                       signals, *relay);
     } catch (const std::exception&) {
       recording.end();
       trace::remove_trace(request.output);

@@ -79,10 +79,13 @@ const HookGroup* missing_group(std::string_view pattern, const std::vector<std::
 }
 
 std::string why_no_preload(const std::string& program) {
+  const auto elf = trace::ElfFile::open(program);
+  return elf != nullptr && !elf->has_interpreter() ? "it is static" : why_privileged(program);
+}
+
+std::string why_privileged(const std::string& program) {
   struct stat status {};
   if (stat(program.c_str(), &status) != 0) return {};
-  const auto elf = trace::ElfFile::open(program);
-  if (elf != nullptr && !elf->has_interpreter()) return "it is static";
   const bool changes_ids = ((status.st_mode & S_ISUID) != 0 && status.st_uid != getuid()) ||
                            ((status.st_mode & S_ISGID) != 0 && status.st_gid != getgid());
   if (changes_ids) return "it is setuid or setgid";

@@ -31,5 +31,7 @@ const HookGroup* missing_group(std::string_view pattern, const std::vector<std::
 
 /// Why the loader will preload nothing in `program`, as in "it is static"; empty if it will.
 std::string why_no_preload(const std::string& program);
+/// Like "it is setuid or setgid"; empty if running it changes no privilege.
+std::string why_privileged(const std::string& program);
 
 }  // namespace shmtrace::ctl

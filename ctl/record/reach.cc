@@ -8,6 +8,7 @@
 #include "collector/stream_options.h"
 #include "ctl/control/programs.h"
 #include "ctl/record/function_options.h"
+#include "ctl/record/program_file.h"
 
 namespace shmtrace::ctl {
 namespace {
@@ -72,6 +73,8 @@ std::string why_out_of_reach(int32_t pid, const shm::SharedDirectory& directory)
     return process + " belongs to user " + name + "; " + (geteuid() == 0 ? "" : "as root, ") + "add --user " +
            name;
   }
+  if (const std::string why = why_foreign("/proc/" + std::to_string(pid) + "/exe"); !why.empty())
+    return process + " " + why;
   const std::string segment = mapped_segment(pid);
   if (segment.ends_with(" (deleted)"))
     return "the segment of " + process + " has been deleted; restart the program";
@@ -84,7 +87,9 @@ std::string why_out_of_reach(int32_t pid, const shm::SharedDirectory& directory)
   return was_started_off(pid) ? process + " was started with SHMTRACE_OFF; restart it without" : "";
 }
 
-std::string why_command_escapes(const std::vector<std::string>& command, bool has_preloads) {
+std::string why_command_escapes(const std::vector<std::string>& command, const std::string& program,
+                                bool has_preloads) {
+  if (const std::string why = why_foreign(program); !why.empty()) return program + " " + why;
   const std::string name = command[0].substr(command[0].rfind('/') + 1);
   for (const char* changer : {"sudo", "su", "doas", "runuser", "setpriv", "pkexec", "gosu"}) {
     if (name == changer)

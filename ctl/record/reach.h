@@ -14,7 +14,8 @@ std::string why_out_of_reach(int32_t pid, const shm::SharedDirectory& directory)
 
 /// Whether a command such as `sudo` or `env -i` takes what it runs away from the recording. `has_preloads`:
 /// the recording depends on LD_PRELOAD.
-std::string why_command_escapes(const std::vector<std::string>& command, bool has_preloads);
+std::string why_command_escapes(const std::vector<std::string>& command, const std::string& program,
+                                bool has_preloads);
 
 /// For a command of which no process made a segment.
 std::string why_program_is_untraced(const std::string& program);

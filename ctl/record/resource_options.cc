@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/words.h"
 #include "ctl/record/preloads.h"
+#include "ctl/record/program_file.h"
 #include "shm/event_names.h"
 #include "shm/functions.h"
 #include "trace/symbols/elf_file.h"
@@ -32,19 +33,29 @@ std::vector<std::string> ResourceOptions::patterns() const {
 }
 
 std::vector<std::string> ResourceOptions::obstacles_in(const std::string& program) const {
-  if (!malloc && !locks) return {};
+  std::vector<std::string> obstacles;
+  if (const std::string why = sched ? why_privileged(program) : ""; !why.empty())
+    obstacles.push_back("--sched cannot follow " + program + ": " + why +
+                        ", and the kernel hides such a program");
+  if (std::string obstacle = obstacle_to_preloads(program); !obstacle.empty())
+    obstacles.push_back(std::move(obstacle));
+  return obstacles;
+}
+
+std::string ResourceOptions::obstacle_to_preloads(const std::string& program) const {
+  // The review explains a program of another architecture.
+  if ((!malloc && !locks) || !why_foreign(program).empty()) return {};
   if (const std::string why = why_no_preload(program); !why.empty()) {
     const char* what = !locks ? "allocations" : malloc ? "allocations and locks" : "locks";
-    return {
-        std::string("cannot record the ") + what + " of " + program + ": " + why +
-        ", so it takes no preload; " +
-        (why == "it is static" ? "link it dynamically" : "run a plain copy of it, or record as its owner")};
+    return std::string("cannot record the ") + what + " of " + program + ": " + why +
+           ", so it takes no preload; " +
+           (why == "it is static" ? "link it dynamically" : "run a plain copy of it, or record as its owner");
   }
   const auto elf = trace::ElfFile::open(program);
   if (!malloc || elf == nullptr || !elf->defines("malloc")) return {};
-  return {program +
-          " has a malloc of its own, which no preload can stand in front of; link its allocator as a shared "
-          "library"};
+  return program +
+         " has a malloc of its own, which no preload can stand in front of; link its allocator as a shared "
+         "library";
 }
 
 std::string ResourceOptions::explain_no_preload(const std::string& pattern, int32_t pid) {

@@ -32,6 +32,9 @@ struct ResourceOptions {
 
   /// Like "shmtrace report --malloc DIR", for each report that there is.
   std::string next_commands(const std::string& directory) const;
+
+ private:
+  std::string obstacle_to_preloads(const std::string& program) const;
 };
 
 }  // namespace shmtrace::ctl

@@ -89,6 +89,7 @@ void Review::warn_of_options() const {
 void Review::observe(const shm::SegmentFile& file) {
   check_.observe(file);
   if (options_.functions.wanted() || takes_every_call_) hooks_.observe(file);
+  if (options_.functions.wanted() || !options_.resources.patterns().empty()) namespaces_.observe(file);
   if (options_.functions.min_duration_ns != 0 && !saw_span_) saw_span_ = has_span(file);
 }
 
@@ -142,12 +143,14 @@ void Review::warn_of_outcome(const trace::FunctionPatterns& patterns, bool empty
   const bool has_preloads = functions || options_.resources.wanted();
   const bool fell_short = empty || (functions && !has_hooks) || !options_.resources.patterns().empty();
   const std::string escape =
-      pid_ == 0 && fell_short ? why_command_escapes(options_.command, has_preloads) : "";
+      pid_ == 0 && fell_short ? why_command_escapes(options_.command, program_, has_preloads) : "";
   if (!escape.empty()) log_warning(escape);
   // Any other advice would lead away from the cause.
   if (!escape.empty() || (out_of_reach_ && !check_.saw_any_process())) return;
 
-  if (functions && !has_hooks) log_warning(explain_no_hooks(program_));
+  const std::string of_namespaces = namespaces_.warning();
+  if (!of_namespaces.empty()) log_warning(of_namespaces);
+  if (functions && !has_hooks && of_namespaces.empty()) log_warning(explain_no_hooks(program_));
   if (has_hooks) {
     for (const std::string& warning : unmatched_warnings(patterns, nearest)) log_warning(warning);
   }

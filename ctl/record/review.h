@@ -3,6 +3,7 @@
 
 #include "ctl/control/requests.h"
 #include "ctl/record/function_options.h"
+#include "ctl/record/program_file.h"
 #include "ctl/record/resource_options.h"
 #include "shm/view/shared_directory.h"
 
@@ -52,6 +53,7 @@ class Review {
   bool saw_span_ = false;
   PatternCheck check_;
   PatternCheck hooks_;
+  NamespaceCheck namespaces_;
 };
 
 }  // namespace shmtrace::ctl

@@ -1,6 +1,9 @@
 // Finds a process's identity, ancestors, clock and command line.
 #include "lib/core/process_info.h"
 
+#include <link.h>
+#include <sys/auxv.h>
+
 #include "lib/core/catalogue.h"
 #include "lib/core/process.h"
 
@@ -84,9 +87,22 @@ void find_clock(shm::ProcessInfo& info) {
   if (shm::environment_variable("SHMTRACE_CLOCK") == "monotonic") info.clock = shm::ClockKind::kMonotonic;
 }
 
+// True for `ld.so ./app`: the program needs a loader, yet the kernel has loaded none beside the executable.
+bool was_run_through_loader() {
+  if (getauxval(AT_BASE) != 0) return false;
+  const std::span parts(reinterpret_cast<const ElfW(Phdr)*>(getauxval(AT_PHDR)), getauxval(AT_PHNUM));
+  return std::ranges::any_of(parts, [](const auto& part) { return part.p_type == PT_INTERP; });
+}
+
 uint32_t add_executable() {
+  // /proc/self/exe is then the loader, which has put the program's path in AT_EXECFN.
+  const shm::Fd program(was_run_through_loader()
+                            ? sys(SYS_openat, AT_FDCWD, getauxval(AT_EXECFN), O_PATH | O_CLOEXEC)
+                            : -ENOENT);
+  shm::FixedText<31> link;
+  program ? link.add("/proc/self/fd/").add_number(program.get()) : link.add("/proc/self/exe");
   char path[PATH_MAX];
-  const long size = sys(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", path, sizeof path);
+  const long size = sys(SYS_readlinkat, AT_FDCWD, link.c_str(), path, sizeof path);
   return add_text({path, size > 0 ? size_t(size) : 0});
 }
 

@@ -18,6 +18,7 @@ tracing_suite(
         "compiled_names_test.cc",
         "debug_files_test.cc",
         "late_names_test.cc",
+        "loader_test.cc",
         "names_fixture.h",
         "thread_names_test.cc",
     ],

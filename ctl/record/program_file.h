@@ -1,0 +1,31 @@
+// What a program's own files say about whether `record` can trace it.
+#pragma once
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "shm/view/segment_file.h"
+
+namespace shmtrace::ctl {
+
+/// The program that `command` runs, given the file of its first word. That is the same file, unless it is the
+/// dynamic loader, as in `ld.so --library-path lib ./app`.
+std::string program_behind_loader(const std::string& executable, const std::vector<std::string>& command);
+
+/// Like "is a 32-bit program, ..."; empty if our libraries fit the ELF file at `path`, or it is none.
+std::string why_foreign(const std::string& path);
+
+/// Looks for a module that calls dlmopen, which loads libraries out of the reach of LD_PRELOAD.
+class NamespaceCheck {
+ public:
+  void observe(const shm::SegmentFile& file);
+  /// Empty if no module seen so far calls it.
+  std::string warning() const;
+
+ private:
+  std::set<std::string> seen_;
+  std::string caller_;
+};
+
+}  // namespace shmtrace::ctl
