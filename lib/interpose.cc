@@ -7,6 +7,7 @@
 #include <cstdarg>
 
 #include "lib/core/attach.h"
+#include "lib/core/thread_names.h"
 #include "lib/core/writers.h"
 #include "lib/modules/modules.h"
 
@@ -77,6 +78,7 @@ template <class Function, class... Args>
 int exec(Real<Function>& real, Args... args) {
   if (in_vfork_child()) return real.get()(args...);
   note_last_name();
+  save_other_threads_names();
   note_end(shm::ImageEnd::kExec);
   const int result = real.get()(args...);
   note_end(shm::ImageEnd::kNone);

@@ -7,6 +7,7 @@
 #include "lib/core/attach.h"
 #include "lib/core/parts.h"
 #include "lib/core/realtime.h"
+#include "lib/core/thread_names.h"
 #include "lib/core/writers.h"
 #include "lib/functions/call_stack.h"
 #include "lib/functions/verdicts.h"
@@ -80,6 +81,7 @@ void keep_own_module_loaded() {
   if (!attached() || in_vfork_child()) return;
   run_hooks(&RuntimePart::on_thread_exit);
   stop_watching_threads();
+  save_other_threads_names();
   note_end(shm::ImageEnd::kExit);
 }
 
@@ -99,6 +101,7 @@ void start_runtime() {
     keep_own_module_loaded();
     pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
     start_watching_threads();
+    prepare_thread_names();
     run_hooks(&RuntimePart::on_start);
     expect_mlockall();
     prepare_realtime();

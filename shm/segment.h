@@ -127,12 +127,17 @@ struct alignas(64) ThreadSlot {
   char name[16];
   std::atomic<uint64_t> calls;       ///< The offset of its CallFrames, or 0. They move as they grow.
   std::atomic<uint32_t> call_depth;  ///< Release, after the frame; pairs with `inspect`.
-  uint32_t spare;
+  /// Set by the thread that ends the image, which has then rewritten `name`. Release; pairs with the acquire
+  /// in name_at_end().
+  std::atomic<uint32_t> named_at_end;
   /// The last wait that ended with no sign of a collector, and so with no room in the ring to record it.
   /// Written before the release of the Track::numbered that counts the first event lost to it.
   StallRecord vain_wait;
   Track tracks[kMaxRings];
   Frame frames[kMaxFrames];
+
+  /// The name of a thread that was alive when another called exit or exec; otherwise empty.
+  std::string_view name_at_end() const { return named_at_end.load() != 0 ? text_of(name) : ""; }
 };
 static_assert(sizeof(ThreadSlot) == 2048);
 

@@ -261,6 +261,14 @@ void ProcessFeed::restate_entry(shm::StateEntry& entry, bool first_pass, bool ev
 
 void ProcessFeed::write_departure() {
   const uint64_t time = std::max(decoder_.last_ns() + 1, sane_ns(file_->header().ended_ns.load()));
+  for (uint32_t index = 0; index < file_->segment().thread_count(); ++index) {
+    const shm::ThreadSlot& slot = file_->segment().thread(index);
+    const std::string name(slot.name_at_end());
+    const int32_t tid = slot.tid.load();
+    // Dated just before the end of the image, which readers take as the end of its threads.
+    if (!name.empty())
+      write_notes(tid, [&](Notes&) { sink_.on_thread_name(decoder_.origin(tid), time - 1, name); });
+  }
   if (file_->header().end.load() == shm::ImageEnd::kExec && time <= window_.until) {
     write_notes(file_->process().identity.pid, [&](Notes& notes) { notes.process_exec(time); });
   }

@@ -25,8 +25,12 @@ LastEvents::LastEvents(const shm::SegmentFile& file, unsigned ring, size_t per_t
   if (file.alive_when_opened()) decoder_.copy_ahead(scan);
   decoder_.decode(scan, *this);
   symbols_.refresh();
-  for (uint32_t writer = 0; writer < file.segment().thread_count(); ++writer)
+  for (uint32_t writer = 0; writer < file.segment().thread_count(); ++writer) {
     add_open_calls(file.segment(), writer);
+    const shm::ThreadSlot& slot = file.segment().thread(writer);
+    const auto history = threads_.find(slot.tid.load());
+    if (history != threads_.end() && !slot.name_at_end().empty()) history->second.name = slot.name_at_end();
+  }
   for (auto& [ticks, open] : frames_) add_open_span(open);
   for (auto& [key, latest] : async_) {
     if (latest.type->role == trace::Role::kAsyncBegin)
