@@ -80,7 +80,7 @@ auto Collector::reporting_errors(Work work) {
 }
 
 bool Collector::step(uint64_t max_sleep_ns) {
-  if (options_.sched != nullptr) max_sleep_ns = std::min(max_sleep_ns, SchedFeed::kInterval);
+  for (const auto& feed : options_.kernel_feeds) max_sleep_ns = std::min(max_sleep_ns, feed->interval_ns());
   return reporting_errors([&] { return work(max_sleep_ns); });
 }
 
@@ -198,7 +198,8 @@ uint64_t Collector::time_before_unread(ProcessFeed& feed) const {
 }
 
 void Collector::commit(Round round) {
-  Tally added = options_.sched != nullptr ? options_.sched->drain(writer_, round == Round::kLast) : Tally();
+  Tally added;
+  for (const auto& feed : options_.kernel_feeds) added += feed->drain(writer_, round == Round::kLast);
   SHMTRACE_KILL_POINT("collector.decoded");
   // A poll may have found a thread's new name, which moves no Progress word.
   if (!progress_.empty() || round != Round::kDeliveries) writer_.commit(progress_.bytes(evicted_));

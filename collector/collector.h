@@ -2,10 +2,10 @@
 #pragma once
 
 #include "collector/backlog.h"
+#include "collector/kernel_feed.h"
 #include "collector/process_set.h"
 #include "collector/progress_log.h"
 #include "collector/runtime_warnings.h"
-#include "collector/sched_feed.h"
 
 namespace shmtrace::collector {
 
@@ -18,7 +18,7 @@ struct CollectorOptions {
   /// Is shown each process before the collector lets it go.
   std::function<void(ProcessFeed&)> on_process = [](ProcessFeed&) {};
   trace::FunctionPatterns* patterns = nullptr;  ///< If the session has any.
-  SchedFeed* sched = nullptr;
+  std::span<const std::unique_ptr<KernelFeed>> kernel_feeds{};
 };
 
 /// Single-threaded. Its methods throw if the trace cannot be written, which leaves it readable up to the last

@@ -25,6 +25,7 @@ tool_library(
     hdrs = glob(["record/*.h"]),
     deps = [
         "//collector",
+        "//collector/sources",
         "//ctl/control",
     ],
 )

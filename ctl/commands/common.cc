@@ -8,7 +8,8 @@
 
 #include "base/json_line.h"
 #include "base/suggest.h"
-#include "ctl/record/preloads.h"
+#include "collector/sources/preloads.h"
+#include "collector/sources/sources.h"
 
 namespace shmtrace::ctl {
 
@@ -57,8 +58,8 @@ Suggest suggest_markers(const std::string& instead_of_comma) {
   return [instead_of_comma](const std::string& pattern, const std::vector<std::string>& names) {
     if (pattern.find(',') != std::string::npos)
       return "; a comma does not separate patterns: " + instead_of_comma;
-    const HookGroup* group = missing_group(pattern, names);
-    return group != nullptr ? "; " + group->how_to_start() : suggest_names(pattern, names);
+    const collector::MarkerGroup* group = collector::missing_group(pattern, names);
+    return group != nullptr ? "; " + collector::how_to_start(*group) : suggest_names(pattern, names);
   };
 }
 

@@ -7,11 +7,10 @@
 
 #include "collector/drain/output.h"
 #include "collector/signals.h"
+#include "collector/sources/preloads.h"
 #include "collector/stream_options.h"
 #include "ctl/commands/common.h"
 #include "ctl/record/child_tree.h"
-#include "ctl/record/preloads.h"
-#include "ctl/record/program_file.h"
 #include "ctl/record/recording.h"
 #include "ctl/record/review.h"
 
@@ -50,13 +49,12 @@ RecordingRequest request_of(const RecordArguments& arguments) {
   request.rule = arguments.full_rule();
   request.rule.selector();
   request.rule.require_selectable();
+  arguments.sources.check_options();
   request.narrowing = arguments.narrowing();
   request.ring =
       arguments.ring.request().settings(arguments.pid != 0 ? shm::OnFull::kDiscard : shm::OnFull::kWait);
-  request.groups = arguments.resources.patterns();
-  if (arguments.functions.wanted()) request.groups.emplace_back(shm::kFunctionMarker);
-  request.function_settings = arguments.functions.settings();
-  request.function_settings.stack_depth = static_cast<uint16_t>(arguments.resources.stack_depth);
+  for (const collector::MarkerGroup* group : arguments.sources.groups())
+    request.groups.emplace_back(group->pattern);
   request.rotation = arguments.stream.rotation();
   request.scope = scope_of(arguments.pid != 0 ? static_cast<int32_t>(arguments.pid) : getpid());
   request.reaps = arguments.pid == 0;
@@ -119,24 +117,26 @@ void interrupt_calling_script() {
 int record(const RecordArguments& arguments) {
   RecordingRequest request = request_of(arguments);
   const std::string executable = arguments.pid == 0 ? find_program(arguments.command[0]) : "";
-  const std::string program = program_behind_loader(executable, arguments.command);
-  const ResourceOptions& resources = arguments.resources;
-  // With --sched, the runtime is there to name the processes.
-  const Preloads preloads{arguments.functions.wanted() || resources.sched, resources.malloc, resources.locks};
-  const auto environment = arguments.pid == 0 ? preloads.environment(program) : std::vector<std::string>();
-  for (const std::string& obstacle : resources.obstacles_in(program)) log_warning(obstacle);
-  trace::FunctionPatterns patterns(arguments.functions.only, arguments.functions.hide);
-  if (request.function_settings.has_tables != 0) request.patterns = &patterns;
+  const collector::Sources& sources = arguments.sources;
+  const collector::Target target{static_cast<int32_t>(arguments.pid),
+                                 collector::program_behind_loader(executable, arguments.command),
+                                 request.rule.is_selective(), request.rule.takes_every_call()};
+  const collector::Plan plan = sources.plan(target);
+  const auto environment = arguments.pid == 0 ? collector::preload_environment(
+                                                    target.program, sources.interposers(), plan.needs_runtime)
+                                              : std::vector<std::string>();
+  for (const std::string& obstacle : plan.obstacles) log_warning(obstacle);
+  request.function_settings = plan.function_settings;
+  request.patterns = plan.function_patterns;
   const Signals signals;
   std::optional<SignalRelay> relay;
   if (arguments.pid == 0) relay.emplace(arguments.command);
   Sessions sessions = arguments.open();
-  Review review(arguments, program, suggest_markers("repeat -e"));
-  if (arguments.pid != 0)
-    review.check_process(request.scope.pid, sessions.directory(), sessions.running(request.scope));
-  review.warn_of_options();
-  const auto sched = resources.open_sched(static_cast<int32_t>(arguments.pid));
-  request.sched = sched.get();
+  Review review(arguments, target, suggest_markers("repeat -e"));
+  if (arguments.pid != 0) review.check_process(sessions.directory(), sessions.running(request.scope));
+  review.warn_of_options(plan);
+  const auto kernel_feeds = sources.open(target);
+  request.kernel_feeds = kernel_feeds;
   request.output = arguments.stream.output.empty() ? fresh_directory() : arguments.stream.output;
   collector::clear_output(request.output, arguments.stream.force);
 
@@ -169,20 +169,15 @@ int record(const RecordArguments& arguments) {
   recording.end();
 
   // A recording that failed has not shown its processes to the review.
-  if (!recording.failed()) review.warn_of_outcome(patterns, recording.empty());
+  if (!recording.failed()) review.warn_of_outcome(recording.empty());
   if (const uint32_t count = untraced.load() - untraced_before) {
     log_warning(count_of(count, "process", "processes") +
                 " ran untraced meanwhile, for want of a segment in " + sessions.directory().path() +
                 " (no access after chroot or setuid, no space, a ulimit, or a fork inside an event)");
   }
   log_info(recording.summary());
-  ResourceOptions recorded = resources;
-  recorded.sched = sched != nullptr;
-  const std::string output = collector::path_argument(request.output);
   if (!recording.empty())
-    log_info("to see it: " + (recorded.wanted()
-                                  ? recorded.next_commands(output)
-                                  : "shmtrace print " + output + ", or shmtrace report " + output));
+    log_info("to see it: " + sources.next_commands(collector::path_argument(request.output)));
   if (interrupted && !recording.failed()) interrupt_calling_script();
   return recording.failed() ? 1 : status;
 }
@@ -196,8 +191,7 @@ void define_record(Command& tool) {
     define_selector(command, arguments.rule);
     command.option("--level", "L", arguments.rule.level,
                    "Only markers at least this severe, such as warning or 4.");
-    arguments.functions.define(command);
-    arguments.resources.define(command);
+    arguments.sources.define(command);
     arguments.define_pid(command, "Record this running process instead of a command.");
     command.duration_option("--duration", "T", arguments.duration_ns, "Stop recording after this long.", {1});
     command.flag("--no-follow", arguments.no_follow, "Do not wait for descendants that outlive the command.");

@@ -7,6 +7,7 @@
 #include "shm/event_names.h"
 #include "shm/filter/glob.h"
 #include "shm/filter/parser.h"
+#include "shm/view/advice.h"
 
 namespace shmtrace::ctl {
 namespace {
@@ -64,7 +65,7 @@ void RuleRequest::require_selectable() const {
     if (!is_selective() || !pattern.starts_with(shm::names::kFunctionGroup) ||
         !shm::glob_match(pattern, shm::kFunctionMarker))
       continue;
-    throw std::invalid_argument(std::string(kCallsAreNotSelected) +
+    throw std::invalid_argument(std::string(shm::kCallsAreNotSelected) +
                                 ", whose entries and exits must nest; for fewer calls, use 'shmtrace record' "
                                 "with --only, --hide, --depth or --min-duration");
   }

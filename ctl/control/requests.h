@@ -20,9 +20,6 @@ struct RingRequest {
   shm::RingSettings settings(shm::OnFull default_on_full) const;
 };
 
-inline constexpr std::string_view kCallsAreNotSelected =
-    "--filter and --sample do not apply to function calls";
-
 struct RuleRequest {
   std::vector<std::string> patterns;
   int32_t pid = 0;  ///< 0: every process.

@@ -266,7 +266,7 @@ void Sessions::change_rules(const std::string& name, const RuleRequest& request,
             "' to record");
   }
   if (calls.all_matched())
-    warn_(std::string(kCallsAreNotSelected) +
+    warn_(std::string(shm::kCallsAreNotSelected) +
           ", so every call is recorded; disable 'function:*' to have none");
   const std::string where =
       request.pid != 0 ? " in process " + std::to_string(request.pid) : " in any running process";

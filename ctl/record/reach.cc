@@ -5,10 +5,9 @@
 #include <algorithm>
 #include <array>
 
+#include "collector/sources/program_file.h"
 #include "collector/stream_options.h"
 #include "ctl/control/programs.h"
-#include "ctl/record/function_options.h"
-#include "ctl/record/program_file.h"
 
 namespace shmtrace::ctl {
 namespace {
@@ -73,7 +72,7 @@ std::string why_out_of_reach(int32_t pid, const shm::SharedDirectory& directory)
     return process + " belongs to user " + name + "; " + (geteuid() == 0 ? "" : "as root, ") + "add --user " +
            name;
   }
-  if (const std::string why = why_foreign("/proc/" + std::to_string(pid) + "/exe"); !why.empty())
+  if (const std::string why = collector::why_foreign("/proc/" + std::to_string(pid) + "/exe"); !why.empty())
     return process + " " + why;
   const std::string segment = mapped_segment(pid);
   if (segment.ends_with(" (deleted)"))
@@ -89,7 +88,7 @@ std::string why_out_of_reach(int32_t pid, const shm::SharedDirectory& directory)
 
 std::string why_command_escapes(const std::vector<std::string>& command, const std::string& program,
                                 bool has_preloads) {
-  if (const std::string why = why_foreign(program); !why.empty()) return program + " " + why;
+  if (const std::string why = collector::why_foreign(program); !why.empty()) return program + " " + why;
   const std::string name = command[0].substr(command[0].rfind('/') + 1);
   for (const char* changer : {"sudo", "su", "doas", "runuser", "setpriv", "pkexec", "gosu"}) {
     if (name == changer)
@@ -117,7 +116,8 @@ std::string why_program_is_untraced(const std::string& program) {
     const std::string name = name_of_user(status.st_uid);
     return program + " is setuid, so it runs as user " + name + "; as root, add --user " + name;
   }
-  return calls_hooks(program) ? program + " was built with -finstrument-functions; add --functions" : "";
+  return collector::calls_hooks(program) ? program + " was built with -finstrument-functions; add --functions"
+                                         : "";
 }
 
 }  // namespace shmtrace::ctl

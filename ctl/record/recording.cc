@@ -20,7 +20,7 @@ Recording::Recording(Sessions& sessions, const RecordingRequest& request,
       collector::CollectorOptions{
           request.output, request.rotation, false, request.reaps, base::log_warning,
           [observe = std::move(observe)](collector::ProcessFeed& feed) { observe(feed.file()); },
-          request.patterns, request.sched});
+          request.patterns, request.kernel_feeds});
   waking_.emplace(sessions.directory().control().live_of(session.id));
   const std::vector<shm::Unreached> unreached = transaction.commit();
   // A command has yet to start, so no process that is running now matters to its recording.

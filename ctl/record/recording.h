@@ -17,7 +17,7 @@ struct RecordingRequest {
   RuleRequest narrowing;
   shm::FunctionSettings function_settings{};
   trace::FunctionPatterns* patterns = nullptr;
-  collector::SchedFeed* sched = nullptr;
+  std::span<const std::unique_ptr<collector::KernelFeed>> kernel_feeds;
   shm::Scope scope{};
   bool reaps = false;
 };

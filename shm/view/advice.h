@@ -6,6 +6,9 @@
 
 namespace shmtrace::shm {
 
+inline constexpr std::string_view kCallsAreNotSelected =
+    "--filter and --sample do not apply to function calls";
+
 /// To be given before `session` is required. Empty unless that will create `default` beside other sessions.
 std::string note_on_new_default(const Tables& tables, std::string_view session);
 

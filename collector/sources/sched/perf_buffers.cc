@@ -1,5 +1,5 @@
 // Reads the kernel's perf ring buffers, of which there is one for each processor.
-#include "collector/perf_buffers.h"
+#include "collector/sources/sched/perf_buffers.h"
 
 #include <linux/perf_event.h>
 #include <sys/mman.h>

@@ -7,23 +7,22 @@
 #include <optional>
 #include <vector>
 
-#include "collector/drain/trace_sink.h"
-#include "collector/perf_buffers.h"
-#include "collector/sched_threads.h"
+#include "collector/kernel_feed.h"
+#include "collector/sources/sched/perf_buffers.h"
+#include "collector/sources/sched/sched_threads.h"
 #include "shm/system.h"
 
 namespace shmtrace::collector {
 
-class SchedFeed {
+class SchedFeed final : public KernelFeed {
  public:
-  /// The kernel's buffers are small, so they want emptying this often.
-  static constexpr uint64_t kInterval = 10 * shm::kMillisecond;
-
   /// Follows a running process or, for 0, the programs that this one goes on to run; and their descendants.
   /// Throws std::runtime_error, with the way out, if the kernel refuses.
   explicit SchedFeed(pid_t pid);
 
-  Tally drain(trace::TraceWriter& writer, bool last);
+  /// Short, because the kernel's buffers are small.
+  uint64_t interval_ns() const override { return 10 * shm::kMillisecond; }
+  Tally drain(trace::TraceWriter& writer, bool last) override;
 
  private:
   std::vector<shm::Fd> events_;

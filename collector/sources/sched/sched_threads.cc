@@ -1,5 +1,5 @@
 // Follows the lives and names of threads through the kernel's records, and turns those into a trace's events.
-#include "collector/sched_threads.h"
+#include "collector/sources/sched/sched_threads.h"
 
 #include <cstring>
 #include <optional>

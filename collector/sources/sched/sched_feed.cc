@@ -1,5 +1,5 @@
 // Opens the kernel's perf events for a process tree, and writes its context switches to a trace.
-#include "collector/sched_feed.h"
+#include "collector/sources/sched/sched_feed.h"
 
 #include <fcntl.h>
 #include <linux/perf_event.h>

@@ -1,5 +1,9 @@
 // What a program's own files say about whether `record` can trace it.
-#include "ctl/record/program_file.h"
+#include "collector/sources/program_file.h"
+
+#include <sys/stat.h>
+#include <sys/xattr.h>
+#include <unistd.h>
 
 #include <algorithm>
 
@@ -7,7 +11,7 @@
 #include "trace/symbols/elf_file.h"
 #include "trace/symbols/paths.h"
 
-namespace shmtrace::ctl {
+namespace shmtrace::collector {
 
 std::string program_behind_loader(const std::string& executable, const std::vector<std::string>& command) {
   if (!trace::name_part(trace::resolved_path(executable)).starts_with("ld-")) return executable;
@@ -34,6 +38,27 @@ std::string why_foreign(const std::string& path) {
   return "is built for another architecture, so it takes no preload; link it with a libshmtrace for that one";
 }
 
+std::string why_no_preload(const std::string& program) {
+  const auto elf = trace::ElfFile::open(program);
+  return elf != nullptr && !elf->has_interpreter() ? "it is static" : why_privileged(program);
+}
+
+std::string why_privileged(const std::string& program) {
+  struct stat status {};
+  if (stat(program.c_str(), &status) != 0) return {};
+  const bool changes_ids = ((status.st_mode & S_ISUID) != 0 && status.st_uid != getuid()) ||
+                           ((status.st_mode & S_ISGID) != 0 && status.st_gid != getgid());
+  if (changes_ids) return "it is setuid or setgid";
+  return getuid() != 0 && getxattr(program.c_str(), "security.capability", nullptr, 0) > 0
+             ? "it has capabilities"
+             : "";
+}
+
+bool calls_hooks(const std::string& program) {
+  const auto elf = trace::ElfFile::open(program);
+  return elf != nullptr && elf->imports(kEntryHook);
+}
+
 void NamespaceCheck::observe(const shm::SegmentFile& file) {
   if (!caller_.empty()) return;
   for (const shm::Module& module : shm::Catalogue(file.segment()).modules()) {
@@ -50,4 +75,4 @@ std::string NamespaceCheck::warning() const {
          "recorded, nor are its calls unless you link it with libshmtrace";
 }
 
-}  // namespace shmtrace::ctl
+}  // namespace shmtrace::collector

@@ -7,7 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "collector/perf_buffers.h"
+#include "collector/sources/sched/perf_buffers.h"
 
 namespace shmtrace::collector {
 
