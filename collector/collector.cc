@@ -1,3 +1,4 @@
+// The collector's loop. A round scans each ring, writes what is new, commits, and frees sub-buffers.
 #include "collector/collector.h"
 
 #include <fmt/core.h>
@@ -14,8 +15,8 @@ using shm::kMillisecond;
 // How often sub-buffers that are still being written are read. Reading them more often would take their cache
 // lines from the writers.
 constexpr uint64_t kPollInterval = 100 * kMillisecond;
-// While deliveries keep coming, the collector looks again by itself, which spares the writers a system call
-// each.
+// While deliveries keep coming, the collector takes only short naps, so that writers need no system call to
+// wake it.
 constexpr uint64_t kNap = kMillisecond;
 constexpr uint64_t kNapsAfterDelivery = 4 * kNap;
 // Sub-buffers are freed at the end of a round, so a round takes only so much from each process.
@@ -25,8 +26,8 @@ shm::Fd take_lock(shm::SharedDirectory& directory, const shm::Session& session) 
   shm::Fd lock = directory.hold(shm::collector_lock_byte(session.id), shm::LockMode::kTry);
   if (lock) return lock;
   throw std::runtime_error(
-      "session '" + std::string(shm::text_of(session.name)) + "' has a collector already, process " +
-      std::to_string(directory.control().live_of(session.id).collector_pid.load()) + "; stop that one first");
+      fmt::format("session '{}' has a collector already, process {}; stop that one first",
+                  shm::text_of(session.name), directory.control().live_of(session.id).collector_pid.load()));
 }
 
 trace::TraceOptions trace_options(const shm::Session& session, const CollectorOptions& options) {
@@ -51,7 +52,8 @@ Collector::Collector(shm::SharedDirectory& directory, const shm::Session& sessio
                                                 : kRoundBudget) {
   ProgressLog::replay(writer_.resumed_progress(), directory, session_);
   generation_ = directory.control().generation.load();
-  // If the session's last collector wrote elsewhere, there is no telling which evictions came after it.
+  // Count evictions from the checkpoint, if there is one. If an earlier collector wrote to another directory,
+  // it is unknown which evictions came after it, so report them all.
   evicted_ = ProgressLog::evicted_in(writer_.resumed_progress())
                  .value_or(live_.output[0] != '\0' ? 0 : directory.control().live.evicted.load());
   report_evictions();
@@ -91,6 +93,8 @@ void Collector::finish() {
   for (auto& [image, process] : processes_.all()) options_.on_process(*process.feed);
 }
 
+// The accesses to `doorbell` and `sleep` are sequentially consistent, and pair with
+// SessionLive::ring_doorbell(). A delivery after the first load makes the futex wait return at once.
 bool Collector::work(uint64_t max_sleep_ns) {
   const uint32_t doorbell = live_.doorbell.load();
   if (live_.closing.load() != 0 || !session_exists()) return false;
@@ -104,7 +108,7 @@ bool Collector::work(uint64_t max_sleep_ns) {
     check_directory(now);
   }
   directory_.control().live.free_space.measure(directory_.fd());
-  // Between polls, a new process may be the one that rang.
+  // Between polls, look only for new processes: one of them may have rung the doorbell.
   processes_.refresh(poll ? Look::kAsDue : Look::kArrivals);
   const Outcome outcome = run_round(poll ? Round::kPoll : Round::kDeliveries);
   if (outcome.more) return true;
@@ -121,7 +125,7 @@ bool Collector::work(uint64_t max_sleep_ns) {
   return true;
 }
 
-// Ends when each ring has been read up to where it was at the start, however fast its writers go on.
+// Reads each ring up to where it was when the flush began, so it ends however fast the writers go on.
 void Collector::flush(Round round) {
   const uint32_t asked = live_.flush_asked.load();
   processes_.refresh(Look::kThorough);
@@ -134,6 +138,7 @@ void Collector::flush(Round round) {
   // The command that asked for the flush reads this, and fails if it is set.
   shm::set_text(live_.error, shortfall());
   SHMTRACE_KILL_POINT("collector.flushed");
+  // Sequentially consistent; pairs with the load in Sessions::flush().
   live_.flush_done.store(asked);
   shm::futex_wake_all(live_.flush_done);
 }
@@ -154,8 +159,8 @@ void Collector::drain(Followed& process, Round round, Outcome& outcome) {
   feed.calls().serve();
   const bool whole = round != Round::kDeliveries;
   const shm::Scan scan = feed.scan({whole, round_budget_});
-  // A chunk that has nothing else of a process needs no description of it, and an idle trace must not keep
-  // rotating.
+  // Describe a process in a new chunk only once it has something else to write. Otherwise an idle trace would
+  // keep rotating.
   const bool has_news = !scan.pieces.empty() || !feed.ever_described() || feed.has_module_news() ||
                         (process.dead && !feed.departed());
   const bool had_states = feed.ever_described() && feed.ever_restated();
@@ -175,7 +180,8 @@ void Collector::drain(Followed& process, Round round, Outcome& outcome) {
     feed.restate();  // The new chunk may end before the next poll.
   }
   progress_.add(feed);
-  // A thread that has long been quiet has no event to come that is near its last.
+  // Save only recent times. The next event of a long idle thread cannot be dated before its last one by
+  // mistake.
   progress_.add_times(feed, caught_up_ns_ - std::min(caught_up_ns_, shm::kHeartbeatTimeout));
   for (const std::string& warning : feed.calls().take_warnings()) options_.warn(warning);
   if (const bool has_losses = feed.sink().tally().total_lost() != 0;
@@ -191,7 +197,8 @@ void Collector::drain(Followed& process, Round round, Outcome& outcome) {
   if (process.damage_reported) options_.warn(damage);
 }
 
-// A chunk's state dump has to come before its events, even one whose writer was kept waiting.
+// Returns a time for a new chunk's state dump. It must be before all unread events, also one whose writer was
+// kept waiting after it took its timestamp.
 uint64_t Collector::time_before_unread(ProcessFeed& feed) const {
   return std::clamp(feed.decoder().last_ns(), caught_up_ns_ - std::min(caught_up_ns_, shm::kHeartbeatTimeout),
                     caught_up_ns_);
@@ -201,7 +208,7 @@ void Collector::commit(Round round) {
   Tally added;
   for (const auto& feed : options_.kernel_feeds) added += feed->drain(writer_, round == Round::kLast);
   SHMTRACE_KILL_POINT("collector.decoded");
-  // A poll may have found a thread's new name, which moves no Progress word.
+  // A poll is always committed: it may have written a thread's new name, which changes no progress word.
   if (!progress_.empty() || round != Round::kDeliveries) writer_.commit(progress_.bytes(evicted_));
   if (round != Round::kDeliveries) writer_.check_files();
   SHMTRACE_KILL_POINT("collector.committed");
@@ -244,18 +251,20 @@ void Collector::check_directory(uint64_t now) {
   next_directory_check_ns_ = shm::monotonic_ns() + 5 * kPollInterval;
   if (!directory_.deleted()) return;
   next_directory_check_ns_ = UINT64_MAX;
-  options_.warn(directory_.path() +
-                " was deleted; the processes found so far are still recorded, but no new ones will be");
+  options_.warn(
+      fmt::format("{} was deleted; the processes found so far are still recorded, but no new ones will be",
+                  directory_.path()));
 }
 
 void Collector::report_evictions() {
   const uint32_t now = directory_.control().live.evicted.load();
   const uint32_t count = now - std::exchange(evicted_, now);
-  // A session that has never been without its collector has had nothing evicted.
+  // Segments are evicted only while their session has no collector, which cannot happen under `record`.
   if (count == 0 || !options_.resume) return;
-  options_.warn("segments of dead processes were removed unread from " + directory_.path() +
-                " to stay within its budget (" + std::to_string(count) +
-                " of them); any events that they held for this session are missing, and not counted as lost");
+  options_.warn(
+      fmt::format("segments of dead processes were removed unread from {} to stay within its budget ({} of "
+                  "them); any events that they held for this session are missing, and not counted as lost",
+                  directory_.path(), count));
 }
 
 bool Collector::has_live_processes() {

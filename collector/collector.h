@@ -13,11 +13,11 @@ struct CollectorOptions {
   std::string output;
   trace::Rotation rotation;
   bool resume = false;  ///< Go on with this session's trace, if `output` holds it.
-  bool reaps = false;   ///< The caller will pass on its children's ends.
+  bool reaps = false;   ///< The caller reaps its children, and calls note_reaped().
   shm::Warn warn;
-  /// Is shown each process before the collector lets it go.
+  /// Called for each process when the collector is done with it.
   std::function<void(ProcessFeed&)> on_process = [](ProcessFeed&) {};
-  trace::FunctionPatterns* patterns = nullptr;  ///< If the session has any.
+  trace::FunctionPatterns* patterns = nullptr;  ///< The session's --only and --hide, or null.
   std::span<const std::unique_ptr<KernelFeed>> kernel_feeds{};
 };
 
@@ -31,16 +31,16 @@ class Collector {
   Collector(const Collector&) = delete;
   Collector& operator=(const Collector&) = delete;
 
-  /// Does what there is to do, then sleeps until there is more, its doorbell rings, or `max_sleep_ns` have
-  /// passed. Returns false when the session is being destroyed.
+  /// Runs one round. Then it sleeps until the next poll, the doorbell, or `max_sleep_ns`, unless there is
+  /// more to read. Returns false when the session is being destroyed.
   bool step(uint64_t max_sleep_ns = UINT64_MAX);
-  /// Writes all that has been committed.
+  /// Writes all events that the writers have committed so far.
   void finish();
   /// Removes the working files from the trace, which takes no more events. Returns the size of its directory.
   uint64_t close_trace() { return writer_.close(); }
 
   void note_reaped(uint64_t tag, int wait_status) { processes_.note_reaped(tag, wait_status); }
-  /// After a fork.
+  /// Publishes the pid again, after the collector has forked into the background.
   void note_own_pid() { live_.collector_pid.store(getpid()); }
 
   uint64_t session() const { return session_; }
@@ -75,7 +75,7 @@ class Collector {
   uint64_t session_;
   shm::SessionLive& live_;
   CollectorOptions options_;
-  shm::Fd lock_;  // Before the writer, so that `destroy` returns only once the trace is closed.
+  shm::Fd lock_;  // Outlives writer_, so `destroy` returns only once the trace is closed.
   trace::TraceWriter writer_;
   Heartbeat heartbeat_;
   ProcessSet processes_;
@@ -89,7 +89,7 @@ class Collector {
   uint64_t next_poll_ns_ = 0;
   uint64_t next_directory_check_ns_ = 0;
   uint64_t last_delivery_ns_ = 0;
-  uint64_t caught_up_ns_ = 0;  // All that was committed by then is written.
+  uint64_t caught_up_ns_ = 0;  // Every event from before this time is in the trace.
   uint32_t evicted_ = 0;       // LiveHeader::evicted, as far as it has been reported.
   bool session_exists_ = true;
 };

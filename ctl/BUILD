@@ -27,6 +27,7 @@ tool_library(
         "//collector",
         "//collector/sources",
         "//ctl/control",
+        "//third_party:fmt",
     ],
 )
 

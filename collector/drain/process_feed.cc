@@ -1,4 +1,7 @@
+// Writes one process image's events, its state dump, its module changes and its end.
 #include "collector/drain/process_feed.h"
+
+#include <fmt/core.h>
 
 #include "shm/payload.h"
 
@@ -58,7 +61,7 @@ void ProcessFeed::describe(bool last_chance, uint64_t chunk_began) {
   if (changes > module_changes_) write_module_changes();
 }
 
-// The dump shows the modules as they were at its own time, however much later it is written.
+// Lists the modules that were loaded at `time`, even if the dump is written much later.
 void ProcessFeed::write_state_dump(uint64_t time) {
   const uint64_t changes = file_->header().module_changes.load();
   const std::vector<shm::Module> modules = decoder_.catalogue().modules();
@@ -120,12 +123,12 @@ void ProcessFeed::write_module_changes() {
 }
 
 void ProcessFeed::write_name_from_proc(int32_t tid, uint64_t time) {
-  // In another pid namespace, /proc has other numbers for the threads; those that emit still give their own
-  // names.
+  // /proc has other thread ids for a process in another pid namespace. Its threads are then named only by
+  // their own thread records.
   if (proc_pid_ != file_->process().identity.pid || file_->header().end.load() == shm::ImageEnd::kExec)
     return;
   char name[32];
-  const std::string path = "/proc/" + std::to_string(proc_pid_) + "/task/" + std::to_string(tid) + "/comm";
+  const std::string path = fmt::format("/proc/{}/task/{}/comm", proc_pid_, tid);
   const size_t size = shm::read_file(path.c_str(), name, sizeof name);
   if (size < 2) return;
   write_notes(tid, [&](Notes&) { sink_.on_thread_name(decoder_.origin(tid), time, {name, size - 1}); });
@@ -133,8 +136,8 @@ void ProcessFeed::write_name_from_proc(int32_t tid, uint64_t time) {
 
 void ProcessFeed::write_all_names_from_proc(uint64_t time) {
   if (proc_pid_ == 0) return;
-  const shm::Fd tasks = shm::open_at(AT_FDCWD, ("/proc/" + std::to_string(proc_pid_) + "/task").c_str(),
-                                     O_RDONLY | O_DIRECTORY);
+  const shm::Fd tasks =
+      shm::open_at(AT_FDCWD, fmt::format("/proc/{}/task", proc_pid_).c_str(), O_RDONLY | O_DIRECTORY);
   for (const std::string& tid : shm::list_directory(tasks.get())) {
     write_name_from_proc(static_cast<int32_t>(shm::leading_number(tid)), time);
   }
@@ -169,7 +172,7 @@ void ProcessFeed::check_preloads() {
     if (frees_missed) notes.frees_missed(time);
     for (const std::string& marker : filtered) notes.filtered(time, marker);
   });
-  // A round with no progress is not committed.
+  // Store the same value again: the collector commits a round only if it has a progress word.
   advance(decoder_.reader().ring().progress.described, described_);
 }
 
@@ -187,11 +190,11 @@ void ProcessFeed::write_events(const shm::Scan& scan) {
   lost_since_restated_ |= sink_.tally().total_lost() != lost;
   scan_was_cut_ = scan.cut;
   if (!scan.pieces.empty()) check_fibers();
-  // Only an event with an address in it starts the symbols.
+  // A process that has used the preloads has had an event with an address, which starts its symbols.
   if (symbols_.started() || stacks_.first_allocation_ns() != 0) check_preloads();
   if (std::exchange(all_names_wanted_, false) && described_ == writer_.chunk() && file_->alive()) {
     write_all_names_from_proc(shm::monotonic_ns());
-    // A round with no progress is not committed.
+    // Store the same value again: the collector commits a round only if it has a progress word.
     advance(decoder_.reader().ring().progress.described, described_);
   }
 }
@@ -205,10 +208,12 @@ void ProcessFeed::restate() {
     });
     advance(decoder_.reader().ring().progress.states_dropped, states_dropped_ = dropped);
   }
-  // Only these can leave a record out of the trace.
+  // A state record can be missing from the trace in three cases: the chunk is new, the rules have changed, or
+  // events were lost.
   const bool first_pass = std::exchange(restated_chunk_, described_) != described_;
   const bool rules_changed = std::exchange(restated_generation_, rules_generation) != rules_generation;
-  // Until the backlog is read, there is no telling which records a loss took.
+  // After a loss, wait until the ring has been read to its end. Only then is it known which records are
+  // missing.
   const bool lost = !scan_was_cut_ && std::exchange(lost_since_restated_, false);
   if (!first_pass && !rules_changed && !lost && sink_.states_seen().size() < kMaxStatesSeen) return;
   const bool events_missing = lost || start_ != Start::kProgress || (first_pass && redescribed_);
@@ -218,6 +223,9 @@ void ProcessFeed::restate() {
   sink_.states_seen().clear();
 }
 
+// Writes one record of the state table as an event, unless the trace has it or will get it from the ring. The
+// entry is read as a seqlock: the fence pairs with the runtime's fence after it makes `version` odd, and the
+// first load with its release of the even value.
 void ProcessFeed::restate_entry(shm::StateEntry& entry, bool first_pass, bool events_missing) {
   struct {
     shm::StateValue value;
@@ -242,7 +250,8 @@ void ProcessFeed::restate_entry(shm::StateEntry& entry, bool first_pass, bool ev
   if ((wanted_by >> ring_ & 1) == 0) return;
 
   const bool was_offered = (state.rings >> ring_ & 1) != 0 && state.ns >= decoder_.bound_ns();
-  // An event that was offered a moment ago may have missed the scan, and will come with the next.
+  // If the record was also emitted to this ring, restate it only if events are missing. One that was emitted
+  // after the scan will come with the next scan.
   if (was_offered && (!events_missing || (state.ns > scanned_ns_ && start_ == Start::kProgress))) return;
   advance(entry.restated[ring_], mark);
   if (was_offered && (route.selective() >> ring_ & 1) != 0) return;
@@ -277,7 +286,7 @@ void ProcessFeed::write_departure() {
 }
 
 void ProcessFeed::write_end(uint64_t time, std::optional<int> wait_status) {
-  // Its own word is closer to the truth than the moment when somebody noticed.
+  // Prefer the exit time that the process stored.
   if (file_->header().end.load() == shm::ImageEnd::kExit) time = sane_ns(file_->header().ended_ns.load());
   time = std::max({time, decoder_.last_ns() + 1, described_ns_});
   if (time <= window_.until)

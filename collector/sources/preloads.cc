@@ -30,8 +30,8 @@ std::string library_path(const std::string& name) {
 std::string find_library(const std::string& name) {
   std::string path = library_path(name);
   if (path.find_first_of(" :") != std::string::npos) {
-    throw std::runtime_error("the loader cannot preload " + path +
-                             ", whose path has a space or a colon; install shmtrace elsewhere");
+    throw std::runtime_error(fmt::format(
+        "the loader cannot preload {}, whose path has a space or a colon; install shmtrace elsewhere", path));
   }
   return path;
 }
@@ -40,7 +40,8 @@ std::string find_library(const std::string& name) {
 // every call on to it. Its option to allow that would be lost on a script that sets ASAN_OPTIONS.
 std::string ahead_of_asan(const std::string& path) {
   const size_t name = path.rfind('/') + 1;
-  const std::string detour = path.substr(0, name) + "shmtrace/before-libasan.so/../../" + path.substr(name);
+  const std::string detour =
+      fmt::format("{}shmtrace/before-libasan.so/../../{}", path.substr(0, name), path.substr(name));
   return name != 0 && access(detour.c_str(), R_OK) == 0 ? detour : path;
 }
 

@@ -1,6 +1,7 @@
 // What a program's own files say about whether `record` can trace it.
 #include "collector/sources/program_file.h"
 
+#include <fmt/core.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
 #include <unistd.h>
@@ -69,10 +70,10 @@ void NamespaceCheck::observe(const shm::SegmentFile& file) {
 
 std::string NamespaceCheck::warning() const {
   if (caller_.empty()) return {};
-  return caller_ +
-         " uses dlmopen, and a library in a new namespace takes no preload: its allocations and locks are "
-         "not "
-         "recorded, nor are its calls unless you link it with libshmtrace";
+  return fmt::format(
+      "{} uses dlmopen, and a library in a new namespace takes no preload: its allocations and locks are not "
+      "recorded, nor are its calls unless you link it with libshmtrace",
+      caller_);
 }
 
 }  // namespace shmtrace::collector

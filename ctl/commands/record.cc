@@ -1,5 +1,6 @@
 // `shmtrace record`: traces a command or a running process, with a session and a collector of its own.
 
+#include <fmt/core.h>
 #include <sys/prctl.h>
 
 #include <cstring>
@@ -32,7 +33,7 @@ std::string fresh_directory() {
   char stem[40];
   strftime(stem, sizeof stem, "trace-%Y%m%d-%H%M%S", localtime_r(&now, &parts));
   for (int number = 1;; ++number) {
-    std::string name = stem + (number == 1 ? "" : "-" + std::to_string(number));
+    std::string name = number == 1 ? stem : fmt::format("{}-{}", stem, number);
     // Any other failure is the trace writer's to explain.
     if (mkdir(name.c_str(), 0777) == 0 || errno != EEXIST) return name;
   }
@@ -66,8 +67,8 @@ uint64_t deadline_of(const RecordArguments& arguments) {
 }
 
 void follow_process(const RecordArguments& arguments, Recording& recording, shm::Scope scope) {
-  log_info("recording process " + std::to_string(scope.pid) +
-           (arguments.duration_ns == UINT64_MAX ? " until it ends, or Ctrl-C" : ""));
+  log_info(fmt::format("recording process {}{}", scope.pid,
+                       arguments.duration_ns == UINT64_MAX ? " until it ends, or Ctrl-C" : ""));
   const uint64_t deadline = deadline_of(arguments);
   while (!Signals::stop_asked() && recording.step(deadline)) {
     if (has_ended(scope) && (arguments.no_follow || !recording.has_live_processes())) break;
@@ -163,21 +164,22 @@ int record(const RecordArguments& arguments) {
     interrupted = children->signal() == SIGINT && relay->group_was_interrupted();
     // As a shell would say, which now sees only our status.
     if (const int signal = children->signal(); signal != 0 && signal != SIGINT && signal != SIGPIPE)
-      log_info(arguments.command[0] + " was killed by signal " + std::to_string(signal) + " (" +
-               strsignal(signal) + ")");
+      log_info(
+          fmt::format("{} was killed by signal {} ({})", arguments.command[0], signal, strsignal(signal)));
   }
   recording.end();
 
   // A recording that failed has not shown its processes to the review.
   if (!recording.failed()) review.warn_of_outcome(recording.empty());
   if (const uint32_t count = untraced.load() - untraced_before) {
-    log_warning(count_of(count, "process", "processes") +
-                " ran untraced meanwhile, for want of a segment in " + sessions.directory().path() +
-                " (no access after chroot or setuid, no space, a ulimit, or a fork inside an event)");
+    log_warning(
+        fmt::format("{} ran untraced meanwhile, for want of a segment in {} (no access after chroot or "
+                    "setuid, no space, a ulimit, or a fork inside an event)",
+                    count_of(count, "process", "processes"), sessions.directory().path()));
   }
   log_info(recording.summary());
   if (!recording.empty())
-    log_info("to see it: " + sources.next_commands(collector::path_argument(request.output)));
+    log_info(fmt::format("to see it: {}", sources.next_commands(collector::path_argument(request.output))));
   if (interrupted && !recording.failed()) interrupt_calling_script();
   return recording.failed() ? 1 : status;
 }

@@ -1,4 +1,7 @@
+// Checks ring settings, levels, filters and pids, and turns them into sessions and rules.
 #include "ctl/control/requests.h"
+
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <bit>
@@ -47,10 +50,12 @@ uint8_t RuleRequest::least_level() const {
   std::string known;
   for (uint8_t found = 1; found <= shm::kMaxLevel; ++found) {
     const std::string its = shm::name_of_level(found);
-    if (name == its || "debug_" + std::string(name) == its || name == std::to_string(found - 1)) return found;
+    if (name == its || fmt::format("debug_{}", name) == its || name == std::to_string(found - 1))
+      return found;
     known += (found == 1 ? "" : ", ") + its;
   }
-  throw std::invalid_argument("there is no level '" + level + "'; give 0 to 14, or one of " + known);
+  throw std::invalid_argument(
+      fmt::format("there is no level '{}'; give 0 to 14, or one of {}", level, known));
 }
 
 std::unique_ptr<shm::Selector> RuleRequest::selector() const {
@@ -65,9 +70,10 @@ void RuleRequest::require_selectable() const {
     if (!is_selective() || !pattern.starts_with(shm::names::kFunctionGroup) ||
         !shm::glob_match(pattern, shm::kFunctionMarker))
       continue;
-    throw std::invalid_argument(std::string(shm::kCallsAreNotSelected) +
-                                ", whose entries and exits must nest; for fewer calls, use 'shmtrace record' "
-                                "with --only, --hide, --depth or --min-duration");
+    throw std::invalid_argument(
+        fmt::format("{}, whose entries and exits must nest; for fewer calls, use 'shmtrace record' with "
+                    "--only, --hide, --depth or --min-duration",
+                    shm::kCallsAreNotSelected));
   }
 }
 
@@ -89,8 +95,8 @@ shm::Scope scope_of(int32_t pid) {
   if (pid == 0) return {};
   const shm::ProcessStatus status = pid == getpid() ? shm::own_status() : shm::process_status(pid);
   if (status.identity.pid == 0 || status.zombie)
-    throw std::runtime_error("there is no process " + std::to_string(pid) +
-                             "; 'shmtrace list' shows the traced ones");
+    throw std::runtime_error(
+        fmt::format("there is no process {}; 'shmtrace list' shows the traced ones", pid));
   return {status.identity.tag(), pid, 0};
 }
 
@@ -101,7 +107,7 @@ bool has_ended(shm::Scope scope) {
 
 shm::Session& create_own_session(shm::Transaction& transaction, std::string_view prefix,
                                  const shm::RingSettings& ring, shm::Scope scope) {
-  std::string name = std::string(prefix) + std::to_string(getpid());
+  std::string name = fmt::format("{}{}", prefix, getpid());
   // A process in another pid namespace may have our pid.
   while (transaction.tables().find(name) != nullptr) name += "+";
   shm::Session& session = transaction.create(name, ring, shm::SessionState::kStarted);

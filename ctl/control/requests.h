@@ -27,15 +27,15 @@ struct RuleRequest {
   uint64_t sample = 0;
   std::string level{};  ///< Only markers at least this severe: LTTng's name or number. Empty: all.
 
-  /// As a rule has it. Throws std::invalid_argument if there is no such level.
+  /// Returns the level as a Rule stores it. Throws std::invalid_argument if there is no such level.
   uint8_t least_level() const;
   /// Throws std::invalid_argument if the filter is wrong.
   std::unique_ptr<shm::Selector> selector() const;
   bool is_selective() const { return !filter.empty() || sample > 1; }
-  /// Throws std::invalid_argument if it is selective and a pattern names the function calls. The hooks keep
-  /// a call stack, which single calls cannot be left out of.
+  /// Throws std::invalid_argument if the request filters or samples, and a pattern names the function calls.
+  /// Single calls cannot be left out, because entries and exits must nest.
   void require_selectable() const;
-  /// Whether it switches function calls on, all of them, though it is selective.
+  /// Whether the request filters or samples, and yet switches every function call on.
   bool takes_every_call() const;
   void add_to(shm::Transaction& transaction, uint64_t session, shm::Scope scope, bool enable) const;
 };

@@ -1,3 +1,4 @@
+// Creates, starts, stops, flushes and destroys sessions, and changes their rules.
 #include "ctl/control/sessions.h"
 
 #include <fmt/core.h>
@@ -17,10 +18,10 @@ using shm::SessionState;
 using shm::Transaction;
 
 std::string quoted_name(const Session& session) {
-  return "session '" + std::string(shm::text_of(session.name)) + "'";
+  return fmt::format("session '{}'", shm::text_of(session.name));
 }
 
-// What a process's markers with one name add up to.
+// Merges a process's markers that have the same name, for `list`.
 struct SameName {
   std::vector<std::string> fields;
   unsigned rings = 0;
@@ -45,15 +46,15 @@ std::string collector_error(shm::SharedDirectory& directory, const Session& sess
 // For a session with no collector: empty unless its last one ended with an error.
 std::string collector_failure(shm::SharedDirectory& directory, const Session& session) {
   const std::string error = collector_error(directory, session);
-  return error.empty() ? error : "the collector of " + quoted_name(session) + " has died: " + error;
+  return error.empty() ? error : fmt::format("the collector of {} has died: {}", quoted_name(session), error);
 }
 
 void throw_if_any(const std::string& failure) {
   if (!failure.empty()) throw std::runtime_error(failure);
 }
 
-// Waits until `done`, or until the collector is gone, which it returns false for. A collector that is making
-// headway is given all of the time-out; one that shows no sign of life is not.
+// Waits until `done()` is true, and returns false if the collector ends first. Throws TimedOut after
+// `timeout_ns`, or after 10 s without a heartbeat.
 template <class Done>
 bool await_collector(shm::SharedDirectory& directory, const Session& session, uint64_t timeout_ns,
                      Done done) {
@@ -68,24 +69,25 @@ bool await_collector(shm::SharedDirectory& directory, const Session& session, ui
     const uint64_t now = shm::monotonic_ns();
     if (const uint64_t latest = live.heartbeat.load(); std::exchange(beat, latest) != latest) beat_seen = now;
     if (now - begun >= timeout_ns)
-      throw TimedOut("the collector of " + quoted_name(session) + " did not finish in time");
+      throw TimedOut(fmt::format("the collector of {} did not finish in time", quoted_name(session)));
     if (now - beat_seen >= 2 * shm::kHeartbeatTimeout) {
-      throw TimedOut("the collector of " + quoted_name(session) + ", process " +
-                     std::to_string(live.collector_pid.load()) +
-                     ", has not moved for 10 s; continue it or kill it");
+      throw TimedOut(
+          fmt::format("the collector of {}, process {}, has not moved for 10 s; continue it or kill it",
+                      quoted_name(session), live.collector_pid.load()));
     }
     shm::futex_wait(live.flush_done, progress, std::min(timeout_ns - (now - begun), shm::kMillisecond));
   }
 }
 
-// For the commands that a new session would be no use to.
+// Like Transaction::require(), but its error does not suggest creating a session, which would not help `stop`
+// or `flush`.
 Session& require_existing(Transaction& transaction, const std::string& name, const std::string& directory) {
   try {
     return transaction.require(name);
   } catch (const shm::NoSuchSession&) {
     const auto exists = [](const Session& session) { return session.state != SessionState::kAbsent; };
     if (std::ranges::any_of(transaction.tables().sessions, exists)) throw;
-    throw shm::NoSuchSession("there is no session '" + name + "' in " + directory + ", nor any other");
+    throw shm::NoSuchSession(fmt::format("there is no session '{}' in {}, nor any other", name, directory));
   }
 }
 
@@ -166,8 +168,8 @@ void Sessions::start(const std::string& name) {
   if (name != shm::kDefaultSession || known == nullptr || known->state != SessionState::kStarted) return;
   const auto stopped = std::ranges::find(before.sessions, SessionState::kStopped, &Session::state);
   if (stopped != before.sessions.end()) {
-    warn_("session 'default' was started already; for " + quoted_name(*stopped) + ", run '" +
-          start_command(directory_.owner(), *stopped) + "'");
+    warn_(fmt::format("session 'default' was started already; for {}, run '{}'", quoted_name(*stopped),
+                      start_command(directory_.owner(), *stopped)));
   }
 }
 
@@ -179,7 +181,7 @@ void Sessions::stop(const std::string& name) {
 }
 
 bool Sessions::flush(const std::string& name, uint64_t timeout_ns) {
-  // Without the writer's lock if possible, since waiting for that would not count against the time-out.
+  // Avoid the writer lock if possible, since the time-out does not cover waiting for it.
   const shm::Tables tables = directory_.tables();
   const Session* known = tables.find(name);
   const auto find_locked = [&] {
@@ -194,7 +196,8 @@ bool Sessions::flush(const std::string& name, uint64_t timeout_ns) {
     return true;
   }
   throw_if_any(collector_failure(directory_, session));
-  warn_(quoted_name(session) + " has no collector, so its " + snapshot_advice(directory_.owner(), session));
+  warn_(fmt::format("{} has no collector, so its {}", quoted_name(session),
+                    snapshot_advice(directory_.owner(), session)));
   return false;
 }
 
@@ -202,7 +205,7 @@ bool Sessions::flush(const Session& session, uint64_t timeout_ns) {
   shm::SessionLive& live = directory_.control().live_of(session.id);
   if (!directory_.has_collector(session.id)) {
     if (live.error[0] == '\0' && live.collector_pid.load() != 0)
-      warn_("the collector of " + quoted_name(session) + " has died");
+      warn_(fmt::format("the collector of {} has died", quoted_name(session)));
     return false;
   }
   const uint32_t ticket = live.flush_asked.fetch_add(1) + 1;
@@ -210,8 +213,8 @@ bool Sessions::flush(const Session& session, uint64_t timeout_ns) {
   const auto done = [&] { return static_cast<int32_t>(live.flush_done.load() - ticket) >= 0; };
   if (await_collector(directory_, session, timeout_ns, done)) return true;
   if (live.error[0] != '\0') return false;
-  throw std::runtime_error("the collector of " + quoted_name(session) +
-                           " ended before it had written everything");
+  throw std::runtime_error(
+      fmt::format("the collector of {} ended before it had written everything", quoted_name(session)));
 }
 
 void Sessions::destroy(const std::string& name) {
@@ -262,14 +265,14 @@ void Sessions::change_rules(const std::string& name, const RuleRequest& request,
     if (!note.empty()) warn_(note);
     require_reached(scope.tag != 0 ? scope : session.scope);
     if (enable && session.state == SessionState::kStopped)
-      warn_(quoted_name(session) + " is stopped; run '" + start_command(directory_.owner(), session) +
-            "' to record");
+      warn_(fmt::format("{} is stopped; run '{}' to record", quoted_name(session),
+                        start_command(directory_.owner(), session)));
   }
   if (calls.all_matched())
-    warn_(std::string(shm::kCallsAreNotSelected) +
-          ", so every call is recorded; disable 'function:*' to have none");
+    warn_(fmt::format("{}, so every call is recorded; disable 'function:*' to have none",
+                      shm::kCallsAreNotSelected));
   const std::string where =
-      request.pid != 0 ? " in process " + std::to_string(request.pid) : " in any running process";
+      request.pid != 0 ? fmt::format(" in process {}", request.pid) : " in any running process";
   for (const std::string& warning : check.unmatched(where, suggest_)) warn_(warning);
   if (enable) warn_of_refusals(id);
 }
@@ -281,9 +284,10 @@ void Sessions::warn_of_refusals(uint64_t session) {
   auto missed = running(found->scope);
   std::erase_if(missed, [&](const auto& file) { return !is_refused(tables.view(), *found, *file); });
   if (missed.empty()) return;
-  const std::string others = missed.size() > 1 ? " and " + std::to_string(missed.size() - 1) + " more" : "";
-  warn_(quoted_name(*found) + " misses process " + std::to_string(missed[0]->visible_pid()) + others +
-        ": the limit is 8 sessions for one process; destroy another session");
+  const std::string others = missed.size() > 1 ? fmt::format(" and {} more", missed.size() - 1) : "";
+  warn_(
+      fmt::format("{} misses process {}{}: the limit is 8 sessions for one process; destroy another session",
+                  quoted_name(*found), missed[0]->visible_pid(), others));
 }
 
 std::vector<std::unique_ptr<shm::SegmentFile>> Sessions::running(shm::Scope scope) {

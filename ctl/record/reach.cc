@@ -1,5 +1,7 @@
+// Looks in /proc and at the command line for reasons why a program cannot be recorded.
 #include "ctl/record/reach.h"
 
+#include <fmt/core.h>
 #include <pwd.h>
 
 #include <algorithm>
@@ -12,10 +14,9 @@
 namespace shmtrace::ctl {
 namespace {
 
-// Empty if it may not be read.
+// Returns the text of /proc/PID/NAME, or nothing if it cannot be read.
 std::string read_proc(int32_t pid, const char* name) {
-  const shm::Fd file =
-      shm::open_at(AT_FDCWD, ("/proc/" + std::to_string(pid) + "/" + name).c_str(), O_RDONLY);
+  const shm::Fd file = shm::open_at(AT_FDCWD, fmt::format("/proc/{}/{}", pid, name).c_str(), O_RDONLY);
   std::string text;
   std::array<char, 4096> buffer{};
   for (ssize_t size = 0; file && (size = read(file.get(), buffer.data(), buffer.size())) > 0;)
@@ -39,7 +40,7 @@ std::string name_of_user(uid_t user) {
   return entry != nullptr ? entry->pw_name : std::to_string(user);
 }
 
-// The path of the segment that it has mapped, as /proc gives it.
+// Returns the path of the segment that the process has mapped, as /proc gives it.
 std::string mapped_segment(int32_t pid) {
   const std::string maps = read_proc(pid, "maps");
   for (std::string_view rest = maps; !rest.empty();) {
@@ -66,35 +67,39 @@ bool was_started_off(int32_t pid) {
 }  // namespace
 
 std::string why_out_of_reach(int32_t pid, const shm::SharedDirectory& directory) {
-  const std::string process = "process " + std::to_string(pid);
+  const std::string process = fmt::format("process {}", pid);
   if (const auto user = effective_user(pid); user && *user != directory.owner()) {
     const std::string name = name_of_user(*user);
-    return process + " belongs to user " + name + "; " + (geteuid() == 0 ? "" : "as root, ") + "add --user " +
-           name;
+    return fmt::format("{} belongs to user {}; {}add --user {}", process, name,
+                       geteuid() == 0 ? "" : "as root, ", name);
   }
-  if (const std::string why = collector::why_foreign("/proc/" + std::to_string(pid) + "/exe"); !why.empty())
-    return process + " " + why;
+  if (const std::string why = collector::why_foreign(fmt::format("/proc/{}/exe", pid)); !why.empty())
+    return fmt::format("{} {}", process, why);
   const std::string segment = mapped_segment(pid);
   if (segment.ends_with(" (deleted)"))
-    return "the segment of " + process + " has been deleted; restart the program";
+    return fmt::format("the segment of {} has been deleted; restart the program", process);
   const std::string folder = segment.substr(0, segment.rfind('/') + 1);
-  if (!folder.empty() && folder != folder_of((directory.path() + "/" + shm::kControlName).c_str())) {
+  if (!folder.empty() &&
+      folder != folder_of(fmt::format("{}/{}", directory.path(), shm::kControlName).c_str())) {
     const std::string path = folder.substr(0, folder.size() - 1);
-    return process + " uses " + path + ", not " + directory.path() +
-           "; record with SHMTRACE_DIR=" + collector::path_argument(path);
+    return fmt::format("{} uses {}, not {}; record with SHMTRACE_DIR={}", process, path, directory.path(),
+                       collector::path_argument(path));
   }
-  return was_started_off(pid) ? process + " was started with SHMTRACE_OFF; restart it without" : "";
+  return was_started_off(pid) ? fmt::format("{} was started with SHMTRACE_OFF; restart it without", process)
+                              : "";
 }
 
 std::string why_command_escapes(const std::vector<std::string>& command, const std::string& program,
                                 bool has_preloads) {
-  if (const std::string why = collector::why_foreign(program); !why.empty()) return program + " " + why;
+  if (const std::string why = collector::why_foreign(program); !why.empty())
+    return fmt::format("{} {}", program, why);
   const std::string name = command[0].substr(command[0].rfind('/') + 1);
   for (const char* changer : {"sudo", "su", "doas", "runuser", "setpriv", "pkexec", "gosu"}) {
     if (name == changer)
-      return name +
-             " changes user, and only one user's programs are recorded; as root, leave it out and add --user "
-             "NAME";
+      return fmt::format(
+          "{} changes user, and only one user's programs are recorded; as root, leave it out and add --user "
+          "NAME",
+          name);
   }
   if (name != "env" || command.size() < 2 ||
       (command[1] != "-i" && command[1] != "-" && command[1] != "--ignore-environment"))
@@ -114,10 +119,11 @@ std::string why_program_is_untraced(const std::string& program) {
   if (struct stat status{};
       stat(program.c_str(), &status) == 0 && (status.st_mode & S_ISUID) != 0 && status.st_uid != geteuid()) {
     const std::string name = name_of_user(status.st_uid);
-    return program + " is setuid, so it runs as user " + name + "; as root, add --user " + name;
+    return fmt::format("{} is setuid, so it runs as user {}; as root, add --user {}", program, name, name);
   }
-  return collector::calls_hooks(program) ? program + " was built with -finstrument-functions; add --functions"
-                                         : "";
+  return collector::calls_hooks(program)
+             ? fmt::format("{} was built with -finstrument-functions; add --functions", program)
+             : "";
 }
 
 }  // namespace shmtrace::ctl

@@ -1,5 +1,6 @@
-// Why a process or a command is out of `record`'s reach. Each function gives a cause with its remedy, or
-// nothing if it finds none.
+// Explains why `record` cannot reach a process or a command.
+//
+// Each function returns a cause with its remedy, or an empty string if it finds none.
 #pragma once
 
 #include <string>

@@ -1,3 +1,4 @@
+// Creates `record`'s session, runs its collector, and removes the session at the end.
 #include "ctl/record/recording.h"
 
 #include "base/log.h"

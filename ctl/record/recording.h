@@ -37,7 +37,7 @@ class Recording {
   /// Writes what is left and removes the session. Further calls do nothing.
   void end();
   bool running() const { return collector_.has_value(); }
-  /// The cause has been logged.
+  /// Whether the recording failed or is incomplete. The cause has been logged.
   bool failed() const { return failed_; }
   /// After end().
   const std::string& summary() const { return summary_; }

@@ -1,3 +1,4 @@
+// Words `record`'s warnings about options, patterns and processes.
 #include "ctl/record/review.h"
 
 #include <fmt/core.h>
@@ -89,9 +90,10 @@ std::string Review::hint_for(const std::string& pattern, const std::vector<std::
 
 std::string Review::why_no_process() const {
   if (target_.pid != 0) {
-    return "process " + std::to_string(target_.pid) +
-           " has no segment, so it is probably not linked with libshmtrace; record it as a command, with "
-           "--functions, --malloc or --locks";
+    return fmt::format(
+        "process {} has no segment, so it is probably not linked with libshmtrace; record it as a command, "
+        "with --functions, --malloc or --locks",
+        target_.pid);
   }
   if (std::string cause = why_program_is_untraced(target_.program); !cause.empty()) return cause;
   return "the command ran no program linked with libshmtrace (see --functions, --malloc and --locks), or it "
@@ -104,7 +106,7 @@ void Review::warn_of_patterns() const {
   };
   const auto has_hint = [&](const std::string& pattern) { return !hint_for(pattern, {}).empty(); };
   if (!check_.saw_any_process() && !std::ranges::all_of(check_.unmatched_patterns(), has_hint)) {
-    log_warning("nothing was recorded: " + why_no_process());
+    log_warning(fmt::format("nothing was recorded: {}", why_no_process()));
     return;
   }
   for (const std::string& warning : check_.unmatched(" in the recorded processes", hint))
@@ -120,7 +122,7 @@ void Review::warn_of_outcome(bool empty) const {
                                  ? why_command_escapes(options_.command, target_.program, has_preloads)
                                  : "";
   if (!escape.empty()) log_warning(escape);
-  // Any other advice would lead away from the cause.
+  // Once the cause is known, further advice would only distract from it.
   if (!escape.empty() || (out_of_reach_ && !check_.saw_any_process())) return;
 
   const std::string of_namespaces = namespaces_.warning();

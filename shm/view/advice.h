@@ -1,5 +1,4 @@
-// Helps tools to word advice: on another session or directory that the user may have meant, and as commands
-// that can be pasted into a shell.
+// Words the advice that several tools give, with commands that can be pasted into a shell.
 #pragma once
 
 #include "shm/view/shared_directory.h"
@@ -9,10 +8,11 @@ namespace shmtrace::shm {
 inline constexpr std::string_view kCallsAreNotSelected =
     "--filter and --sample do not apply to function calls";
 
-/// To be given before `session` is required. Empty unless that will create `default` beside other sessions.
+/// Returns a warning if requiring `session` will create `default` while other sessions exist, since the user
+/// may have forgotten -s. Otherwise it is empty.
 std::string note_on_new_default(const Tables& tables, std::string_view session);
 
-/// resolve_user(), which also throws if root names a user who does not own the directory.
+/// Like resolve_user(), but also throws if root names a user who does not own the directory.
 uid_t resolve_owner(const std::string& user);
 
 /// Quotes `text` as one word for a POSIX shell, if it needs that.

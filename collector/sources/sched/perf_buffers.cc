@@ -78,7 +78,7 @@ class PerfBuffers::Buffer {
       loss_unreported_ = false;
       at += header.size;
     }
-    // Lets the kernel overwrite what has been read.
+    // Release; pairs with the kernel's read of the tail, after which it may overwrite what has been read.
     __atomic_store_n(&page.data_tail, head, __ATOMIC_RELEASE);
     loss_unreported_ |= was_full;
     if (last && std::exchange(loss_unreported_, false))

@@ -2,6 +2,7 @@
 #include "collector/sources/sched/sched_feed.h"
 
 #include <fcntl.h>
+#include <fmt/core.h>
 #include <linux/perf_event.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
@@ -24,14 +25,14 @@ namespace {
   std::string_view paranoid(level,
                             shm::read_file("/proc/sys/kernel/perf_event_paranoid", level, sizeof level));
   paranoid = shm::take_until(paranoid, '\n');
-  std::string why = std::string("perf_event_open: ") + strerror(error);
+  std::string why = fmt::format("perf_event_open: {}", strerror(error));
   if (error == EMFILE) {
     why += "; it takes a descriptor for each thread and processor, so raise 'ulimit -n'";
   } else if (paranoid.empty() || error == ENOENT) {
     why += "; this kernel has no perf events";
   } else if (shm::leading_number(paranoid) > 2 && geteuid() != 0) {
-    why += "; kernel.perf_event_paranoid is " + std::string(paranoid) +
-           ", so run: sudo sysctl kernel.perf_event_paranoid=2";
+    why += fmt::format("; kernel.perf_event_paranoid is {}, so run: sudo sysctl kernel.perf_event_paranoid=2",
+                       paranoid);
   } else {
     why += "; a seccomp filter, as in many containers, may forbid it, or the process may not be yours";
   }
@@ -58,7 +59,7 @@ std::vector<pid_t> threads_of(pid_t pid) {
     setrlimit(RLIMIT_NOFILE, &files);
   }
   const shm::Fd tasks =
-      shm::open_at(AT_FDCWD, ("/proc/" + std::to_string(pid) + "/task").c_str(), O_RDONLY | O_DIRECTORY);
+      shm::open_at(AT_FDCWD, fmt::format("/proc/{}/task", pid).c_str(), O_RDONLY | O_DIRECTORY);
   std::vector<pid_t> threads;
   for (const std::string& name : shm::list_directory(tasks.get()))
     threads.push_back(static_cast<pid_t>(shm::leading_number(name)));
@@ -132,8 +133,9 @@ Tally SchedFeed::drain(trace::TraceWriter& writer, bool last) {
   }
   for (const std::string& process : threads_.take_escaped()) {
     base::log_warning(
-        "--sched ends early for process " + process +
-        ": the kernel stops following one that executes a setuid, setgid or unreadable program");
+        fmt::format("--sched ends early for process {}: the kernel stops following one that executes a "
+                    "setuid, setgid or unreadable program",
+                    process));
   }
   return tally;
 }

@@ -1,5 +1,6 @@
-// When traced threads ran, were preempted and slept, from the kernel's perf events. It needs no privilege for
-// one's own processes while kernel.perf_event_paranoid is at most 2.
+// Records when threads run, are preempted and sleep, from the kernel's perf events.
+//
+// It needs no privilege for one's own processes while kernel.perf_event_paranoid is at most 2.
 #pragma once
 
 #include <sys/types.h>

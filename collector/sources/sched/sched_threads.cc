@@ -1,6 +1,8 @@
 // Follows the lives and names of threads through the kernel's records, and turns those into a trace's events.
 #include "collector/sources/sched/sched_threads.h"
 
+#include <fmt/core.h>
+
 #include <cstring>
 #include <optional>
 
@@ -20,7 +22,7 @@ std::optional<std::string> name_if_running(int32_t pid) {
   constexpr uint64_t kExitingFlag = 4;  // The kernel's PF_EXITING.
   constexpr int kFieldsBeforeFlags = 7;
   // The line is "PID (NAME) STATE PPID PGRP SESSION TTY TPGID FLAGS ...", and NAME may hold anything.
-  const std::string line = start_of_file("/proc/" + std::to_string(pid) + "/stat");
+  const std::string line = start_of_file(fmt::format("/proc/{}/stat", pid));
   const size_t open = line.find('(');
   const size_t close = line.rfind(')');
   if (open == std::string::npos || close == std::string::npos) return std::nullopt;
@@ -33,8 +35,7 @@ std::optional<std::string> name_if_running(int32_t pid) {
 }  // namespace
 
 void SchedThreads::adopt(int32_t pid, int32_t tid) {
-  const std::string line =
-      start_of_file("/proc/" + std::to_string(pid) + "/task/" + std::to_string(tid) + "/comm");
+  const std::string line = start_of_file(fmt::format("/proc/{}/task/{}/comm", pid, tid));
   if (!line.empty()) processes_[pid].threads[tid].name = line.substr(0, line.size() - 1);
 }
 
@@ -105,8 +106,7 @@ std::vector<std::string> SchedThreads::take_escaped() {
   std::vector<std::string> escaped;
   for (const int32_t pid : std::exchange(ended_, {})) {
     const std::optional<std::string> name = processes_.contains(pid) ? std::nullopt : name_if_running(pid);
-    if (name && escaped_names_.insert(*name).second)
-      escaped.push_back(*name + " (" + std::to_string(pid) + ")");
+    if (name && escaped_names_.insert(*name).second) escaped.push_back(fmt::format("{} ({})", *name, pid));
   }
   return escaped;
 }
