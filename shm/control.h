@@ -70,7 +70,10 @@ struct Session {
   FunctionSettings functions;
   SessionState state;
   uint8_t ends_with_collector;  ///< As `record`'s does.
-  uint8_t unused[6];
+  uint8_t unused[2];
+  /// The mean number of allocated bytes between two `malloc:sample` events; 0 for no samples. Only the malloc
+  /// preload reads it.
+  uint32_t sample_bytes;
   char name[64];
 };
 static_assert(sizeof(Session) == 128);

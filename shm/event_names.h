@@ -51,6 +51,10 @@ inline constexpr char kNew[] = "malloc:new";
 inline constexpr char kReallocStart[] = "malloc:realloc_start";
 inline constexpr char kRealloc[] = "malloc:realloc";
 inline constexpr char kFree[] = "malloc:free";
+inline constexpr char kSampleGlob[] = "malloc:sample*";
+inline constexpr char kSample[] = "malloc:sample";
+inline constexpr char kSampleFree[] = "malloc:sample_free";
+inline constexpr char kSampleKept[] = "malloc:sample_kept";
 
 // The preload for locks.
 inline constexpr char kLockGroup[] = "lock:";

@@ -72,7 +72,9 @@ uint32_t StackWriter::id_of(std::string_view addresses, uint64_t time) {
 
 void StackWriter::write(const trace::Event& event, trace::TraceWriter::ClassId id) {
   symbols_.start();
-  if (first_allocation_ns_ == 0 && trace::is_of_heap(*event.type)) first_allocation_ns_ = event.time;
+  // A sample does not need malloc:free to be on.
+  if (first_allocation_ns_ == 0 && trace::is_of_heap(*event.type) && event.type->role != trace::Role::kSample)
+    first_allocation_ns_ = event.time;
   shm::FieldValue values[shm::kMaxFields];
   shm::FieldValue* next = std::copy(event.values.begin(), event.values.end() - 1, values);
   std::string name;

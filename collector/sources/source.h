@@ -37,6 +37,8 @@ struct Plan {
   bool needs_runtime = false;  ///< Preload libshmtrace into a command.
   shm::FunctionSettings function_settings{};
   trace::FunctionPatterns* function_patterns = nullptr;  ///< Owned by a source.
+  uint32_t sample_bytes = 0;                             ///< For shm::Session.
+  std::vector<std::string> excluded;    ///< Patterns for markers that stay off, though their group is on.
   std::vector<std::string> obstacles;   ///< Warnings: what will keep the command from being recorded in full.
   std::vector<std::string> unfiltered;  ///< The options of sources that --filter and --sample cannot affect.
 };
@@ -49,11 +51,15 @@ class Source {
 
   /// Adds the source's options to the command.
   virtual void define(base::Command& command) = 0;
+  /// Throws std::invalid_argument if its options make no sense together.
+  virtual void check_options() const {}
   /// Whether the command line asks for it.
   virtual bool wanted() const = 0;
   /// The markers to switch on, whatever -e says, and their library. The result must outlive the source.
   virtual const MarkerGroup* markers() const { return nullptr; }
   virtual void plan(const Target& /*target*/, Plan& /*plan*/) {}
+  /// Called for each running process that is about to be recorded. Throws if it cannot do as asked.
+  virtual void check_process(const shm::SegmentFile& /*file*/) const {}
   /// For a source whose events come from the kernel. Returns null, after a warning, if the kernel refuses.
   virtual std::unique_ptr<KernelFeed> open(const Target& /*target*/) { return nullptr; }
 

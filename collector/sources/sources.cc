@@ -63,6 +63,7 @@ void Sources::define(base::Command& command) {
 }
 
 void Sources::check_options() const {
+  for (const auto& source : sources_) source->check_options();
   if (stack_depth_ != 0 && interposers().empty())
     throw std::invalid_argument(fmt::format("--stack-depth needs {}", interposer_options(" or ")));
 }

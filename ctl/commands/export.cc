@@ -8,6 +8,7 @@
 #include "base/words.h"
 #include "ctl/commands/reading_arguments.h"
 #include "ctl/export/formats.h"
+#include "ctl/report/heap/heap_report.h"
 #include "trace/query/replay.h"
 #include "trace/query/resources.h"
 
@@ -21,6 +22,7 @@ struct ExportArguments : ReadingArguments {
   bool force = false;
   bool malloc = false;
   bool locks = false;
+  std::string bytes;
 
   std::vector<std::string> names(std::optional<Format::Kind> kind = std::nullopt) const {
     std::vector<std::string> found;
@@ -51,13 +53,34 @@ const Format& chosen_format(const ExportArguments& arguments) {
 Weight weight_of(const ExportArguments& arguments, const Format& format) {
   if (arguments.malloc && arguments.locks)
     throw std::invalid_argument("--malloc and --locks make different graphs; give one of them");
+  if (!arguments.bytes.empty() && !arguments.malloc) throw std::invalid_argument("--bytes is for --malloc");
   if (!arguments.malloc && !arguments.locks) return Weight::kTime;
   if (format.kind != Format::Kind::kProfile) {
     throw std::invalid_argument(
         fmt::format("--malloc and --locks are for --format {}; {} has all events, and -e chooses among them",
                     base::list_of(arguments.names(Format::Kind::kProfile), "and"), format.name));
   }
-  return arguments.malloc ? Weight::kBytes : Weight::kLockWait;
+  if (arguments.locks) return Weight::kLockWait;
+  if (arguments.bytes == "live") return Weight::kLiveBytes;
+  if (arguments.bytes == "peak") return Weight::kPeakBytes;
+  return arguments.bytes == "leaked" ? Weight::kLeakedBytes : Weight::kBytes;
+}
+
+/// Follows each block to its release, as `report --malloc` does, and gives the sums to a profile.
+trace::ReplayTotals weigh_blocks(trace::SelectedReader& reader, const trace::Selection& selection,
+                                 Weight weight, Exporter& profile) {
+  const auto add_stack = [&](const ProcessHeap& heap, const trace::Stack* stack, const HeapRow& figures) {
+    const uint64_t at_end = weight == Weight::kLiveBytes ? figures.live.bytes : figures.leaked.bytes;
+    profile.add_stack(heap.process.name, stack, weight == Weight::kPeakBytes ? figures.peak_bytes : at_end,
+                      heap.is_estimate());
+  };
+  const bool is_cut_short = weight == Weight::kLeakedBytes && !selection.to.empty();
+  const HeapReport report(reader, {.is_cut_short = is_cut_short, .on_stack = add_stack});
+  report.warn_of_doubts();
+  if (!report.heaps().empty() && profile.lacks_weight())
+    log_info("the blocks add up to no bytes, so there are no frames");
+  if (report.heaps().empty()) trace::explain_absence(trace::Resource::kAllocations, reader);
+  return {.events = report.events()};
 }
 
 void tell_result(const std::string& path, const Format& format, uint64_t events, uint64_t size) {
@@ -81,14 +104,16 @@ void explain_no_weight(Weight weight, const trace::SelectedReader& reader) {
 int export_traces(const ExportArguments& arguments) {
   const Format& format = chosen_format(arguments);
   const Weight weight = weight_of(arguments, format);
-  trace::SelectedReader reader(arguments.selection,
-                               {.stalls_by_name_only = format.kind == Format::Kind::kProfile});
+  trace::Selection selection = arguments.selection;
+  if (is_of_blocks(weight)) selection.is_needed = HeapReport::may_release;
+  trace::SelectedReader reader(selection, {.stalls_by_name_only = format.kind == Format::Kind::kProfile});
   Destination output(arguments.path, arguments.force);
   const std::unique_ptr<Exporter> exporter = format.make({output, weight, reader.info()});
-  const trace::ReplayTotals totals = trace::replay(reader, *exporter);
+  const trace::ReplayTotals totals = is_of_blocks(weight) ? weigh_blocks(reader, selection, weight, *exporter)
+                                                          : trace::replay(reader, *exporter);
   // A pattern that matched nothing, or damage, may be why the exporter finds nothing to write.
   const int status = reader.finish();
-  if (exporter->lacks_weight()) explain_no_weight(weight, reader);
+  if (exporter->lacks_weight() && !is_of_blocks(weight)) explain_no_weight(weight, reader);
   exporter->finish();
   const uint64_t size = output.commit();
   if (!output.is_standard()) tell_result(arguments.path, format, totals.events, size);
@@ -117,6 +142,10 @@ void define_export(Command& tool) {
     command.flag("--force", arguments.force, "Replace PATH if it exists.");
     const std::string profiles = base::join(arguments.names(Format::Kind::kProfile), ", ");
     command.flag("--malloc", arguments.malloc, fmt::format("{}: sum allocated bytes, not time.", profiles));
+    command.choice(
+        "--bytes", {"allocated", "live", "peak", "leaked"}, arguments.bytes,
+        "With --malloc: sum all that was allocated (the default), or what was live at the end, at each "
+        "process's peak, or leaked.");
     command.flag("--locks", arguments.locks,
                  fmt::format("{}: sum the time spent waiting for locks.", profiles));
     for (const Format& format : arguments.formats) {
@@ -125,6 +154,7 @@ void define_export(Command& tool) {
     arguments.selection.define(command);
     command.example("shmtrace export --format perfetto -o app.pftrace trace");
     command.example("shmtrace export --malloc -o heap.html trace");
+    command.example("shmtrace export --malloc --bytes peak -o peak.svg trace");
   };
   add_command<ExportArguments>(tool, "export", "Write a trace in another tool's format.", define,
                                export_traces);

@@ -129,6 +129,8 @@ int record(const RecordArguments& arguments) {
   for (const std::string& obstacle : plan.obstacles) log_warning(obstacle);
   request.function_settings = plan.function_settings;
   request.patterns = plan.function_patterns;
+  request.excluded = plan.excluded;
+  request.sample_bytes = plan.sample_bytes;
   const Signals signals;
   std::optional<SignalRelay> relay;
   if (arguments.pid == 0) relay.emplace(arguments.command);

@@ -17,12 +17,19 @@ class Exporter : public trace::Visitor {
  public:
   /// Whether it sums a Weight, and the trace had none.
   virtual bool lacks_weight() const { return false; }
+  /// For a profile whose Weight is_of_blocks(): it gets these calls, and no replay. `stack` may be null.
+  virtual void add_stack(const std::string& /*process*/, const trace::Stack* /*stack*/, uint64_t /*bytes*/,
+                         bool /*is_estimate*/) {}
   /// Called after the replay, to write what remains.
   virtual void finish() {}
 };
 
 /// What the width of a frame in a profile stands for.
-enum class Weight : uint8_t { kTime, kBytes, kLockWait };
+enum class Weight : uint8_t { kTime, kBytes, kLockWait, kLiveBytes, kPeakBytes, kLeakedBytes };
+
+/// Whether it depends on which blocks were freed.
+constexpr bool is_of_blocks(Weight weight) { return weight >= Weight::kLiveBytes; }
+constexpr bool is_in_bytes(Weight weight) { return weight == Weight::kBytes || is_of_blocks(weight); }
 
 struct ExportRequest {
   Destination& output;

@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "shm/text.h"
 #include "trace/model/fields.h"
+#include "trace/model/heap_amount.h"
 
 namespace shmtrace::ctl {
 namespace {
@@ -37,16 +38,16 @@ uint32_t Profile::name_id(const void* owner, const std::string& text, FrameKind 
   return entry->second;
 }
 
-uint32_t Profile::root_of(const Process& process) {
-  if (root_ == 0 || process.name != root_name_) {
-    root_name_ = process.name;
+uint32_t Profile::root_of(const std::string& process) {
+  if (root_ == 0 || process != root_name_) {
+    root_name_ = process;
     root_ = paths_.child(trace::PathTree::kRoot,
                          name_id({root_name_.empty() ? "[unknown]" : root_name_, FrameKind::kProcess}));
   }
   return root_;
 }
 
-uint32_t Profile::path_of(const Process& process, const trace::Stack* stack) {
+uint32_t Profile::path_of(const std::string& process, const trace::Stack* stack) {
   const uint32_t root = root_of(process);
   if (stack == nullptr || stack->empty())
     return paths_.child(root, name_id({"[no stack]", FrameKind::kSpan}));
@@ -62,10 +63,22 @@ uint32_t Profile::path_of(const Process& process, const trace::Stack* stack) {
 void Profile::record(Thread& thread, const Event& event, const trace::TraceInfo& /*trace*/,
                      std::optional<uint64_t> /*duration*/) {
   if (weight_ != Weight::kBytes || trace::number_of(event, trace::FieldRole::kBlock) == 0) return;
-  if (const uint64_t size = trace::number_of(event, trace::FieldRole::kSize); size != 0) {
-    const uint32_t path = path_of(*thread.process, event.stack);
-    paths_[path].self += size;
+  const uint64_t size = trace::number_of(event, trace::FieldRole::kSize);
+  if (!trace::is_of_heap_sample(*event.type)) {
+    exact_heaps_.insert(trace::image_of(event.origin));
+    add_stack(thread.process->name, event.stack, size, false);
+  } else if (!exact_heaps_.contains(trace::image_of(event.origin))) {
+    const trace::HeapAmount amount = trace::HeapAmount::of_block(size, trace::number_of(event, "interval"));
+    add_stack(thread.process->name, event.stack, amount.bytes, true);
   }
+}
+
+void Profile::add_stack(const std::string& process, const trace::Stack* stack, uint64_t bytes,
+                        bool is_estimate) {
+  is_estimate_ |= is_estimate;
+  if (bytes == 0) return;
+  const uint32_t path = path_of(process, stack);
+  paths_[path].self += bytes;
 }
 
 // A slice's memo is its path. When summing time, a thread's memo is the time up to which it has been counted;
@@ -74,7 +87,7 @@ void Profile::record(Thread& thread, const Event& event, const trace::TraceInfo&
 void Profile::begin(Thread& thread, Slice& slice, const Edge& edge) {
   if (weight_ == Weight::kTime) {
     const uint32_t parent =
-        thread.depth == 0 ? root_of(*thread.process) : thread.slices[thread.depth - 1].memo;
+        thread.depth == 0 ? root_of(thread.process->name) : thread.slices[thread.depth - 1].memo;
     if (thread.depth != 0) paths_[parent].self += thread.last_time - thread.memo;
     thread.memo = thread.last_time;
     const FrameKind kind = trace::is_call(slice.type->kind) ? FrameKind::kFunction : FrameKind::kSpan;
@@ -82,7 +95,7 @@ void Profile::begin(Thread& thread, Slice& slice, const Edge& edge) {
   } else if (weight_ == Weight::kLockWait && slice.type->role == trace::Role::kLockWait) {
     slice.second_memo = edge.time;
     if (edge.event == nullptr) return;
-    slice.memo = path_of(*thread.process, edge.event->stack);
+    slice.memo = path_of(thread.process->name, edge.event->stack);
     // A program may have millions of unnamed locks, which must not use up the paths.
     if (paths_.paths().size() < trace::PathTree::kMaxPaths / 4)
       slice.memo = paths_.child(slice.memo, name_id({lock_frame(*edge.event), FrameKind::kSpan}));
@@ -101,7 +114,7 @@ void Profile::end(Thread& thread, Slice& slice, const Edge& edge) {
 // Async spans overlap the threads' time, so they stand apart, under a frame of their own.
 void Profile::end_async(Thread& thread, uint32_t /*track*/, const EventClass& type, const Edge& edge) {
   if (weight_ != Weight::kTime || edge.whole->unpaired != trace::CallTree::Unpaired::kNo) return;
-  const uint32_t group = paths_.child(root_of(*thread.process), name_id({"[async]", FrameKind::kSpan}));
+  const uint32_t group = paths_.child(root_of(thread.process->name), name_id({"[async]", FrameKind::kSpan}));
   const uint32_t path = paths_.child(group, name_id(&type, type.name, FrameKind::kSpan));
   paths_[path].self += edge.whole->end - edge.whole->begin;
 }
@@ -112,6 +125,8 @@ bool Profile::lacks_weight() const {
 
 void Profile::finish() {
   paths_.sum_totals();
+  if (is_estimate_)
+    base::log_info("the bytes are estimates, since the trace was recorded with --sample-bytes");
   if (const std::string warning = paths_.warning(); !warning.empty()) base::log_warning(warning);
   std::vector<uint32_t> rank(names_.size());  // Each name's place in alphabetical order.
   uint32_t next_rank = 0;

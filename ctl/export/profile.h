@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <set>
 #include <unordered_map>
 
 #include "ctl/export/format.h"
@@ -26,6 +27,8 @@ class Profile : public Exporter {
   void begin(Thread& thread, Slice& slice, const Edge& edge) final;
   void end(Thread& thread, Slice& slice, const Edge& edge) final;
   void end_async(Thread& thread, uint32_t track, const EventClass& type, const Edge& edge) final;
+  void add_stack(const std::string& process, const trace::Stack* stack, uint64_t bytes,
+                 bool is_estimate) final;
   bool lacks_weight() const final;
   void finish() final;
 
@@ -35,6 +38,8 @@ class Profile : public Exporter {
   virtual void write(const std::vector<Path>& paths, const std::vector<uint32_t>& order) = 0;
   const Name& name_of(const Path& path) const { return *names_[path.name]; }
   Weight weight() const { return weight_; }
+  /// Whether some of the weights come from samples.
+  bool is_estimate() const { return is_estimate_; }
 
  private:
   struct KnownStack {
@@ -45,10 +50,12 @@ class Profile : public Exporter {
 
   uint32_t name_id(Name name);
   uint32_t name_id(const void* owner, const std::string& text, FrameKind kind);
-  uint32_t root_of(const Process& process);
-  uint32_t path_of(const Process& process, const trace::Stack* stack);
+  uint32_t root_of(const std::string& process);
+  uint32_t path_of(const std::string& process, const trace::Stack* stack);
 
   Weight weight_;
+  bool is_estimate_ = false;
+  std::set<trace::ImageKey> exact_heaps_;  ///< The images that have allocations other than samples.
   trace::PathTree paths_;
   std::map<Name, uint32_t> name_ids_;
   std::vector<const Name*> names_;

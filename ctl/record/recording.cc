@@ -13,9 +13,11 @@ Recording::Recording(Sessions& sessions, const RecordingRequest& request,
   shm::Session& session = create_own_session(transaction, "record-", request.ring, request.scope);
   name_ = shm::text_of(session.name);
   session.functions = request.function_settings;
+  session.sample_bytes = request.sample_bytes;
   request.rule.add_to(transaction, session.id, {}, true);
   for (const std::string& group : request.groups) transaction.add_rule(session.id, {}, group, true, 0);
   if (!request.narrowing.patterns.empty()) request.narrowing.add_to(transaction, session.id, {}, true);
+  for (const std::string& pattern : request.excluded) transaction.add_rule(session.id, {}, pattern, false, 0);
   collector_.emplace(
       sessions.directory(), session,
       collector::CollectorOptions{

@@ -13,8 +13,10 @@ struct RecordingRequest {
   shm::RingSettings ring;
   RuleRequest rule;
   std::vector<std::string> groups;  ///< Markers that are on whatever `rule` says.
-  /// The part of `rule` that names markers of those groups, and so has the last word.
+  /// The part of `rule` that names markers of those groups, and so overrides `groups`.
   RuleRequest narrowing;
+  std::vector<std::string> excluded;  ///< Markers that are off whatever all of those say.
+  uint32_t sample_bytes = 0;
   shm::FunctionSettings function_settings{};
   trace::FunctionPatterns* patterns = nullptr;
   std::span<const std::unique_ptr<collector::KernelFeed>> kernel_feeds;

@@ -52,6 +52,9 @@ void Review::check_process(const shm::SharedDirectory& directory,
     throw std::runtime_error(fmt::format("process {} has no markers '{}'; {}, or record it as a command",
                                          target_.pid, group->pattern, collector::how_to_start(*group)));
   }
+  for (const collector::Source* source : options_.sources.wanted()) {
+    for (const auto& file : files) source->check_process(*file);
+  }
   out_of_reach_ = !cause.empty();
   if (out_of_reach_) log_warning(cause);
 }

@@ -9,6 +9,9 @@
 /// How many frames the sessions that a site is on for want: from 1 to shm::kMaxStackDepth.
 extern "C" SHMTRACE_I_API uint32_t shmtrace_preload_stack_depth(const shmtrace_site* site);
 
+/// The smallest shm::Session::sample_bytes among the sessions that a site is on for; 0 if none samples.
+extern "C" SHMTRACE_I_API uint32_t shmtrace_preload_sample_bytes(const shmtrace_site* site);
+
 /// Calls `next_dlclose`, and records what that unloaded.
 extern "C" SHMTRACE_I_API int shmtrace_preload_close(void* handle, int (*next_dlclose)(void*));
 

@@ -10,6 +10,7 @@
 #include <cstring>
 
 #include "lib/malloc/allocations.h"
+#include "lib/malloc/sampler.h"
 #include "lib/preload/next.h"
 
 // NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
@@ -93,10 +94,12 @@ void look_up_all() {
   looking_up = false;
 }
 
-#define SHMTRACE_ALLOCATED(name, ...) \
-  ++allocating.recorded;              \
-  Backtrace backtrace;                \
-  SHMTRACE_EVENT(name, __VA_ARGS__, SHMTRACE_STACK_FIELD(backtrace, from, shm::kMaxStackDepth))
+// The sample comes second, so that a reader who gets both knows by then to ignore it.
+#define SHMTRACE_ALLOCATED(name, ...)                                                            \
+  ++allocating.recorded;                                                                         \
+  Backtrace backtrace;                                                                           \
+  SHMTRACE_EVENT(name, __VA_ARGS__, SHMTRACE_STACK_FIELD(backtrace, from, shm::kMaxStackDepth)); \
+  if (SHMTRACE_MAY_SAMPLE()) count_allocation(ptr, size, from)
 
 // Each public function tail-calls one of these when its marker is on, so caller() still gives the program's
 // frame.
@@ -126,14 +129,16 @@ void look_up_all() {
   const Muted muted;
   const Caller from = caller();
   if (old != nullptr) SHMTRACE_EVENT("malloc:realloc_start", SHMTRACE_FIELD(ptr, old));
+  const bool was_sampled = sampled_blocks.may_hold(old) && release_sample(old);
   void* ptr = next_realloc(old, size);
+  if (was_sampled && ptr == nullptr && size != 0) keep_sample(old);
   SHMTRACE_ALLOCATED("malloc:realloc", ptr, size, old);
   return ptr;
 }
 
 template <class Allocate>
 [[gnu::always_inline]] inline void* aligned(size_t size, Allocate allocate) {
-  if (!SHMTRACE_MAY_BE_ON("malloc:aligned") || allocating.muted) return allocate();
+  if (!SHMTRACE_MAY_RECORD("malloc:aligned") || allocating.muted) return allocate();
   const Muted muted;
   const Caller from = caller();
   void* ptr = allocate();
@@ -162,22 +167,25 @@ void start() {
 }  // namespace
 
 void record_free(const void* ptr) {
-  if (ptr != nullptr && !allocating.muted) SHMTRACE_EVENT("malloc:free", ptr);
+  if (ptr == nullptr || allocating.muted) return;
+  SHMTRACE_EVENT("malloc:free", ptr);
+  if (sampled_blocks.may_hold(ptr)) release_sample(ptr);
 }
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 SHMTRACE_PRELOADED void* malloc(size_t size) noexcept {
-  return SHMTRACE_MAY_BE_ON("malloc:malloc") ? traced_malloc(size) : next_malloc(size);
+  return SHMTRACE_MAY_RECORD("malloc:malloc") ? traced_malloc(size) : next_malloc(size);
 }
 
 SHMTRACE_PRELOADED void* calloc(size_t count, size_t size) noexcept {
-  return SHMTRACE_MAY_BE_ON("malloc:calloc") ? traced_calloc(count, size) : next_calloc(count, size);
+  return SHMTRACE_MAY_RECORD("malloc:calloc") ? traced_calloc(count, size) : next_calloc(count, size);
 }
 
 SHMTRACE_PRELOADED void* realloc(void* old, size_t size) noexcept {
   if (early.holds(old)) [[unlikely]]
     return early.move(malloc(size), old, size);
-  return SHMTRACE_MAY_BE_ON("malloc:realloc") ? traced_realloc(old, size) : next_realloc(old, size);
+  const bool is_traced = SHMTRACE_MAY_RECORD("malloc:realloc") || sampled_blocks.may_hold(old);
+  return is_traced ? traced_realloc(old, size) : next_realloc(old, size);
 }
 
 SHMTRACE_PRELOADED void* reallocarray(void* old, size_t count, size_t each) noexcept {
@@ -190,7 +198,7 @@ SHMTRACE_PRELOADED void* reallocarray(void* old, size_t count, size_t each) noex
 SHMTRACE_PRELOADED void free(void* ptr) noexcept {
   if (early.holds(ptr)) [[unlikely]]
     return;
-  SHMTRACE_MAY_BE_ON("malloc:free") ? traced_free(ptr) : next_free(ptr);
+  SHMTRACE_MAY_RECORD_FREE(ptr) ? traced_free(ptr) : next_free(ptr);
 }
 
 SHMTRACE_PRELOADED void* memalign(size_t alignment, size_t size) noexcept {

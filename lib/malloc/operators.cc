@@ -8,6 +8,7 @@
 #include <cstring>
 
 #include "lib/malloc/allocations.h"
+#include "lib/malloc/sampler.h"
 #include "lib/preload/next.h"
 
 namespace shmtrace::lib {
@@ -60,6 +61,7 @@ void late_delete(const char* name, void* ptr, size_t second, size_t third) {
   const Caller from = caller();
   Backtrace backtrace;
   SHMTRACE_EVENT("malloc:new", ptr, size, SHMTRACE_STACK_FIELD(backtrace, from, shm::kMaxStackDepth));
+  if (SHMTRACE_MAY_SAMPLE()) count_allocation(ptr, size, from);
   return ptr;
 }
 
@@ -90,24 +92,24 @@ void late_delete(const char* name, void* ptr, size_t second, size_t third) {
   SHMTRACE_DELETE(X, PvmSt11align_val_t)          \
   SHMTRACE_DELETE(X, PvSt11align_val_tRKSt9nothrow_t)
 
-#define SHMTRACE_MARKER_New "malloc:new"
-#define SHMTRACE_MARKER_Delete "malloc:free"
+#define SHMTRACE_IS_TRACED_New(size) SHMTRACE_MAY_RECORD("malloc:new")
+#define SHMTRACE_IS_TRACED_Delete(ptr) SHMTRACE_MAY_RECORD_FREE(ptr)
 
-#define SHMTRACE_DEFINE(symbol, Type, verb, Result, First)                                                \
-  namespace {                                                                                             \
-  Type first##symbol;                                                                                     \
-  constinit Next<Type> next##symbol(first##symbol);                                                       \
-  Result late##symbol(First first, size_t second, size_t third) {                                         \
-    return late_##verb(#symbol, first, second, third);                                                    \
-  }                                                                                                       \
-  Result first##symbol(First first, size_t second, size_t third) {                                        \
-    look_up_operators();                                                                                  \
-    return next##symbol(first, second, third);                                                            \
-  }                                                                                                       \
-  }                                                                                                       \
-  SHMTRACE_PRELOADED Result symbol(First first, size_t second, size_t third) {                            \
-    return SHMTRACE_MAY_BE_ON(SHMTRACE_MARKER_##Type) ? traced_##verb(first, second, third, next##symbol) \
-                                                      : next##symbol(first, second, third);               \
+#define SHMTRACE_DEFINE(symbol, Type, verb, Result, First)                                      \
+  namespace {                                                                                   \
+  Type first##symbol;                                                                           \
+  constinit Next<Type> next##symbol(first##symbol);                                             \
+  Result late##symbol(First first, size_t second, size_t third) {                               \
+    return late_##verb(#symbol, first, second, third);                                          \
+  }                                                                                             \
+  Result first##symbol(First first, size_t second, size_t third) {                              \
+    look_up_operators();                                                                        \
+    return next##symbol(first, second, third);                                                  \
+  }                                                                                             \
+  }                                                                                             \
+  SHMTRACE_PRELOADED Result symbol(First first, size_t second, size_t third) {                  \
+    return SHMTRACE_IS_TRACED_##Type(first) ? traced_##verb(first, second, third, next##symbol) \
+                                            : next##symbol(first, second, third);               \
   }
 
 // NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming)

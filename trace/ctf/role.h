@@ -47,6 +47,9 @@ enum class Role : uint8_t {
   kReallocStart,
   kRealloc,
   kFree,
+  kSample,
+  kSampleFree,
+  kSampleKept,
   kOtherHeap,
   // Locks.
   kLockWait,

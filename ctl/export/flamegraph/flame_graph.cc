@@ -76,20 +76,23 @@ class FlameGraph final : public Profile {
   }
 
   std::string amount(uint64_t value) const {
-    return weight() == Weight::kBytes ? base::format_size(value) : base::format_duration(value);
+    if (!is_in_bytes(weight())) return base::format_duration(value);
+    return fmt::format("{}{}", is_estimate() ? "~" : "", base::format_size(value));
   }
 
   std::string colour(const Name& name) const {
     if (name.kind == FrameKind::kProcess) return "#dfe3e8";
-    constexpr std::array<uint64_t, 3> kHueByWeight = {8, 85, 255};
+    const uint64_t function_hue = weight() == Weight::kTime ? 8 : is_in_bytes(weight()) ? 85 : 255;
     const uint64_t hash = shm::hash_bytes(name.text);
-    const uint64_t hue = (name.kind == FrameKind::kSpan ? 180 : kHueByWeight[size_t(weight())]) + hash % 40;
+    const uint64_t hue = (name.kind == FrameKind::kSpan ? 180 : function_hue) + hash % 40;
     return fmt::format("hsl({},{}%,{}%)", hue, weight() == Weight::kTime ? 88 : 55, 66 + (hash >> 16) % 10);
   }
 
   void write_head(uint64_t total, size_t rows, size_t left_out) {
-    constexpr const char* kTitles[] = {"Time", "Allocated bytes", "Lock wait"};
-    const std::string title = fmt::format("{}: {}", kTitles[size_t(weight())], amount(total));
+    constexpr const char* kTitles[] = {"Time",       "Allocated bytes",   "Lock wait",
+                                       "Live bytes", "Bytes at the peak", "Leaked bytes"};
+    const std::string title = fmt::format("{}: {}{}", kTitles[size_t(weight())], amount(total),
+                                          is_estimate() ? " (estimated from samples)" : "");
     std::string& out = file_.text();
     if (is_html_) {
       out += fmt::format(

@@ -1,99 +1,38 @@
-// Tracks each image's live blocks, and sums them by site.
+// Turns events into changes of each image's Heap, and that into figures by site.
 #include "ctl/report/heap/heap_report.h"
 
+#include <fmt/core.h>
+
+#include <algorithm>
 #include <utility>
+
+#include "base/log.h"
+#include "base/units.h"
+#include "trace/model/fields.h"
 
 namespace shmtrace::ctl {
 namespace {
 
-// Timestamps from two CPUs may be this far out of order, so a release may come just after its address is
-// reused.
-constexpr uint64_t kDisorderNs = 2000;
-
-enum class Step : uint8_t { kNone, kAllocate, kRelease, kStartMoving, kMove };
+enum class Step : uint8_t { kNone, kAllocate, kRelease, kStartMoving, kMove, kStay };
 
 // Checks the fields as well as the role, because a program may have markers of its own with these names.
 Step step_of(const trace::EventClass& type) {
+  using enum trace::Role;
   if (!trace::starts_with(type, trace::FieldRole::kBlock)) return Step::kNone;
-  if (type.role == trace::Role::kFree) return Step::kRelease;
-  if (type.role == trace::Role::kReallocStart) return Step::kStartMoving;
+  if (type.role == kFree) return Step::kRelease;
+  // A sample's release may be by a realloc, which may fail.
+  if (type.role == kReallocStart || type.role == kSampleFree) return Step::kStartMoving;
+  if (type.role == kSampleKept) return Step::kStay;
   if (!trace::has_stack(type) || type.fields[1].role != trace::FieldRole::kSize) return Step::kNone;
-  return type.role == trace::Role::kRealloc ? Step::kMove : Step::kAllocate;
+  return type.role == kRealloc ? Step::kMove : Step::kAllocate;
 }
 
 }  // namespace
 
-// Call before a site changes. If the heap has peaked since the site last changed, its live bytes are its
-// share of that peak.
-void Heap::note_peak(SiteFigures& site) const {
-  if (std::exchange(site.peaks_seen, peaks_) != peaks_) site.peak_bytes = site.live_bytes;
-}
-
-void Heap::count(const Block& block, int64_t by) {
-  note_peak(*block.site);
-  for (HeapFigures* figures : {static_cast<HeapFigures*>(block.site), &total_}) {
-    figures->live_blocks += by;
-    figures->live_bytes += by * block.size;
-  }
-  if (total_.live_bytes <= total_.peak_bytes) return;
-  total_.peak_bytes = total_.live_bytes;
-  ++peaks_;
-}
-
-void Heap::allocate(uint64_t address, uint64_t size, const Site& site, const trace::Stack* stack,
-                    uint64_t time) {
-  const Block block{size, &sites_[&site], stack};
-  for (HeapFigures* figures : {static_cast<HeapFigures*>(block.site), &total_}) {
-    ++figures->calls;
-    figures->bytes += size;
-  }
-  if (const auto [place, is_new] = blocks_.try_emplace(address, block); !is_new) {
-    count(std::exchange(place->second, block), -1);
-    std::erase_if(reused_at_, [&](const auto& entry) { return time - entry.second > kDisorderNs; });
-    reused_at_[address] = time;
-    ++unseen_releases_;
-  }
-  count(block, 1);
-}
-
-void Heap::release(uint64_t address, uint64_t time) {
-  if (const auto reused = reused_at_.extract(address); reused && time - reused.mapped() <= kDisorderNs) {
-    --unseen_releases_;
-    return;
-  }
-  // An unknown block was allocated before the trace began, or by the parent before a fork.
-  if (const auto block = blocks_.extract(address)) count(block.mapped(), -1);
-}
-
-void Heap::start_moving(int32_t tid, uint64_t address, uint64_t time) {
-  moving_.erase(tid);
-  if (const auto block = blocks_.find(address); block != blocks_.end()) moving_.emplace(tid, *block);
-  release(address, time);
-}
-
-void Heap::end_moving(int32_t tid, bool failed) {
-  const auto moved = moving_.extract(tid);
-  if (moved && failed && blocks_.insert(moved.mapped()).second) count(moved.mapped().second, 1);
-}
-
-void Heap::sum_stacks() {
-  std::map<SiteFigures*, std::unordered_map<const trace::Stack*, LiveStack>> sums;
-  for (const auto& [address, block] : blocks_) {
-    LiveStack& sum = sums[block.site][block.stack];
-    ++sum.blocks;
-    sum.bytes += block.size;
-  }
-  for (const auto& [site, by_stack] : sums) {
-    for (const auto& [stack, sum] : by_stack)
-      site->stacks.push_back({frames_from_site(stack), sum.blocks, sum.bytes});
-    keep_largest(site->stacks);
-  }
-}
-
-void Heap::finish() {
-  sum_stacks();
-  for (auto& [site, figures] : sites_) note_peak(figures);
-  blocks_ = decltype(blocks_)();
+HeapReport::HeapReport(trace::SelectedReader& reader, HeapOptions options)
+    : reader_(reader), options_(std::move(options)), processes_(reader), finder_(options_.skipped) {
+  while (const trace::Record* record = reader.next()) add(*record);
+  finish();
 }
 
 bool HeapReport::may_release(const trace::EventClass& type) {
@@ -101,32 +40,111 @@ bool HeapReport::may_release(const trace::EventClass& type) {
 }
 
 void HeapReport::add(const trace::Record& record) {
+  if (!is_past_middle_ && trace::time_of(record) > options_.middle_ns) {
+    is_past_middle_ = true;
+    for (auto& [key, image] : images_) image.heap.mark_middle();
+  }
   const auto* event = std::get_if<trace::Event>(&record);
   if (event == nullptr) {
     const auto& gap = std::get<trace::Gap>(record);
-    if (gap.lost_markers()) lost[trace::image_of(gap.origin)] += gap.count;
+    if (gap.lost_markers()) lost_[trace::image_of(gap.origin)] += gap.count;
+  } else if (trace::is_note(*event->type)) {
+    processes_.add_note(*event);
+    const auto image = images_.find(trace::image_of(event->origin));
+    if (trace::ends_image(*event->type) && image != images_.end()) sum_sites(image->first, image->second);
+  } else {
+    events_ += trace::is_counted(*event->type) && !reader_.is_context() ? 1 : 0;
+    add_heap_event(*event);
+  }
+}
+
+void HeapReport::add_heap_event(const trace::Event& event) {
+  const Step step = step_of(*event.type);
+  if (step == Step::kNone) return;
+  ImageState& image = images_[trace::image_of(event.origin)];
+  // A session that takes `malloc:*` also gets the samples of any other, and must not count a block twice.
+  const bool is_sample = trace::is_of_heap_sample(*event.type);
+  if (is_sample && image.has_exact_events) return;
+  image.has_exact_events = !is_sample;
+
+  Heap& heap = image.heap;
+  const uint64_t address = event.values[0].bits;
+  const int32_t tid = event.origin.tid;
+  if (step == Step::kRelease || step == Step::kStartMoving) {
+    const bool is_known = step == Step::kRelease ? heap.release(address, event.time)
+                                                 : heap.start_moving(tid, address, event.time);
+    image.sums.late_releases += !is_known && is_past_middle_ && !reader_.is_context() ? 1 : 0;
     return;
   }
-  const trace::ImageKey image = trace::image_of(event->origin);
-  if (trace::is_note(*event->type)) {
-    processes.add_note(*event);
-    if (trace::ends_image(*event->type) && heaps.contains(image)) heaps[image].finish();
-  }
-  const Step step = step_of(*event->type);
-  if (step == Step::kNone) return;
-  Heap& heap = heaps[image];
-  const uint64_t address = event->values[0].bits;
-  if (step == Step::kRelease) heap.release(address, event->time);
-  if (step == Step::kStartMoving) heap.start_moving(event->origin.tid, address, event->time);
+  if (step == Step::kStay) return heap.end_moving(tid, true);
+  const uint64_t size = event.values[1].bits;
   // A realloc that returns null has failed, unless the size was 0: then it has freed the block.
-  if (step == Step::kMove) heap.end_moving(event->origin.tid, address == 0 && event->values[1].bits != 0);
-  if ((step == Step::kMove || step == Step::kAllocate) && address != 0 && !reader_.is_context())
-    heap.allocate(address, event->values[1].bits, blame_.site_of(event->stack), event->stack, event->time);
+  if (step == Step::kMove) heap.end_moving(tid, address == 0 && size != 0);
+  if (address == 0 || reader_.is_context()) return;
+  const uint64_t interval = is_sample ? trace::number_of(event, "interval") : 0;
+  image.sums.sample_bytes = std::max(image.sums.sample_bytes, interval);
+  heap.allocate(address, size, interval, event.stack, event.time);
+}
+
+void HeapReport::sum_sites(trace::ImageKey key, ImageState& image) {
+  ProcessHeap& sums = image.sums;
+  sums.pid = key.first;
+  sums.process = processes_.image(key);
+  if (!is_past_middle_) image.heap.mark_middle();
+  for (const auto& [stack, figures] : image.heap.take_stacks()) {
+    const Site& site = finder_.site_of(stack);
+    HeapRow own;
+    own.HeapFigures::add(figures);
+    if (!site.kept_by_runtime && sums.process.fate != trace::Image::Fate::kReplaced) own.leaked = own.live;
+    if (options_.on_stack) options_.on_stack(sums, stack, own);
+
+    const auto [place, is_new] = sums.sites.try_emplace({site.function, site.file, site.line});
+    HeapRow& row = place->second;
+    if (is_new) row.site = place->first;
+    row.add(own);
+    sums.total.add(own);
+    if (own.leaked.blocks() != 0) row.leak_stacks.push_back({finder_.frames_of(stack), own.leaked});
+    if (own.growth().bytes != 0) row.growth_stacks.push_back({finder_.frames_of(stack), own.growth()});
+  }
+  for (auto& [site, row] : sums.sites) {
+    keep_largest(row.leak_stacks);
+    keep_largest(row.growth_stacks);
+  }
 }
 
 void HeapReport::finish() {
-  std::erase_if(heaps, [](const auto& entry) { return entry.second.total().calls == 0; });
-  for (auto& [image, heap] : heaps) heap.finish();
+  for (auto& [key, image] : images_) {
+    sum_sites(key, image);
+    ProcessHeap& sums = image.sums;
+    sums.doubtful = options_.is_cut_short || sums.process.frees_missed || lost_.contains(key) ||
+                    image.heap.unseen_releases() != 0;
+    if (!sums.sites.empty()) heaps_.push_back(std::move(sums));
+  }
+  images_.clear();
+  std::ranges::stable_sort(heaps_, std::greater<>(),
+                           [](const ProcessHeap& heap) { return heap.total.peak_bytes; });
+}
+
+void HeapReport::warn_of_doubts() const {
+  using base::log_warning;
+  uint64_t lost = 0;
+  for (const auto& [process, count] : lost_) lost += count;
+  // The gap of a missing chunk has a count of 0.
+  const std::string how_many =
+      lost != 0 ? fmt::format(" ({} lost)", base::count_of(lost, "event", "events")) : "";
+  if (!lost_.empty()) log_warning(fmt::format("the trace has gaps{}, so its leaks may be false", how_many));
+  if (options_.is_cut_short) log_warning("the selection may leave out releases, so the leaks may be false");
+  if (processes_.any_image(&trace::Image::allocations_filtered))
+    log_warning(
+        "allocations were recorded with --filter or --sample, so the figures cover only some of them");
+  if (processes_.any_image(&trace::Image::frees_missed)) {
+    log_warning("malloc:free was off or filtered for part of the time, so the leaks may be false");
+  } else if (lost_.empty() && !options_.is_cut_short && std::ranges::any_of(heaps_, &ProcessHeap::doubtful)) {
+    log_warning(
+        "some blocks were released behind the preload's back, as by sdallocx or an RTLD_DEEPBIND plugin, so "
+        "the leaks may be false");
+  }
+  finder_.warn_of_misses();
 }
 
 }  // namespace shmtrace::ctl

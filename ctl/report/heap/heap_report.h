@@ -1,83 +1,87 @@
-// Replays a trace's allocations and releases.
+// Replays a trace's allocations and releases, and sums each process's heap by site.
 #pragma once
 
-#include <map>
-#include <unordered_map>
+#include <functional>
 
-#include "ctl/report/blame.h"
+#include "ctl/report/heap/heap.h"
 #include "ctl/report/heap/live_stacks.h"
+#include "ctl/report/heap/site_finder.h"
 #include "trace/model/process_table.h"
 #include "trace/query/selected_reader.h"
 
 namespace shmtrace::ctl {
 
-struct HeapFigures {
-  uint64_t calls = 0;
-  uint64_t bytes = 0;
-  uint64_t live_blocks = 0;
-  uint64_t live_bytes = 0;
-  uint64_t peak_bytes = 0;  ///< Live when its process's heap was largest.
+struct HeapRow : HeapFigures {
+  trace::HeapAmount leaked;  ///< The part of `live` that neither a runtime library nor an exec accounts for.
+  Site site;
+  std::vector<LiveStack> leak_stacks;  ///< The largest, as are `growth_stacks`.
+  std::vector<LiveStack> growth_stacks;
+
+  /// Adds the figures, but not the stacks.
+  void add(const HeapRow& more) {
+    HeapFigures::add(more);
+    leaked += more.leaked;
+  }
 };
 
-/// The blocks that one process image allocated while it was traced.
-class Heap {
- public:
-  void allocate(uint64_t address, uint64_t size, const Site& site, const trace::Stack* stack, uint64_t time);
-  void release(uint64_t address, uint64_t time);
-  /// A realloc gives its block up when it starts, and has it back if it fails.
-  void start_moving(int32_t tid, uint64_t address, uint64_t time);
-  void end_moving(int32_t tid, bool failed);
-  /// Settles the sites' figures and stacks, and forgets the blocks.
-  void finish();
+struct ProcessHeap {
+  int32_t pid = 0;
+  trace::Image process;
+  bool doubtful = false;      ///< Releases may be missing.
+  uint64_t sample_bytes = 0;  ///< The largest interval of its samples; 0 if its figures are exact.
+  /// How many blocks that were allocated before the selection it released after HeapOptions::middle_ns.
+  uint64_t late_releases = 0;
+  HeapRow total;
+  std::map<Site, HeapRow> sites;
 
-  struct SiteFigures : HeapFigures {
-    uint64_t peaks_seen = 0;
-    std::vector<LiveStack> stacks;  ///< The largest. Empty until finish().
-  };
-  /// Blocks whose address was handed out again, though their release is not in the trace.
-  uint64_t unseen_releases() const { return unseen_releases_; }
-  const HeapFigures& total() const { return total_; }
-  const std::unordered_map<const Site*, SiteFigures>& sites() const { return sites_; }
-
- private:
-  struct Block {
-    uint64_t size;
-    SiteFigures* site;
-    const trace::Stack* stack;
-  };
-
-  void count(const Block& block, int64_t by);
-  void note_peak(SiteFigures& site) const;
-  void sum_stacks();
-
-  std::unordered_map<uint64_t, Block> blocks_;
-  std::unordered_map<const Site*, SiteFigures> sites_;
-  std::map<int32_t, std::pair<uint64_t, Block>> moving_;
-  /// Addresses that were handed out again before their release was seen.
-  std::map<uint64_t, uint64_t> reused_at_;
-  HeapFigures total_;
-  uint64_t peaks_ = 0;
-  uint64_t unseen_releases_ = 0;
+  bool is_estimate() const { return sample_bytes != 0; }
 };
 
-/// Memory grows with the blocks that are live at once.
+struct HeapOptions {
+  std::vector<std::string> skipped{};  ///< For SiteFinder.
+  uint64_t middle_ns = UINT64_MAX;     ///< Growth counts from here.
+  bool is_cut_short = false;           ///< Leaks are asked for, and --to may leave out their releases.
+  /// Gets the figures of each call stack in each process.
+  std::function<void(const ProcessHeap&, const trace::Stack*, const HeapRow&)> on_stack{};
+};
+
 class HeapReport {
  public:
-  explicit HeapReport(const trace::SelectedReader& reader) : processes(reader), reader_(reader) {}
+  /// Reads all of `reader`, whose selection must have `may_release` as its `is_needed`.
+  HeapReport(trace::SelectedReader& reader, HeapOptions options);
 
   /// For Selection::is_needed: a selected block may be released by an event that is not selected.
   static bool may_release(const trace::EventClass& type);
 
-  void add(const trace::Record& record);
-  void finish();
-
-  trace::ProcessTable processes;
-  std::map<trace::ImageKey, Heap> heaps;
-  std::map<trace::ImageKey, uint64_t> lost;
+  /// Those that allocated anything, largest peak first.
+  const std::vector<ProcessHeap>& heaps() const { return heaps_; }
+  /// How many of the program's events were read and selected.
+  uint64_t events() const { return events_; }
+  /// Logs why the figures may be wrong, if they may.
+  void warn_of_doubts() const;
 
  private:
+  struct ImageState {
+    Heap heap;
+    ProcessHeap sums;
+    bool has_exact_events = false;
+  };
+
+  void add(const trace::Record& record);
+  void add_heap_event(const trace::Event& event);
+  /// Moves an image's figures from its stacks to its sites, which take less memory.
+  void sum_sites(trace::ImageKey key, ImageState& image);
+  void finish();
+
   const trace::SelectedReader& reader_;
-  Blame blame_;
+  HeapOptions options_;
+  trace::ProcessTable processes_;
+  SiteFinder finder_;
+  std::map<trace::ImageKey, ImageState> images_;
+  std::map<trace::ImageKey, uint64_t> lost_;
+  std::vector<ProcessHeap> heaps_;
+  uint64_t events_ = 0;
+  bool is_past_middle_ = false;
 };
 
 }  // namespace shmtrace::ctl

@@ -2,6 +2,7 @@
 #include "ctl/report/heap/live_stacks.h"
 
 #include <algorithm>
+#include <functional>
 #include <tuple>
 #include <utility>
 
@@ -27,13 +28,15 @@ void keep_largest(std::vector<LiveStack>& stacks) {
     if (summed.empty() || is_earlier_path(summed.back(), stack)) {
       summed.push_back(std::move(stack));
     } else {
-      summed.back().blocks += stack.blocks;
-      summed.back().bytes += stack.bytes;
+      summed.back().amount += stack.amount;
     }
   }
-  std::stable_sort(summed.begin(), summed.end(), [](const LiveStack& a, const LiveStack& b) {
-    return std::tie(b.bytes, b.blocks) < std::tie(a.bytes, a.blocks);
-  });
+  const auto size_of = [](const LiveStack& stack) {
+    return std::pair(int64_t(stack.amount.bytes), stack.amount.blocks());
+  };
+  std::erase_if(summed,
+                [&](const LiveStack& stack) { return size_of(stack) <= std::pair<int64_t, int64_t>(); });
+  std::ranges::stable_sort(summed, std::greater<>(), size_of);
   summed.resize(std::min(summed.size(), kKeptStacks));
   summed.shrink_to_fit();
   stacks = std::move(summed);

@@ -5,16 +5,17 @@
 #include <vector>
 
 #include "trace/ctf/event.h"
+#include "trace/model/heap_amount.h"
 
 namespace shmtrace::ctl {
 
 struct LiveStack {
   trace::Stack frames;  ///< From the site outwards.
-  uint64_t blocks = 0;
-  uint64_t bytes = 0;
+  trace::HeapAmount amount;
 };
 
-/// Sums those that pass through the same functions and lines, and keeps the ten largest, largest first.
+/// Sums those that pass through the same functions and lines, and keeps the ten largest, largest first. An
+/// amount may be a change: those that have shrunk are dropped.
 void keep_largest(std::vector<LiveStack>& stacks);
 
 }  // namespace shmtrace::ctl
