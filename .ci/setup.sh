@@ -9,7 +9,8 @@ TEST_PACKAGES=("${PACKAGING_PACKAGES[@]}" babeltrace2 clang cmake dwz g++-aarch6
   make nginx-light pkg-config protobuf-compiler python3 qemu-user spin sqlite3 strace util-linux-extra valgrind)
 RELEASE_PACKAGES=(chromium time)
 LINT_PACKAGES=(clang-22 clang-format clang-tidy-22 git libgtest-dev liblttng-ust-dev libstb-dev shellcheck)
-BENCH_PACKAGES=(babeltrace2 googletest heaptrack libgtest-dev liblttng-ust-dev libstb-dev lttng-tools uftrace)
+BENCH_PACKAGES=(babeltrace2 googletest heaptrack libgtest-dev liblttng-ust-dev libstb-dev lttng-tools redis-tools
+  uftrace)
 
 # From Debian 13, this linker is a package of its own.
 command -v ld.gold >/dev/null || TEST_PACKAGES+=(binutils-gold)

@@ -15,6 +15,8 @@ cc_binary(
         "malloc_rows.h",
         "process.cc",
         "process.h",
+        "redis_rows.cc",
+        "redis_rows.h",
         "rows.cc",
         "rows.h",
         "shape_rows.cc",

@@ -1,0 +1,10 @@
+// Sampled allocations in a real server.
+#pragma once
+
+#include "test/bench/figure.h"
+
+namespace shmtrace::test {
+
+std::vector<Figure> sampled_heap();
+
+}  // namespace shmtrace::test
