@@ -97,7 +97,7 @@ LineStyle TextPrinter::make_style(const trace::EventClass& type) const {
   const bool is_call = trace::is_call(type.kind);
   std::string head = trace::is_end(type.kind) ? "} " : "";
   base::append_text(head, type.name);
-  if (trace::is_begin(type.kind)) head += " {";
+  if (trace::is_begin(type.kind)) head += type.restated ? " { (restated)" : " {";
   if (trace::is_async(type)) head += " (async)";
   if (type.role == trace::Role::kFlow) head += " (flow)";
   if (type.kind == MarkerKind::kState) head += type.restated ? " (restated)" : " (state)";

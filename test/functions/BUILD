@@ -22,6 +22,7 @@ tracing_suite(
 tracing_suite(
     name = "functions_test",
     srcs = [
+        "chunks_test.cc",
         "compilers_test.cc",
         "filters_test.cc",
         "function_fixture.h",

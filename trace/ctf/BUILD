@@ -59,6 +59,7 @@ tool_library(
     srcs = [
         "class_table.cc",
         "held_events.cc",
+        "open_slices.cc",
         "trace_directory.cc",
         "trace_writer.cc",
         "write_behind.cc",
@@ -68,6 +69,7 @@ tool_library(
     hdrs = [
         "class_table.h",
         "held_events.h",
+        "open_slices.h",
         "trace_directory.h",
         "trace_store.h",
         "trace_writer.h",
@@ -89,6 +91,7 @@ tool_library(
     srcs = [
         "chunk_holes.cc",
         "chunk_holes.h",
+        "chunk_seams.h",
         "lane_reader.cc",
         "lane_reader.h",
         "trace_parts.cc",

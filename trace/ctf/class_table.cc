@@ -21,14 +21,20 @@ uint32_t ClassTable::declare(EventClass type) {
 
 uint32_t ClassTable::declare(const FunctionInfo& function) {
   const auto [entry, is_new] = function_ids_.try_emplace(function, uint32_t(function_ids_.size()));
-  if (is_new) text_ += function_comment(entry->second, function);
+  if (!is_new) return entry->second;
+  text_ += function_comment(entry->second, function);
+  functions_.resize(function_ids_.size());
+  functions_.back() = &entry->first;
   return entry->second;
 }
 
 uint32_t ClassTable::declare_stack(std::span<const uint32_t> frames) {
   const std::string_view bytes(reinterpret_cast<const char*>(frames.data()), frames.size_bytes());
   const auto [entry, is_new] = stack_ids_.try_emplace(std::string(bytes), uint32_t(stack_ids_.size()));
-  if (is_new) text_ += stack_comment(entry->second, frames);
+  if (!is_new) return entry->second;
+  text_ += stack_comment(entry->second, frames);
+  stacks_.resize(stack_ids_.size());
+  stacks_.back() = &entry->first;
   return entry->second;
 }
 
@@ -46,6 +52,21 @@ uint32_t ClassTable::declare_variant(uint32_t id, Variant variant) {
   const uint32_t variant_id = add(type(id), variant);
   entries_[id].variants.emplace(variant, variant_id);
   return variant_id;
+}
+
+std::vector<FunctionInfo> ClassTable::frames(uint32_t stack) const {
+  const std::string& bytes = *stacks_.at(stack);
+  std::vector<FunctionInfo> found;
+  for (size_t at = 0; at < bytes.size(); at += sizeof(uint32_t))
+    found.push_back(function(get<uint32_t>(&bytes[at])));
+  return found;
+}
+
+uint32_t ClassTable::restated_class(uint32_t id) {
+  EventClass restated = type(id);
+  restated.restated = true;
+  const Variant variant = entries_[id].variant;
+  return variant_of(declare(std::move(restated)), variant);
 }
 
 uint32_t ClassTable::add(const EventClass& type, Variant variant) {

@@ -37,7 +37,12 @@ class ClassTable {
     return variant == 0 ? id : declare_variant(id, variant);
   }
 
+  /// The id of a class or variant that is like `id`, but restated.
+  uint32_t restated_class(uint32_t id);
+
   const EventClass& type(uint32_t id) const { return *entries_[id].type; }
+  const FunctionInfo& function(uint32_t number) const { return *functions_.at(number); }
+  std::vector<FunctionInfo> frames(uint32_t stack) const;
 
   /// The end of the payload at `in`, which we wrote.
   const char* payload_end(uint32_t id, const char* in, const char* end) const {
@@ -62,6 +67,8 @@ class ClassTable {
 
   std::map<EventClass, uint32_t> ids_;
   std::map<FunctionInfo, uint32_t> function_ids_;
+  std::vector<const FunctionInfo*> functions_;  // These two are the maps' keys, by number.
+  std::vector<const std::string*> stacks_;
   std::vector<Entry> entries_;
   std::unordered_map<std::string, uint32_t> stack_ids_;
   std::string text_;

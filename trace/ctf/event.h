@@ -53,9 +53,11 @@ struct EventClass {
   std::string name;  ///< Any bytes but NUL.
   shm::MarkerKind kind = shm::MarkerKind::kEvent;
   std::vector<FieldClass> fields;
-  std::string format;     ///< Of a kPrintf; or a tracepoint's model URI.
-  uint8_t level = 0;      ///< See shm::kMaxLevel.
-  bool restated = false;  ///< A kState that was set earlier, and is repeated here from the state table.
+  std::string format;  ///< Of a kPrintf; or a tracepoint's model URI.
+  uint8_t level = 0;   ///< See shm::kMaxLevel.
+  /// It happened earlier: a kState that is repeated from the state table, or the beginning of a span or a
+  /// call that was open when a chunk began.
+  bool restated = false;
   Role role = Role::kNone;
   auto operator<=>(const EventClass&) const = default;
 };

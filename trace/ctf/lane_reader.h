@@ -92,9 +92,8 @@ class LaneReader {
 
   /// Moves to the next sound record. False at the end.
   bool advance() { return advance_quickly() || advance_carefully(); }
-  /// The two halves of advance(). The first takes only plain events: no gap, no note and nothing restated.
+  /// The same, but false unless the record is a plain event: not a gap, a note or a restated event.
   bool advance_quickly();
-  bool advance_carefully();
   /// The file has more whole packets.
   void grow(uint64_t size) { size_ = size; }
 
@@ -106,6 +105,7 @@ class LaneReader {
   uint64_t position() const { return position_; }
 
  private:
+  bool advance_carefully();
   Origin origin_at(const char* bytes) const {
     auto origin = get<Origin>(bytes);
     origin.image ^= image_mask_;

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "trace/ctf/chunk_holes.h"
+#include "trace/ctf/chunk_seams.h"
 #include "trace/ctf/lane_reader.h"
 #include "trace/ctf/trace_parts.h"
 
@@ -132,9 +133,12 @@ struct TraceReader::State {
   /// The slow path of next(), which sees every gap and note. `advanced`: the current lane has moved on
   /// already.
   const Record* next_carefully(bool advanced) {
-    LaneReader* lane = current.lane;
-    const bool stays = lane != nullptr && (advanced || lane->advance_carefully()) && lane->time() < turn_ends;
-    const Record* record = stays ? lane->record() : change_lane();
+    const Record* record = nullptr;
+    do {
+      LaneReader* lane = current.lane;
+      const bool has_record = lane != nullptr && (std::exchange(advanced, false) || lane->advance());
+      record = has_record && lane->time() < turn_ends ? lane->record() : change_lane();
+    } while (record != nullptr && seams.is_repeat(*record, current.part));
     if (const auto* event = std::get_if<Event>(record)) saw_fibers |= event->type->role == Role::kFibers;
     return record;
   }
@@ -154,6 +158,7 @@ struct TraceReader::State {
 
   TraceParts parts;
   ChunkHoles holes;
+  ChunkSeams seams;
   Definitions definitions;
   std::map<size_t, OpenPart> open_parts;
   std::set<size_t> read_parts;

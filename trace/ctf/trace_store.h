@@ -49,6 +49,7 @@ class TraceStore {
   std::vector<std::string> take_warnings() { return std::exchange(warnings_, {}); }
 
   const std::string& resumed_progress() const { return resumed_progress_; }
+  bool rotates() const { return state_.chunk != 0; }
   const TraceTotals& totals() const { return committed_.totals; }
   uint64_t chunk_id() const;
 

@@ -45,7 +45,9 @@ void append_loss_packet(std::string& out, size_t lane, const Gap& gap, uint64_t 
 }  // namespace
 
 TraceWriter::TraceWriter(TraceOptions options)
-    : store_(std::move(options), classes_), run_ends_(kRunEndSlots) {}
+    : store_(std::move(options), classes_), run_ends_(kRunEndSlots) {
+  if (store_.rotates()) open_slices_.emplace(classes_, held_);
+}
 
 void TraceWriter::begin_run(Origin origin, size_t max_events, size_t max_payload_bytes) {
   origin_ = origin;
@@ -87,6 +89,7 @@ void TraceWriter::add(ClassId id, uint64_t time, std::span<const shm::FieldValue
 
 void TraceWriter::end_run() {
   if (run_events_ == 0) return;
+  if (open_slices_) open_slices_->follow(origin_, run_begin_, {run_start(), cursor_});
   RunEnd& previous = run_ends_[uint32_t(origin_.tid) % kRunEndSlots];
   const size_t lane = pick_thread_lane(previous);
   previous = {origin_, last_time_, lane};
@@ -130,6 +133,7 @@ void TraceWriter::hold_run() {
 
 void TraceWriter::add_gap(const Gap& gap) {
   if (gap.count == 0) return;
+  if (open_slices_ && gap.breaks_pairs()) open_slices_->forget(gap.origin);
   Gap& kept = gaps_.emplace_back(gap);
   kept.begin = std::min(gap.begin, gap.end);
   kept.cause.resize(strnlen(gap.cause.c_str(), kMaxCauseBytes));
@@ -155,12 +159,17 @@ void TraceWriter::write_gaps() {
 }
 
 void TraceWriter::commit(std::string_view progress) {
+  if (open_slices_) open_slices_->restate_idle_threads();
   held_.write_to(store_);
   write_gaps();
   store_.commit(progress);
 }
 
-bool TraceWriter::rotate_if_due() { return held_.empty() && gaps_.empty() && store_.rotate_if_due(); }
+bool TraceWriter::rotate_if_due() {
+  if (!held_.empty() || !gaps_.empty() || !store_.rotate_if_due()) return false;
+  if (open_slices_) open_slices_->begin_chunk();
+  return true;
+}
 
 TraceTotals mend_trace(const std::string& directory) {
   const std::optional<Checkpoint> checkpoint =

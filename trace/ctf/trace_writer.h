@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <cstring>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -14,6 +15,7 @@
 #include "trace/ctf/event.h"
 #include "trace/ctf/format.h"
 #include "trace/ctf/held_events.h"
+#include "trace/ctf/open_slices.h"
 #include "trace/ctf/trace_directory.h"
 #include "trace/ctf/trace_options.h"
 #include "trace/ctf/trace_store.h"
@@ -127,6 +129,7 @@ class TraceWriter {
   ClassTable classes_;
   TraceStore store_;
   HeldEvents held_;
+  std::optional<OpenSlices> open_slices_;  ///< If the trace rotates.
   std::vector<Gap> gaps_;
   std::vector<RunEnd> run_ends_;  ///< A cache, by tid.
 };

@@ -96,7 +96,7 @@ const CallTree::Slice* CallTree::add(const Event& event, uint64_t tag) {
   Open& open = thread.stack.emplace_back();
   open.subject = subject;
   open.is_function = is_function;
-  open.inherited = is_function && !event.values.empty();
+  open.inherited = event.type->restated || (is_function && !event.values.empty());
   open.begin = event.time;
   open.true_begin = event.moved_from != 0 ? event.moved_from : event.time;
   open.tag = tag;

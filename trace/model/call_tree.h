@@ -34,12 +34,12 @@ class CallTree {
     size_t depth = 0;
     uint64_t begin = 0;
     uint64_t end = 0;
-    uint64_t self_ns = 0;              ///< The time during which it was the innermost.
-    bool outermost = false;            ///< No other slice of its subject was open around it.
-    bool guessed = false;              ///< Its own end was not seen.
-    bool inherited = false;            ///< It began in the parent, before a fork.
-    uint64_t tag = 0;                  ///< The caller's number for it, from add() or set_tag().
-    uint64_t parent_tag = 0;           ///< The tag of the slice around it when it ended; 0 if there was none.
+    uint64_t self_ns = 0;     ///< The time during which it was the innermost.
+    bool outermost = false;   ///< No other slice of its subject was open around it.
+    bool guessed = false;     ///< Its own end was not seen.
+    bool inherited = false;   ///< It began in the parent before a fork, or in a chunk that is not read.
+    uint64_t tag = 0;         ///< The caller's number for it, from add() or set_tag().
+    uint64_t parent_tag = 0;  ///< The tag of the slice around it when it ended; 0 if there was none.
     const Event* beginning = nullptr;  ///< With its fields, if keep_fields() was called; else null.
     /// An async span has no parent and no self time. It is `guessed` if it began while its id was in use.
     bool is_async = false;
