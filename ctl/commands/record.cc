@@ -86,12 +86,7 @@ int follow_command(const RecordArguments& arguments, Recording& recording, Child
         children.reap([&](uint64_t tag, int status) { recording.note_reaped(tag, status); });
     const bool finishing = children.status() && (relay.asked_to_finish() || children.signal() == SIGHUP);
     if (!children.status()) {
-      if (const int signal = children.take_stop()) {
-        // Make room in the rings first: a thread that was stopped while it waited for room would otherwise
-        // wake to find our heartbeat old, and drop its event.
-        if (recording.running()) recording.step(shm::monotonic_ns() + shm::kMillisecond);
-        relay.follow_stop(signal);
-      }
+      if (const int signal = children.take_stop()) relay.follow_stop(signal);
     } else if (!any_left || arguments.no_follow || Signals::stop_asked() || !recording.running() ||
                (finishing && ended_ns != 0 && shm::monotonic_ns() - ended_ns > kTimeToFinish)) {
       return *children.status();
