@@ -166,7 +166,8 @@ void SignalRelay::hold(const signalfd_siginfo& signal) {
 void SignalRelay::drop_copies_of(const signalfd_siginfo& witnessed) {
   const auto number = static_cast<int>(witnessed.ssi_signo);
   const auto is_copy = [&](const Held& held) {
-    return held.signal.ssi_signo == witnessed.ssi_signo && held.signal.ssi_pid == witnessed.ssi_pid;
+    return held.signal.ssi_signo == witnessed.ssi_signo && held.signal.ssi_pid == witnessed.ssi_pid &&
+           held.signal.ssi_code == witnessed.ssi_code;
   };
   const auto copy = std::find_if(held_.rbegin(), held_.rend(), is_copy);
   if (copy == held_.rend()) return;
