@@ -42,8 +42,8 @@ bool shares_frame_with(const CallFrame& host, const Call& call, const RealFrame&
 // Corrects `running` inside a signal handler that has a stack of its own. That stack may lie above the
 // thread's, where it makes the interrupted calls seem to be over.
 size_t spare_interrupted(CallFrames frames, size_t running) {
-  const std::optional<AddressRange> handlers =
-      running != frames.size() ? signal_stack_in_use() : std::nullopt;
+  if (running == frames.size()) return running;
+  const std::optional<AddressRange> handlers = signal_stack_in_use();
   if (!handlers) return running;
   size_t kept = frames.size();
   while (kept > running && handlers->contains(frames[kept - 1].stack)) --kept;
@@ -67,8 +67,8 @@ size_t without_higher_stack(CallFrames frames, uint64_t stack) {
 
 size_t frames_around(CallFrames frames, Call& call) {
   if (frames.empty()) return 0;
-  const std::optional<RealFrame> known = real_frame_of(call);
-  const RealFrame real = known ? *known : guess_real_frame(call, frames.back());
+  RealFrame real = real_frame_of(call);
+  if (real.end == 0) real = guess_real_frame(call, frames.back());
   check_for_fiber(frames.back().stack, call.stack, real.end);
 
   // The frames from `running` to `count` lie in the new frame or below it.

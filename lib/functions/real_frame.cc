@@ -62,16 +62,16 @@ SiteRule site_rule_of(const Call& call) {
 
 }  // namespace
 
-[[gnu::no_sanitize_address]] std::optional<RealFrame> real_frame_of(const Call& call) {
+[[gnu::no_sanitize_address]] RealFrame real_frame_of(const Call& call) {
   using Base = FrameRule::Base;
   const SiteRule site = site_rule_of(call);
   const auto base = Base(site.base);
-  if (base == Base::kNone) return std::nullopt;
+  if (base == Base::kNone) return {};
   uint64_t end = (base == Base::kStackPointer ? call.stack : programs_frame_pointer(call)) +
                  site.offset_in_words * int64_t{8};
   if (base == Base::kAtFramePointer && end >= call.stack) end = *reinterpret_cast<const uint64_t*>(end);
-  if (end <= call.stack) return std::nullopt;
-  return RealFrame{end, site.is_own != 0};
+  if (end <= call.stack) return {};
+  return {end, site.is_own != 0};
 }
 
 }  // namespace shmtrace::lib

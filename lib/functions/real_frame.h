@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 
 #include "lib/functions/hook_call.h"
 
@@ -15,8 +14,8 @@ struct RealFrame {
   bool is_own;
 };
 
-/// Empty if the code has no unwind table. Call it only from inside the hook that `call` describes. It takes
-/// no lock, and after its first call for a hook site it is a cache lookup.
-std::optional<RealFrame> real_frame_of(const Call& call);
+/// `end` is 0 if the code has no unwind table. Call it only from inside the hook that `call` describes. It
+/// takes no lock, and after its first call for a hook site it is a cache lookup.
+RealFrame real_frame_of(const Call& call);
 
 }  // namespace shmtrace::lib
