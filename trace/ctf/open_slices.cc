@@ -21,10 +21,12 @@ bool is_key_of_call(uint64_t key) { return (key & 1) != 0; }
 inline const OpenSlices::Class& OpenSlices::class_of(uint32_t id) {
   while (id >= known_classes_.size()) [[unlikely]] {
       const EventClass& type = classes_.type(uint32_t(known_classes_.size()));
-      const Effect effect = is_note(type)         ? Effect::kNote
-                            : is_begin(type.kind) ? Effect::kBegins
-                            : is_end(type.kind)   ? Effect::kEnds
-                                                  : Effect::kNone;
+      const Effect effect = is_note(type)                  ? Effect::kNote
+                            : is_async(type)               ? Effect::kNone
+                            : type.role == Role::kTimedEnd ? Effect::kEndsByDuration
+                            : is_begin(type.kind)          ? Effect::kBegins
+                            : is_end(type.kind)            ? Effect::kEnds
+                                                           : Effect::kNone;
       known_classes_.push_back(
           {effect, is_call(type.kind), names_.try_emplace(type.name, uint32_t(names_.size())).first->second});
     }
@@ -51,6 +53,9 @@ void OpenSlices::follow(Origin origin, uint64_t time, std::string_view run) {
     const Key key = type.is_call ? key_of_call(payload) : Key{type.name} << 1;
     if (type.effect == Effect::kBegins) {
       fresh_.push_back({key, time, id, {payload, size_t(at - payload)}});
+    } else if (type.effect == Effect::kEndsByDuration) [[unlikely]] {
+      keep_fresh(origin);
+      end_by_time(origin, key, time - std::min(get<uint64_t>(payload), time));
     } else if (!fresh_.empty() && fresh_.back().key == key) [[likely]] {
       fresh_.pop_back();
     } else {
@@ -119,6 +124,29 @@ void OpenSlices::end_older(Origin origin, Key key, bool guessed) {
     if (inner == key) break;
   }
   if (thread.open.empty()) threads_.erase(found);
+}
+
+// A coroutine's span may end out of order or on another thread, so its end says when it began.
+void OpenSlices::end_by_time(Origin image, Key key, uint64_t began) {
+  auto owner = threads_.end();
+  size_t index = 0;
+  uint64_t least_error = UINT64_MAX;
+  for_each_thread(image, [&](Threads::iterator thread) {
+    if (!thread->second.open_by_key.contains(key)) return;
+    const std::vector<Slice<std::string>>& open = thread->second.open;
+    for (size_t at = 0; at < open.size(); ++at) {
+      const uint64_t error = std::max(open[at].time, began) - std::min(open[at].time, began);
+      if (open[at].key != key || error >= least_error) continue;
+      owner = thread;
+      index = at;
+      least_error = error;
+    }
+  });
+  if (owner == threads_.end()) return;
+  Thread& thread = owner->second;
+  if (--thread.open_by_key[key] == 0) thread.open_by_key.erase(key);
+  thread.open.erase(thread.open.begin() + ptrdiff_t(index));
+  if (thread.open.empty()) threads_.erase(owner);
 }
 
 void OpenSlices::forget(Origin origin) {

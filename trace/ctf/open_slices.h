@@ -32,7 +32,7 @@ class OpenSlices {
   void restate_idle_threads();
 
  private:
-  enum class Effect : uint8_t { kNone, kBegins, kEnds, kNote };
+  enum class Effect : uint8_t { kNone, kBegins, kEnds, kEndsByDuration, kNote };
   struct Class {
     Effect effect = Effect::kNone;
     bool is_call = false;
@@ -63,6 +63,7 @@ class OpenSlices {
   void remember_numbers(const Slice<std::string>& slice);
   void keep_fresh(Origin origin);
   void end_older(Origin origin, Key key, bool guessed);
+  void end_by_time(Origin image, Key key, uint64_t began);
   void restate(Origin origin, Thread& thread, uint64_t time);
   void drop_least_recent();
 

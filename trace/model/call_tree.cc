@@ -230,6 +230,12 @@ const CallTree::Slice* CallTree::end_timed(const Event& event, uint32_t subject)
        at != threads_.end() && at->first.pid == event.origin.pid; ++at) {
     Thread& thread = at->second;
     if (thread.origin.image != event.origin.image) continue;
+    // A restated beginning has lost its time, so any of them will do unless a better match is found.
+    for (size_t i = 0; owner == nullptr && i < thread.stack.size() && thread.stack[i].inherited; ++i) {
+      if (thread.stack[i].subject != subject || thread.stack[i].true_begin < began) continue;
+      owner = &thread;
+      index = i;
+    }
     const auto is_early = [&](const Open& open) { return open.true_begin + least_error < began; };
     for (auto open = std::ranges::partition_point(thread.stack, is_early);
          open != thread.stack.end() && open->true_begin <= began + least_error; ++open) {
