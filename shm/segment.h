@@ -243,9 +243,6 @@ class Segment {
     return ring;
   }
 
-  /// For a tool that adds to the data: makes a range usable, or says that there is no memory for it.
-  bool back(uint64_t offset, uint64_t size) const;
-
  private:
   template <class T>
   T& at(uint64_t offset, uint32_t index) const {
