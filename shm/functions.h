@@ -76,7 +76,7 @@ struct FunctionSettings {
   bool filters() const { return has_tables != 0 || depth != 0 || min_ns != 0; }
 
   // The definition of the function filter. The runtime and the collector call it, and a test holds the hooks'
-  // fast paths to it. `level` counts the recorded calls around the one that is judged.
+  // fast paths to it. `level` counts the enclosing calls that passed the patterns and the depth limit.
 
   /// Whether the patterns select a call.
   bool selects(Verdict verdict, uint32_t level) const {

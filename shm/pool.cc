@@ -233,11 +233,12 @@ bool Pool::take_backed(const ClaimRequest& request, unsigned size_log2, Claim& c
 
 bool Pool::take(const ClaimRequest& request, unsigned size_log2, Need need, Claim& claim) {
   if (take_backed(request, size_log2, claim)) return true;
-  // What sessions that are quiet or gone have had freed.
+  // Recycle what tools have freed in any ring, and try again.
   for (unsigned ring = 0; ring < kMaxRings; ++ring) collect(ring, UINT64_MAX, false);
   if (take_backed(request, size_log2, claim)) return true;
   uint32_t node = spares_of(size_log2).unbacked.pop(nodes_);
-  if (node == 0) node = grow(size_log2);
+  // One that a tool holds is given up, since the tool may have been killed.
+  if (node == 0 || SubBufferWord{segment_->word(node - 1).load()}.state() == kClaimed) node = grow(size_log2);
   return node != 0 && take_spare(request, node, size_log2, need, claim);
 }
 

@@ -1,13 +1,18 @@
 // The ring: its shared structures, its protocol and the records in it.
 //
 // A process has one pool of sub-buffers. A ring is the part of the pool that one session is using, up to that
-// session's budget. Each sub-buffer has a state word, and these are all of its moves:
+// session's budget. Each sub-buffer has a state word, and these are its usual moves:
 //
 //            writer, CAS           writer             writer
 //     free --------------> claimed ------> writing -----------> full
 //      ^ ^                    |               |     "delivery"    |
 //      | +-- unbacked <-------+ no memory     | session is gone   | collector, once the trace has the events;
 //      +--------------------------------------+-------------------+ or, in `overwrite`, a writer (CAS)
+//
+// A new one starts unbacked, or free if it is half of another, and a writer may claim an unbacked one too.
+// When a session is gone, whoever sees one of its full sub-buffers frees it. A tool then gives the memory
+// back to the system, and holds the sub-buffer as claimed meanwhile. Writers pass over one that it never lets
+// go.
 //
 // A sub-buffer has one writer, and nobody ever takes it from that writer. A reader takes nothing either: it
 // copies, then checks that `generation` has not moved. So no death, at any point, leaves a move for others to
@@ -39,7 +44,7 @@ struct alignas(8) RingSettings {
   uint8_t unused = 0;
 
   uint64_t subbuf_size() const { return uint64_t{1} << (subbuf_size_log2 & 31); }
-  /// How many bytes of sub-buffers may be full, beyond the one that each thread holds.
+  /// The most bytes that full sub-buffers may take. Those that are still being written do not count.
   uint64_t budget() const { return num_subbuf * subbuf_size(); }
 };
 
@@ -72,19 +77,20 @@ constexpr const char* name_of(LossCause cause) {
 using Progress = std::atomic<uint64_t>;
 
 struct alignas(64) RingHeader {
-  /// The session's id; 0 if the ring is free. Bound by CAS, by the process or a tool; released only by a
-  /// tool.
+  /// The session's id; 0 if the ring is free, and 1 while a tool releases it. Bound by CAS, by the process or
+  /// a tool; released only by a tool.
   std::atomic<uint64_t> session;
   /// These three are written by whoever applies the rules, before any flag for this ring is set.
   std::atomic<RingSettings> settings;
   std::atomic<uint64_t> bound_ns;  ///< Set last: a reader that loads it as nonzero sees the other two.
   char session_name[64];
 
-  std::atomic<uint32_t> released;       ///< Futex. The collector adds one after freeing sub-buffers.
-  std::atomic<uint32_t> used;           ///< Writers: nonzero once an event was emitted.
-  std::atomic<uint64_t> stale_beat;     ///< Writers: one more than the heartbeat that they gave up on.
+  std::atomic<uint32_t> released;  ///< Futex. A tool adds one after freeing sub-buffers or the ring.
+  std::atomic<uint32_t> used;      ///< Writers: nonzero once an event was emitted.
+  /// Writers: the collector's last sign of life when a wait for it timed out, plus one; 0 if none has.
+  std::atomic<uint64_t> stale_beat;
   std::atomic<uint64_t> unnumbered_ns;  ///< Writers: when `unnumbered` last grew.
-  /// Writers, by cause: events lost by threads that had no slot to number them in.
+  /// Writers, by cause: events lost before a writer could number them. Only the last one's time is kept.
   std::atomic<uint64_t> unnumbered[kLossCauses];
 
   struct {

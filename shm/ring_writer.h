@@ -1,9 +1,9 @@
 // One writer's side of one ring. It lives in the process's private memory, where all zeroes is its first
 // state.
 //
-// Signals are blocked while a writer changes sub-buffers, except in a real-time process, which may make no
-// system call. A handler's own events go to another writer, but a handler may jump out. So the steps are
-// ordered such that the next event can take up from any point.
+// Signals are blocked while a writer changes sub-buffers, except in a real-time process
+// (see Pool::blocks_signals()). A handler's own events go to another writer, but a handler may jump out. So
+// the steps are ordered such that the next event can take up from any point.
 #pragma once
 
 #include "shm/control.h"

@@ -109,8 +109,8 @@ struct Draft {
     const shm::RingWriter& out = writer.rings[ring];
     const shm::Cursor& cursor = out.cursor();
     const uint64_t delta = ticks - cursor.base;
-    // The writer joined its session before this event read its route, so if that still has the ring, the
-    // route is its own.
+    // If the writer's session still has the ring, it also had it when the route was read, and so wants the
+    // event.
     if (delta >= cursor.window || !out.is_current()) [[unlikely]]
       return false;
     committed = cursor.committed;
@@ -147,7 +147,7 @@ template <class Fill>
 template <class Fill, class More>
 [[gnu::always_inline]] inline bool try_two_sessions(const shmtrace_site& site, shm::Route route, uint32_t end,
                                                     uint32_t more_room, Fill fill, More more) {
-  // Without its lowest ring it must be one bit, which a selector or a third ring would spoil.
+  // Exactly two rings and no selector: clearing the lowest bit must leave one ring's bit.
   const uint64_t rest = route.bits & (route.bits - 1);
   Writer* writer = idle_writer();
   if (rest == 0 || (rest & (rest - 1)) != 0 || rest > UINT8_MAX ||
@@ -181,7 +181,7 @@ template <class Fill, class More>
   }
   Writer* writer = idle_writer();
   if (writer == nullptr || route.selective() != 0 || route.rings() == 0) return false;
-  // The general path would open the fast one.
+  // Decline, so that the general path runs and sets up the fast path for later events.
   if (route.only_session() != 0 && writer->route.bits == kNoRoute.bits) return false;
   if (!writer->enter_if_ours(stack_mark())) return false;
   const uint64_t ticks = more.is_simple(*writer, route)
@@ -297,7 +297,8 @@ template <class Fields>
   return rings;
 }
 
-/// Lets the next event with this route take the fast path, if it can; else keeps the route that could.
+/// Points the fast path at `out`. It serves `route` if that has only this session and no selector; or else
+/// `old`, if that was for this session.
 inline void restore_fast_path(Writer& writer, const shm::RingWriter& out, shm::Route route, shm::Route old) {
   if (out.cursor().window == 0) return;
   const bool is_fast = route.only_session() == out.session() && route.selective() == 0;

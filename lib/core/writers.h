@@ -22,7 +22,8 @@ struct alignas(64) Writer {
   uint64_t call_top;   ///< Of the last CallWindowRecord at `cursor`, or 0.
   shm::ThreadSlot* slot;
   Writer* nested;
-  Writer* delayed;  ///< For events that are written after later ones.
+  /// A second writer, for the entries that --min-duration holds back. One writer's times must not go back.
+  Writer* delayed;
   uint32_t index;
 
   /// The private side of the slot's call stack (call_stack.h).
@@ -34,10 +35,10 @@ struct alignas(64) Writer {
     bool has_roots;
     uint8_t far_calls;   ///< Counts those outside the window, which moves when this wraps.
     uint32_t* level;     ///< Of its ring.
-    uint64_t selected;   ///< The CallRings that count a call towards the level; 0 if none is kept.
-    uint64_t shown;      ///< Those of a call that is recorded.
-    uint64_t usual_key;  ///< ThisThread::calls_key above the depth limit,
-    uint64_t deep_key;   ///< and from there on.
+    uint64_t selected;   ///< CallRings, as one word, for a selected call; 0 if there are no filters.
+    uint64_t shown;      ///< The same with `shown` set, for a call whose entry was written.
+    uint64_t usual_key;  ///< ThisThread::calls_key while the level is less than `depth_limit`.
+    uint64_t deep_key;   ///< ThisThread::calls_key once it is not.
     uint64_t route;
     uint32_t depth_limit;
     uint64_t min_ticks;
@@ -81,9 +82,11 @@ inline shm::RingPlace ring_place(const Writer& writer, unsigned ring, uint64_t s
 struct ThisThread {
   Writer* writer;  ///< Null during a vfork, which keeps the child off the fast path.
   Writer* writer_in_vfork;
-  uint64_t calls_key;      ///< See call_stack.h.
-  uint64_t verdict_key;    ///< The VerdictCache's key for the session of `calls_key`.
-  uint64_t outside_roots;  ///< Or-ed into a Verdict, it makes kPlain kHidden; or it is 0.
+  uint64_t calls_key;    ///< See call_stack.h.
+  uint64_t verdict_key;  ///< The VerdictCache's key for the session of `calls_key`.
+  /// Nonzero while --only is in use and no matching call is open. Or-ed into a Verdict, it hides plain
+  /// functions.
+  uint64_t outside_roots;
   int32_t vfork_tid;
   uint16_t vfork_depth;
   bool forking_in_event;

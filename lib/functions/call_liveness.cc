@@ -24,8 +24,9 @@ constexpr size_t kDeepestHandler = 32;
 [[gnu::no_sanitize_address]] RealFrame guess_real_frame(const Call& call, const CallFrame& top) {
   uint64_t end = call.stack;
   for (uint64_t word = 0; end - call.stack < kLongestScan && word != call.call_site; end += sizeof word)
-    word = *reinterpret_cast<const uint64_t*>(end) & shm::CallWord::kAddress;  // Less any signature.
-  // If an earlier hook site lies in what seems to be the prologue, the host merely follows the function.
+    word = *reinterpret_cast<const uint64_t*>(end) & shm::CallWord::kAddress;  // Without AArch64's signature.
+  // A hook near the function's start suggests that it was not inlined. But if the top frame's hook lies in
+  // between, that code belongs to a caller which is placed just after the function.
   const uint64_t prologue = call.hook_site - call.function;
   return {end,
           prologue < kLongestPrologue && top.hook_site - static_cast<uint32_t>(call.function) >= prologue};
@@ -50,8 +51,9 @@ size_t spare_interrupted(CallFrames frames, size_t running) {
   return kept;
 }
 
-// Returns how many frames remain without those of a handler on such a higher stack, if `stack` shows that the
-// handler has been left by a jump. Its frames would otherwise seem to be around every later call.
+// A signal stack may lie above the thread's own. Returns the count of frames without the handler's, if
+// `stack` shows that the handler has been left by a jump. Its frames would otherwise seem to be around every
+// later call.
 size_t without_higher_stack(CallFrames frames, uint64_t stack) {
   if (frames.empty() || frames.back().stack <= stack + kStackChange) return frames.size();
   for (size_t at = frames.size() - 1; at > 0 && frames.size() - at <= kDeepestHandler; --at) {

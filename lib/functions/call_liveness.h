@@ -1,5 +1,5 @@
 // Works out which calls on a thread's call stack are over, although their exit hooks never ran. longjmp skips
-// those hooks, and so do exceptions in code built by clang.
+// those hooks, and so do exceptions and pthread_exit, except in C++ built by gcc.
 //
 // The stack grows down, so a running call's stack pointer lies above the whole frame of each function that it
 // has called. Each CallFrame keeps the stack pointer that its entry hook saw. When another function is
