@@ -23,7 +23,7 @@ class Option;
 
 namespace shmtrace::base {
 
-inline constexpr const char* kVersion = "0.1.0";
+inline constexpr const char* kVersion = "0.2.0";
 
 /// Both ends are allowed.
 struct Range {

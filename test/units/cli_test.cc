@@ -83,7 +83,7 @@ TEST(CommandLineTest, ABadValueNamesItsOption) {
 }
 
 TEST(CommandLineTest, HelpAndVersionGoToStandardOutput) {
-  EXPECT_EQ(output_of({"--version"}), "tool 0.1.0\n");
+  EXPECT_EQ(output_of({"--version"}), "tool 0.2.0\n");
   EXPECT_TRUE(contains(output_of({"--help"}), "Print the events and the command."));
   EXPECT_TRUE(contains(output_of({"record", "-h"}), "Usage: tool record [OPTIONS] COMMAND..."));
   const std::string help = output_of({"show", "--help"});
