@@ -283,6 +283,7 @@ const std::vector<Row>& all_rows() {
       {"rate", lossless_rate},
       {"reading", reading},
       {"answers", answers},
+      {"seek", seeking},
   };
   return kRows;
 }

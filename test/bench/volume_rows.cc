@@ -167,4 +167,20 @@ std::vector<Figure> answers() {
   return figures;
 }
 
+std::vector<Figure> seeking() {
+  const Spans large(100'000'000);
+  const Words report = {"prefix/bin/shmtrace", "report"};
+  const Words window = report + Words{"--from", "-101ms", "--to", "-100ms"};
+  const auto ms_of = [&](const Words& words) { return 100 * large.cost_of(words).ns_per_event; };
+  const double whole = ms_of(report);
+  const double first = ms_of(window);
+  return {{"1 ms of 100 M events",
+           medians(5, {[&] { return ms_of(window); }})[0],
+           "ms",
+           {Target::kTimesCheaper, 50},
+           "all",
+           whole},
+          {"  first time, with indexing", first, "ms", {Target::kNone, 0}, "all", whole}};
+}
+
 }  // namespace shmtrace::test

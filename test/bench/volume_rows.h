@@ -7,5 +7,6 @@ namespace shmtrace::test {
 std::vector<Figure> lossless_rate();
 std::vector<Figure> reading();
 std::vector<Figure> answers();
+std::vector<Figure> seeking();
 
 }  // namespace shmtrace::test

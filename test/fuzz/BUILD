@@ -76,6 +76,7 @@ fuzz_test(
         "record.h",
         "role.cc",
         "role.h",
+        "shortcut.h",
         "stream_sizes.cc",
         "stream_sizes.h",
         "trace_options.h",

@@ -19,6 +19,7 @@ tracing_suite(
         "overlap_test.cc",
         "print_report_test.cc",
         "reading_fixture.h",
+        "seek_test.cc",
         "selection_test.cc",
         "slowest_test.cc",
         "stall_test.cc",
@@ -34,5 +35,6 @@ tracing_suite(
     deps = [
         "//base:text",
         "//test/trace:trace_maker",
+        "//trace/query",
     ],
 )

@@ -100,6 +100,7 @@ tool_library(
     ],
     hdrs = [
         "record.h",
+        "shortcut.h",
         "trace_reader.h",
     ],
     deps = [

@@ -123,6 +123,13 @@ LaneReader::LaneReader(std::string path, LaneId id, uint64_t size, const TraceCl
 
 bool LaneReader::advance_carefully() {
   quick_end_ = 0;
+  while (!stops_.empty()) {
+    const Stop& stop = stops_.front();
+    stops_ = stops_.subspan(1);
+    const bool is_read = read_at(stop.place);
+    quick_end_ = 0;
+    if (is_read && stop.is_given) return true;
+  }
   while (position_ < packet_end_ || open_packet()) {
     if (id_.kind == LaneKind::kLost ? read_gap() : read_event()) return true;
     position_ = packet_end_;
@@ -130,6 +137,23 @@ bool LaneReader::advance_carefully() {
   window_ = std::vector<char>();
   window_begin_ = window_end_ = position_;
   return false;
+}
+
+// Places only move forwards, as the window does.
+bool LaneReader::read_at(const Place& place) {
+  if (place.packet >= packet_end_) {
+    position_ = place.packet;
+    if (!open_packet()) return false;
+  }
+  if (place.packet != packet_at_ || place.offset < position_ || place.offset >= packet_end_ ||
+      place.time < time_) {
+    warn_damaged();
+    return false;
+  }
+  position_ = place.offset;
+  time_ = place.time;
+  at_first_event_ = false;
+  return read_event();
 }
 
 bool LaneReader::is_sound(const PacketHeader& header) const {
@@ -151,6 +175,7 @@ bool LaneReader::open_packet() {
     if (!has_header) return false;
   }
   packet_end_ = position_ + std::min(packet_.packet_bits / 8, size_ - position_);
+  packet_at_ = position_;
   position_ += sizeof(PacketHeader);
   if (id_.kind == LaneKind::kThread) {
     packet_origin_ = origin_at(cursor());
@@ -220,6 +245,7 @@ bool LaneReader::decode_event(size_t available) {
     stack = classes_.stacks[number];
   }
 
+  event_at_ = position_;
   position_ += size_t(event_end - start);
   if (position_ == packet_end_ && time != packet_.end) warn_damaged();
   time_ = time;

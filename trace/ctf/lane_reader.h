@@ -13,6 +13,7 @@
 #include "trace/ctf/metadata.h"
 #include "trace/ctf/namer.h"
 #include "trace/ctf/record.h"
+#include "trace/ctf/shortcut.h"
 
 namespace shmtrace::trace {
 
@@ -103,6 +104,10 @@ class LaneReader {
   /// The time of the record, on the common clock. Without one, a time that no further record precedes.
   uint64_t time() const { return time_ + shift_; }
   uint64_t position() const { return position_; }
+  /// Of the current event, but for its `part`.
+  Place place() const { return {0, uint32_t(id_.kind), id_.index, packet_at_, event_at_, time_}; }
+  /// Call it before the first advance(). The stops must outlive the reader.
+  void skip_by(std::span<const Stop> stops) { stops_ = stops; }
 
  private:
   bool advance_carefully();
@@ -113,6 +118,7 @@ class LaneReader {
   }
   bool is_sound(const PacketHeader& header) const;
   bool open_packet();
+  bool read_at(const Place& place);
   void find_packet();
   bool read_event();
   bool decode_event(size_t available);
@@ -139,6 +145,9 @@ class LaneReader {
   uint64_t quick_end_ = 0;  ///< Up to here, the window holds the rest of a packet that has been begun.
 
   PacketHeader packet_;
+  uint64_t packet_at_ = 0;
+  uint64_t event_at_ = 0;
+  std::span<const Stop> stops_;  ///< Those that are still to come.
   uint64_t packet_end_ = 0;
   bool at_first_event_ = false;
   Origin packet_origin_;
@@ -187,6 +196,7 @@ class LaneReader {
   if (is_merged) event.origin = origin_at(payload - sizeof(Origin));
   event.time = time + shift_;
   time_ = time;
+  event_at_ = position_;
   position_ = next;
   return true;
 }

@@ -1,6 +1,8 @@
 // Merges the stream files of all traces and chunks by time.
 #include "trace/ctf/trace_reader.h"
 
+#include <sys/stat.h>
+
 #include <algorithm>
 #include <map>
 #include <queue>
@@ -9,6 +11,7 @@
 #include <tuple>
 #include <utility>
 
+#include "shm/text.h"
 #include "trace/ctf/chunk_holes.h"
 #include "trace/ctf/chunk_seams.h"
 #include "trace/ctf/lane_reader.h"
@@ -77,6 +80,13 @@ struct TraceReader::State {
                                           parts.recordings()[part.recording], parts.warnings())
                              .first->second;
       lane.grow(file.size);
+      if (!shortcut.empty()) {
+        const auto lane_of = [](const Stop& stop) {
+          return std::pair<size_t, LaneId>(stop.place.part,
+                                           {LaneKind(stop.place.lane_kind), stop.place.lane_index});
+        };
+        lane.skip_by(std::ranges::equal_range(shortcut, std::pair(index, file.id), {}, lane_of));
+      }
       if (open.unfinished.insert(file.id).second) waiting.push({lane.time(), index, file.id, &lane});
     }
     close_if_finished(index);
@@ -157,6 +167,7 @@ struct TraceReader::State {
   }
 
   TraceParts parts;
+  Shortcut shortcut;
   ChunkHoles holes;
   ChunkSeams seams;
   Definitions definitions;
@@ -229,6 +240,33 @@ uint64_t TraceReader::begin_time() const {
 }
 
 uint64_t TraceReader::end_time() { return state_->parts.end_time(); }
+
+Place TraceReader::place() const {
+  Place place = state_->current.lane->place();
+  place.part = uint32_t(state_->current.part);
+  return place;
+}
+
+void TraceReader::skip_by(Shortcut shortcut) { state_->shortcut = std::move(shortcut); }
+
+std::optional<uint64_t> TraceReader::fingerprint() const {
+  const TraceParts& parts = state_->parts;
+  if (parts.may_have_holes() || parts.recordings().size() != 1) return std::nullopt;
+  uint64_t hash = shm::kHashSeed;
+  for (size_t i = 0; i < parts.size(); ++i) {
+    hash = shm::hash_word(metadata_size(parts[i].directory).value_or(0), hash);
+    for (const LaneFile& file : parts[i].files) {
+      struct stat status {};
+      if (stat(parts[i].path_of(file.id).c_str(), &status) != 0) return std::nullopt;
+      for (const uint64_t word : {uint64_t(file.id.kind), file.id.index, file.size,
+                                  uint64_t(status.st_mtim.tv_sec), uint64_t(status.st_mtim.tv_nsec)})
+        hash = shm::hash_word(word, hash);
+    }
+  }
+  return hash;
+}
+
+uint64_t TraceReader::size() const { return state_->total_bytes; }
 
 double TraceReader::share_read() const {
   uint64_t bytes = state_->closed_bytes;

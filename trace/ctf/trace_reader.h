@@ -9,6 +9,7 @@
 #include "trace/ctf/metadata.h"
 #include "trace/ctf/namer.h"
 #include "trace/ctf/record.h"
+#include "trace/ctf/shortcut.h"
 
 namespace shmtrace::trace {
 
@@ -56,6 +57,16 @@ class TraceReader {
   /// The times of the first and the last record, or 0.
   uint64_t begin_time() const;
   uint64_t end_time();
+  /// Where the current record, which must be an event, lies in the files.
+  Place place() const;
+  /// Call it before the first next(). again() does not inherit it.
+  void skip_by(Shortcut shortcut);
+  /// A hash that changes if the trace's files do. Nothing if shortcuts do not suit the trace: it is live,
+  /// lacks a chunk, or is several recordings.
+  std::optional<uint64_t> fingerprint() const;
+  /// The size of its stream files.
+  uint64_t size() const;
+
   /// Roughly how much has been read, from 0 to 1.
   double share_read() const;
 

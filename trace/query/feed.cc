@@ -6,6 +6,7 @@
 #include <stdexcept>
 
 #include "base/log.h"
+#include "trace/query/seek_index.h"
 #include "trace/symbols/late_names.h"
 
 namespace shmtrace::trace {
@@ -36,15 +37,28 @@ std::unique_ptr<TraceReader> open_traces(const std::vector<std::string>& directo
 }  // namespace
 
 Feed::Feed(const std::vector<std::string>& directories, const ReadOptions& options)
-    : while_following_(options.while_following), reader_(open_traces(directories, follows())) {
+    : directories_(directories),
+      while_following_(options.while_following),
+      reader_(open_traces(directories, follows())) {
   if (options.progress && !follows()) progress_.emplace("shmtrace: reading");
   // --from and --to count from the first record.
   while ((live_ = reader_->refresh()) && reader_->end_time() == 0) pause();
   if (live_) reader_->hold_back_after(0);
 }
 
+void Feed::skip_to(uint64_t time) {
+  if (follows() || directories_.size() != 1) return;
+  shortcut_ = find_shortcut(directories_[0], *reader_, time, [this](double share) {
+    if (progress_) progress_->show(share);
+  });
+  reader_->skip_by(shortcut_);
+}
+
 const Record* Feed::next_ahead() {
-  if (ahead_ == nullptr) ahead_ = reader_->again();
+  if (ahead_ == nullptr) {
+    ahead_ = reader_->again();
+    ahead_->skip_by(shortcut_);
+  }
   if (++count_ % kRecordsPerUpdate == 0) show_progress();
   return ahead_->next();
 }

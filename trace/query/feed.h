@@ -37,6 +37,10 @@ class Feed {
     if (record != nullptr) overlaps_.watch(*record);
     return record;
   }
+  /// Call it before next(). Of the records before `time`, some that a Selector would drop may then be left
+  /// out.
+  void skip_to(uint64_t time);
+  bool has_skipped() const { return !shortcut_.empty(); }
   /// Makes next() also return null, for now, while a live trace does not grow.
   void return_when_quiet() { returns_when_quiet_ = true; }
   bool is_live() const { return live_; }
@@ -54,6 +58,8 @@ class Feed {
   void pause() const;
   const Record* wait_for_more();
 
+  std::vector<std::string> directories_;
+  Shortcut shortcut_;
   std::function<void()> while_following_;
   std::unique_ptr<TraceReader> reader_;
   Overlaps overlaps_{*reader_};

@@ -41,7 +41,7 @@ void InForce::add_lock_event(const Event& event, bool selected, uint32_t recordi
     return;
   }
   // If the lock is exclusive, any other holder has died, or its release was not recorded.
-  const bool shared = event.values.size() > 1 && event.values[1].bits != 0;
+  const bool shared = is_shared_acquisition(event);
   while (!shared && first != last)
     first = first->second.event.origin != event.origin ? events_.erase(first) : std::next(first);
   if (selected) events_.emplace(key, Deferred(event, true, recording));

@@ -34,6 +34,7 @@ Selector::Selector(const Selection& selection, Feed& feed, bool clip)
   if (from_ > to_)
     throw std::invalid_argument(
         fmt::format("--from is later than --to: {} and {}", format_moment(from_), format_moment(to_)));
+  if (from_ != 0) feed_.skip_to(from_);
 }
 
 const Record* Selector::next() {
@@ -242,11 +243,29 @@ void Selector::end_at_edge(const CallTree::Slice& slice) {
   queue_.emplace_back(end, true, reader.recording_of(slice.origin));
 }
 
-std::vector<std::string> Selector::misses() const {
+std::vector<std::string> Selector::unmet_criteria() const {
+  const std::vector<std::string> misses = criteria_.misses();
+  return misses.empty() && containers_ ? containers_->criteria().misses() : misses;
+}
+
+void Selector::look_at_skipped() {
+  skipped_ = feed_.reader().again();
+  for (const Record* record = nullptr; (record = skipped_->next()) != nullptr && time_of(*record) < from_;) {
+    const auto* event = std::get_if<Event>(record);
+    if (event == nullptr || !criteria_.has_process(event->origin)) continue;
+    criteria_.verdict(*event->type);
+    const bool is_edge = is_begin(event->type->kind) || is_end(event->type->kind);
+    if (criteria_.has_thread(event->origin) && containers_ && is_edge)
+      containers_->criteria().verdict(*event->type);
+  }
+}
+
+std::vector<std::string> Selector::misses() {
   TraceReader& reader = feed_.reader();
   if (reached_window_ || (from_ == 0 && to_ == UINT64_MAX)) {
-    const std::vector<std::string> misses = criteria_.misses();
-    return misses.empty() && containers_ ? containers_->criteria().misses() : misses;
+    // What matched only before the window is no mistake.
+    if (feed_.has_skipped() && !unmet_criteria().empty()) look_at_skipped();
+    return unmet_criteria();
   }
   const uint64_t begin = reader.begin_time();
   const uint64_t end = std::max(begin, reader.end_time());

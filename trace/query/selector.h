@@ -21,7 +21,7 @@ class Selector {
   /// How far the traces have been read, or --to if that is earlier.
   uint64_t reached() const { return std::min(now_, to_); }
   /// A message for each part of the selection that matched nothing.
-  std::vector<std::string> misses() const;
+  std::vector<std::string> misses();
 
  private:
   enum class Phase : uint8_t { kBefore, kWithin, kAfter };
@@ -37,6 +37,9 @@ class Selector {
   bool takes_end(const Event& end, const CallTree::Slice& slice, bool passes);
   /// Forgets a slice that has ended. Returns whether its beginning was given out.
   bool note_end(const CallTree::Slice& slice);
+  std::vector<std::string> unmet_criteria() const;
+  /// Shows the criteria the events that the feed has skipped.
+  void look_at_skipped();
   void advance_to(uint64_t time);
   void end_at_edge(const CallTree::Slice& slice);
 
@@ -54,6 +57,7 @@ class Selector {
   uint64_t min_duration_;
   bool waits_for_durations_;  ///< A live trace cannot be read ahead, so beginnings are held until they have
                               ///< lasted.
+  std::unique_ptr<TraceReader> skipped_;  ///< Owns the classes that look_at_skipped() has seen.
   Lookahead lookahead_;
   CallTree tree_;
   uint64_t beginnings_ = 0;

@@ -1,0 +1,83 @@
+// Keeps the places of open beginnings, counters' values, threads' states and held locks.
+#include "trace/query/needed_places.h"
+
+#include "trace/query/in_force.h"
+
+namespace shmtrace::trace {
+
+void NeededPlaces::close(const CallTree::Slice& slice) {
+  open_[slice.tag].reset();
+  spare_tags_.push_back(slice.tag);
+}
+
+void NeededPlaces::add(const Event& event, const Place& place) {
+  const EventClass& type = *event.type;
+  if (const CallTree::Slice* slice = tree_.add(event)) return close(*slice);
+  if (is_begin(type.kind)) {
+    if (spare_tags_.empty()) {
+      spare_tags_.push_back(open_.size());
+      open_.emplace_back();
+    }
+    open_[spare_tags_.back()] = place;
+    tree_.set_tag(spare_tags_.back());
+    spare_tags_.pop_back();
+  } else if (type.kind == shm::MarkerKind::kCounter) {
+    latest_[{event.origin, type.name}] = place;
+  } else if (type.role == Role::kThreadExit) {
+    latest_.erase({event.origin, ""});
+  } else if (is_switch(type)) {
+    latest_[{event.origin, ""}] = place;
+  } else if (type.role == Role::kLockAcquire || type.role == Role::kLockRelease) {
+    if (!event.values.empty()) add_lock_event(event, place);
+  } else if (ends_image(type)) {
+    const int32_t pid = event.origin.pid;
+    for (auto at = latest_.lower_bound({{pid, 0, 0}, ""}); at != latest_.end() && at->first.first.pid == pid;)
+      at = at->first.first.image == event.origin.image && !at->first.second.empty() ? latest_.erase(at)
+                                                                                    : std::next(at);
+    locks_.erase(locks_.lower_bound({pid, event.origin.image, 0}),
+                 locks_.upper_bound({pid, event.origin.image, UINT64_MAX}));
+  }
+}
+
+// An exclusive acquisition also shows that other threads' holds on the lock are over. So while another thread
+// seems to hold it, each thread's last acquisition stays after its release, together with that release.
+void NeededPlaces::add_lock_event(const Event& event, const Place& place) {
+  const LockKey key{event.origin.pid, event.origin.image, event.values[0].bits};
+  const int32_t tid = event.origin.tid;
+  if (event.type->role == Role::kLockAcquire) {
+    locks_.emplace(key, LockEvent{tid, is_shared_acquisition(event), place, std::nullopt});
+    return;
+  }
+  const auto [first, last] = locks_.equal_range(key);
+  auto own = last;
+  size_t held = 0;
+  for (auto at = first; at != last; ++at) {
+    if (at->second.released) continue;
+    ++held;
+    if (at->second.tid == tid) own = at;
+  }
+  if (own == last) return;
+  if (held == 1) return static_cast<void>(locks_.erase(key));
+  own->second.released = place;
+  for (auto at = first; at != own;) {
+    const LockEvent& earlier = at->second;
+    const bool is_outdated =
+        earlier.tid == tid && earlier.released && (earlier.is_shared || !own->second.is_shared);
+    at = is_outdated ? locks_.erase(at) : std::next(at);
+  }
+}
+
+std::vector<Place> NeededPlaces::all() const {
+  std::vector<Place> places;
+  for (const std::optional<Place>& open : open_) {
+    if (open) places.push_back(*open);
+  }
+  for (const auto& [key, place] : latest_) places.push_back(place);
+  for (const auto& [key, lock] : locks_) {
+    places.push_back(lock.acquired);
+    if (lock.released) places.push_back(*lock.released);
+  }
+  return places;
+}
+
+}  // namespace shmtrace::trace
