@@ -1,3 +1,5 @@
+// shmtrace inspect: lists segments, or shows what each thread of one did last.
+#include <fmt/core.h>
 #include <array>
 #include <climits>
 
@@ -100,20 +102,20 @@ std::string open_span_text(const trace::Event& span, size_t depth, uint64_t now)
   std::string out =
       std::string(2 * std::min<size_t>(depth, 24) + 2, ' ') + base::escape_text(span.type->name);
   for (size_t i = 0; i < span.values.size(); ++i) {
-    append_field_text(out += " " + span.type->fields[i].name + "=", span.type->fields[i].type,
+    append_field_text(out += fmt::format(" {}=", span.type->fields[i].name), span.type->fields[i].type,
                       span.values[i]);
   }
-  return out + "  (open for " + base::format_duration(std::max(now, span.time) - span.time) + ")\n";
+  return fmt::format("{}  (open for {})\n", out, base::format_duration(std::max(now, span.time) - span.time));
 }
 
 void show_thread(const InspectArguments& arguments, const ThreadHistory& thread, uint64_t now,
                  int64_t clock_offset_ns) {
   if (!arguments.json) {
-    const std::string who =
-        thread.tid == 0 ? "no one thread"
-                        : "thread " + std::to_string(thread.tid) + " " + base::escape_text(thread.name);
-    write_output("\n" + who + ": the last " + format_count(thread.events.size()) + " of " +
-                 count_of(thread.held, "event", "events") + "\n");
+    const std::string who = thread.tid == 0
+                                ? "no one thread"
+                                : fmt::format("thread {} {}", thread.tid, base::escape_text(thread.name));
+    write_output(fmt::format("\n{}: the last {} of {}\n", who, format_count(thread.events.size()),
+                             count_of(thread.held, "event", "events")));
   }
   EventPrinter printer(stdout, arguments.json);
   printer.name_hosts([](trace::Origin) { return host_name(); }, 0, clock_offset_ns);
@@ -128,12 +130,12 @@ void show_thread(const InspectArguments& arguments, const ThreadHistory& thread,
   std::string out =
       arguments.json || thread.open_spans.empty() ? "" : "open spans and calls, outermost first:\n";
   if (!arguments.json && thread.forgotten_spans != 0)
-    out += "  (" + format_count(thread.forgotten_spans) + " more, too deep to remember)\n";
+    out += fmt::format("  ({} more, too deep to remember)\n", format_count(thread.forgotten_spans));
   // A stack that has overflowed is told by its two ends.
   constexpr size_t kEndShown = 60;
   for (size_t depth = 0, count = thread.open_spans.size(); depth < count; ++depth) {
     if (!arguments.json && depth == kEndShown && count > 3 * kEndShown) {
-      out += "  ... " + format_count(count - 2 * kEndShown) + " more; --json has them all\n";
+      out += fmt::format("  ... {} more; --json has them all\n", format_count(count - 2 * kEndShown));
       depth = count - kEndShown;
     }
     out += arguments.json
@@ -145,13 +147,14 @@ void show_thread(const InspectArguments& arguments, const ThreadHistory& thread,
 
 void show_segment(const InspectArguments& arguments, const shm::SegmentFile& file) {
   if (!arguments.json) {
-    write_output("process " + std::to_string(file.visible_pid()) + " " + state_of(file) + ": " +
-                 base::escape_text(file.command_line()) + "\n");
+    write_output(fmt::format("process {} {}: {}\n", file.visible_pid(), state_of(file),
+                             base::escape_text(file.command_line())));
   }
   const unsigned ring = choose_ring(file, arguments.only_session, log_warning);
   if (ring == shm::kMaxRings)
-    return log_info(file.name() + " holds no events; run the program with SHMTRACE_ENABLE='*', or run: " +
-                    shm::suggested_command(shm::resolve_user(arguments.user), "enable '*'"));
+    return log_info(fmt::format("{} holds no events; run the program with SHMTRACE_ENABLE='*', or run: {}",
+                                file.name(),
+                                shm::suggested_command(shm::resolve_user(arguments.user), "enable '*'")));
   LastEvents last(file, ring, arguments.last);
   for (const auto& [tid, thread] : last.threads())
     show_thread(arguments, thread, file.alive_when_opened() ? shm::monotonic_ns() : last.last_ns(),
@@ -166,8 +169,8 @@ int inspect(const InspectArguments& arguments) {
   const auto files =
       finder.find(arguments.target.empty() ? std::vector<std::string>() : std::vector{arguments.target});
   if (files.empty())
-    log_info("there are no segments in " +
-             (arguments.target.empty() ? finder.default_directory() : arguments.target));
+    log_info(fmt::format("there are no segments in {}",
+                         arguments.target.empty() ? finder.default_directory() : arguments.target));
   if (arguments.target.empty() || names_directory(arguments.target)) {
     list_segments(arguments, files);
   } else {

@@ -1,4 +1,7 @@
+// shmtrace recover: turns segments into a trace, or mends a torn one.
 #include "collector/drain/output.h"
+
+#include <fmt/core.h>
 #include "collector/drain/snapshot.h"
 #include "collector/stream_options.h"
 #include "ctl/commands/common.h"
@@ -27,7 +30,8 @@ int mend(const RecoverArguments& arguments) {
     const auto* event = std::get_if<trace::Event>(record);
     if (event != nullptr && trace::is_counted(*event->type)) ++events;
   }
-  log_info(arguments.output + " ends at its last commit, and holds " + count_of(events, "event", "events"));
+  log_info(fmt::format("{} ends at its last commit, and holds {}", arguments.output,
+                       count_of(events, "event", "events")));
   return 0;
 }
 
@@ -49,8 +53,8 @@ int recover(const RecoverArguments& arguments) {
   collector::clear_output(arguments.output, arguments.force);
   const auto summary =
       collector::write_snapshot(std::move(sources), arguments.output, "recovered", {}, log_warning);
-  log_info(count_of(summary.processes, "process", "processes") + ": " +
-           collector::summarise(summary.tally, summary.bytes, arguments.output));
+  log_info(fmt::format("{}: {}", count_of(summary.processes, "process", "processes"),
+                       collector::summarise(summary.tally, summary.bytes, arguments.output)));
   require_all_read(finder.unreadable());
   return 0;
 }

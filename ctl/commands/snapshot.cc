@@ -1,4 +1,7 @@
+// shmtrace snapshot: writes what a session's rings hold as a trace.
 #include "collector/drain/snapshot.h"
+
+#include <fmt/core.h>
 
 #include "collector/drain/output.h"
 #include "collector/stream_options.h"
@@ -20,8 +23,8 @@ int snapshot(const SnapshotArguments& arguments) {
   auto sources =
       rings_of_session(sessions.directory(), sessions.find(arguments.session).id, log_warning, &unreadable);
   if (sources.empty() && unreadable == 0)
-    log_warning("session '" + arguments.session + "' has traced no process; '" +
-                shm::suggested_command(sessions.directory().owner(), "status") + "' says why");
+    log_warning(fmt::format("session '{}' has traced no process; '{}' says why", arguments.session,
+                            shm::suggested_command(sessions.directory().owner(), "status")));
   collector::clear_output(arguments.output, arguments.force);
   const auto summary =
       collector::write_snapshot(std::move(sources), arguments.output, arguments.session, {}, log_warning);

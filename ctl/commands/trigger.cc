@@ -1,3 +1,5 @@
+// shmtrace trigger: takes a snapshot each time that a condition holds.
+#include <fmt/core.h>
 #include <deque>
 
 #include "collector/drain/ring_decoder.h"
@@ -81,12 +83,13 @@ void warn_if_futile(Sessions& sessions, const TriggerArguments& arguments, uint6
   }
   const uid_t owner = sessions.directory().owner();
   if (!enables_anything(sessions, session)) {
-    log_warning("session '" + arguments.session + "' enables no marker, so nothing can fire yet; run \"" +
-                shm::suggested_command(owner, "enable '*'", arguments.session) +
-                "\", or start the program with SHMTRACE_ENABLE");
+    log_warning(
+        fmt::format("session '{}' enables no marker, so nothing can fire yet; run \"{}\", or start the "
+                    "program with SHMTRACE_ENABLE",
+                    arguments.session, shm::suggested_command(owner, "enable '*'", arguments.session)));
   } else if (matched && !on) {
-    log_warning("no marker that --on matches is on in session '" + arguments.session + "'; '" +
-                shm::suggested_command(owner, "status") + "' says why");
+    log_warning(fmt::format("no marker that --on matches is on in session '{}'; '{}' says why",
+                            arguments.session, shm::suggested_command(owner, "status")));
   }
   if (matched && !span && arguments.slower_than_ns != 0)
     log_warning(
@@ -101,7 +104,7 @@ std::string next_directory(const std::string& output) {
     std::string_view name = entry;
     if (shm::take_prefix(name, trace::kSnapshotPrefix)) last = std::max(last, shm::leading_number(name));
   }
-  return output + "/" + trace::snapshot_name(last + 1);
+  return fmt::format("{}/{}", output, trace::snapshot_name(last + 1));
 }
 
 void take_snapshot(const TriggerArguments& arguments, const shm::SharedDirectory& directory, uint64_t session,
@@ -124,11 +127,11 @@ void take_snapshot(const TriggerArguments& arguments, const shm::SharedDirectory
   const auto summary =
       collector::write_snapshot(std::move(sources), output, arguments.session, window, log_warning);
   if (summary.subject_events == 0) {
-    log_warning(output + " has no event of process " +
-                std::to_string(firing.source.file->process().identity.pid) +
-                ", which fired; a larger ring or a longer --before may help");
+    log_warning(
+        fmt::format("{} has no event of process {}, which fired; a larger ring or a longer --before may help",
+                    output, firing.source.file->process().identity.pid));
   }
-  log_info(firing.reason + ": " + collector::summarise(summary.tally, summary.bytes, output));
+  log_info(fmt::format("{}: {}", firing.reason, collector::summarise(summary.tally, summary.bytes, output)));
 }
 
 int trigger(const TriggerArguments& arguments) {
@@ -138,12 +141,13 @@ int trigger(const TriggerArguments& arguments) {
   prepare_folder(arguments.output);
   const shm::Session session = sessions.find_or_default(arguments.session);
   if (session.ring.on_full != shm::OnFull::kOverwrite) {
-    throw std::runtime_error("session '" + arguments.session +
-                             "' keeps no history; a trigger needs one with --on-full overwrite");
+    throw std::runtime_error(fmt::format(
+        "session '{}' keeps no history; a trigger needs one with --on-full overwrite", arguments.session));
   }
   warn_if_futile(sessions, arguments, session.id);
   Watcher watcher(sessions.directory(), session.id, condition, log_warning);
-  log_info("watching session '" + arguments.session + "'; only the markers that it enables are seen");
+  log_info(
+      fmt::format("watching session '{}'; only the markers that it enables are seen", arguments.session));
 
   const uint64_t delay = arguments.after_ns == UINT64_MAX ? 0 : collector::sane_ns(arguments.after_ns);
   std::deque<Firing> pending;
@@ -163,10 +167,11 @@ int trigger(const TriggerArguments& arguments) {
     }
     watcher.pause();
   }
-  if (skipped != 0) log_warning(count_of(skipped, "firing", "firings") + " came too fast to get a snapshot");
+  if (skipped != 0)
+    log_warning(fmt::format("{} came too fast to get a snapshot", count_of(skipped, "firing", "firings")));
   if (watcher.missed() != 0)
-    log_warning(count_of(watcher.missed(), "event was", "events were") +
-                " lost before the trigger could look; a larger ring helps");
+    log_warning(fmt::format("{} lost before the trigger could look; a larger ring helps",
+                            count_of(watcher.missed(), "event was", "events were")));
   sessions.repair();
   sessions.require_reached(session.scope);
   return 0;

@@ -1,5 +1,7 @@
+// Turns pids, paths and session names into open segments and rings.
 #include "ctl/forensics/sources.h"
 
+#include <fmt/core.h>
 #include <filesystem>
 #include <set>
 
@@ -24,9 +26,9 @@ std::vector<collector::RingSource> rings_of_session(const shm::SharedDirectory& 
 void require_all_read(size_t unreadable) {
   if (unreadable == 0) return;
   throw std::runtime_error(
-      "the events of segments that could not be opened or mapped are not saved (" +
-      std::to_string(unreadable) +
-      " of them); raise 'ulimit -v' or check their permissions, and try again before 'shmtrace clean'");
+      fmt::format("the events of segments that could not be opened or mapped are not saved ({} of them); "
+                  "raise 'ulimit -v' or check their permissions, and try again before 'shmtrace clean'",
+                  unreadable));
 }
 
 unsigned choose_ring(const shm::SegmentFile& file, const std::string& session, const shm::Warn& warn) {
@@ -45,9 +47,9 @@ unsigned choose_ring(const shm::SegmentFile& file, const std::string& session, c
     most = held;
   }
   if (names.size() > 1) {
-    warn(file.name() + " has rings of several sessions: " + base::join(names, " ") + "; reading '" +
-         std::string(shm::text_of(file.header().rings[best].session_name)) +
-         "', which holds the most (-s picks another)");
+    warn(fmt::format(
+        "{} has rings of several sessions: {}; reading '{}', which holds the most (-s picks another)",
+        file.name(), base::join(names, " "), shm::text_of(file.header().rings[best].session_name)));
   }
   return best;
 }
@@ -62,10 +64,10 @@ void prepare_folder(const std::string& path) {
   std::error_code error;
   std::filesystem::create_directories(path, error);
   if (!error && access(path.c_str(), W_OK | X_OK) != 0) error.assign(errno, std::generic_category());
-  if (error) throw std::runtime_error("cannot write in '" + path + "': " + error.message());
+  if (error) throw std::runtime_error(fmt::format("cannot write in '{}': {}", path, error.message()));
   if (trace::holds_trace(path))
-    throw std::runtime_error("'" + path +
-                             "' holds a trace, which snapshots cannot go in; choose another directory");
+    throw std::runtime_error(
+        fmt::format("'{}' holds a trace, which snapshots cannot go in; choose another directory", path));
 }
 
 SegmentFinder::SegmentFinder(const std::string& user, shm::Warn warn)
@@ -78,7 +80,7 @@ int SegmentFinder::open_folder(const std::string& path) {
   if (path == path_ && getenv("SHMTRACE_DIR") == nullptr)
     return folders_.emplace_back(shm::open_trusted(path_, owner_)).get();
   const int fd = open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-  if (fd < 0) throw std::runtime_error("cannot open " + path + ": " + strerror(errno));
+  if (fd < 0) throw std::runtime_error(fmt::format("cannot open {}: {}", path, strerror(errno)));
   return folders_.emplace_back(fd).get();
 }
 
@@ -87,8 +89,8 @@ std::vector<std::unique_ptr<shm::SegmentFile>> SegmentFinder::find_one(const std
   if (names_directory(target)) {
     files = shm::open_segments(open_folder(target), false, warn_, &unreadable_);
     if (files.empty() && trace::holds_trace(target)) {
-      throw std::runtime_error("'" + target + "' holds a trace, not segments; to see it: shmtrace print " +
-                               collector::path_argument(target));
+      throw std::runtime_error(fmt::format("'{}' holds a trace, not segments; to see it: shmtrace print {}",
+                                           target, collector::path_argument(target)));
     }
     return files;
   }
@@ -97,8 +99,8 @@ std::vector<std::unique_ptr<shm::SegmentFile>> SegmentFinder::find_one(const std
     std::erase_if(files, [&](const auto& file) { return std::to_string(file->visible_pid()) != target; });
     if (files.empty()) require_all_read(unreadable_);
     if (files.empty())
-      throw std::runtime_error("process " + target + " has no segment in " + path_ + "; '" +
-                               shm::suggested_command(owner_, "inspect") + "' lists those there are");
+      throw std::runtime_error(fmt::format("process {} has no segment in {}; '{}' lists those there are",
+                                           target, path_, shm::suggested_command(owner_, "inspect")));
     return files;
   }
   const std::filesystem::path path(target);
@@ -107,8 +109,8 @@ std::vector<std::unique_ptr<shm::SegmentFile>> SegmentFinder::find_one(const std
                                                                  : path_;
   files.push_back(shm::SegmentFile::open(open_folder(folder), path.filename(), false));
   if (files.back() == nullptr)
-    throw std::runtime_error("'" + target + "' is no pid, segment or directory; '" +
-                             shm::suggested_command(owner_, "inspect") + "' lists the segments");
+    throw std::runtime_error(fmt::format("'{}' is no pid, segment or directory; '{}' lists the segments",
+                                         target, shm::suggested_command(owner_, "inspect")));
   return files;
 }
 

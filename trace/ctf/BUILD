@@ -106,6 +106,7 @@ tool_library(
     deps = [
         ":event",
         ":format",
+        "//third_party:fmt",
     ],
 )
 

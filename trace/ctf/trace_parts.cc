@@ -1,6 +1,8 @@
+// Lists traces' chunks and stream files, checks their sizes, and puts them on one clock.
 #include "trace/ctf/trace_parts.h"
 
 #include <fcntl.h>
+#include <fmt/core.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -46,7 +48,7 @@ std::optional<uint64_t> chunk_number(std::string_view directory) {
 }
 
 std::string missing_message(const std::string& path) {
-  return "'" + path + "' is missing, and its events with it";
+  return fmt::format("'{}' is missing, and its events with it", path);
 }
 
 std::string explain_no_trace(const std::string& directory) {
@@ -54,18 +56,20 @@ std::string explain_no_trace(const std::string& directory) {
   // LTTng's `metadata` lies several levels down.
   for (const char* domain : {"ust/uid", "ust/pid", "kernel/metadata"}) {
     if (access(join_path(directory, domain).c_str(), F_OK) == 0)
-      return "'" + directory + "' is a CTF trace from another tracer, LTTng; read it with babeltrace2";
+      return fmt::format("'{}' is a CTF trace from another tracer, LTTng; read it with babeltrace2",
+                         directory);
   }
   std::erase_if(names, [&](const std::string& name) { return !metadata_size(join_path(directory, name)); });
   if (names.empty()) {
-    return "'" + directory + "' is not a trace: it has no 'metadata' file; " +
-           "give the directory that 'shmtrace record' or the collector wrote";
+    return fmt::format(
+        "'{}' is not a trace: it has no 'metadata' file; give the directory that 'shmtrace record' or the "
+        "collector wrote",
+        directory);
   }
   const bool snapshots = names.front().starts_with(kSnapshotPrefix);
-  return "'" + directory +
-         (snapshots ? "' holds a trigger's snapshots" : "' is not a trace, but holds some") +
-         "; give one of them: " + join_path(directory, names.front()) +
-         (names.size() > 1 ? " to " + names.back() : "");
+  return fmt::format("'{}{}; give one of them: {}{}", directory,
+                     snapshots ? "' holds a trigger's snapshots" : "' is not a trace, but holds some",
+                     join_path(directory, names.front()), names.size() > 1 ? " to " + names.back() : "");
 }
 
 /// Of a growing part it takes only whole packets.
@@ -108,7 +112,8 @@ TraceParts::TraceParts(const std::vector<std::string>& directories, bool follow)
 
 void TraceParts::add_directory(const std::string& directory, bool follow) {
   if (regular_file_size(directory))
-    throw std::runtime_error("'" + directory + "' is not a trace: it is a file, and a trace is a directory");
+    throw std::runtime_error(
+        fmt::format("'{}' is not a trace: it is a file, and a trace is a directory", directory));
   const std::vector<uint64_t> chunks = find_chunks(directory);
   const size_t parts_before = parts_.size();
   const bool live = follow && is_being_written(directory);
@@ -199,8 +204,8 @@ void TraceParts::check_streams(const std::string& directory, const StreamSizes& 
       warn(missing_message(path));
     } else if (measure_lane(path, id, {}, *size).size == *size) {
       // A cut inside a packet is left to the LaneReader, which can say where it is.
-      warn("'" + path + "' is cut short at byte " + std::to_string(*size) + " of " +
-           std::to_string(expected) + "; the events after the cut are missing");
+      warn(fmt::format("'{}' is cut short at byte {} of {}; the events after the cut are missing", path,
+                       *size, expected));
     }
   }
 }
@@ -319,7 +324,7 @@ void TraceParts::warn(const std::string& message) {
 }
 
 void TraceParts::warn_deleted(const std::string& directory) {
-  warn("'" + directory + "' was deleted before it was read to its end; events are missing");
+  warn(fmt::format("'{}' was deleted before it was read to its end; events are missing", directory));
 }
 
 }  // namespace shmtrace::trace
