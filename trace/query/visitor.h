@@ -49,7 +49,8 @@ class Visitor {
   /// Whether Edge::whole should have the fields of a span's beginning, which costs a copy of each.
   virtual bool needs_fields() const { return false; }
 
-  // Each selected record, as it is. `duration` is that of the slice which the event ends.
+  // Called for each selected event, including notes, stalls and context switches. Losses go to gap().
+  // `duration` is that of the slice which the event ends.
   virtual void record(Thread&, const Event&, const TraceInfo&, std::optional<uint64_t> /*duration*/) {}
   virtual void gap(Thread&, const Gap&, const TraceInfo&) {}
   /// Every `shmtrace:*` event, also those outside the selection.
