@@ -14,6 +14,7 @@
 #include "test/bench/bursts.h"
 #include "test/bench/function_rows.h"
 #include "test/bench/malloc_rows.h"
+#include "test/bench/redis_rows.h"
 #include "test/bench/shape_rows.h"
 #include "test/bench/volume_rows.h"
 
@@ -280,6 +281,7 @@ const std::vector<Row>& all_rows() {
       {"report", function_report},
       {"malloc", malloc_calls},
       {"heaptrack", malloc_program},
+      {"redis", sampled_heap},
       {"rate", lossless_rate},
       {"reading", reading},
       {"answers", answers},
