@@ -29,14 +29,6 @@ uid_t resolve_owner(const std::string& user) {
       path, owner, environment_variable("SHMTRACE_DIR").empty() ? "remove it" : "unset SHMTRACE_DIR"));
 }
 
-std::string shell_word(std::string_view text) {
-  constexpr std::string_view kPlain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+.:@/";
-  if (!text.empty() && text.find_first_not_of(kPlain) == std::string_view::npos) return std::string(text);
-  std::string word = "'";
-  for (const char c : text) c == '\'' ? word += "'\\''" : word += c;
-  return word += '\'';
-}
-
 std::string suggested_command(uid_t owner, std::string_view arguments) {
   return owner == geteuid() ? fmt::format("shmtrace {}", arguments)
                             : fmt::format("shmtrace {} --user {}", arguments, owner);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "shm/view/shared_directory.h"
+#include "shm/view/shell_word.h"
 
 namespace shmtrace::shm {
 
@@ -14,9 +15,6 @@ std::string note_on_new_default(const Tables& tables, std::string_view session);
 
 /// Like resolve_user(), but also throws if root names a user who does not own the directory.
 uid_t resolve_owner(const std::string& user);
-
-/// Quotes `text` as one word for a POSIX shell, if it needs that.
-std::string shell_word(std::string_view text);
 
 /// Returns "shmtrace ARGUMENTS", with the --user that it needs to act on the directory of `owner`.
 std::string suggested_command(uid_t owner, std::string_view arguments);

@@ -4,7 +4,7 @@
 #include <fmt/core.h>
 #include <pwd.h>
 
-#include "shm/view/advice.h"
+#include "shm/view/shell_word.h"
 
 namespace shmtrace::shm {
 namespace {

@@ -5,6 +5,9 @@ RUNTIME = "//test/markers:aarch64_runtime"
 # Static, so that qemu needs no sysroot.
 OPTIONS = " -I. -Ilib/include -Wall -Wextra -Werror -O1 -static -pthread -o $@ $(location %s) " % RUNTIME
 
+# The tools' side of the ring, with what it needs to link.
+RING_READER = "-DFMT_HEADER_ONLY shm/view/mapping.cc shm/view/ring_reader.cc shm/view/segment_view.cc"
+
 [
     genrule(
         name = name + "_build",
@@ -24,7 +27,7 @@ OPTIONS = " -I. -Ilib/include -Wall -Wextra -Werror -O1 -static -pthread -o $@ $
     for name, source, compiler in [
         ("emit_lines", "//test/ring:emit_lines.c", "aarch64-linux-gnu-gcc -std=c11 -D_GNU_SOURCE"),
         ("scenarios", "//test/ring:scenarios.c", "aarch64-linux-gnu-gcc -std=c11 -D_GNU_SOURCE"),
-        ("stress", "//test/ring:stress.cc", "aarch64-linux-gnu-g++ -std=c++20 shm/view/ring_reader.cc"),
+        ("stress", "//test/ring:stress.cc", "aarch64-linux-gnu-g++ -std=c++20 " + RING_READER),
     ]
 ]
 
