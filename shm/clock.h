@@ -39,11 +39,10 @@ inline uint64_t read_counter() {
 /// 0 if the kernel will not say.
 inline uint64_t read_ns(clockid_t clock) {
   const int saved = errno;
-  timespec now;
-  if (clock_gettime(clock, &now) == 0) [[likely]]
-    return static_cast<uint64_t>(now.tv_sec) * kSecond + now.tv_nsec;
-  errno = saved;
-  return 0;
+  timespec now{};
+  clock_gettime(clock, &now);
+  errno = saved;  // The program may have its own clock_gettime.
+  return static_cast<uint64_t>(now.tv_sec) * kSecond + now.tv_nsec;
 }
 inline uint64_t monotonic_ns() { return read_ns(CLOCK_MONOTONIC); }
 /// CLOCK_REALTIME minus CLOCK_MONOTONIC.
