@@ -8,6 +8,7 @@
 #include <zlib.h>
 #include <zstd.h>
 
+#include <cstring>
 #include <stdexcept>
 
 namespace shmtrace::trace {

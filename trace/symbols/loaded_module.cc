@@ -8,6 +8,7 @@
 #include <fstream>
 #include <map>
 
+#include "shm/text.h"
 #include "trace/symbols/module_build.h"
 
 namespace shmtrace::trace {

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "shm/text.h"
 #include "trace/symbols/paths.h"
 
 namespace shmtrace::trace {

@@ -9,6 +9,7 @@
 #include <optional>
 #include <tuple>
 
+#include "shm/text.h"
 #include "trace/symbols/function_names.h"
 
 namespace shmtrace::trace {
