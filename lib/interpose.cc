@@ -1,3 +1,4 @@
+// Stands in front of libc's exec functions and dlclose, and notices loads.
 #include "lib/interpose.h"
 
 #include <alloca.h>

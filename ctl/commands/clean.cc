@@ -1,3 +1,4 @@
+// `shmtrace clean`: removes the segments of dead processes.
 #include "base/units.h"
 #include "ctl/commands/common.h"
 

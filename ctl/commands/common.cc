@@ -1,3 +1,4 @@
+// The options and helpers that several subcommands share.
 #include "ctl/commands/common.h"
 
 #include <stdio_ext.h>

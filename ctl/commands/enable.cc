@@ -1,3 +1,4 @@
+// `shmtrace enable` and `disable`: add rules to a session.
 #include "ctl/commands/common.h"
 
 namespace shmtrace::ctl {

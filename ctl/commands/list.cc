@@ -1,3 +1,4 @@
+// `shmtrace list`: shows the markers of running processes.
 #include "base/json_line.h"
 #include "base/table.h"
 #include "base/words.h"

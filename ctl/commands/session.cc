@@ -1,3 +1,4 @@
+// The subcommands that create, start, stop, flush and destroy a session.
 #include "collector/drain/output.h"
 #include "collector/stream_options.h"
 #include "ctl/commands/common.h"

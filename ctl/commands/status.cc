@@ -1,3 +1,4 @@
+// `shmtrace status`: shows the sessions, as text or JSON.
 #include "ctl/control/status.h"
 
 #include "base/json_line.h"

@@ -1,3 +1,4 @@
+// Collects each thread's last events, and reads its open spans and calls from its slot.
 #include "ctl/forensics/last_events.h"
 
 #include "collector/drain/call_writer.h"

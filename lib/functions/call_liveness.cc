@@ -1,3 +1,4 @@
+// Compares a thread's recorded calls with its real stack.
 #include "lib/functions/call_liveness.h"
 
 #include <algorithm>

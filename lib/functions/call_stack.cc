@@ -1,3 +1,4 @@
+// Pushes and pops a thread's calls, and decides which sessions record each.
 #include "lib/functions/call_stack.h"
 
 #include <sys/mman.h>

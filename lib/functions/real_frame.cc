@@ -1,3 +1,4 @@
+// Looks up and caches the unwind rule for each hook's call site.
 #include "lib/functions/real_frame.h"
 
 #include <dlfcn.h>

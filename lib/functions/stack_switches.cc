@@ -1,3 +1,4 @@
+// Tests whether a hook runs on a stack that is not its thread's own.
 #include "lib/functions/stack_switches.h"
 
 #include <csignal>

@@ -1,3 +1,4 @@
+// Finds the entry for an address in .eh_frame, and runs its instructions.
 #include "lib/unwind/frame_rules.h"
 
 #include <algorithm>

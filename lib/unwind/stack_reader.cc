@@ -1,3 +1,4 @@
+// Finds the bounds of a thread's stack, and checks pages before they are read.
 #include "lib/unwind/stack_reader.h"
 
 #include <pthread.h>

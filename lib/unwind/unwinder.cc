@@ -1,3 +1,4 @@
+// Walks the stack by cached unwind rules.
 #include "lib/unwind/unwinder.h"
 
 #include <dlfcn.h>

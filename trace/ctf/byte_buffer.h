@@ -1,3 +1,4 @@
+// A growing buffer of bytes that are not cleared.
 #pragma once
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// Encodes and decodes a writer's checkpoint.
 #include "trace/ctf/checkpoint.h"
 
 #include "trace/ctf/file.h"

@@ -1,3 +1,4 @@
+// Finds or assigns the id of an event class.
 #include "trace/ctf/class_table.h"
 
 #include <stdexcept>

@@ -1,3 +1,4 @@
+// File operations that throw when they fail.
 #include "trace/ctf/file.h"
 
 #include <fcntl.h>

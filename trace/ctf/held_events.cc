@@ -1,3 +1,4 @@
+// Holds events until they can be written in order of time.
 #include "trace/ctf/held_events.h"
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// Makes and parses the names in a trace directory.
 #include "trace/ctf/layout.h"
 
 #include <algorithm>

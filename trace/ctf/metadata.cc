@@ -1,3 +1,4 @@
+// Writes and parses shmtrace's own lines in `metadata`.
 #include "trace/ctf/metadata.h"
 
 #include <algorithm>

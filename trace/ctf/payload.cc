@@ -1,3 +1,4 @@
+// Encodes and decodes the fields of a trace's event.
 #include "trace/ctf/payload.h"
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// Recognises, locks and removes a trace directory.
 #include "trace/ctf/trace_directory.h"
 
 #include <fcntl.h>

@@ -1,3 +1,4 @@
+// Appends to a trace's files, commits them, and rotates chunks.
 #include "trace/ctf/trace_store.h"
 
 #include <fcntl.h>

@@ -1,3 +1,4 @@
+// Packs runs of events into packets, and chooses their lanes.
 #include "trace/ctf/trace_writer.h"
 
 #include <algorithm>

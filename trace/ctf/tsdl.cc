@@ -1,3 +1,4 @@
+// Declares a trace and its event classes in CTF's description language.
 #include "trace/ctf/tsdl.h"
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// Asks the kernel to write a stream file out, and to drop its old pages.
 #include "trace/ctf/write_behind.h"
 
 #include <algorithm>
