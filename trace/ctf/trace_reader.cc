@@ -85,7 +85,10 @@ struct TraceReader::State {
           return std::pair<size_t, LaneId>(stop.place.part,
                                            {LaneKind(stop.place.lane_kind), stop.place.lane_index});
         };
-        lane.skip_by(std::ranges::equal_range(shortcut, std::pair(index, file.id), {}, lane_of));
+        // Not equal_range, whose result clang 14 cannot compile.
+        const std::pair<size_t, LaneId> wanted(index, file.id);
+        lane.skip_by({std::ranges::lower_bound(shortcut, wanted, {}, lane_of),
+                      std::ranges::upper_bound(shortcut, wanted, {}, lane_of)});
       }
       if (open.unfinished.insert(file.id).second) waiting.push({lane.time(), index, file.id, &lane});
     }
