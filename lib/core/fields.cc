@@ -18,7 +18,7 @@ size_t character_boundary(const char* text, size_t cut) {
 
 shm::FieldValue ListedFields::bytes_of(size_t field, size_t limit) const {
   shmtrace_value value = values_[field];
-  if ((site_.traits & kHasPrecision) != 0 && site_.types[field] == SHMTRACE_I_TYPE_CSTRING && value.bits != 0)
+  if (has_precision(site_) && site_.types[field] == SHMTRACE_I_TYPE_CSTRING && value.bits != 0)
     value.size = std::min(value.size, precision_of(site_, field, values_));
   return kept_bytes(site_.types[field], value, limit);
 }

@@ -55,7 +55,7 @@ inline constexpr size_t kRoomForScalars = shm::kMaxSiteFields * sizeof(uint64_t)
       continue;
     }
     const auto* data = reinterpret_cast<const char*>(values[field].bits);
-    if (data == nullptr || (site.traits & kHasPrecision) != 0) return nullptr;
+    if (data == nullptr || has_precision(site)) return nullptr;
     size_t size = std::min<uint64_t>(values[field].size, left);
     size = site.types[field] != SHMTRACE_I_TYPE_CSTRING ? size * shm::unit_size(type) : strnlen(data, size);
     if (size >= left) return nullptr;

@@ -23,6 +23,11 @@ inline bool is_unregistered(const shmtrace_site& site) {
   return __atomic_load_n(&site.unregistered, __ATOMIC_ACQUIRE) == 1;
 }
 
+/// Another thread may be setting a different trait.
+inline bool has_precision(const shmtrace_site& site) {
+  return (__atomic_load_n(&site.traits, __ATOMIC_RELAXED) & kHasPrecision) != 0;
+}
+
 inline const char* text_at(const shmtrace_site& site, int32_t offset) {
   return offset == 0 ? "" : reinterpret_cast<const char*>(reinterpret_cast<intptr_t>(&site) + offset);
 }
