@@ -16,6 +16,7 @@
 #include "shm/catalogue.h"
 #include "shm/functions.h"
 #include "shm/identity.h"
+#include "shm/patch_mailbox.h"
 #include "shm/ring.h"
 #include "shm/system.h"
 
@@ -104,7 +105,8 @@ struct SegmentHeader {
 
   alignas(64) FunctionRing functions[kMaxRings];
   RuntimeReport report;
-  char spare[104];
+  char spare[80];
+  PatchMailbox patches;
   RingHeader rings[kMaxRings];
 };
 static_assert(sizeof(SegmentHeader) == 4032);
