@@ -16,11 +16,11 @@ namespace shmtrace::shm {
 struct PatchMailbox {
   enum State : uint32_t { kIdle = 0, kAsked = 1, kAnswered = 2, kApplied = 3 };
 
-  std::atomic<uint32_t> state;  ///< Futex. Whoever moves it on has written the words below first.
-  std::atomic<uint32_t>
-      has_threads;              ///< Process: other threads may be running the modules that it asks about.
-  std::atomic<uint32_t> plans;  ///< Tool: the offset of the first ModulePlan.
-  std::atomic<uint32_t> plans_size;  ///< Tool: the bytes in all of them; 0 if there is nothing to patch.
+  std::atomic<uint32_t> state;        ///< Futex. Whoever moves it on has written the words below first.
+  std::atomic<uint16_t> ring;         ///< Process: that of the session whose tool it asks.
+  std::atomic<uint16_t> has_threads;  ///< Process: it has ever started a thread.
+  std::atomic<uint32_t> plans;        ///< Tool: the offset of the first ModulePlan.
+  std::atomic<uint32_t> plans_size;   ///< Tool: the bytes in all of them; 0 if there is nothing to patch.
   /// Process: calls that were not recorded, because their exits could not be caught safely.
   std::atomic<uint64_t> calls_missed;
 };
