@@ -34,7 +34,10 @@ filegroup(
     srcs = glob([
         "*.cc",
         "*.h",
-    ]) + ["//shm/filter:sources"],
+    ]) + [
+        "//shm/filter:sources",
+        "//shm/unwind:sources",
+    ],
 )
 
 filegroup(

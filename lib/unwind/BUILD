@@ -4,7 +4,10 @@ load("//lib:defs.bzl", "PRELOAD_OPTS", "runtime_folder")
 # Reads unwind tables and stacks. Only the preloads walk whole stacks.
 runtime_folder(
     exclude = ["unwinder.*"],
-    deps = ["//lib/core:runtime"],
+    deps = [
+        "//lib/core:runtime",
+        "//shm/unwind",
+    ],
 )
 
 # All of it again, without a sanitizer.
@@ -18,5 +21,6 @@ cc_library(
     deps = [
         "//lib/core:preload_support",
         "//shm",
+        "//shm/unwind",
     ],
 )
