@@ -20,6 +20,7 @@ inline constexpr char kModuleUnload[] = "shmtrace:module_unload";
 inline constexpr char kFreesMissed[] = "shmtrace:frees_missed";
 inline constexpr char kFiltered[] = "shmtrace:filtered";
 inline constexpr char kFibers[] = "shmtrace:fibers";
+inline constexpr char kProfiling[] = "shmtrace:profiling";
 inline constexpr char kStateOverflow[] = "shmtrace:state_overflow";
 /// A span, on a thread that waited for a tool.
 inline constexpr char kStall[] = "shmtrace:stall";
@@ -36,6 +37,16 @@ inline constexpr char kSchedRun[] = "sched:run";
 inline constexpr char kSchedPreempt[] = "sched:preempt";
 inline constexpr char kSchedSleep[] = "sched:sleep";
 inline constexpr char kSchedExit[] = "sched:exit";
+
+// The sampling profiler.
+inline constexpr char kCpuSample[] = "profile:cpu";
+inline constexpr char kSleepSample[] = "profile:sleep";
+// Frames of a sample that are not functions.
+inline constexpr char kKernelFrame[] = "[kernel]";  ///< Innermost: the thread was running in the kernel.
+inline constexpr char kCutFrame[] = "[cut]";        ///< Outermost: the thread's start was not reached.
+// The values of kProfiling's field `off_cpu`, which is empty if sleeps were not recorded.
+inline constexpr char kSleepsBySwitches[] = "switches";
+inline constexpr char kSleepsBySampling[] = "sleepers";
 
 // The compiler's hooks, whose one marker is shm::kFunctionMarker.
 inline constexpr char kFunctionGroup[] = "function:";

@@ -59,6 +59,7 @@ enum class LossCause : uint8_t {
   kDamaged = 7,        ///< The bytes in the segment made no sense.
   kModuleHistory = 8,  ///< Modules were loaded and unloaded faster than they were collected.
   kSched = 9,          ///< The kernel's buffer of context switches was full. No ring has this cause.
+  kProfile = 10,       ///< The same for the profiler's samples.
 };
 inline constexpr unsigned kLossCauses = 12;  // With room for more.
 
@@ -67,9 +68,10 @@ constexpr const char* name_of(OnFull mode) {
 }
 
 constexpr const char* name_of(LossCause cause) {
-  constexpr const char* kNames[] = {"damaged", "ring_full", "overwritten", "no_memory",      "no_collector",
-                                    "vfork",   "nesting",   "damaged",     "module_history", "sched"};
-  return kNames[cause <= LossCause::kSched ? unsigned(cause) : 0];
+  constexpr const char* kNames[] = {"damaged",        "ring_full", "overwritten", "no_memory",
+                                    "no_collector",   "vfork",     "nesting",     "damaged",
+                                    "module_history", "sched",     "profile"};
+  return kNames[cause <= LossCause::kProfile ? unsigned(cause) : 0];
 }
 
 /// A word that says how far the session's collector has come. Only tools write it, and only after the trace

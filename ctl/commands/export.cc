@@ -22,6 +22,8 @@ struct ExportArguments : ReadingArguments {
   bool force = false;
   bool malloc = false;
   bool locks = false;
+  bool profile = false;
+  bool off_cpu = false;
   std::string bytes;
 
   std::vector<std::string> names(std::optional<Format::Kind> kind = std::nullopt) const {
@@ -50,10 +52,23 @@ const Format& chosen_format(const ExportArguments& arguments) {
                   base::list_of(arguments.names(), "or"), arguments.endings()));
 }
 
+Weight weight_of_samples(const ExportArguments& arguments, const Format& format) {
+  if (arguments.malloc || arguments.locks)
+    throw std::invalid_argument("--profile, --malloc and --locks make different graphs; give one of them");
+  if (format.kind != Format::Kind::kProfile) {
+    throw std::invalid_argument(
+        fmt::format("--profile and --off-cpu are for --format {}; leave them out for {}",
+                    base::list_of(arguments.names(Format::Kind::kProfile), "and"), format.name));
+  }
+  arguments.selection.require_fit_for_samples();
+  return arguments.off_cpu ? Weight::kOffCpu : Weight::kOnCpu;
+}
+
 Weight weight_of(const ExportArguments& arguments, const Format& format) {
   if (arguments.malloc && arguments.locks)
     throw std::invalid_argument("--malloc and --locks make different graphs; give one of them");
   if (!arguments.bytes.empty() && !arguments.malloc) throw std::invalid_argument("--bytes is for --malloc");
+  if (arguments.profile || arguments.off_cpu) return weight_of_samples(arguments, format);
   if (!arguments.malloc && !arguments.locks) return Weight::kTime;
   if (format.kind != Format::Kind::kProfile) {
     throw std::invalid_argument(
@@ -95,7 +110,11 @@ void explain_no_weight(Weight weight, const trace::SelectedReader& reader) {
   if (weight == Weight::kTime) {
     throw std::runtime_error(
         "nothing to export: the selection has no spans or functions; see SHMTRACE_SCOPE and 'shmtrace record "
-        "--functions', or try --malloc or --locks");
+        "--functions', or try --profile, --malloc or --locks");
+  }
+  if (is_of_samples(weight)) {
+    using enum trace::Resource;
+    return trace::explain_absence(weight == Weight::kOnCpu ? kCpuSamples : kSleepSamples, reader);
   }
   trace::explain_absence(weight == Weight::kBytes ? trace::Resource::kAllocations : trace::Resource::kLocks,
                          reader);
@@ -148,11 +167,14 @@ void define_export(Command& tool) {
         "process's peak, or leaked.");
     command.flag("--locks", arguments.locks,
                  fmt::format("{}: sum the time spent waiting for locks.", profiles));
+    command.flag("--profile", arguments.profile, fmt::format("{}: sum the profiler's samples.", profiles));
+    command.flag("--off-cpu", arguments.off_cpu, "With --profile: sum the time asleep, not that on a CPU.");
     for (const Format& format : arguments.formats) {
       if (format.define) format.define(command);
     }
     arguments.selection.define(command);
     command.example("shmtrace export --format perfetto -o app.pftrace trace");
+    command.example("shmtrace export --profile -o cpu.svg trace");
     command.example("shmtrace export --malloc -o heap.html trace");
     command.example("shmtrace export --malloc --bytes peak -o peak.svg trace");
   };

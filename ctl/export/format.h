@@ -25,10 +25,21 @@ class Exporter : public trace::Visitor {
 };
 
 /// What the width of a frame in a profile stands for.
-enum class Weight : uint8_t { kTime, kBytes, kLockWait, kLiveBytes, kPeakBytes, kLeakedBytes };
+enum class Weight : uint8_t {
+  kTime,
+  kBytes,
+  kLockWait,
+  kOnCpu,
+  kOffCpu,
+  kLiveBytes,
+  kPeakBytes,
+  kLeakedBytes
+};
 
 /// Whether it depends on which blocks were freed.
 constexpr bool is_of_blocks(Weight weight) { return weight >= Weight::kLiveBytes; }
+/// Whether it comes from the profiler's samples.
+constexpr bool is_of_samples(Weight weight) { return weight == Weight::kOnCpu || weight == Weight::kOffCpu; }
 constexpr bool is_in_bytes(Weight weight) { return weight == Weight::kBytes || is_of_blocks(weight); }
 
 struct ExportRequest {

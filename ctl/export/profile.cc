@@ -1,4 +1,4 @@
-// Turns slices, allocations and lock waits into weights on call paths.
+// Turns slices, allocations, lock waits and samples into weights on call paths.
 #include "ctl/export/profile.h"
 
 #include <fmt/core.h>
@@ -71,6 +71,11 @@ void Profile::record(Thread& thread, const Event& event, const trace::TraceInfo&
     const trace::HeapAmount amount = trace::HeapAmount::of_block(size, trace::number_of(event, "interval"));
     add_stack(thread.process->name, event.stack, amount.bytes, true);
   }
+}
+
+void Profile::sample(Thread& thread, const Event& /*event*/, const Sample& sample) {
+  if (weight_ == (sample.is_off_cpu ? Weight::kOffCpu : Weight::kOnCpu))
+    add_stack(thread.process->name, sample.stack, sample.duration_ns, false);
 }
 
 void Profile::add_stack(const std::string& process, const trace::Stack* stack, uint64_t bytes,

@@ -24,6 +24,7 @@ class Profile : public Exporter {
 
   void record(Thread& thread, const Event& event, const trace::TraceInfo& trace,
               std::optional<uint64_t> duration) final;
+  void sample(Thread& thread, const Event& event, const Sample& sample) final;
   void begin(Thread& thread, Slice& slice, const Edge& edge) final;
   void end(Thread& thread, Slice& slice, const Edge& edge) final;
   void end_async(Thread& thread, uint32_t track, const EventClass& type, const Edge& edge) final;

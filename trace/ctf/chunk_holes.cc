@@ -13,7 +13,7 @@ void ChunkHoles::watch(const Record& record, uint32_t recording) {
   const Origin process{event->origin.pid, 0, event->origin.image};
   if (ends_image(type) || (type.role == Role::kThreadExit && event->origin.tid == process.pid)) {
     alive_[recording].erase(process);
-  } else if (!is_note(type)) {
+  } else if (!is_note(type) && !is_stack_sample(type)) {
     alive_[recording].try_emplace(process, true).first->second &= is_switch(type);
   }
 }

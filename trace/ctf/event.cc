@@ -37,6 +37,9 @@ void infer_roles(EventClass& type) {
     if (type.kind != kind || type.fields.empty() || !shm::is_scalar(type.fields[0].type))
       type.role = Role::kNone;
   }
+  if (is_stack_sample(type) && (type.kind != shm::MarkerKind::kEvent || !has_stack(type) ||
+                                type.fields[0].type != shm::FieldType::kU64))
+    type.role = Role::kNone;
   if (type.role == Role::kNone) type.role = implied_role(type);
   for (FieldClass& field : type.fields) {
     if (field.role == FieldRole::kNone) field.role = implied_role(type, field);

@@ -124,6 +124,11 @@ inline bool ends_image(const EventClass& type) {
 inline bool is_switch(const EventClass& type) {
   return type.role >= Role::kRun && type.role <= Role::kThreadExit;
 }
+inline bool is_stack_sample(const EventClass& type) {
+  return type.role == Role::kOnCpu || type.role == Role::kOffCpu;
+}
+/// Whether the kernel reported it, so that its origin has no image.
+inline bool is_of_kernel(const EventClass& type) { return is_switch(type) || is_stack_sample(type); }
 inline bool is_of_heap(const EventClass& type) {
   return type.role >= Role::kMalloc && type.role <= Role::kOtherHeap;
 }
@@ -149,8 +154,10 @@ struct Gap {
 
   /// The missing events are context switches, whose origins have no image.
   bool lost_switches() const { return cause == "sched"; }
-  /// The missing events are a program's own, rather than switches or notes of modules.
-  bool lost_markers() const { return !lost_switches() && cause != "module_history"; }
+  /// The same for the profiler's samples.
+  bool lost_samples() const { return cause == "profile"; }
+  /// The missing events are a program's own, rather than the kernel's or notes of modules.
+  bool lost_markers() const { return !lost_switches() && !lost_samples() && cause != "module_history"; }
   /// Beginnings or ends may be missing, so those around the gap cannot be paired. The events of a vfork child
   /// or of too deep a nesting are lost in whole pairs.
   bool breaks_pairs() const { return lost_markers() && cause != "vfork" && cause != "nesting"; }

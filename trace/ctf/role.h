@@ -31,6 +31,7 @@ enum class Role : uint8_t {
   kFreesMissed,
   kFiltered,
   kFibers,
+  kProfiling,
   kOtherNote,
   // The beginning or the end of a span in which a thread waited for a tool.
   kStall,
@@ -39,6 +40,9 @@ enum class Role : uint8_t {
   kPreempt,
   kSleep,
   kThreadExit,
+  // The profiler's samples of a call stack: see trace/model/sample.h.
+  kOnCpu,
+  kOffCpu,
   // The heap.
   kMalloc,
   kCalloc,

@@ -87,6 +87,7 @@ void ProcessTable::add_note(const Event& note) {
     if (thread.tid == process.pid && process.life == Life::kBetweenImages) process.name = thread.own_name;
     if (source_.is_from_kernel(note.origin)) return;
   }
+  if (note.type->role == Role::kProfiling) return;
   Image& image = images_[image_of(note.origin)];
   image.process = &process;
   switch (note.type->role) {

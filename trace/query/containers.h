@@ -43,8 +43,8 @@ class Containers {
   bool holds(const Event& event) const {
     const bool has_id = event.type->role == Role::kAsyncBegin || event.type->role == Role::kFlow;
     if (has_id && ids_.contains({event.origin.pid, event.origin.image, event.values[0].bits})) return true;
-    if (!is_switch(*event.type)) return open_.contains(event.origin);
-    // A context switch has no image, so any with its pid and tid will do.
+    if (!is_of_kernel(*event.type)) return open_.contains(event.origin);
+    // A context switch or a sample has no image, so any with its pid and tid will do.
     const auto next = open_.lower_bound({event.origin.pid, event.origin.tid, 0});
     return next != open_.end() && next->first.pid == event.origin.pid && next->first.tid == event.origin.tid;
   }

@@ -27,7 +27,8 @@ std::optional<std::string_view> state_after(const Event& event) {
 /// Whether a note is left off timelines: it only names a track, or is of no use there.
 bool is_bookkeeping(Role role) {
   using enum Role;
-  return role == kThreadName || role == kModule || role == kStatedumpStart || role == kStatedumpEnd;
+  return role == kThreadName || role == kModule || role == kStatedumpStart || role == kStatedumpEnd ||
+         role == kProfiling;
 }
 
 class Replay {
@@ -69,13 +70,17 @@ class Replay {
     now_ = event.time;
     const bool is_context = reader_.is_context();
     const std::optional<std::string_view> state = state_after(event);
-    Thread& thread = state                  ? table_.thread_of(event.origin.pid, event.origin.tid)
-                     : is_note(*event.type) ? table_.thread_of_note(event)
-                                            : table_.thread_of(event.origin);
+    Thread& thread = is_of_kernel(*event.type) ? table_.thread_of(event.origin.pid, event.origin.tid)
+                     : is_note(*event.type)    ? table_.thread_of_note(event)
+                                               : table_.thread_of(event.origin);
     std::optional<uint64_t> duration;
     if (state) {
       enter_state(thread, *state, now_);
       if (state->empty()) end_thread(thread);
+    } else if (is_stack_sample(*event.type)) {
+      if (is_context) return;
+      show(thread);
+      visitor_.sample(thread, event, sample_of(event));
     } else if (is_note(*event.type)) {
       add_note(thread, event, is_context);
     } else {
@@ -187,8 +192,8 @@ class Replay {
     now_ = std::max(now_, gap.begin);
     totals_.lost += gap.count;
     const bool is_sched = gap.lost_switches();
-    Thread& thread =
-        is_sched ? table_.thread_of(gap.origin.pid, gap.origin.tid) : table_.thread_of(gap.origin);
+    Thread& thread = is_sched || gap.lost_samples() ? table_.thread_of(gap.origin.pid, gap.origin.tid)
+                                                    : table_.thread_of(gap.origin);
     const auto end_states = [&](Process& process) {
       for (auto& [tid, each] : process.threads) enter_state(each, "", now_);
     };

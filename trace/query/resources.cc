@@ -1,4 +1,4 @@
-// Explains why a trace has no allocations, locks or context switches.
+// Explains why a trace has no allocations, locks, context switches or samples.
 #include "trace/query/resources.h"
 
 #include <fmt/core.h>
@@ -19,15 +19,23 @@ struct ResourceNames {
   const char* none_happened;
 };
 
-constexpr std::array<ResourceNames, 3> kResourceNames = {{
+constexpr std::array<ResourceNames, 5> kResourceNames = {{
     {"--malloc", "/libshmtrace-malloc.so", "allocations", "no allocation is selected",
      "nothing was allocated while malloc:* was on"},
     {"--locks", "/libshmtrace-locks.so", "locks", "no wait for a lock is selected",
      "no thread had to wait for a pthread lock while lock:* was on"},
     {"--sched", nullptr, "scheduling events", "no scheduling event is selected", "no thread was switched"},
+    {"--profile", nullptr, "samples", "no sample is selected", "no thread ran for long enough to be sampled"},
+    {"--profile --off-cpu", nullptr, "stacks of sleeping threads", "no sleep is selected",
+     "no thread was seen asleep"},
 }};
 
-bool is_event_of(Resource resource, const EventClass& type) {
+bool is_event_of(Resource resource, const Event& event) {
+  const EventClass& type = *event.type;
+  if (resource == Resource::kCpuSamples) return type.role == Role::kOnCpu || type.role == Role::kProfiling;
+  if (resource == Resource::kSleepSamples)
+    return type.role == Role::kOffCpu ||
+           (type.role == Role::kProfiling && !text_of(event, "off_cpu").empty());
   if (resource == Resource::kScheduling) return is_switch(type);
   return starts_with(type, resource == Resource::kLocks ? FieldRole::kLock : FieldRole::kBlock);
 }
@@ -45,7 +53,7 @@ void explain_absence(Resource resource, const SelectedReader& reader) {
   const auto whole = reader.unselected();
   while (const Record* record = whole->next()) {
     const auto* event = std::get_if<Event>(record);
-    if (event != nullptr && (is_event_of(resource, *event->type) || tells_of_module(*event, names.preload)))
+    if (event != nullptr && (is_event_of(resource, *event) || tells_of_module(*event, names.preload)))
       return base::log_info(reader.takes_everything() ? names.none_happened : names.none_selected);
   }
   throw std::runtime_error(fmt::format("there are no {} in the trace; record them with 'shmtrace record {}'",

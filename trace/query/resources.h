@@ -1,4 +1,5 @@
-// Tells a trace that was recorded without --malloc, --locks or --sched from one that has nothing to show.
+// Tells a trace that was recorded without --malloc, --locks, --sched or --profile from one that has nothing
+// to show.
 #pragma once
 
 #include <cstdint>
@@ -7,7 +8,7 @@
 
 namespace shmtrace::trace {
 
-enum class Resource : uint8_t { kAllocations, kLocks, kScheduling };
+enum class Resource : uint8_t { kAllocations, kLocks, kScheduling, kCpuSamples, kSleepSamples };
 
 /// For a command that found nothing of the resource. Throws, naming the option of `record`, unless the traces
 /// have such events or a process in them had the preload. Otherwise it logs why there is nothing.

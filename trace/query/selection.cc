@@ -2,6 +2,7 @@
 #include "trace/query/selection.h"
 
 #include <algorithm>
+#include <stdexcept>
 
 #include "shm/event_names.h"
 #include "shm/filter/glob.h"
@@ -32,6 +33,13 @@ bool Selection::names_stalls() const {
     return pattern.starts_with(shm::names::kNoteGroup) && shm::glob_match(pattern, shm::names::kStall);
   };
   return std::ranges::any_of(patterns, names) || std::ranges::any_of(within, names);
+}
+
+void Selection::require_fit_for_samples() const {
+  if (patterns.empty() && hidden.empty() && depth == 0 && (min_duration == 0 || !within.empty())) return;
+  throw std::invalid_argument(
+      "-e, --hide, --depth and --min-duration do not choose among samples; to profile some spans only, give "
+      "--within GLOB, and with it --min-duration or --filter");
 }
 
 }  // namespace shmtrace::trace

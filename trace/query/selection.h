@@ -37,6 +37,10 @@ struct Selection {
   /// Whether -e or --within asks for stalls by their name or their group. A plain `*` does not.
   bool names_stalls() const;
 
+  /// For a command that sums the profiler's samples. Throws std::invalid_argument if an option could only
+  /// choose among spans and calls.
+  void require_fit_for_samples() const;
+
   /// Whether it leaves out some of the events of a thread within the window.
   bool chooses_events() const {
     return !patterns.empty() || min_duration != 0 || !filter.empty() || !within.empty() || !hidden.empty() ||

@@ -9,6 +9,7 @@
 #include "trace/ctf/metadata.h"
 #include "trace/model/call_tree.h"
 #include "trace/model/process.h"
+#include "trace/model/sample.h"
 
 namespace shmtrace::trace {
 
@@ -41,6 +42,7 @@ class Visitor {
   using EventClass = trace::EventClass;
   using Interval = trace::Interval;
   using Process = trace::Process;
+  using Sample = trace::Sample;
   using Slice = OpenSlice;
   using Thread = trace::Thread;
 
@@ -53,6 +55,8 @@ class Visitor {
   // `duration` is that of the slice which the event ends.
   virtual void record(Thread&, const Event&, const TraceInfo&, std::optional<uint64_t> /*duration*/) {}
   virtual void gap(Thread&, const Gap&, const TraceInfo&) {}
+  /// Each selected sample of the profiler, just before record(). The thread has been introduced.
+  virtual void sample(Thread&, const Event&, const Sample&) {}
   /// Every `shmtrace:*` event, also those outside the selection.
   virtual void note(Thread&, const Event&) {}
 

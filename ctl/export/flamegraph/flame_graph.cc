@@ -82,15 +82,16 @@ class FlameGraph final : public Profile {
 
   std::string colour(const Name& name) const {
     if (name.kind == FrameKind::kProcess) return "#dfe3e8";
-    const uint64_t function_hue = weight() == Weight::kTime ? 8 : is_in_bytes(weight()) ? 85 : 255;
+    const bool is_warm = weight() == Weight::kTime || weight() == Weight::kOnCpu;
+    const uint64_t function_hue = is_warm ? 8 : is_in_bytes(weight()) ? 85 : 255;
     const uint64_t hash = shm::hash_bytes(name.text);
     const uint64_t hue = (name.kind == FrameKind::kSpan ? 180 : function_hue) + hash % 40;
-    return fmt::format("hsl({},{}%,{}%)", hue, weight() == Weight::kTime ? 88 : 55, 66 + (hash >> 16) % 10);
+    return fmt::format("hsl({},{}%,{}%)", hue, is_warm ? 88 : 55, 66 + (hash >> 16) % 10);
   }
 
   void write_head(uint64_t total, size_t rows, size_t left_out) {
-    constexpr const char* kTitles[] = {"Time",       "Allocated bytes",   "Lock wait",
-                                       "Live bytes", "Bytes at the peak", "Leaked bytes"};
+    constexpr const char* kTitles[] = {"Time",        "Allocated bytes", "Lock wait",         "Time on CPU",
+                                       "Time asleep", "Live bytes",      "Bytes at the peak", "Leaked bytes"};
     const std::string title = fmt::format("{}: {}{}", kTitles[size_t(weight())], amount(total),
                                           is_estimate() ? " (estimated from samples)" : "");
     std::string& out = file_.text();

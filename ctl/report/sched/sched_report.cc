@@ -89,6 +89,7 @@ void SchedReport::add(const trace::Record& record) {
   const ThreadKey key{reader_.recording(), event.origin.pid, event.origin.tid};
   now_ = event.time;
   if (trace::is_switch(*event.type)) return add_switch(event, key, reader_.is_context());
+  if (trace::is_stack_sample(*event.type)) return;
   const bool is_note = trace::is_note(*event.type);
   if (is_note) processes_.add_note(event);
   if (trace::ends_image(*event.type)) end_image(event, reader_.recording());
