@@ -1,4 +1,5 @@
 // `shmtrace list`: shows the markers of running processes.
+#include <fmt/core.h>
 #include "base/json_line.h"
 #include "base/table.h"
 #include "base/words.h"
@@ -40,8 +41,8 @@ int list(const CommonArguments& arguments) {
   write_output(table.empty() ? out : table.text());
   sessions.require_reached(scope);
   if (rows.empty()) {
-    const std::string who = arguments.pid != 0 ? "process " + std::to_string(arguments.pid) + " has no"
-                                               : "no running process has";
+    const std::string who =
+        arguments.pid != 0 ? fmt::format("process {} has no", arguments.pid) : "no running process has";
     log_info(who + " markers in " + sessions.directory().path());
   }
   return 0;

@@ -1,6 +1,7 @@
 // `shmtrace status`: shows the sessions, as text or JSON.
 #include "ctl/control/status.h"
 
+#include <fmt/core.h>
 #include "base/json_line.h"
 #include "base/units.h"
 #include "base/words.h"
@@ -21,7 +22,7 @@ const char* name_of(CollectorState state) {
   return state == CollectorState::kRunning ? "running" : state == CollectorState::kDied ? "died" : "none";
 }
 
-std::string percent(double fraction) { return std::to_string(std::lround(100 * fraction)) + "%"; }
+std::string percent(double fraction) { return fmt::format("{}%", std::lround(100 * fraction)); }
 
 void add_json(std::string& out, const std::string& directory, const DirectoryStatus& all,
               const SessionStatus& status) {
@@ -95,7 +96,7 @@ void add_directory(std::string& out, const std::string& directory, const Directo
 std::string collector_text(uid_t owner, const SessionStatus& status) {
   const std::string output = base::escape_text(status.output);
   if (status.collector == CollectorState::kRunning)
-    return "process " + std::to_string(status.collector_pid) + ", writing to " + output;
+    return fmt::format("process {}, writing to {}", status.collector_pid, output);
   if (status.collector == CollectorState::kNone) return "none, so " + snapshot_advice(owner, status.session);
   return "died while writing to " + output +
          (status.error.empty() ? "" : ": " + base::escape_text(status.error));
@@ -122,7 +123,7 @@ void add_session(std::string& out, uid_t owner, const SessionStatus& status) {
     add_line(
         out, &rule == status.rules.data() ? "  rules" : "",
         (rule.enable ? "enable '" : "disable '") + base::escape_text(rule.pattern) + "'" +
-            (rule.pid != 0 ? " in process " + std::to_string(rule.pid) : "") +
+            (rule.pid != 0 ? fmt::format(" in process {}", rule.pid) : "") +
             (rule.least_level != 0
                  ? std::string(", ") + shm::name_of_level(rule.least_level) + " or more severe"
                  : "") +
@@ -139,9 +140,9 @@ void add_session(std::string& out, uid_t owner, const SessionStatus& status) {
   for (const ProcessRow& process :
        std::span(status.processes).last(std::min(status.processes.size(), kMaxProcesses))) {
     add_line(out, "",
-             std::to_string(process.pid) + " " + base::escape_text(process.name) +
-                 (process.running ? "" : " (dead)") + ": ring at " + percent(process.ring_fill) + ", " +
-                 format_count(process.unread) + " in memory" +
+             fmt::format("{} {}{}: ring at {}, {} in memory", process.pid, base::escape_text(process.name),
+                         process.running ? "" : " (dead)", percent(process.ring_fill),
+                         format_count(process.unread)) +
                  (process.own_rules.empty()
                       ? ""
                       : ", SHMTRACE_ENABLE=" + base::escape_text(base::join(process.own_rules, ","))));

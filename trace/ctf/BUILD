@@ -42,7 +42,10 @@ tool_library(
         "trace_options.h",
     ],
     visibility = ["//visibility:private"],
-    deps = [":event"],
+    deps = [
+        ":event",
+        "//third_party:fmt",
+    ],
 )
 
 # To get a writer with kill points, add these to the `srcs` of a binary that depends on :writer, and define

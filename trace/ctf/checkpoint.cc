@@ -1,6 +1,7 @@
 // Encodes and decodes a writer's checkpoint.
 #include "trace/ctf/checkpoint.h"
 
+#include <fmt/core.h>
 #include "trace/ctf/file.h"
 #include "trace/ctf/layout.h"
 
@@ -96,7 +97,7 @@ std::optional<Checkpoint> decode(std::string_view bytes) {
 }  // namespace
 
 std::string checkpoint_path(const std::string& directory, size_t file) {
-  return join_path(join_path(directory, kExtrasName), "checkpoint-" + std::to_string(file));
+  return join_path(join_path(directory, kExtrasName), fmt::format("checkpoint-{}", file));
 }
 
 void encode_checkpoint(const Checkpoint& checkpoint, std::string& out) {

@@ -3,6 +3,7 @@
 
 #include <stdexcept>
 
+#include <fmt/core.h>
 #include "trace/ctf/format.h"
 #include "trace/ctf/tsdl.h"
 
@@ -72,8 +73,9 @@ uint32_t ClassTable::restated_class(uint32_t id) {
 
 uint32_t ClassTable::add(const EventClass& type, Variant variant) {
   if (entries_.size() == kMaxClasses) {
-    throw std::runtime_error("cannot record marker '" + type.name + "': a trace holds at most " +
-                             std::to_string(kMaxClasses) + " event classes; enable fewer markers");
+    throw std::runtime_error(
+        fmt::format("cannot record marker '{}': a trace holds at most {} event classes; enable fewer markers",
+                    type.name, kMaxClasses));
   }
   Entry entry{.type = &type, .variant = variant};
   for (const FieldClass& field : type.fields) {

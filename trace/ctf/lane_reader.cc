@@ -7,6 +7,7 @@
 #include <stdexcept>
 #include <string_view>
 
+#include <fmt/core.h>
 #include "trace/ctf/file.h"
 #include "trace/ctf/payload.h"
 
@@ -170,8 +171,8 @@ bool LaneReader::open_packet() {
   const bool has_header = fill(least) >= least;
   if (has_header) packet_ = get<PacketHeader>(cursor());
   if (!has_header || packet_.packet_bits / 8 > size_ - position_) {
-    warn("'" + path_ + "' is cut short in the packet at byte " + std::to_string(position_) +
-         "; the events after the cut are missing");
+    warn(fmt::format("'{}' is cut short in the packet at byte {}; the events after the cut are missing",
+                     path_, position_));
     if (!has_header) return false;
   }
   packet_end_ = position_ + std::min(packet_.packet_bits / 8, size_ - position_);
@@ -303,8 +304,7 @@ void LaneReader::warn(const std::string& message) {
 
 void LaneReader::warn_damaged() {
   if (warned_) return;
-  warn("'" + path_ + "' is damaged near byte " + std::to_string(position_) +
-       "; events may be missing or wrong");
+  warn(fmt::format("'{}' is damaged near byte {}; events may be missing or wrong", path_, position_));
 }
 
 }  // namespace shmtrace::trace

@@ -1,6 +1,7 @@
 // Makes and parses the names in a trace directory.
 #include "trace/ctf/layout.h"
 
+#include <fmt/core.h>
 #include <algorithm>
 #include <array>
 #include <charconv>
@@ -15,8 +16,7 @@ constexpr size_t kChunkDigits = 6;
 constexpr size_t kSnapshotDigits = 6;
 
 std::string numbered(std::string_view prefix, uint64_t number, size_t width) {
-  const std::string digits = std::to_string(number);
-  return std::string(prefix).append(width - std::min(width, digits.size()), '0').append(digits);
+  return fmt::format("{}{:0{}}", prefix, number, width);
 }
 
 std::optional<uint64_t> parse_numbered(std::string_view name, std::string_view prefix, size_t width) {

@@ -6,6 +6,7 @@
 #include <stdexcept>
 #include <string_view>
 
+#include <fmt/core.h>
 #include "shm/text.h"
 #include "trace/ctf/file.h"
 #include "trace/ctf/format.h"
@@ -180,26 +181,26 @@ void check_tracer_and_version(const std::string& directory, std::string_view hea
                              "' is damaged: it has no format version");
   }
   if (version != kTraceFormatVersion) {
-    throw std::runtime_error("trace '" + directory + "' has format version " + std::to_string(version) +
-                             ", but this shmtrace reads version " + std::to_string(kTraceFormatVersion) +
-                             "; use the release that wrote it, or babeltrace2");
+    throw std::runtime_error(
+        fmt::format("trace '{}' has format version {}, but this shmtrace reads version {}; use the release "
+                    "that wrote it, or babeltrace2",
+                    directory, version, kTraceFormatVersion));
   }
 }
 
 }  // namespace
 
 std::string trace_comment(const TraceInfo& info) {
-  return std::string(kTraceTag) + "host=" + percent_encode(info.host) +
-         " session=" + percent_encode(info.session) +
-         " clock_offset=" + std::to_string(info.clock_offset_ns) + std::string(kCommentEnd) + "\n";
+  return fmt::format("{}host={} session={} clock_offset={}{}\n", kTraceTag, percent_encode(info.host),
+                     percent_encode(info.session), info.clock_offset_ns, kCommentEnd);
 }
 
 std::string class_comment(const DeclaredClass& declared) {
   const EventClass& type = declared.type;
-  std::string line = std::string(kClassTag) + "id=" + std::to_string(declared.id) +
-                     " name=" + percent_encode(type.name) + " kind=" + std::to_string(unsigned(type.kind));
-  if (declared.variant != 0) line += " variant=" + std::to_string(declared.variant);
-  if (type.level != 0) line += " level=" + std::to_string(type.level);
+  std::string line = fmt::format("{}id={} name={} kind={}", kClassTag, declared.id, percent_encode(type.name),
+                                 unsigned(type.kind));
+  if (declared.variant != 0) line += fmt::format(" variant={}", declared.variant);
+  if (type.level != 0) line += fmt::format(" level={}", type.level);
   if (type.restated) line += " restated=1";
   if (!type.format.empty()) line += " format=" + percent_encode(type.format);
   // Roles are stored only where a reader would not infer them.
@@ -209,34 +210,31 @@ std::string class_comment(const DeclaredClass& declared) {
   infer_roles(implied);
   if (type.role != Role::kNone && type.role != implied.role) line.append(" role=").append(name_of(type.role));
   for (const FieldClass& field : type.fields) {
-    line += " field=" + percent_encode(field.name) + "," + std::to_string(unsigned(field.type));
+    line += fmt::format(" field={},{}", percent_encode(field.name), unsigned(field.type));
     if (field.role != FieldRole::kNone &&
         field.role != implied.fields[size_t(&field - type.fields.data())].role)
       line.append(" field_role=").append(name_of(field.role));
     if (field.style.bits != 0 || field.style.length != 0)
-      line += " style=" + std::to_string(field.style.bits) + "," + std::to_string(field.style.length);
+      line += fmt::format(" style={},{}", field.style.bits, field.style.length);
     for (const auto& [first, last, text] : field.style.labels)
-      line += " label=" + std::to_string(first) + "," + std::to_string(last) + "," + percent_encode(text);
+      line += fmt::format(" label={},{},{}", first, last, percent_encode(text));
   }
   return line.append(kCommentEnd).append("\n");
 }
 
 std::string function_comment(uint32_t id, const FunctionInfo& function) {
-  char address[16];
-  char* end = std::to_chars(address, std::end(address), function.address, 16).ptr;
-  const std::string source = function.file.empty() ? ""
-                                                   : " file=" + percent_encode(function.file) +
-                                                         " line=" + std::to_string(function.line);
-  return std::string(kFunctionTag) + "id=" + std::to_string(id) + " name=" + percent_encode(function.name) +
-         " module=" + percent_encode(function.module) + " address=" + std::string(address, end) + source +
-         (function.build.empty() ? "" : " build=" + percent_encode(function.build)) +
-         std::string(kCommentEnd) + "\n";
+  std::string line =
+      fmt::format("{}id={} name={} module={} address={:x}", kFunctionTag, id, percent_encode(function.name),
+                  percent_encode(function.module), function.address);
+  if (!function.file.empty())
+    line += fmt::format(" file={} line={}", percent_encode(function.file), function.line);
+  if (!function.build.empty()) line += " build=" + percent_encode(function.build);
+  return line.append(kCommentEnd).append("\n");
 }
 
 std::string stack_comment(uint32_t id, std::span<const uint32_t> frames) {
-  std::string line = std::string(kStackTag) + "id=" + std::to_string(id) + " frames=";
-  for (const uint32_t& frame : frames)
-    (&frame == frames.data() ? line : line += ',') += std::to_string(frame);
+  std::string line = fmt::format("{}id={} frames=", kStackTag, id);
+  for (const uint32_t& frame : frames) line += fmt::format("{}{}", &frame == frames.data() ? "" : ",", frame);
   return line.append(kCommentEnd).append("\n");
 }
 

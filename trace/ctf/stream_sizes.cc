@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 
+#include <fmt/core.h>
 #include "shm/text.h"
 #include "trace/ctf/file.h"
 
@@ -26,8 +27,7 @@ StreamSizes stream_sizes_of(const Checkpoint& checkpoint) {
 // A reader takes each size as a lower bound. So a list that is torn, or older than the streams, does no harm.
 void write_stream_sizes(const std::string& chunk_directory, const StreamSizes& sizes) {
   std::string text;
-  for (const auto& [lane, size] : sizes)
-    text.append(lane_name(lane)).append(" ").append(std::to_string(size)) += '\n';
+  for (const auto& [lane, size] : sizes) text += fmt::format("{} {}\n", lane_name(lane), size);
   const std::string extras = join_path(chunk_directory, kExtrasName);
   make_directory(extras);
   File(join_path(extras, kStreamListName), O_WRONLY | O_CREAT | O_TRUNC).write_at(0, text);

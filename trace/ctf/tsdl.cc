@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include <fmt/core.h>
 #include "trace/ctf/format.h"
 
 namespace shmtrace::trace {
@@ -108,9 +109,8 @@ std::string enumerators(const FieldClass& field) {
   for (const Label& label : field.style.labels) {
     const auto add = [&](auto first, auto last) {
       if (first > last) return;
-      text.append(text.empty() ? " " : ", ").append(tsdl_quoted(label.text)).append(" = ");
-      text.append(std::to_string(first));
-      if (first != last) text.append(" ... ").append(std::to_string(last));
+      text += fmt::format("{} {} = {}", text.empty() ? "" : ",", tsdl_quoted(label.text), first);
+      if (first != last) text += fmt::format(" ... {}", last);
     };
     if (is_signed) {
       add(std::max(int64_t(label.first), int64_t(~most)), std::min(int64_t(label.last), int64_t(most)));
@@ -126,8 +126,8 @@ std::string type_text(const FieldClass& field) {
   const FieldType element = shm::element_of(field.type);
   std::string text = shm::info_of(element).ctf_type;
   if (field.is_hex()) {
-    text = "integer { size = " + std::to_string(8 * shm::unit_size(element)) +
-           "; align = 8; signed = " + (shm::is_signed(element) ? "true" : "false") + "; base = 16; }";
+    text = fmt::format("integer {{ size = {}; align = 8; signed = {}; base = 16; }}",
+                       8 * shm::unit_size(element), shm::is_signed(element));
   }
   const std::string labels = shm::is_plain_integer(field.type) ? enumerators(field) : "";
   return labels.empty() ? text : "enum : " + text + " {" + labels + " }";
@@ -146,7 +146,7 @@ class Members {
   void add_field(const FieldClass& field, Variant variant) {
     const std::string element = type_text(field);
     if (omits_length(field, variant)) {
-      add(element, field.name, true, std::string("[").append(std::to_string(field.style.length)).append("]"));
+      add(element, field.name, true, fmt::format("[{}]", field.style.length));
     } else if (shm::is_array(field.type) && (field.style.bits & shm::kCountedStyle) != 0) {
       add(element, field.name, true, "[" + add("u32_t", "_" + field.name + "_length", false) + "]");
     } else if (shm::is_array(field.type) || field.type == FieldType::kBytes) {
@@ -217,8 +217,7 @@ std::string tsdl_preamble(const TraceInfo& info, std::array<uint64_t, 2> uuid) {
     --seconds;
   }
   std::string text = "/* CTF 1.8 */\n\nenv {\n";
-  text.append("  ").append(kTracerEntry).append("\n");
-  text.append("  ").append(kVersionEntry).append(std::to_string(kTraceFormatVersion)).append(";\n");
+  text += fmt::format("  {}\n  {}{};\n", kTracerEntry, kVersionEntry, kTraceFormatVersion);
   text +=
       "  hostname = " + tsdl_quoted(info.host) + ";\n  session = " + tsdl_quoted(info.session) + ";\n};\n";
   text += trace_comment(info);
@@ -227,7 +226,7 @@ std::string tsdl_preamble(const TraceInfo& info, std::array<uint64_t, 2> uuid) {
       "\ntrace {\n  major = 1;\n  minor = 8;\n  byte_order = le;\n  uuid = \"" + uuid_text(uuid) + "\";\n";
   text += "  packet.header := struct { u32_t magic; u32_t stream_id; u64_t stream_instance_id; };\n};\n";
   text += "\nclock {\n  name = monotonic;\n  description = \"CLOCK_MONOTONIC\";\n  freq = 1000000000;\n";
-  text += "  offset_s = " + std::to_string(seconds) + ";\n  offset = " + std::to_string(rest) + ";\n";
+  text += fmt::format("  offset_s = {};\n  offset = {};\n", seconds, rest);
   text += "  absolute = true;\n};\n";
   return text.append(kStreams);
 }
@@ -239,7 +238,7 @@ std::string tsdl_quoted(std::string_view text) {
     if (byte >= ' ' && byte <= '~' && c != '"' && c != '\\') {
       out += c;
     } else if (byte != 0) {
-      out += {'\\', char('0' + (byte >> 6)), char('0' + ((byte >> 3) & 7)), char('0' + (byte & 7))};
+      out += fmt::format("\\{:03o}", byte);
     }
   }
   return out + '"';
@@ -252,9 +251,8 @@ std::string tsdl_event_body(const DeclaredClass& declared) {
   Members members(type);
   for (const FieldClass& field : type.fields) members.add_field(field, declared.variant);
 
-  std::string body = "id = " + std::to_string(declared.id) + "; name = " + tsdl_quoted(type.name) + ";";
-  if (type.level != 0 && type.level <= shm::kMaxLevel)
-    body += " loglevel = " + std::to_string(type.level - 1) + ";";
+  std::string body = fmt::format("id = {}; name = {};", declared.id, tsdl_quoted(type.name));
+  if (type.level != 0 && type.level <= shm::kMaxLevel) body += fmt::format(" loglevel = {};", type.level - 1);
   if (!type.format.empty()) body += " model.emf.uri = " + tsdl_quoted(type.format) + ";";
   return body + kind_context(type) + " fields := struct {" + members.text() + " };";
 }
@@ -264,7 +262,7 @@ std::string tsdl_class(const DeclaredClass& declared) {
   std::string text = "\n";
   text += class_comment(declared);
   for (const LaneKind kind : {LaneKind::kThread, LaneKind::kMerged}) {
-    text.append("event { stream_id = ").append(std::to_string(unsigned(kind))).append(body);
+    text += fmt::format("event {{ stream_id = {}{}", unsigned(kind), body);
   }
   return text;
 }

@@ -15,6 +15,7 @@ tool_library(
         "//shm/view",
         "//third_party:demangler",
         "//third_party:elfutils",
+        "//third_party:fmt",
         "//third_party:lzma",
         "//third_party:zlib",
         "//third_party:zstd",

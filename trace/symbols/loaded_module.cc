@@ -8,6 +8,7 @@
 #include <fstream>
 #include <map>
 
+#include <fmt/core.h>
 #include "shm/text.h"
 #include "trace/symbols/module_build.h"
 
@@ -27,7 +28,7 @@ struct FileMapping {
 // The lowest mapping of a file in the module's range of addresses; all zero if there is none.
 FileMapping first_mapping_of(const LoadedModule& module) {
   if (module.pid == 0) return {};
-  std::ifstream maps("/proc/" + std::to_string(module.pid) + "/maps");
+  std::ifstream maps(fmt::format("/proc/{}/maps", module.pid));
   for (std::string line; std::getline(maps, line);) {
     std::string_view rest = line;
     const uint64_t begin = shm::leading_number(shm::take_until(rest, '-'), 16);
@@ -78,14 +79,13 @@ std::map<int64_t, uint64_t> read_dynamic_section(const shm::Fd& memory, const Lo
 std::string LoadedModule::mapped_file() const {
   const FileMapping mapping = first_mapping_of(*this);
   if (mapping.end == 0) return {};
-  return "/proc/" + std::to_string(pid) + "/map_files/" + hex_number(mapping.begin).substr(2) + "-" +
-         hex_number(mapping.end).substr(2);
+  return fmt::format("/proc/{}/map_files/{:x}-{:x}", pid, mapping.begin, mapping.end);
 }
 
 void LoadedModule::for_each_dynamic_symbol(const SymbolVisitor& visit) const {
   const FileMapping mapping = first_mapping_of(*this);
   if (!mapping.is_deleted) return;
-  const shm::Fd memory = shm::open_at(AT_FDCWD, ("/proc/" + std::to_string(pid) + "/mem").c_str(), O_RDONLY);
+  const shm::Fd memory = shm::open_at(AT_FDCWD, fmt::format("/proc/{}/mem", pid).c_str(), O_RDONLY);
   std::map<int64_t, uint64_t> entries = read_dynamic_section(memory, *this, mapping.begin);
   if (!entries.contains(DT_SYMTAB)) return;
   // The loader adds the base to some of these entries and not to others.

@@ -1,6 +1,7 @@
 // What tells one build of an executable or shared object from all others.
 #include "trace/symbols/module_build.h"
 
+#include <fmt/core.h>
 #include "shm/text.h"
 
 namespace shmtrace::trace {
@@ -11,8 +12,8 @@ ModuleBuild ModuleBuild::of(const shm::ModuleFile& file) {
 }
 
 std::string ModuleBuild::text() const {
-  return id + ":" + std::to_string(file_size) + ":" + std::to_string(static_cast<uint64_t>(mtime_ns)) + ":" +
-         std::to_string(link.checksum) + ":" + link.name;
+  return fmt::format("{}:{}:{}:{}:{}", id, file_size, static_cast<uint64_t>(mtime_ns), link.checksum,
+                     link.name);
 }
 
 ModuleBuild ModuleBuild::parse(std::string_view text) {
@@ -46,8 +47,6 @@ std::string hex_of(std::string_view bytes) {
   return hex;
 }
 
-std::string hex_number(uint64_t number) {
-  return shm::FixedText<18>().add("0x").add_number(number, 16).c_str();
-}
+std::string hex_number(uint64_t number) { return fmt::format("{:#x}", number); }
 
 }  // namespace shmtrace::trace

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include <fmt/core.h>
 #include "shm/text.h"
 #include "trace/symbols/paths.h"
 
@@ -40,7 +41,7 @@ std::vector<std::string> ModuleFiles::own_paths() const {
 // Repeats each place as the process sees it, in case it has a root of its own.
 void ModuleFiles::add_container_places(std::vector<std::string>& places) const {
   if (loaded.pid == 0) return;
-  const std::string root = "/proc/" + std::to_string(loaded.pid) + "/root";
+  const std::string root = fmt::format("/proc/{}/root", loaded.pid);
   for (size_t index = 0, count = places.size(); index < count; ++index) {
     if (places[index].starts_with('/')) places.push_back(root + places[index]);
   }
@@ -61,7 +62,7 @@ std::unique_ptr<ElfFile> ModuleFiles::open_module() {
   if (auto file = first_of(places)) return file;
 
   places.clear();
-  if (loaded.pid != 0) places = {"/proc/" + std::to_string(loaded.pid) + "/exe", loaded.mapped_file()};
+  if (loaded.pid != 0) places = {fmt::format("/proc/{}/exe", loaded.pid), loaded.mapped_file()};
   for (const std::string& root : debug_roots())
     places.insert(places.end(), {root + path_, root + "/" + name_part(path_), root});
   return first_of(places);
