@@ -30,9 +30,7 @@ struct Ramp {
       : start(run.line(run.base)),
         slope(static_cast<uint64_t>(run.line.slope)),
         fraction(static_cast<uint32_t>((run.base - run.line.origin.ticks) * slope)),
-        reach(std::min(run.line.until - run.base, INT64_MAX / std::max<uint64_t>(slope, 1))),
-        compact_ticks((trace::kCompactTimeRange - 1) << 32 >> std::min<uint64_t>(std::bit_width(slope), 63)) {
-  }
+        reach(std::min(run.line.until - run.base, INT64_MAX / std::max<uint64_t>(slope, 1))) {}
 
   int64_t at(uint32_t ticks) const { return start + static_cast<int64_t>((fraction + ticks * slope) >> 32); }
 
@@ -40,7 +38,6 @@ struct Ramp {
   uint64_t slope;
   uint64_t fraction;
   uint64_t reach;
-  uint64_t compact_ticks;  ///< A number of ticks that a compact header surely spans.
 };
 
 // A copy of constant size is faster than one of the exact size, and both buffers have slack at the end.
@@ -113,47 +110,6 @@ const char* copy_varying(const RecordType& type, const char* in, const char* end
   packer = out;
 }
 
-// Packs a series of events with the same marker as the one just before `at`. A record header is the ticks
-// above the id. So the difference of two headers, rotated by 32 bits, is the tick step if the ids are equal
-// and time goes forward, and a huge number otherwise. One subtraction from `ticks_left` thus checks the
-// marker, the order, and that the ramp and a compact header reach that far.
-template <size_t kWidth>
-[[gnu::noinline]] const char* pack_repeats(const char* at, const char* end, const Ramp& ramp,
-                                           uint32_t class_id, uint64_t size,
-                                           trace::TraceWriter::Packer& packer) {
-  constexpr int kPrefetchDistance = 1024;
-  const char* const begin = at;
-  const uint64_t stride = sizeof(RecordHeader) + size;
-  const uint64_t slope = ramp.slope;
-  const uint64_t first = trace::get<RecordHeader>(at - stride).ticks;
-  uint64_t ticks_left = std::min(std::min<uint64_t>(ramp.reach, UINT32_MAX) - first, ramp.compact_ticks);
-  // The time, shifted left by 32 bits. The overflow is harmless, since a compact header holds only the low
-  // bits.
-  uint64_t scaled = (static_cast<uint64_t>(ramp.start) << 32) + ramp.fraction + first * slope;
-  auto header = trace::get<uint64_t>(at - stride);
-  trace::TraceWriter::Packer out = packer;
-  const auto take = [&]() __attribute__((always_inline)) {
-    const uint64_t step = std::rotr(trace::get<uint64_t>(at) - header, 32);
-    if (__builtin_sub_overflow(ticks_left, step, &ticks_left)) [[unlikely]]
-      return false;
-    header = trace::get<uint64_t>(at);
-    scaled += step * slope;
-    std::memcpy(out.payload(), at + sizeof(RecordHeader), kWidth);
-    out.add(class_id, scaled >> 32, out.payload() + size);
-    at += stride;
-    asm("" : "+r"(at), "+r"(out.cursor));  // Stops gcc from spilling four copies of each.
-    return true;
-  };
-  while (static_cast<uint64_t>(end - at) >= 4 * stride && take() && take() && take() && take()) {
-    __builtin_prefetch(at + kPrefetchDistance);
-    __builtin_prefetch(out.cursor + kPrefetchDistance, 1);
-  }
-  out.last_time = ramp.at(trace::get<RecordHeader>(at - stride).ticks);
-  out.events += (at - begin) / stride;
-  packer = out;
-  return at;
-}
-
 // Packs events of up to kWidth bytes of scalars. Finding the next event through this one's type would take
 // two dependent loads. So the loop assumes that the size is the same as before, and checks that in a branch
 // which the CPU can predict.
@@ -161,7 +117,6 @@ template <size_t kWidth>
 [[gnu::noinline]] void pack_small_events(PackedRun& run, std::span<const RecordType> types,
                                          trace::TraceWriter::Packer& packer) {
   static_assert(kWidth <= std::min<size_t>(trace::TraceWriter::kOverrun, shm::kPayloadSlack));
-  constexpr uint64_t kRepeatsWorthACall = 8;
   const Ramp ramp(run);
   const char* at = run.at;
   trace::TraceWriter::Packer out = packer;
@@ -179,14 +134,7 @@ template <size_t kWidth>
     }
     asm("" : "+r"(size));  // Stops the compiler from using the loaded size instead.
     const char* const last = run.end - sizeof(RecordHeader) - size;
-    const uint64_t enough = out.events + kRepeatsWorthACall;
     do {
-      if (out.events == enough) [[unlikely]] {
-        leave();
-        at = pack_repeats<kWidth>(at, run.end, ramp, class_id, size, packer);
-        out = packer;
-        break;
-      }
       const uint32_t ticks = trace::get<RecordHeader>(at).ticks;
       if (at > last || ticks > ramp.reach) [[unlikely]]
         return leave();
