@@ -92,6 +92,7 @@ extern "C" SHMTRACE_I_API void shmtrace_emit4(shmtrace_site* site, uint64_t w0, 
 extern "C" SHMTRACE_I_API void shmtrace_emit(shmtrace_site* site, const shmtrace_value* values) {
   if ((__atomic_load_n(&site->traits, __ATOMIC_RELAXED) & (kHasLongFields | kHasPrecision)) != 0) [[unlikely]]
     return record_long(site, values);
+  // One string alone, such as a path or a query, is common enough to have a copy with no loop.
   if (site->field_count != 1) [[unlikely]]
     return record_several(site, values);
   record_short(site, values, 1);

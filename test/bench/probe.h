@@ -6,6 +6,7 @@
 
 #include "test/bench/probe_threads.h"
 #include "test/bench/probe_timing.h"
+#include "test/bench/request_mix.h"
 
 // NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming): the linker's names.
 extern "C" const char __start_bench_site[], __stop_bench_site[];
@@ -61,6 +62,12 @@ inline const char* text_of_100_bytes() {
   return text;
 }
 
+// Only shmtrace's probe has this workload; its peer is the bare counter read.
+template <typename Markers>
+void serve_request(int32_t id) {
+  if constexpr (requires { Markers::request(id); }) Markers::request(id);
+}
+
 template <typename Markers>
 int probe_main() {
   struct Workload {
@@ -83,6 +90,8 @@ int probe_main() {
       {"event", cpu_ns_each<kEvent>, 1},
       {"one-thread", threads_ns_each<1, kEvent>, 1},
       {"two-threads", threads_ns_each<2, kEvent>, 2},
+      {"requests", threads_ns_each<kRequestThreads, serve_request<Markers>>,
+       long{kRequestThreads} * kEventsOfARequest},
       {"busy-threads", threads_ns_each<64, kEvent>, 64},
       {"idle-threads", run_pool_threads<kEvent, true>, kEventsOfAPoolThread},
       {"ended-threads", run_pool_threads<kEvent, false>, kEventsOfAPoolThread},

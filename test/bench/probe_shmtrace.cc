@@ -19,6 +19,24 @@ struct Markers {
   [[gnu::always_inline]] static void format(int32_t a, int32_t b) {
     SHMTRACE_PRINTF("bench:printf", "retry %d of %d", a, b);
   }
+  [[gnu::noinline]] static void request(int32_t id) {
+    static const char* paths[] = {"/", "/cart/items", "/search?q=walking+boots&page=2", "/static/logo.svg"};
+    static const char* tables[] = {"users", "order_lines"};
+    const char* path = paths[id % 4];
+    SHMTRACE_SCOPE("bench:request", id, path);
+    {
+      const uint64_t bytes = 200 + id % 700;
+      SHMTRACE_SCOPE("bench:parse", bytes);
+    }
+    for (const char* table : tables) {
+      const int32_t rows = id % 50;
+      SHMTRACE_SCOPE("bench:query", table);
+      SHMTRACE_EVENT("bench:rows", rows);
+    }
+    const int32_t status = 200;
+    SHMTRACE_COUNTER("bench:queued", id % 16);
+    SHMTRACE_EVENT("bench:reply", id, status);
+  }
   [[gnu::noinline]] static void hundred(int32_t a) { BENCH_HUNDRED(MARK); }
 };
 

@@ -253,6 +253,7 @@ Figures recover() {
 
 const std::vector<Row>& all_rows() {
   static const std::vector<Row> kRows = {
+      {"request", request_mix},
       {"event", event},
       {"disabled", disabled},
       {"span", [] { return eight_times_cheaper("Span, one integer", "span"); }},

@@ -3,9 +3,11 @@
 
 #include <sched.h>
 
+#include <ctime>
 #include <stdexcept>
 
 #include "test/bench/bursts.h"
+#include "test/bench/request_mix.h"
 
 namespace shmtrace::test {
 namespace {
@@ -71,7 +73,36 @@ void give_real_time_priority(Probe& probe) {
   sched_setscheduler(probe.child().pid(), SCHED_FIFO | SCHED_RESET_ON_FORK, &priority);
 }
 
+// The time that a process has run outside the kernel.
+double user_ns(pid_t pid) {
+  constexpr clockid_t kUserTime = 1;  // The kernel's CPUCLOCK_VIRT. glibc's clock for a process has 2.
+  clockid_t clock{};
+  if (clock_getcpuclockid(pid, &clock) != 0) throw std::runtime_error("cannot read the collector's CPU time");
+  return now_ms((clock & ~3) | kUserTime) * 1e6;
+}
+
 }  // namespace
+
+Figures request_mix() {
+  constexpr int kRequests = kBurst / kRequestThreads / kEventsOfARequest;
+  constexpr int kBursts = 201;  // User time is counted in timer ticks, so it needs a long run.
+  Shmtrace shmtrace;
+  shmtrace.start();
+  Probe server(shmtrace.probe());
+  Probe bare(untraced_probe());
+  const auto serve = [&] {
+    const double ns = server.run("requests", kRequests) / kEventsOfARequest;
+    shmtrace.drain();
+    return ns;
+  };
+  const auto ns = medians(kBursts, {serve, [&] { return bare.run("counter", kBurst); }});
+  const double collector = user_ns(shmtrace.collector_pid()) / static_cast<double>(server.emitted());
+  if (shmtrace.lost() != 0 || shmtrace.status("events") < server.emitted())
+    throw std::runtime_error("events were lost, so the figure is void; use a quieter machine");
+  shmtrace.stop();
+  return {{"Request mix, each event", ns[0], "ns", {Target::kTimesPeer, 1.2}, "counter", ns[1]},
+          {"  the collector's user time", collector, "ns", {Target::kTimesPeer, 0.4}, "counter", ns[1]}};
+}
 
 Figures thread_pools() {
   constexpr Target kFlat{Target::kTimesPeer, 1.3};
