@@ -62,10 +62,23 @@ int imports_mlockall(dl_phdr_info* module, size_t /*size*/, void* /*unused*/) {
                                                                                                          : 0;
 }
 
+// True if only a library or a plugin links the runtime: the program's call then goes straight to libc.
+bool calls_pass_us_by() {
+  auto* definition = &mlockall;
+  asm("" : "+r"(definition));  // Hides from the compiler that this file has a definition.
+  Dl_info module{};
+  return dladdr(reinterpret_cast<void*>(definition), &module) != 0 &&
+         std::string_view(module.dli_fname).ends_with("/libc.so.6");
+}
+
+// A preload brings a second runtime into a program that has the static one, so the call is passed on. The
+// other's mappings hide how much room there is, but it will give them up too.
 int lock_all(int flags) noexcept asm("shmtrace_own_mlockall");
 [[gnu::used]] int lock_all(int flags) noexcept {
-  if ((flags & (MCL_CURRENT | MCL_FUTURE)) != 0) make_room(flags);
-  return static_cast<int>(syscall(SYS_mlockall, flags));
+  auto* other = reinterpret_cast<decltype(&mlockall)>(dlsym(RTLD_NEXT, "shmtrace_mlockall"));
+  if (other == nullptr) dlerror();
+  if ((flags & (MCL_CURRENT | MCL_FUTURE)) != 0) make_room(other != nullptr ? MCL_FUTURE : flags);
+  return other != nullptr ? other(flags) : static_cast<int>(syscall(SYS_mlockall, flags));
 }
 
 }  // namespace
@@ -75,18 +88,17 @@ int lock_all(int flags) noexcept asm("shmtrace_own_mlockall");
 extern "C" [[gnu::visibility("default"), gnu::weak, gnu::alias("shmtrace_own_mlockall")]] int mlockall(
     int flags) noexcept;
 
+extern "C" [[gnu::visibility("default"), gnu::alias("shmtrace_own_mlockall")]] int shmtrace_mlockall(
+    int flags) noexcept;
+
 void expect_mlockall() {
-  // The definition that the program's calls reach. It is libc's if only a library or a plugin links the
-  // runtime.
-  auto* definition = &mlockall;
-  asm("" : "+r"(definition));
   const uint64_t limit = process.is_locked ? kNoLockLimit : lock_limit();
   if (limit == kNoLockLimit || room_under(limit) == 0 || dl_iterate_phdr(imports_mlockall, nullptr) == 0) {
     return;
   }
   // What another thread holds cannot be taken from it later.
   process.pool.keep_sub_buffers_modest();
-  if (definition != &lock_all) make_room(MCL_CURRENT);
+  if (calls_pass_us_by()) make_room(MCL_CURRENT);
 }
 
 }  // namespace shmtrace::lib

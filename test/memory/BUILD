@@ -16,15 +16,19 @@ package(default_testonly = True)
 # Without the C++ library, which would take half of the limit on locked memory.
 LEAN = ["-Wl,--as-needed"]
 
-traced_program(
-    name = "locker",
+[traced_program(
+    name = name,
     srcs = [
         "emitter.c",
         "locker.c",
     ],
     linkopts = LEAN,
+    runtime = runtime,
     deps = ["//test/process:program"],
-)
+) for name, runtime in [
+    ("locker", "//lib:shmtrace"),
+    ("static_locker", "//lib:shmtrace_static"),
+]]
 
 traced_program(
     name = "emitter.so",
@@ -60,6 +64,7 @@ tracing_suite(
         ":loop",
         ":plain_locker",
         ":pools",
+        ":static_locker",
     ],
     tags = ["no_sanitizers"],
     deps = ["//shm"],

@@ -80,6 +80,15 @@ TEST_F(LockedTest, PreloadsFitToo) {
   EXPECT_EQ(recording.trace().count("locker:event"), kEventsOfOneEmit);
 }
 
+TEST_F(LockedTest, PreloadBesideTheStaticRuntimeGivesUpRoomOnlyForARealLock) {
+  const Recording unlocked = record_ok({"--malloc"}, {program("static_locker"), "emit"}, as_ordinary_user());
+  EXPECT_FALSE(contains(unlocked.err, "locks its memory"));
+  const Recording locked =
+      record_ok({"--malloc"}, {program("static_locker"), "lock", "emit"}, as_ordinary_user());
+  EXPECT_EQ(locked.out, "");
+  EXPECT_EQ(locked.trace().count("locker:event"), kEventsOfOneEmit);
+}
+
 TEST_F(LockedTest, CallThatWouldFailAnywayCostsNoRing) {
   const Recording recording = record_ok({}, {program("locker"), "bloat", "lock", "emit"}, as_ordinary_user());
   EXPECT_EQ(recording.out, "refused\n");
