@@ -14,6 +14,11 @@
 extern "C" [[gnu::visibility("hidden")]] const ElfW(Ehdr) __ehdr_start;
 
 namespace shmtrace::lib {
+
+// What the runtime's own memcpy and memset call; see lib/unwatched_copy.cc.
+void* libc_memcpy(void* to, const void* from, size_t size, size_t room) asm("__memcpy_chk");
+void* libc_memset(void* to, int byte, size_t size, size_t room) asm("__memset_chk");
+
 namespace {
 
 constexpr uint64_t kLeastSize = uint64_t{64} << 10;
@@ -61,9 +66,8 @@ void bring_in_code() {
   }
   // The functions of libc that events call.
   for (const auto* function :
-       {reinterpret_cast<const char*>(&memcpy), reinterpret_cast<const char*>(&memset),
-        reinterpret_cast<const char*>(&memmove), reinterpret_cast<const char*>(&memcmp),
-        reinterpret_cast<const char*>(&strnlen)}) {
+       {reinterpret_cast<const char*>(&libc_memcpy), reinterpret_cast<const char*>(&libc_memset),
+        reinterpret_cast<const char*>(&memcmp), reinterpret_cast<const char*>(&strnlen)}) {
     bring_in(function, shm::page_size(), MADV_POPULATE_READ);
   }
 }
