@@ -6,6 +6,7 @@
 
 #include "lib/core/attach.h"
 #include "lib/core/parts.h"
+#include "lib/core/process_info.h"
 #include "lib/core/realtime.h"
 #include "lib/core/thread_names.h"
 #include "lib/core/writers.h"
@@ -20,6 +21,7 @@ namespace shmtrace::lib {
 namespace {
 
 constexpr RuntimePart kParts[] = {
+    {.on_start = prepare_thread_names, .before_fork = note_coming_fork},
     {.on_start = rescan_modules,
      .before_fork = hold_rescans,
      .after_fork_in_parent = release_rescans,
@@ -101,7 +103,6 @@ void start_runtime() {
     keep_own_module_loaded();
     pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
     start_watching_threads();
-    prepare_thread_names();
     run_hooks(&RuntimePart::on_start);
     expect_mlockall();
     prepare_realtime();

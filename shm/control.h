@@ -174,6 +174,15 @@ struct Handover {
   std::atomic<uint64_t> lineage[5];
 };
 
+/// The clock that a starting process chose, which those that start within a second take over. Finding it
+/// reads two slow files, and builds and scripts start many processes. Processes write it, `found_ns` last.
+struct KnownClock {
+  std::atomic<uint64_t> found_ns;           ///< 0 while the others change.
+  std::atomic<int64_t> calendar_offset_ns;  ///< Tells apart boots and time namespaces.
+  std::atomic<uint64_t> counter_type;
+  std::atomic<uint64_t> boot;
+};
+
 struct alignas(1024) LiveHeader {
   std::atomic<uint64_t> magic;  ///< CAS from 0, after `epoch`.
   std::atomic<uint64_t> epoch;  ///< CAS from 0. Random, so that ids from another control object do not match.
@@ -188,7 +197,7 @@ struct alignas(1024) LiveHeader {
   std::atomic<int32_t> sweeps_to_skip;  ///< Set after a sweep that found only work for a collector.
   Leftover newest;  ///< The last segment to be created, which is the likeliest to have just died.
   Leftover leftovers[kMaxLeftovers];
-  uint64_t reserved[4];  ///< The runtime of the first release writes here.
+  KnownClock known_clock;
   FreeSpace free_space;  ///< In bytes that the first release leaves alone.
 };
 static_assert(sizeof(LiveHeader) == 4096);

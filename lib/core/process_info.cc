@@ -81,10 +81,39 @@ void find_lineage(shm::ProcessInfo& info, const shm::Control& control, const shm
   } while (generation != control.generation.load());
 }
 
-void find_clock(shm::ProcessInfo& info) {
-  info.boot = shm::boot_identity();
-  info.clock = shm::choose_clock();
+void find_clock(shm::ProcessInfo& info, shm::KnownClock& known) {
+  const uint64_t now = shm::monotonic_ns();
+  const uint64_t offset_change =
+      uint64_t(info.calendar_offset_ns) - uint64_t(known.calendar_offset_ns.load());
+  if (now - known.found_ns.load() < shm::kSecond && known.counter_type.load() == shm::kCounterType &&
+      std::min(offset_change, -offset_change) < shm::kMillisecond) {
+    info.boot = known.boot.load();
+    info.clock = shm::ClockKind::kCounter;
+  } else {
+    info.boot = shm::boot_identity();
+    info.clock = shm::choose_clock();
+    // A process that cannot see /proc or /sys does not speak for the others.
+    if (info.boot != 0 && info.clock == shm::ClockKind::kCounter) {
+      known.found_ns.store(0);
+      known.boot.store(info.boot);
+      known.counter_type.store(shm::kCounterType);
+      known.calendar_offset_ns.store(info.calendar_offset_ns);
+      known.found_ns.store(now);
+    }
+  }
   if (shm::environment_variable("SHMTRACE_CLOCK") == "monotonic") info.clock = shm::ClockKind::kMonotonic;
+}
+
+constinit thread_local uint64_t tick_before_fork [[gnu::tls_model("initial-exec")]] = 0;
+
+uint64_t boot_tick() { return shm::read_ns(CLOCK_BOOTTIME) / (10 * shm::kMillisecond); }
+
+// A process's identity includes its start time, which /proc gives in ticks of 10 ms. A fork child that is
+// still in the tick before the fork knows it without that file, whose first read is slow.
+shm::ProcessStatus find_own_status(uint64_t known_namespace) {
+  const uint64_t tick = std::exchange(tick_before_fork, 0);
+  if (known_namespace == 0 || tick == 0 || tick != boot_tick()) return shm::own_status(known_namespace);
+  return {{static_cast<int32_t>(sys(SYS_getpid)), 0, known_namespace, tick}};
 }
 
 // True for `ld.so ./app`: the program needs a loader, yet the kernel has loaded none beside the executable.
@@ -116,13 +145,15 @@ uint32_t add_command_line() {
 
 }  // namespace
 
+void note_coming_fork() { tick_before_fork = boot_tick(); }
+
 void describe_image(shm::ProcessInfo& info, shm::Control& control, bool forked) {
   const shm::ProcessInfo parent = info;
   const auto parent_pid = static_cast<int32_t>(sys(SYS_getppid));
   // From a new pid namespace, the parent's pid reads as 0.
   const uint64_t known_namespace =
       forked && parent_pid == parent.identity.pid ? parent.identity.pid_namespace : 0;
-  const shm::ProcessStatus self = shm::own_status(known_namespace);
+  const shm::ProcessStatus self = find_own_status(known_namespace);
   info.identity = self.identity;
   // A daemon's parent may be gone already.
   const bool same_namespace = forked && parent.identity.pid_namespace == self.identity.pid_namespace;
@@ -131,7 +162,7 @@ void describe_image(shm::ProcessInfo& info, shm::Control& control, bool forked) 
   info.control_epoch = control.live.epoch.load();
   info.forked = forked ? 1 : 0;
   info.calendar_offset_ns = shm::calendar_offset_ns();
-  if (!forked) find_clock(info);
+  if (!forked) find_clock(info, control.live.known_clock);
   info.started = shm::read_clock_pair(info.clock);
   shm::read_thread_name(info.name);
   find_lineage(info, control, self, forked ? &parent : nullptr);

@@ -9,6 +9,9 @@ namespace shmtrace::lib {
 /// What each image has of its own: identity, ancestry, clock. If `forked`, `info` comes in as the parent's.
 void describe_image(shm::ProcessInfo& info, shm::Control& control, bool forked);
 
+/// For the parent to call just before a fork. It makes the child's describe_image() quicker.
+void note_coming_fork();
+
 /// Leaves the ancestors' tags in the control object, for the image that an exec is about to start.
 void hand_over_lineage(const shm::ProcessInfo& info, shm::Control& control);
 

@@ -68,7 +68,7 @@ TEST(ControlFile1, KeepsItsOffsets) {
   EXPECT_LAYOUT(LiveHeader, 4096, AT(magic, 0, 8), AT(epoch, 8, 8), AT(images, 16, 4), AT(arrivals, 20, 4),
                 AT(untraced, 24, 4), AT(evicted, 28, 4), AT(handovers, 32, 768), AT(handovers_made, 800, 4),
                 AT(sweep_position, 808, 8), AT(sweeps_to_skip, 816, 4), AT(newest, 824, 24),
-                AT(leftovers, 848, 3072), AT(reserved, 3920, 32));
+                AT(leftovers, 848, 3072), AT(known_clock, 3920, 32));
   EXPECT_LAYOUT(Leftover, 24, AT(id, 0, 8), AT(pid, 8, 4), AT(kibibytes, 12, 4), AT(found_at, 16, 8));
   EXPECT_LAYOUT(Handover, 48, AT(process, 0, 8), AT(lineage, 8, 40));
 }
