@@ -1,6 +1,7 @@
 // Call trees are right with every compiler that is installed, with and without distributions' hardening.
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "test/functions/function_fixture.h"
 
@@ -9,8 +10,9 @@ namespace {
 
 constexpr int kRandomSeeds = 40;
 
-// The default gcc and clang, and the newest of each if that is another.
+// Those that $COMPILERS names; else the default gcc and clang, and the newest of each if that is another.
 Args installed_compilers() {
+  if (const char* named = std::getenv("COMPILERS")) return words(named);
   Args compilers;
   for (const std::string family : {"gcc", "clang"}) {
     compilers.push_back(family);

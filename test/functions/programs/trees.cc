@@ -184,11 +184,12 @@ struct Way {
   bool can_throw;
 };
 UNTRACED void (*any_node())(int, Way);
+// With _FORTIFY_SOURCE, clang has an inline printf, which would be one more traced call.
 #define NODE(name, size, grow)                                               \
   TRACED void name(int depth, Way out) {                                     \
     char room[size];                                                         \
     KEEP(room);                                                              \
-    printf("%d " #name "\n", depth);                                         \
+    __builtin_printf("%d " #name "\n", depth);                               \
     for (int calls = pick(5); depth < 9 && calls-- > 0 && --budget > 0;) {   \
       if (grow) KEEP(alloca(16 + pick(300)));                                \
       any_node()(depth + 1, out);                                            \
@@ -201,7 +202,7 @@ NODE(medium, 200, false)
 NODE(large, 3000, false)
 NODE(growing, 8, true)
 TRACED void catches(int depth, Way out) {
-  printf("%d catches\n", depth);
+  __builtin_printf("%d catches\n", depth);
   for (int calls = 3; depth < 9 && calls-- > 0;) {
     try {
       any_node()(depth + 1, {out.jump, true});
@@ -210,7 +211,7 @@ TRACED void catches(int depth, Way out) {
   }
 }
 TRACED void lands(int depth, Way out) {
-  printf("%d lands\n", depth);
+  __builtin_printf("%d lands\n", depth);
   jmp_buf here;
   for (volatile int calls = 3; depth < 9 && calls > 0; calls = calls - 1) {
     if (setjmp(here) == 0) any_node()(depth + 1, {&here, out.can_throw});
