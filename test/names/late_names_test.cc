@@ -65,7 +65,8 @@ TEST_F(LateNames, LibraryThatWasReplacedOrDeletedUnderALiveProcessIsNamed) {
   // The second way of recording lacks the right to open /proc/PID/map_files, as all users but root do.
   const Args without_right = {"setpriv", "--bounding-set=-sys_admin,-checkpoint_restore"};
   const bool is_root = geteuid() == 0;
-  if (!is_root && read_file("/proc/sys/kernel/yama/ptrace_scope").starts_with('1'))
+  const std::string yama = "/proc/sys/kernel/yama/ptrace_scope";
+  if (!is_root && exists(yama) && !read_file(yama).starts_with('0'))
     GTEST_SKIP() << "the kernel lets only root read the memory of a process that it did not start";
   int traces = 0;
   for (const auto& [change, options] : {std::pair("echo new > new; mv new libstock.so", "-Wl,--build-id"),

@@ -62,6 +62,8 @@ class DwarfForms : public DwarfFiles, public ::testing::WithParamInterface<Dwarf
 };
 
 const std::string kPack = "llvm-dwp a.dwo b.dwo -o app.dwp; rm *.dwo";
+// Debian 13's llvm-dwp never finishes with gcc's DWARF 5.
+const std::string kTryToPack = "timeout 10 llvm-dwp a.dwo b.dwo -o app.dwp || touch unpacked; rm *.dwo";
 const std::string kShare = "cp app twin; dwz -m common -M common app twin";
 
 INSTANTIATE_TEST_SUITE_P(
@@ -75,7 +77,7 @@ INSTANTIATE_TEST_SUITE_P(
         DwarfForm{"GccSplit", "make g++ -gsplit-dwarf", ""},
         DwarfForm{"GccSplitZstd", "make g++ -gsplit-dwarf -gdwarf-4",
                   "for file in app *.dwo; do objcopy --compress-debug-sections=zstd $file; done"},
-        DwarfForm{"GccPackage", "make g++ -gsplit-dwarf", kPack},
+        DwarfForm{"GccPackage", "make g++ -gsplit-dwarf", kTryToPack},
         DwarfForm{"GccGnuPackage", "make g++ -gsplit-dwarf -gdwarf-4", kPack},
         // llvm-symbolizer 14 misses inlined calls in clang's split units, so it gets the same code unsplit.
         DwarfForm{"ClangSplitInObjects", "make clang++", "make clang++ -gsplit-dwarf=single"},
@@ -90,6 +92,7 @@ TEST_P(DwarfForms, GiveTheLinesAndInlinedCallsThatLlvmFinds) {
   const std::vector<uint64_t> addresses = code_addresses();
   const Args expected = lines_by_llvm(addresses);
   shell(GetParam().then);
+  if (exists(folder_.path("unpacked"))) GTEST_SKIP() << "this llvm-dwp cannot pack these files";
 
   const auto module = read_app();
   size_t pushes = 0;

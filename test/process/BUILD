@@ -34,6 +34,7 @@ cc_library(
 traced_program(
     name = "plugin.so",
     srcs = ["plugin.c"],
+    linkopts = ["-Wl,--as-needed"],  # The C++ library's own start-up aborts when a test makes futex fail.
     linkshared = True,
 )
 
