@@ -25,6 +25,7 @@ struct ExportArguments : ReadingArguments {
   bool profile = false;
   bool off_cpu = false;
   std::string bytes;
+  std::vector<std::string> labels;
 
   std::vector<std::string> names(std::optional<Format::Kind> kind = std::nullopt) const {
     std::vector<std::string> found;
@@ -123,11 +124,15 @@ void explain_no_weight(Weight weight, const trace::SelectedReader& reader) {
 int export_traces(const ExportArguments& arguments) {
   const Format& format = chosen_format(arguments);
   const Weight weight = weight_of(arguments, format);
+  if (!arguments.labels.empty() && format.kind != Format::Kind::kTimeline) {
+    throw std::invalid_argument(fmt::format("--label is for --format {}",
+                                            base::list_of(arguments.names(Format::Kind::kTimeline), "and")));
+  }
   trace::Selection selection = arguments.selection;
   if (is_of_blocks(weight)) selection.is_needed = HeapReport::may_release;
   trace::SelectedReader reader(selection, {.stalls_by_name_only = format.kind == Format::Kind::kProfile});
   Destination output(arguments.path, arguments.force);
-  const std::unique_ptr<Exporter> exporter = format.make({output, weight, reader.info()});
+  const std::unique_ptr<Exporter> exporter = format.make({output, weight, reader.info(), arguments.labels});
   const trace::ReplayTotals totals = is_of_blocks(weight) ? weigh_blocks(reader, selection, weight, *exporter)
                                                           : trace::replay(reader, *exporter);
   // A pattern that matched nothing, or damage, may be why the exporter finds nothing to write.
@@ -169,12 +174,16 @@ void define_export(Command& tool) {
                  fmt::format("{}: sum the time spent waiting for locks.", profiles));
     command.flag("--profile", arguments.profile, fmt::format("{}: sum the profiler's samples.", profiles));
     command.flag("--off-cpu", arguments.off_cpu, "With --profile: sum the time asleep, not that on a CPU.");
+    command.option("--label", "FIELD", arguments.labels,
+                   fmt::format("{}: add this field's value to the name of each slice. May be repeated.",
+                               base::join(arguments.names(Format::Kind::kTimeline), ", ")));
     for (const Format& format : arguments.formats) {
       if (format.define) format.define(command);
     }
     arguments.selection.define(command);
     command.example("shmtrace export --format perfetto -o app.pftrace trace");
     command.example("shmtrace export --profile -o cpu.svg trace");
+    command.example("shmtrace export --label cmd -o app.pftrace trace");
     command.example("shmtrace export --malloc -o heap.html trace");
     command.example("shmtrace export --malloc --bytes peak -o peak.svg trace");
   };

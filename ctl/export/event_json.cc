@@ -70,11 +70,24 @@ std::string frame_text(const trace::FunctionInfo& frame) {
   return fmt::format("{} ({}:{})", frame.name, frame.file, frame.line);
 }
 
-void add_fields(base::JsonLine& line, const trace::Event& event, JsonReader reader) {
+const std::string& key_of(const trace::FieldClass& field, const trace::EventClass* beginning,
+                          std::string& storage) {
+  const auto is_taken = [&](const std::string& key) {
+    return std::ranges::count(beginning->fields, key, &trace::FieldClass::name) != 0;
+  };
+  if (beginning == nullptr || !is_taken(field.name)) return field.name;
+  for (storage = field.name; is_taken(storage);) storage += "_end";
+  return storage;
+}
+
+void add_fields(base::JsonLine& line, const trace::Event& event, JsonReader reader,
+                const trace::EventClass* beginning) {
   const trace::EventClass& type = *event.type;
-  for (size_t i = 0; i < event.values.size(); ++i) {
+  std::string storage;
+  for (size_t i = first_new_field(type, beginning); i < event.values.size(); ++i) {
     const trace::FieldClass& field = type.fields[i];
-    std::string& out = line.key(field.name);
+    const std::string& key = key_of(field, beginning, storage);
+    std::string& out = line.key(key);
     if (event.stack != nullptr && i + 1 == event.values.size()) {
       base::append_json_array(out, *event.stack,
                               [&](const auto* frame) { base::append_json_string(out, frame_text(*frame)); });
@@ -85,7 +98,7 @@ void add_fields(base::JsonLine& line, const trace::Event& event, JsonReader read
     } else {
       append_value(out, field.type, event.values[i], reader);
     }
-    if (event.values[i].cut_from != 0) line.add(field.name + "_cut_from", event.values[i].cut_from);
+    if (event.values[i].cut_from != 0) line.add(key + "_cut_from", event.values[i].cut_from);
   }
   if (has_extras(type))
     for_each_extra(event, [&](const std::string& key, std::string_view text) { line.add(key, text); });

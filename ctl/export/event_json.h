@@ -14,8 +14,19 @@ enum class JsonReader : uint8_t {
 };
 
 /// Adds each field, `NAME_cut_from` after one that was cut, and the extras. A call stack is a list
-/// of frames, innermost first.
-void add_fields(base::JsonLine& line, const trace::Event& event, JsonReader reader);
+/// of frames, innermost first. For the end of a span, `beginning` is the class of its beginning.
+void add_fields(base::JsonLine& line, const trace::Event& event, JsonReader reader,
+                const trace::EventClass* beginning = nullptr);
+
+/// The index of the first field that a span's end adds to those of its beginning. An async span's id is not
+/// new.
+inline size_t first_new_field(const trace::EventClass& type, const trace::EventClass* beginning) {
+  return beginning != nullptr && type.role == trace::Role::kAsyncEnd ? 1 : 0;
+}
+/// A field's name. If the span's beginning has one of that name too, it is `NAME_end`, which is kept in
+/// `storage`.
+const std::string& key_of(const trace::FieldClass& field, const trace::EventClass* beginning,
+                          std::string& storage);
 
 /// What an event has besides its fields: a printf's `message`, and the name of its log `level`. A key that a
 /// field has taken gets `shmtrace_` before it.

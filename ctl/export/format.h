@@ -45,7 +45,8 @@ constexpr bool is_in_bytes(Weight weight) { return weight == Weight::kBytes || i
 struct ExportRequest {
   Destination& output;
   Weight weight;
-  const trace::TraceInfo& info;  ///< Of the first trace.
+  const trace::TraceInfo& info;            ///< Of the first trace.
+  const std::vector<std::string>& labels;  ///< The fields that --label names.
 };
 
 struct Format {

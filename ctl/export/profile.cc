@@ -15,6 +15,9 @@ namespace {
 
 // The memo of a slice that is not a wait for a lock.
 constexpr uint64_t kNoPath = 0;
+// Spans that nest deeper than this are taken to overlap, as an event loop's requests do, and stand side by
+// side. Otherwise N of them would make N paths of up to N frames.
+constexpr uint64_t kMostNestedSpans = 64;
 
 std::string lock_frame(const trace::Event& wait) {
   const std::string_view name = trace::text_of(wait, "name");
@@ -87,15 +90,21 @@ void Profile::add_stack(const std::string& process, const trace::Stack* stack, u
 }
 
 // A slice's memo is its path. When summing time, a thread's memo is the time up to which it has been counted;
-// as in `report`, counting stops at the thread's last event. When summing waits, a slice's second memo is the
-// time at which it began or resumed.
+// as in `report`, counting stops at the thread's last event, and a slice's second memo is the number of spans
+// in its path. When summing waits, that is the time at which it began or resumed.
 void Profile::begin(Thread& thread, Slice& slice, const Edge& edge) {
   if (weight_ == Weight::kTime) {
-    const uint32_t parent =
+    uint32_t parent =
         thread.depth == 0 ? root_of(thread.process->name) : thread.slices[thread.depth - 1].memo;
     if (thread.depth != 0) paths_[parent].self += thread.last_time - thread.memo;
     thread.memo = thread.last_time;
     const FrameKind kind = trace::is_call(slice.type->kind) ? FrameKind::kFunction : FrameKind::kSpan;
+    slice.second_memo = thread.depth == 0 ? 0 : thread.slices[thread.depth - 1].second_memo;
+    if (kind == FrameKind::kSpan && slice.second_memo < kMostNestedSpans) {
+      ++slice.second_memo;
+    } else if (kind == FrameKind::kSpan && name_of(paths_[parent]).kind == FrameKind::kSpan) {
+      parent = paths_[parent].parent;
+    }
     slice.memo = paths_.child(parent, name_id(slice.type, slice.type->name, kind));
   } else if (weight_ == Weight::kLockWait && slice.type->role == trace::Role::kLockWait) {
     slice.second_memo = edge.time;
@@ -109,11 +118,16 @@ void Profile::begin(Thread& thread, Slice& slice, const Edge& edge) {
 
 void Profile::end(Thread& thread, Slice& slice, const Edge& edge) {
   if (weight_ == Weight::kTime) {
-    paths_[slice.memo].self += thread.last_time - thread.memo;
+    // The innermost slice is not this one if that has been set aside.
+    paths_[thread.slices.back().memo].self += thread.last_time - thread.memo;
     thread.memo = thread.last_time;
   } else if (slice.memo != kNoPath) {
     paths_[slice.memo].self += edge.time - slice.second_memo;
   }
+}
+
+void Profile::end_aside(Thread& thread, Slice& slice, uint32_t /*track*/, const Edge& edge) {
+  end(thread, slice, edge);
 }
 
 // Async spans overlap the threads' time, so they stand apart, under a frame of their own.

@@ -27,6 +27,7 @@ class Profile : public Exporter {
   void sample(Thread& thread, const Event& event, const Sample& sample) final;
   void begin(Thread& thread, Slice& slice, const Edge& edge) final;
   void end(Thread& thread, Slice& slice, const Edge& edge) final;
+  void end_aside(Thread& thread, Slice& slice, uint32_t track, const Edge& edge) final;
   void end_async(Thread& thread, uint32_t track, const EventClass& type, const Edge& edge) final;
   void add_stack(const std::string& process, const trace::Stack* stack, uint64_t bytes,
                  bool is_estimate) final;

@@ -24,8 +24,11 @@ cc_binary(
 tracing_suite(
     name = "exports_test",
     srcs = [
+        "csv_test.cc",
         "export_fixture.h",
         "profiles_test.cc",
+        "proto_reader.h",
+        "timeline_readers.h",
         "timelines_test.cc",
     ],
     data = ["perfetto.proto"],

@@ -12,6 +12,10 @@ namespace shmtrace::test {
 /// Every kind of text that could act on a parser, a terminal, a browser or a spreadsheet.
 inline const std::string kHostile = "=1+1,\"q\";'\n\r\t\x1b[31m\xff</script><b>]]>&\xef\xbf\xbf";
 
+inline constexpr trace::Role kAsyncBegin = trace::Role::kAsyncBegin;
+inline constexpr trace::Role kAsyncEnd = trace::Role::kAsyncEnd;
+inline constexpr trace::Role kFlow = trace::Role::kFlow;
+
 /// Times are in microseconds.
 struct UsTraceMaker : TraceMaker {
   static constexpr int64_t kBootTime = 1'700'000'000'000'000'000;
@@ -19,6 +23,26 @@ struct UsTraceMaker : TraceMaker {
   explicit UsTraceMaker(const std::string& directory, const std::string& host = "alpha")
       : TraceMaker({.directory = directory, .clock_offset_ns = kBootTime, .host = host}, 0, 1000,
                    {100, 100, 1}) {}
+
+  /// An end of an async span, or a flow, on a thread of process 100 unless `pid` is given.
+  UsTraceMaker& mark(uint64_t time, int32_t tid, trace::Role role, const std::string& name, uint64_t id,
+                     Fields fields = {}, int32_t pid = 100) {
+    const MarkerKind kind = role == trace::Role::kFlow         ? MarkerKind::kEvent
+                            : role == trace::Role::kAsyncBegin ? MarkerKind::kBegin
+                                                               : MarkerKind::kEnd;
+    fields.insert(fields.begin(),
+                  {role == trace::Role::kTimedEnd ? "duration_ns" : "id", FieldType::kU64, id});
+    trace::EventClass type{.name = name, .kind = kind, .fields = {}, .format = "", .role = role};
+    std::vector<shm::FieldValue> values;
+    for (const Field& field : fields) {
+      type.fields.push_back(field.type);
+      values.push_back({.bits = field.bits, .data = field.data.data(), .size = uint32_t(field.data.size())});
+    }
+    writer().begin_run({pid, tid, 1}, 0, 0);
+    writer().add(writer().declare(type), 1000 * time, values);
+    writer().end_run();
+    return *this;
+  }
 };
 
 class ExportTest : public TracingTest {

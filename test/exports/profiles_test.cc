@@ -277,6 +277,22 @@ TEST_F(LttngTest, KeepsTimesAndLosses) {
   EXPECT_TRUE(contains(run_ok({"babeltrace2", "--clock-seconds", directory}).out, "[1700000009.000000000]"));
 }
 
+// Its CTF reader skips packets that have no event, and does not decode octal escapes.
+TEST_F(LttngTest, LossesAndNamesAreAsTraceCompassCanReadThem) {
+  maker_.add(10, "caf\u00e9:\"x\"").gap(12, 18, 40, "ring_full").gap(20, 21, 2, "ring_full");
+  const std::string directory = export_to("ust", "lttng", {maker_.done()});
+  EXPECT_TRUE(contains(read_file(directory + "/metadata"), "name = \"caf\u00e9:\\\"x\\\"\";"));
+  const std::string messages =
+      run_ok({"babeltrace2", directory, "-c", "sink.text.details", "-p", "compact=yes,with-metadata=no"}).out;
+  EXPECT_TRUE(contains(messages, "caf\u00e9:\"x\""));
+  // The kinds of message in the second stream.
+  std::string kinds;
+  for (const std::string& line : split_lines(messages)) {
+    if (const size_t at = line.find(" 0 1} "); at != std::string::npos) kinds += line[at + 6];
+  }
+  EXPECT_EQ(kinds, "SPEPDPEPPEPDPEPS");
+}
+
 TEST_F(LttngTest, TracedTextStaysTextAndKeywordsAreFieldNames) {
   const std::string directory = export_to("ust", "lttng", {hostile_trace()});
   const std::string text = run_ok({"babeltrace2", "--debug-info", directory}).out;

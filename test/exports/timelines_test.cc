@@ -1,166 +1,16 @@
-// The perfetto and chrome exports, which must tell the same story, and the csv export.
+// The perfetto and chrome exports, which must tell the same story.
 
-#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <map>
 
 #include "test/exports/export_fixture.h"
+#include "test/exports/timeline_readers.h"
 
 namespace shmtrace::test {
 namespace {
 
 using enum FieldType;
-
-/// What a viewer would draw.
-class Timeline {
- public:
-  void name_process(const std::string& process, const std::string& name) { names_[process] = name; }
-  void name_track(const std::string& track, const std::string& name) { names_[track] = name; }
-  void add(uint64_t ns, const std::string& process, const std::string& track, const std::string& what) {
-    rows_.push_back({ns / 1000, process, track, what});
-  }
-
-  /// Like "12 app/worker B db:query rows=3", in time order, without the starts of processes.
-  Args lines() {
-    std::stable_sort(rows_.begin(), rows_.end(), [](const Row& a, const Row& b) { return a.time < b.time; });
-    Args lines;
-    for (const auto& [time, process, track, what] : rows_) {
-      if (!what.starts_with("I shmtrace:process_start"))
-        lines.push_back(std::to_string(time) + " " + names_[process] + "/" + names_[track] + " " + what);
-    }
-    return lines;
-  }
-
- private:
-  struct Row {
-    uint64_t time;
-    std::string process, track, what;
-  };
-  std::vector<Row> rows_;
-  std::map<std::string, std::string> names_;
-};
-
-std::string plain(const Value& value) {
-  if (value.kind() == Value::Kind::kFloat) return ::testing::PrintToString(value.number());
-  return value.kind() == Value::Kind::kString ? value.string() : value.text();
-}
-
-Args read_chrome(const std::string& text) {
-  Timeline timeline;
-  const Value file = parse_json(text);
-  for (const Value& event : file["traceEvents"].items()) {
-    const std::string& phase = event["ph"].string();
-    const std::string& name = event["name"].string();
-    const std::string process = event["pid"].text();
-    const std::string track = process + "/" + (phase == "C" ? name : event["tid"].text());
-    if (phase == "M") {
-      timeline.name_track(name == "process_name" ? process : track, event["args"]["name"].string());
-      continue;
-    }
-    std::string args;
-    for (size_t i = 0; event.has("args") && i < event["args"].size(); ++i)
-      args += " " + event["args"].keys()[i] + "=" + plain(event["args"].items()[i]);
-    const auto time = uint64_t(std::llround(1000 * event["ts"].number()));
-    if (phase == "C") timeline.name_track(track, name);
-    const std::string letter = phase == "X" ? "B" : phase == "i" ? "I" : phase;
-    timeline.add(time, process, track, letter + (phase == "E" || phase == "C" ? "" : " " + name) + args);
-    if (phase == "X") timeline.add(time + std::llround(1000 * event["dur"].number()), process, track, "E");
-  }
-  return timeline.lines();
-}
-
-/// A message in protoc's text format.
-struct Message {
-  std::string key;
-  std::string value;
-  std::vector<Message> members{};
-
-  const Message& operator[](const std::string& name) const {
-    static const Message missing;
-    for (const Message& member : members) {
-      if (member.key == name) return member;
-    }
-    return missing;
-  }
-  bool has(const std::string& name) const { return !(*this)[name].key.empty(); }
-};
-
-std::string unquote(const std::string& text) {
-  if (!text.starts_with('"')) return text;
-  std::string out;
-  for (size_t i = 1; i + 1 < text.size(); ++i) {
-    if (text[i] != '\\') {
-      out += text[i];
-    } else if (text[++i] <= '3' && text[i] >= '0') {
-      out += char(std::stoi(text.substr(i, 3), nullptr, 8));
-      i += 2;
-    } else {
-      out += text[i] == 'n' ? '\n' : text[i];
-    }
-  }
-  return out;
-}
-
-Message decode_perfetto(const std::string& path) {
-  const std::string proto = runfile("test/exports/perfetto.proto");
-  const Result decoded = run_ok({"protoc", "--decode=Trace", "-I", proto.substr(0, proto.rfind('/')), proto},
-                                {.stdin_file = path});
-  EXPECT_EQ(decoded.err, "");
-  std::vector<Message> open(1);
-  for (std::string line : split_lines(decoded.out)) {
-    line.erase(0, line.find_first_not_of(' '));
-    EXPECT_FALSE(std::isdigit(line[0])) << "a field that the .proto lacks: " << line;
-    if (const size_t colon = line.find(": "); colon != std::string::npos) {
-      open.back().members.push_back({line.substr(0, colon), unquote(line.substr(colon + 2))});
-    } else if (line == "}") {
-      open[open.size() - 2].members.push_back(open.back());
-      open.pop_back();
-    } else {
-      open.push_back({line.substr(0, line.find(' ')), ""});
-    }
-  }
-  return open[0];
-}
-
-// at() fails on a name or a track that is used before it is defined.
-Args read_perfetto(const std::string& path) {
-  Timeline timeline;
-  std::map<std::string, std::string> interned;
-  std::map<std::string, std::string> pid_by_track;
-  const Message trace = decode_perfetto(path);
-  for (const Message& packet : trace.members) {
-    EXPECT_EQ(packet["trusted_packet_sequence_id"].value, "1");
-    EXPECT_EQ(packet["sequence_flags"].value, &packet == trace.members.data() ? "3" : "2");
-    for (const Message& entry : packet["interned_data"].members)
-      EXPECT_TRUE(interned.emplace(entry.key + entry["iid"].value, entry["text"].value).second);
-    if (packet.has("track_descriptor")) {
-      const Message& track = packet["track_descriptor"];
-      const std::string& uuid = track["uuid"].value;
-      const Message& task = track[track.has("process") ? "process" : "thread"];
-      pid_by_track[uuid] = task.has("pid") ? task["pid"].value : pid_by_track.at(track["parent_uuid"].value);
-      if (track.has("process")) timeline.name_process(task["pid"].value, task["process_name"].value);
-      if (track.has("counter")) interned["counter" + uuid];
-      timeline.name_track("/" + uuid, track["name"].value + task["thread_name"].value);
-    }
-    if (!packet.has("track_event")) continue;
-    const Message& event = packet["track_event"];
-    const std::string& uuid = event["track_uuid"].value;
-    std::string what = event["type"].value.substr(0, 1);
-    EXPECT_EQ(what == "C", interned.contains("counter" + uuid));
-    if (event.has("name_iid")) what += " " + interned.at("event_names" + event["name_iid"].value);
-    for (const Message& member : event.members) {
-      if (member.key.ends_with("counter_value")) what += " value=" + member.value;
-      if (member.key != "debug_annotations") continue;
-      const Message& value = member.members.at(1);
-      what += " " + interned.at("debug_annotation_names" + member["name_iid"].value) + "=";
-      what += value.key.ends_with("iid") ? interned.at("debug_annotation_string_values" + value.value)
-                                         : value.value;
-    }
-    timeline.add(std::stoull(packet["timestamp"].value), pid_by_track.at(uuid), "/" + uuid, what);
-  }
-  return timeline.lines();
-}
 
 class TimelineTest : public ExportTest, public ::testing::WithParamInterface<std::string> {
  protected:
@@ -205,6 +55,122 @@ TEST_P(TimelineTest, ASpanThatOutlastsItsCallIsSplitSoThatSlicesNest) {
   EXPECT_EQ(timeline({maker_.done()}),
             (Args{"10 app/app B open", "11 app/app B io:file", "12 app/app E shmtrace_end=split",
                   "12 app/app E", "12 app/app B io:file shmtrace_begin=split", "15 app/app E"}));
+}
+
+TEST_P(TimelineTest, AsyncSpansThatOverlapHaveATrackEachAndFreeTracksAreUsedAgain) {
+  maker_.start(1, "app");
+  maker_.mark(10, 100, kAsyncBegin, "a:job", 1).mark(11, 100, kAsyncBegin, "a:job", 2);
+  maker_.mark(12, 101, kAsyncEnd, "a:job", 1, {Field("status", 200)}).mark(13, 100, kAsyncBegin, "a:job", 3);
+  maker_.mark(14, 101, kAsyncEnd, "a:job", 2).add(15, "a:last");
+  EXPECT_EQ(timeline({maker_.done()}),
+            (Args{"10 app/a:job B a:job id=1", "11 app/a:job B a:job id=2", "12 app/a:job E status=200",
+                  "13 app/a:job B a:job id=3", "14 app/a:job E", "15 app/app I a:last",
+                  "15 app/a:job E shmtrace_end=unseen"}));
+  Args tracks;
+  if (is_chrome()) {
+    const Value file = parse_json(read_file(scratch("timeline")));
+    for (const Value& event : file["traceEvents"].items()) {
+      if (event["name"].string() == "a:job") tracks.push_back(event["tid"].text());
+    }
+  } else {
+    for (const Message& packet : decode_proto("perfetto", "Trace", scratch("timeline")).members) {
+      const Message& event = packet["track_event"];
+      if (event.has("type") && event["type"].value != "INSTANT") tracks.push_back(event["track_uuid"].value);
+    }
+  }
+  ASSERT_EQ(tracks.size(), 6U);
+  EXPECT_NE(tracks[0], tracks[1]);
+  EXPECT_EQ(tracks, (Args{tracks[0], tracks[1], tracks[0], tracks[0], tracks[1], tracks[0]}));
+}
+
+TEST_P(TimelineTest, AFlowLinksTheEventsOfOneNameAndIdInAnyProcess) {
+  maker_.start(1, "app").as({200, 200, 1}).start(2, "db");
+  maker_.mark(10, 100, kFlow, "a:queue", 7)
+      .mark(11, 100, kFlow, "a:queue", 8)
+      .mark(12, 100, kFlow, "a:other", 7);
+  maker_.mark(13, 200, kFlow, "a:queue", 7, {}, 200);
+  EXPECT_EQ(timeline({maker_.done()}),
+            (Args{"10 app/app I a:queue id=7", "10 app/app flow 1", "11 app/app I a:queue id=8",
+                  "11 app/app flow 2", "12 app/app I a:other id=7", "12 app/app flow 3",
+                  "13 db/db I a:queue id=7", "13 db/db flow 1"}));
+}
+
+TEST_P(TimelineTest, ASpanThatOtherSpansKeepSplittingMovesToATrackOfItsOwn) {
+  maker_.start(1, "app").begin(10, "a:1").begin(11, "a:2").begin(12, "a:3").begin(13, "a:long",
+                                                                                  {Field("n", 5)});
+  maker_.end(20, "a:3").end(21, "a:2").end(22, "a:1").begin(23, "a:next").end(24, "a:long").end(25, "a:next");
+  const Args lines = timeline({"--label", "n", maker_.done()});
+  EXPECT_EQ(Args(lines.begin() + 4, lines.end()),
+            (Args{"20 app/app E shmtrace_end=split", "20 app/app E",
+                  "20 app/app B a:long 5 shmtrace_begin=split", "21 app/app E shmtrace_end=split",
+                  "21 app/app E", "21 app/a:long B a:long 5 shmtrace_begin=split", "22 app/app E",
+                  "23 app/app B a:next", "24 app/a:long E", "25 app/app E"}));
+}
+
+TEST_F(ExportTest, OverlappingSpansMakeNoExportQuadratic) {
+  const auto make = [&](uint64_t count) {
+    UsTraceMaker maker(scratch("trace" + std::to_string(count)));
+    uint64_t time = 1;
+    for (uint64_t i = 0; i < 2 * count; ++i) maker.begin(++time, i < count ? "io:read" : "io:write");
+    for (uint64_t i = 0; i < 2 * count; ++i) maker.end(++time, i < count ? "io:read" : "io:write");
+    return maker.done();
+  };
+  const std::string few = make(100);
+  const std::string many = make(1000);
+  for (const char* format : {"perfetto", "chrome", "folded", "flamegraph", "csv"})
+    EXPECT_LT(exported(format, {many}).size(), 12 * exported(format, {few}).size()) << format;
+  EXPECT_LT(read_file(export_to("many", "lttng", {many}) + "/events").size(),
+            12 * read_file(export_to("few", "lttng", {few}) + "/events").size());
+  // Each span keeps the self time that `report` gives it.
+  std::map<std::string, int64_t> self;
+  for (const std::string& line : split_lines(exported("folded", {many}))) {
+    const Args words = split_words(line, "; ");
+    self[words[words.size() - 2]] += std::stoll(words.back());
+  }
+  ASSERT_EQ(self.size(), 2U);
+  for (const Value& row : shmtrace_json({"report", many}))
+    EXPECT_EQ(self[row["name"].string()], row["self_ns"].integer());
+}
+
+TEST_P(TimelineTest, LabelAddsTheValuesOfFieldsToNames) {
+  maker_.start(1, "app").begin(10, "db:cmd", {Field("key", 3), Field("cmd", "GET")}).begin(11, "db:parse");
+  maker_.end(12, "db:parse").add(13, "db:miss", {Field("key", 4)}).end(14, "db:cmd");
+  maker_.mark(15, 100, kAsyncBegin, "db:job", 1, {Field("cmd", "SAVE")})
+      .mark(16, 100, kAsyncEnd, "db:job", 1);
+  EXPECT_EQ(timeline({"--label", "cmd", "--label", "key", maker_.done()}),
+            (Args{"10 app/app B db:cmd GET 3 key=3 cmd=GET", "11 app/app B db:parse", "12 app/app E",
+                  "13 app/app I db:miss 4 key=4", "14 app/app E", "15 app/db:job B db:job SAVE id=1 cmd=SAVE",
+                  "16 app/db:job E"}));
+  const Result wrong =
+      shmtrace({"export", "--format", GetParam(), "--label", "cmnd", "-o", scratch("x"), maker_.done()});
+  EXPECT_EQ(wrong.status, 1);
+  EXPECT_TRUE(contains(wrong.err, "has the field 'cmnd'; did you mean 'cmd'?"));
+  EXPECT_FALSE(exists(scratch("x")));
+  EXPECT_EQ(shmtrace({"export", "--label", "cmd", "-o", scratch("x.csv"), maker_.done()}).status, 2);
+}
+
+TEST_P(TimelineTest, AFieldAtBothEndsOfASpanKeepsBothValues) {
+  maker_.start(1, "app")
+      .begin(10, "a:pack", {Field("size", 90)})
+      .end(11, "a:pack", {Field("size", 30), Field("n", 1)});
+  EXPECT_EQ(timeline({maker_.done()}), (Args{"10 app/app B a:pack size=90", "11 app/app E size_end=30 n=1"}));
+}
+
+TEST_P(TimelineTest, ACounterThatIsNotFiniteIsAnInstantSoThatItsTrackKeepsAScale) {
+  maker_.start(1, "app").counter(2, "a:load", {{"x", kF64, std::bit_cast<uint64_t>(0.5)}});
+  maker_.counter(3, "a:load", {{"x", kF32, std::bit_cast<uint32_t>(INFINITY)}});
+  EXPECT_EQ(timeline({maker_.done()}),
+            (Args{"2 app/a:load C value=0.5",
+                  is_chrome() ? "3 app/app I a:load x=Infinity" : "3 app/app I a:load x=inf"}));
+}
+
+TEST_P(TimelineTest, AStateTrackHasTheLastNameOfItsThread) {
+  maker_.as({100, 101, 0}).add(1, "sched:run").add(2, "sched:sleep");
+  maker_.as({100, 102, 0}).add(1, "sched:run").add(3, "sched:exit");
+  maker_.as({100, 100, 1}).start(4, "app").as({100, 101, 1}).name_thread(5, "worker");
+  const Args lines = timeline({maker_.done()});
+  EXPECT_EQ(lines.at(0), "1 app/worker 101 state B Running");
+  EXPECT_EQ(lines.at(1), "1 app/app 102 state B Running");
 }
 
 TEST_P(TimelineTest, AGapIsASliceOfItsOwnAndNothingIsPairedAcrossIt) {
@@ -326,57 +292,6 @@ TEST_F(ExportTest, PerfettoWritesEachNameOnce) {
     EXPECT_NE(bytes.find(name), std::string::npos);
     EXPECT_EQ(bytes.find(name), bytes.rfind(name));
   }
-}
-
-class CsvTest : public ExportTest {
- protected:
-  Args query(const Args& arguments, const std::string& sql) const {
-    const std::string path = export_to("events.csv", "csv", concat({"--force"}, arguments));
-    const Result result = run_ok({"sqlite3", ":memory:", ".import --csv " + path + " events", sql});
-    EXPECT_EQ(result.err, "");
-    return split_lines(result.out);
-  }
-};
-
-TEST_F(CsvTest, SqliteLoadsAFleetsTracesWithHostPidAndWallClockTime) {
-  UsTraceMaker alpha(scratch("alpha"));
-  alpha.start(1, "app").begin(10, "db:query", {Field("table", "users")}).end(17, "db:query");
-  UsTraceMaker beta(scratch("beta"), "beta");
-  beta.as({100, 101, 1}).start(1, "api").begin(12, "db:query").end(1'000'014, "db:query");
-  beta.gap(1'000'020, 1'000'023, 5, "ring_full");
-  EXPECT_EQ(
-      query({alpha.done(), beta.done()}, "SELECT * FROM events WHERE name != 'shmtrace:process_start'"),
-      (Args{(R"(2023-11-14T22:13:20.000010000Z|1700000000000010000|10000|alpha|app|100|100|begin|db:query||)"
-             R"({"table":"users"})"),
-            "2023-11-14T22:13:20.000012000Z|1700000000000012000|12000|beta|api|100|101|begin|db:query||{}",
-            "2023-11-14T22:13:20.000017000Z|1700000000000017000|17000|alpha|app|100|100|end|db:query|7000|{}",
-            ("2023-11-14T22:13:21.000014000Z|1700000001000014000|1000014000|beta|api|100|101|end|db:query|"
-             "1000002000|{}"),
-            ("2023-11-14T22:13:21.000020000Z|1700000001000020000|1000020000|beta|api|100|101|lost|"
-             R"(shmtrace:lost|3000|{"count":5,"cause":"ring_full"})")}));
-}
-
-TEST_F(CsvTest, NanAndWideIntegersSurvive) {
-  UsTraceMaker maker(scratch("trace"));
-  maker.add(2, "a:b",
-            {{"i", kI64, INT64_MAX}, {"u", kU64, UINT64_MAX}, {"x", kF32, std::bit_cast<uint32_t>(NAN)}});
-  EXPECT_EQ(query({maker.done()}, "SELECT fields ->> 'i', fields -> 'u', fields ->> 'x' FROM events"),
-            Args{"9223372036854775807|18446744073709551615|NaN"});
-}
-
-TEST_F(CsvTest, TracedTextStaysTextAndNoCellIsAFormula) {
-  const std::string trace = hostile_trace();
-  const std::string text = "'=1+1,\"q\";'\\n\\r\\t\\x1b[31m\\xff</script><b>]]>&\xef\xbf\xbf";
-  EXPECT_EQ(query({trace},
-                  "SELECT host, process, name, substr(fields ->> 'struct', 1, 9) FROM events "
-                  "WHERE fields ->> 'event' = 7"),
-            Args{text + "|" + text + "|" + text + "|=1+1,\"q\";"});
-  EXPECT_EQ(split_lines(read_file(scratch("events.csv"))).size(), 8U);
-
-  UsTraceMaker maker(scratch("trace"));
-  maker.add(1, "+a").add(2, "-a").add(3, "@a").add(4, " =a").add(5, "\t=a").add(6, "a=b");
-  EXPECT_EQ(query({maker.done()}, "SELECT name FROM events"),
-            (Args{"'+a", "'-a", "'@a", "' =a", "\\t=a", "a=b"}));
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "trace/ctf/event.h"
+#include "trace/model/cpu_clock.h"
 
 namespace shmtrace::trace {
 
@@ -19,6 +20,9 @@ struct OpenSlice {
   uint64_t begin = 0;
   uint64_t memo = 0;  ///< Scratch space for a Visitor, as is `second_memo`.
   uint64_t second_memo = 0;
+  // Private to replay().
+  uint32_t crossings = 0;    ///< How often a span that began before it has ended before it.
+  uint32_t aside_track = 0;  ///< Not 0 once it has been set aside.
 };
 
 struct Thread {
@@ -37,6 +41,7 @@ struct Thread {
   uint64_t last_time = 0;         ///< The time of the last event that the thread itself emitted.
   uint64_t memo = 0;              ///< Scratch space for the visitor, as is `text_memo`.
   std::string text_memo;
+  CpuClock clock;
 
   // Private to replay().
   struct GapTrack {
@@ -44,6 +49,7 @@ struct Thread {
     uint64_t busy_until;
   };
   bool is_shown = false;
+  std::string shown_name;
   std::string_view state;  ///< The scheduling state; empty if it is not known.
   uint64_t state_since = 0;
   uint32_t state_track = 0;

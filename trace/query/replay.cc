@@ -4,6 +4,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
+#include <cmath>
 #include <utility>
 
 #include "trace/model/call_tree.h"
@@ -14,6 +16,9 @@ namespace shmtrace::trace {
 namespace {
 
 using shm::MarkerKind;
+
+constexpr const char* kStateTrack = "state";
+constexpr const char* kGapTrack = "lost events";
 
 /// The state that a scheduler's event enters, which is empty for an exit.
 std::optional<std::string_view> state_after(const Event& event) {
@@ -31,11 +36,31 @@ bool is_bookkeeping(Role role) {
          role == kProfiling;
 }
 
+/// One NaN or infinity would leave a viewer with no scale for the whole track.
+bool can_be_plotted(const Event& counter) {
+  const shm::FieldType type = counter.type->fields[0].type;
+  const uint64_t bits = counter.values[0].bits;
+  if (type == shm::FieldType::kF32) return std::isfinite(std::bit_cast<float>(uint32_t(bits)));
+  return type != shm::FieldType::kF64 || std::isfinite(std::bit_cast<double>(bits));
+}
+
+/// Stands for a process as a whole.
+Thread thread_zero(Process& process) {
+  Thread whole;
+  whole.process = &process;
+  return whole;
+}
+
+// A span is set aside when other spans have split it this often. Otherwise N spans that overlap would be
+// drawn in N^2 parts.
+constexpr uint32_t kMostCrossings = 2;
+
 class Replay {
  public:
-  Replay(SelectedReader& reader, Visitor& visitor)
+  Replay(SelectedReader& reader, Visitor& visitor, const std::function<bool()>& is_uncounted)
       : reader_(reader),
         visitor_(visitor),
+        is_uncounted_(is_uncounted),
         table_(reader, [this](Process& process) { forget(process); }),
         tree_([this](const CallTree::Slice& slice) {
           if (slice.is_async) return end_async(*cutting_, slice, {now_, nullptr, kUnseen, &slice});
@@ -59,6 +84,8 @@ class Replay {
   // The tree's key for a thread. It has the shown pid, which is unique and stays the same across an exec.
   static Origin key_of(const Process& process, int32_t tid) { return {process.shown_pid, tid, 1}; }
 
+  bool counts() const { return !is_uncounted_ || !is_uncounted_(); }
+
   // Time goes backwards only in a damaged trace. Such an event is moved up, since formats such as CTF forbid
   // it.
   void add_late(Event event) {
@@ -75,6 +102,7 @@ class Replay {
                                                : table_.thread_of(event.origin);
     std::optional<uint64_t> duration;
     if (state) {
+      thread.clock.add_switch(event.type->role, now_);
       enter_state(thread, *state, now_);
       if (state->empty()) end_thread(thread);
     } else if (is_stack_sample(*event.type)) {
@@ -87,7 +115,7 @@ class Replay {
       duration = add_own(thread, event, is_context);
     }
     if (is_context) return;
-    totals_.events += is_counted(*event.type) ? 1 : 0;
+    totals_.events += is_counted(*event.type) && counts() ? 1 : 0;
     visitor_.record(thread, event, reader_.info(), duration);
   }
 
@@ -118,7 +146,7 @@ class Replay {
     } else if (is_begin(kind)) {
       thread.slices.push_back({event.type, event.function, now_});
       open_next(thread, edge);
-    } else if (is_counter(event)) {
+    } else if (is_counter(event) && can_be_plotted(event)) {
       const auto [entry, is_new] = thread.process->counter_tracks.try_emplace(event.type->name, tracks_ + 1);
       if (is_new) visitor_.introduce_counter(*thread.process, ++tracks_, event.type->name);
       visitor_.counter(thread, entry->second, event);
@@ -129,18 +157,35 @@ class Replay {
   }
 
   void resume(Thread& thread) {
-    while (thread.depth < thread.slices.size()) open_next(thread, {now_, nullptr, kSplit});
+    while (thread.depth < thread.slices.size()) {
+      OpenSlice& slice = thread.slices[thread.depth];
+      if (slice.crossings < kMostCrossings) {
+        open_next(thread, {now_, nullptr, kSplit});
+        continue;
+      }
+      if (slice.aside_track == 0) {
+        slice.aside_track = take_track(*thread.process, *slice.type);
+        visitor_.begin_aside(thread, slice, slice.aside_track, {now_, nullptr, kSplit});
+      }
+      ++thread.depth;
+    }
   }
 
-  // An async span's tag is its track. Spans of one name share as few tracks as their overlaps allow.
-  void begin_async(Thread& thread, const Event& event, const Edge& edge) {
-    std::vector<uint32_t>& free = thread.process->free_async_tracks[event.type->name];
+  // Spans of one name share as few tracks as their overlaps allow.
+  uint32_t take_track(Process& process, const EventClass& type) {
+    std::vector<uint32_t>& free = process.free_async_tracks[type.name];
     if (free.empty()) {
-      free.push_back(++tracks_);
-      visitor_.introduce_track(thread, tracks_, event.type->name);
+      visitor_.introduce_track(thread_zero(process), ++tracks_, type.name);
+      return tracks_;
     }
     const uint32_t track = free.back();
     free.pop_back();
+    return track;
+  }
+
+  // An async span's tag is its track.
+  void begin_async(Thread& thread, const Event& event, const Edge& edge) {
+    const uint32_t track = take_track(*thread.process, *event.type);
     tree_.set_tag(track);
     async_classes_[track] = event.type;
     visitor_.begin_async(thread, track, *event.type, edge);
@@ -149,8 +194,7 @@ class Replay {
   void end_async(Process& process, const CallTree::Slice& slice, const Edge& edge, Thread* thread = nullptr) {
     const auto track = uint32_t(slice.tag);
     const EventClass& type = *async_classes_.extract(track).mapped();
-    Thread whole;
-    whole.process = &process;
+    Thread whole = thread_zero(process);
     visitor_.end_async(thread != nullptr ? *thread : whole, track, type, edge);
     process.free_async_tracks[type.name].push_back(track);
   }
@@ -162,10 +206,21 @@ class Replay {
 
   // Ends the slice at `index`. The slices inside it are ended too, as split, and add_own() begins them again.
   void close(Thread& thread, size_t index, const Edge& edge) {
-    while (thread.depth > index) {
-      const size_t last = --thread.depth;
-      visitor_.end(thread, thread.slices[last], last == index ? edge : Edge{now_, nullptr, kSplit});
+    OpenSlice& ended = thread.slices[index];
+    if (ended.aside_track != 0) {
+      visitor_.end_aside(thread, ended, ended.aside_track, edge);
+      thread.process->free_async_tracks[ended.type->name].push_back(ended.aside_track);
+      if (thread.depth > index) --thread.depth;
     }
+    while (ended.aside_track == 0 && thread.depth > index) {
+      OpenSlice& slice = thread.slices[--thread.depth];
+      if (slice.aside_track != 0) continue;
+      visitor_.end(thread, slice, &slice == &ended ? edge : Edge{now_, nullptr, kSplit});
+      // Calls are not counted: they split a span only as often as they were deep when it began.
+      const bool is_crossed = !is_call(ended.type->kind) && !is_call(slice.type->kind);
+      if (is_crossed && is_programs_own(*slice.type)) ++slice.crossings;
+    }
+    visitor_.complete(thread, ended, edge);
     thread.slices.erase(thread.slices.begin() + ptrdiff_t(index));
   }
 
@@ -180,8 +235,7 @@ class Replay {
     const Role role = note.type->role;
     if (ends_image(*note.type)) cut(*thread.process, 0, "exit");
     table_.add_note(note);
-    if (thread.is_shown && (role == Role::kProcessStart || role == Role::kThreadName))
-      visitor_.introduce(thread);
+    if (thread.is_shown && (role == Role::kProcessStart || role == Role::kThreadName)) reintroduce(thread);
     visitor_.note(thread, note);
     if (is_context || is_bookkeeping(role)) return;
     show(thread);
@@ -190,7 +244,7 @@ class Replay {
 
   void add(const Gap& gap) {
     now_ = std::max(now_, gap.begin);
-    totals_.lost += gap.count;
+    totals_.lost += counts() ? gap.count : 0;
     const bool is_sched = gap.lost_switches();
     Thread& thread = is_sched || gap.lost_samples() ? table_.thread_of(gap.origin.pid, gap.origin.tid)
                                                     : table_.thread_of(gap.origin);
@@ -212,7 +266,7 @@ class Replay {
     auto& tracks = thread.gap_tracks;
     auto free =
         std::find_if(tracks.begin(), tracks.end(), [&](auto track) { return track.busy_until <= now_; });
-    if (free == tracks.end()) free = tracks.insert(free, {add_track(thread, "lost events"), 0});
+    if (free == tracks.end()) free = tracks.insert(free, {add_track(thread, kGapTrack), 0});
     free->busy_until = std::max(now_, gap.end);
     visitor_.interval(thread, {free->track, kGapName, now_, free->busy_until, &gap});
   }
@@ -226,7 +280,7 @@ class Replay {
 
   void enter_state(Thread& thread, std::string_view state, uint64_t time) {
     if (!thread.state.empty()) {
-      if (thread.state_track == 0) thread.state_track = add_track(thread, "state");
+      if (thread.state_track == 0) thread.state_track = add_track(thread, kStateTrack);
       visitor_.interval(
           thread, {thread.state_track, thread.state, thread.state_since, std::max(time, thread.state_since)});
     }
@@ -234,12 +288,23 @@ class Replay {
     thread.state_since = time;
   }
 
-  uint32_t add_track(Thread& thread, const std::string& purpose) {
+  uint32_t add_track(Thread& thread, const char* purpose) {
     show(thread);
+    name_track(thread, ++tracks_, purpose);
+    return tracks_;
+  }
+
+  void name_track(const Thread& thread, uint32_t track, const char* purpose) {
     const std::string name =
         fmt::format("{}{}{} {}", thread.name(), thread.name().empty() ? "" : " ", thread.tid, purpose);
-    visitor_.introduce_track(thread, ++tracks_, thread.tid == 0 ? purpose : name);
-    return tracks_;
+    visitor_.introduce_track(thread, track, thread.tid == 0 ? purpose : name);
+  }
+
+  void reintroduce(Thread& thread) {
+    visitor_.introduce(thread);
+    if (thread.tid == 0 || std::exchange(thread.shown_name, thread.name()) == thread.name()) return;
+    if (thread.state_track != 0) name_track(thread, thread.state_track, kStateTrack);
+    for (const Thread::GapTrack& gaps : thread.gap_tracks) name_track(thread, gaps.track, kGapTrack);
   }
 
   // Introduces a thread at its first use, so that threads that the selection leaves out get no empty track.
@@ -247,17 +312,23 @@ class Replay {
     if (thread.is_shown) return;
     if (!std::exchange(thread.process->is_shown, true)) visitor_.introduce(*thread.process);
     thread.is_shown = true;
+    thread.shown_name = thread.name();
     visitor_.introduce(thread);
   }
 
   void forget(Process& process) {
     cut(process, 0, "exit");
-    for (auto& [tid, thread] : process.threads) enter_state(thread, "", std::min(now_, process.end_time));
+    for (auto& [tid, thread] : process.threads) {
+      enter_state(thread, "", std::min(now_, process.end_time));
+      // A thread with no name of its own has its process's, which may have changed.
+      if (thread.is_shown && thread.shown_name != thread.name()) reintroduce(thread);
+    }
     visitor_.forget(process);
   }
 
   SelectedReader& reader_;
   Visitor& visitor_;
+  const std::function<bool()>& is_uncounted_;
   bool needs_fields_ = visitor_.needs_fields();
   ProcessTable table_;
   CallTree tree_;
@@ -270,6 +341,8 @@ class Replay {
 
 }  // namespace
 
-ReplayTotals replay(SelectedReader& reader, Visitor& visitor) { return Replay(reader, visitor).run(); }
+ReplayTotals replay(SelectedReader& reader, Visitor& visitor, const std::function<bool()>& is_uncounted) {
+  return Replay(reader, visitor, is_uncounted).run();
+}
 
 }  // namespace shmtrace::trace

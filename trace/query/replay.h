@@ -1,6 +1,8 @@
 // Reads a trace and describes it to a Visitor.
 #pragma once
 
+#include <functional>
+
 #include "trace/query/selected_reader.h"
 #include "trace/query/visitor.h"
 
@@ -11,7 +13,8 @@ struct ReplayTotals {
   uint64_t lost = 0;
 };
 
-/// Reads to the end.
-ReplayTotals replay(SelectedReader& reader, Visitor& visitor);
+/// Reads to the end. The totals leave out the records for which `is_uncounted`, if given, is true.
+ReplayTotals replay(SelectedReader& reader, Visitor& visitor,
+                    const std::function<bool()>& is_uncounted = nullptr);
 
 }  // namespace shmtrace::trace

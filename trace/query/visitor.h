@@ -63,9 +63,16 @@ class Visitor {
   // Slices nest strictly. During both calls, the thread's `depth` is the slice's index.
   virtual void begin(Thread&, Slice&, const Edge&) {}
   virtual void end(Thread&, Slice&, const Edge&) {}
+  // A span that other spans keep splitting does not begin on its thread again. It goes on, on a track of its
+  // own, and stays among the thread's `slices` until end_aside().
+  virtual void begin_aside(Thread&, Slice&, uint32_t /*track*/, const Edge&) {}
+  virtual void end_aside(Thread&, Slice&, uint32_t /*track*/, const Edge&) {}
+  /// The last call for a slice, however it was split. The edge has `whole`, whose `depth` is the slice's
+  /// index.
+  virtual void complete(Thread&, Slice&, const Edge&) {}
 
-  // For timelines. Each process, thread and track is introduced before it is used; a thread again when its
-  // name changes. Tracks count from 1.
+  // For timelines. Each process, thread and track is introduced before it is used; a thread and its tracks
+  // again when its name changes. Tracks count from 1, and those of a whole process come with its thread 0.
   virtual void introduce(const Process&) {}
   virtual void introduce(const Thread&) {}
   virtual void introduce_track(const Thread&, uint32_t /*track*/, const std::string& /*name*/) {}

@@ -1,10 +1,12 @@
 // The Trace Event Format: JSON, with one event to a line.
 
+#include <unordered_map>
 #include <unordered_set>
 #include <utility>
 
 #include "ctl/export/event_json.h"
 #include "ctl/export/format.h"
+#include "ctl/export/slice_labels.h"
 #include "ctl/print/field_format.h"
 
 namespace shmtrace::ctl {
@@ -20,7 +22,8 @@ void append_microseconds(std::string& out, uint64_t ns) {
 
 class Chrome final : public Exporter {
  public:
-  explicit Chrome(OutputFile& file) : file_(file), out_(file.text()) {
+  Chrome(OutputFile& file, const std::vector<std::string>& labels)
+      : file_(file), out_(file.text()), labels_(labels) {
     out_ += R"({"displayTimeUnit":"ns","traceEvents":[)";
   }
 
@@ -34,24 +37,36 @@ class Chrome final : public Exporter {
     if (process.is_shown) name("process_name", process, process.shown_pid, process.label());
   }
 
+  // A slice's memo is the number of its label.
   void begin(Thread& thread, Slice& slice, const Edge& edge) override {
-    add_edge('B', thread, slice, edge, "shmtrace_begin");
+    if (edge.event != nullptr) slice.memo = labels_.add(*edge.event);
+    add_edge('B', thread, 0, *slice.type, slice.memo, edge);
   }
   void end(Thread& thread, Slice& slice, const Edge& edge) override {
-    add_edge('E', thread, slice, edge, "shmtrace_end");
+    add_edge('E', thread, 0, *slice.type, slice.memo, edge);
+  }
+  void begin_aside(Thread& thread, Slice& slice, uint32_t track, const Edge& edge) override {
+    add_edge('B', thread, track, *slice.type, slice.memo, edge);
+  }
+  void end_aside(Thread& thread, Slice& slice, uint32_t track, const Edge& edge) override {
+    add_edge('E', thread, track, *slice.type, slice.memo, edge);
+  }
+  void complete(Thread& /*thread*/, Slice& slice, const Edge& /*edge*/) override {
+    labels_.release(slice.memo);
   }
 
   void begin_async(Thread& thread, uint32_t track, const EventClass& type, const Edge& edge) override {
-    start('B', type.name, *thread.process, kTrackTids + track, edge.time);
-    finish_event(edge.event, "shmtrace_begin", edge.remark);
+    add_edge('B', thread, track, type, async_labels_[track] = labels_.add(*edge.event), edge);
   }
   void end_async(Thread& thread, uint32_t track, const EventClass& type, const Edge& edge) override {
-    start('E', type.name, *thread.process, kTrackTids + track, edge.time);
-    finish_event(edge.event, "shmtrace_end", edge.remark);
+    add_edge('E', thread, track, type, async_labels_[track], edge);
+    labels_.release(async_labels_[track]);
   }
 
   void instant(Thread& thread, const Event& event, bool is_lone_end) override {
-    start('i', event.type->name, *thread.process, thread.shown_tid, event.time);
+    const uint64_t label = trace::is_note(*event.type) ? SliceLabels::kNone : labels_.add(event);
+    start('i', name_of(*event.type, label), *thread.process, thread.shown_tid, event.time);
+    labels_.release(label);
     out_ += R"(,"s":"t")";
     finish_event(&event, "shmtrace_begin", is_lone_end ? trace::kUnseen : "");
     if (event.type->role == trace::Role::kFlow) add_flow_step(thread, event);
@@ -76,9 +91,16 @@ class Chrome final : public Exporter {
     out_ += '}';
   }
 
-  void finish() override { out_ += "\n]}\n"; }
+  void finish() override {
+    labels_.check_fields();
+    out_ += "\n]}\n";
+  }
 
  private:
+  const std::string& name_of(const EventClass& type, uint64_t label) const {
+    return label == SliceLabels::kNone ? type.name : labels_.name(label);
+  }
+
   void start(char phase, std::string_view name, const Process& process, int64_t tid, uint64_t time) {
     file_.spill();
     out_ += std::exchange(is_first_, false) ? "\n" : ",\n";
@@ -105,19 +127,23 @@ class Chrome final : public Exporter {
     out_ += "\"}";
   }
 
-  void add_edge(char phase, Thread& thread, const Slice& slice, const Edge& edge,
-                std::string_view remark_key) {
+  /// Track 0 is the thread's own.
+  void add_edge(char phase, Thread& thread, uint32_t track, const EventClass& type, uint64_t label,
+                const Edge& edge) {
     // speedscope sorts beginnings apart from ends, and guesses the order of those with equal times.
-    thread.memo = std::max(edge.time, thread.memo + 1);
-    start(phase, slice.type->name, *thread.process, thread.shown_tid, thread.memo);
-    finish_event(edge.event, remark_key, edge.remark);
+    if (track == 0) thread.memo = std::max(edge.time, thread.memo + 1);
+    start(phase, name_of(type, label), *thread.process, track == 0 ? thread.shown_tid : kTrackTids + track,
+          track == 0 ? thread.memo : edge.time);
+    phase == 'B' ? finish_event(edge.event, "shmtrace_begin", edge.remark)
+                 : finish_event(edge.event, "shmtrace_end", edge.remark, &type);
   }
 
-  void finish_event(const Event* event, std::string_view remark_key, std::string_view remark) {
+  void finish_event(const Event* event, std::string_view remark_key, std::string_view remark,
+                    const EventClass* beginning = nullptr) {
     const bool has_fields = event != nullptr && (!event->values.empty() || has_extras(*event->type));
     if (has_fields || !remark.empty()) {
       base::JsonLine args(out_ += R"(,"args":)");
-      if (has_fields) add_fields(args, *event, JsonReader::kJavaScript);
+      if (has_fields) add_fields(args, *event, JsonReader::kJavaScript, beginning);
       if (!remark.empty()) args.add(remark_key, remark);
       args.close();
     }
@@ -126,6 +152,8 @@ class Chrome final : public Exporter {
 
   OutputFile& file_;
   std::string& out_;
+  SliceLabels labels_;
+  std::unordered_map<uint32_t, uint64_t> async_labels_;  ///< By track.
   bool is_first_ = true;
   std::unordered_set<uint64_t> flows_;
 };
@@ -134,7 +162,7 @@ class Chrome final : public Exporter {
 
 Format chrome_format() {
   const auto make = [](const ExportRequest& request) {
-    return std::make_unique<Chrome>(request.output.as_file());
+    return std::make_unique<Chrome>(request.output.as_file(), request.labels);
   };
   return {.name = "chrome",
           .purpose = "a timeline in JSON",

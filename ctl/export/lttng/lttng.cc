@@ -100,8 +100,8 @@ class Lttng final : public Exporter {
     }
   }
 
-  void gap(Thread& /*thread*/, const trace::Gap& gap, const trace::TraceInfo& /*trace*/) override {
-    trace_.add_gap(gap);
+  void gap(Thread& thread, const trace::Gap& gap, const trace::TraceInfo& /*trace*/) override {
+    trace_.add_gap(thread, gap);
   }
   void interval(const Thread& thread, const Interval& interval) override {
     if (interval.gap == nullptr) return;

@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 
 #include "base/printable.h"
 #include "trace/ctf/class_table.h"
@@ -62,6 +63,26 @@ stream {
   event.context := struct { i32_t _vpid; i32_t _vtid; string _procname; x64_t _ip; };
 };
 )";
+
+/// Trace Compass does not decode the octal escapes in a TSDL string, so this undoes those of printable text.
+std::string without_needless_escapes(std::string_view tsdl) {
+  constexpr size_t kEscapeBytes = 4;
+  std::string out;
+  for (size_t at = 0; (at = tsdl.find('\\')) != std::string_view::npos;) {
+    out += tsdl.substr(0, at);
+    tsdl.remove_prefix(at);
+    std::string bytes;
+    for (at = 0; at + kEscapeBytes <= tsdl.size() && tsdl[at] == '\\'; at += kEscapeBytes)
+      bytes += char((tsdl[at + 1] - '0') << 6 | (tsdl[at + 2] - '0') << 3 | (tsdl[at + 3] - '0'));
+    if (base::printable(bytes) != bytes) {
+      out += tsdl.substr(0, at);
+    } else {
+      for (const char byte : bytes) (byte == '"' || byte == '\\' ? out += '\\' : out) += byte;
+    }
+    tsdl.remove_prefix(at);
+  }
+  return out.append(tsdl);
+}
 
 std::string preamble(const trace::TraceInfo& info) {
   // As in LTTng, `offset` holds the whole offset. It cannot be negative, so `offset_s` makes up for one that
@@ -145,14 +166,18 @@ void UstTrace::add(Type& type, const Context& context, std::span<const shm::Fiel
     out = put(put(put(out, kExtendedId), id), context.time);
   }
   last_time_ = context.time;
+  packet_size_ =
+      size_t(trace::put_payload(put_context(out, context), type.type, variant, values) - packet_.data());
+  if (packet_size_ >= kPacketBytes) end_packet();
+}
+
+char* UstTrace::put_context(char* out, const Context& context) {
   out = put(put(out, context.thread.process->shown_pid), context.thread.shown_tid);
   // Never empty, because babeltrace2 would then show an earlier event's.
   const char* name =
       (context.thread.slices.empty() ? context.thread.name() : context.thread.text_memo).c_str();
   if (name[0] == '\0') name = "unknown";
-  out = put(put(std::copy_n(name, strnlen(name, kMaxNameBytes), out), '\0'), context.ip);
-  packet_size_ = size_t(trace::put_payload(out, type.type, variant, values) - packet_.data());
-  if (packet_size_ >= kPacketBytes) end_packet();
+  return put(put(std::copy_n(name, strnlen(name, kMaxNameBytes), out), '\0'), context.ip);
 }
 
 void UstTrace::end_packet() {
@@ -160,14 +185,30 @@ void UstTrace::end_packet() {
   packet_size_ = 0;
 }
 
+// Trace Compass skips a packet that has no event, so each has one, with the count so far.
+void UstTrace::add_loss_packet(const Context& context, uint64_t packet_begin) {
+  if (!discarded_) {
+    trace::EventClass type;
+    type.name = "shmtrace:discarded";
+    type.fields = {{"total", shm::FieldType::kU64}};
+    discarded_ = declare(std::move(type));
+  }
+  std::array<char, 64 + kMaxNameBytes> event{};
+  const char* end =
+      put(put_context(put(put(put(event.data(), kExtendedId), discarded_->id), context.time), context),
+          lost_count_);
+  add_packet(*lost_,
+             {.stream_instance_id = 1, .begin = packet_begin, .end = context.time, .discarded = lost_count_},
+             {event.data(), size_t(end - event.data())});
+}
+
 // Readers date a loss from the end of the packet before the one that counts it.
-void UstTrace::add_gap(const trace::Gap& gap) {
+void UstTrace::add_gap(const trace::Thread& thread, const trace::Gap& gap) {
   const uint64_t begin = std::max(gap.begin, lost_until_);
   lost_until_ = std::max(gap.end, begin);
-  add_packet(*lost_, {.stream_instance_id = 1, .begin = begin, .end = begin, .discarded = lost_count_}, {});
+  add_loss_packet({thread, begin}, begin);
   lost_count_ += gap.count;
-  add_packet(*lost_, {.stream_instance_id = 1, .begin = begin, .end = lost_until_, .discarded = lost_count_},
-             {});
+  add_loss_packet({thread, lost_until_}, begin);
 }
 
 // Each line has the format of nm.
@@ -180,7 +221,7 @@ void UstTrace::add_symbol(uint64_t address, std::string_view name) {
 void UstTrace::finish() {
   if (packet_size_ != 0) end_packet();
   for (OutputFile* file : {events_, lost_, symbols_}) file->flush();
-  metadata_file_->text() = std::move(metadata_);
+  metadata_file_->text() = without_needless_escapes(metadata_);
 }
 
 }  // namespace shmtrace::ctl

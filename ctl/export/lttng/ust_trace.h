@@ -3,6 +3,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <span>
 
 #include "ctl/export/format.h"
@@ -31,7 +32,7 @@ class UstTrace {
 
   Type declare(trace::EventClass type);
   void add(Type& type, const Context& context, std::span<const shm::FieldValue> values);
-  void add_gap(const trace::Gap& gap);
+  void add_gap(const trace::Thread& thread, const trace::Gap& gap);
   /// Names an address in the map that goes with the trace.
   void add_symbol(uint64_t address, std::string_view name);
   void finish();
@@ -39,6 +40,9 @@ class UstTrace {
  private:
   uint32_t add_class(const trace::EventClass& type, trace::Variant variant);
   uint32_t id_for(Type& type, trace::Variant variant);
+  /// Appends an event's context at `out`, and returns its end.
+  static char* put_context(char* out, const Context& context);
+  void add_loss_packet(const Context& context, uint64_t packet_begin);
   void end_packet();
 
   OutputFile* events_ = nullptr;
@@ -51,6 +55,7 @@ class UstTrace {
   size_t packet_size_ = 0;
   uint64_t packet_begin_ = 0;
   uint64_t last_time_ = 0;
+  std::optional<Type> discarded_;
   uint64_t lost_count_ = 0;
   uint64_t lost_until_ = 0;
 };

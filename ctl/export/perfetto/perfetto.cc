@@ -8,6 +8,7 @@
 
 #include "ctl/export/event_json.h"
 #include "ctl/export/format.h"
+#include "ctl/export/slice_labels.h"
 #include "ctl/print/field_format.h"
 
 namespace shmtrace::ctl {
@@ -34,6 +35,7 @@ enum : uint32_t {
   kType = 9,
   kNameId = 10,
   kTrack = 11,
+  kName = 23,
   kInteger = 30,
   kDouble = 44,
   kFlowIds = 47
@@ -53,7 +55,7 @@ constexpr uint32_t kNeedsState = 2;
 
 class Perfetto final : public Exporter {
  public:
-  explicit Perfetto(OutputFile& file) : file_(file) {}
+  Perfetto(OutputFile& file, const std::vector<std::string>& labels) : file_(file), labels_(labels) {}
 
   // Perfetto keeps the first name that it hears, and an exec changes it. So the name comes last.
   void introduce(const Process& process) override { describe(process, ""); }
@@ -74,7 +76,7 @@ class Perfetto final : public Exporter {
   void introduce_track(const Thread& thread, uint32_t number, const std::string& name) override {
     add_track(number, [&](Message& descriptor) {
       descriptor.add_string(track::kName, printable(name));
-      descriptor.add_uint64(track::kParent, uuid_of(*thread.process));
+      descriptor.add_uint64(track::kParent, uuid_of(thread));
     });
   }
 
@@ -86,36 +88,41 @@ class Perfetto final : public Exporter {
     });
   }
 
+  // A slice's memo is the number of its label.
   void begin(Thread& thread, Slice& slice, const Edge& edge) override {
-    add_event(EventType::kBegin, uuid_of(thread), edge.time, [&](Message& message) {
-      message.add_uint64(event::kNameId, name_id(*slice.type));
-      annotate(message, edge.event, "shmtrace_begin", edge.remark);
-    });
+    if (edge.event != nullptr) slice.memo = labels_.add(*edge.event);
+    add_begin(uuid_of(thread), *slice.type, slice.memo, edge);
   }
-
-  void end(Thread& thread, Slice& /*slice*/, const Edge& edge) override {
-    add_event(EventType::kEnd, uuid_of(thread), edge.time,
-              [&](Message& message) { annotate(message, edge.event, "shmtrace_end", edge.remark); });
+  void end(Thread& thread, Slice& slice, const Edge& edge) override {
+    add_end(uuid_of(thread), *slice.type, edge);
+  }
+  void begin_aside(Thread& /*thread*/, Slice& slice, uint32_t number, const Edge& edge) override {
+    add_begin(number, *slice.type, slice.memo, edge);
+  }
+  void end_aside(Thread& /*thread*/, Slice& slice, uint32_t number, const Edge& edge) override {
+    add_end(number, *slice.type, edge);
+  }
+  void complete(Thread& /*thread*/, Slice& slice, const Edge& /*edge*/) override {
+    labels_.release(slice.memo);
   }
 
   void begin_async(Thread& /*thread*/, uint32_t number, const EventClass& type, const Edge& edge) override {
-    add_event(EventType::kBegin, number, edge.time, [&](Message& message) {
-      message.add_uint64(event::kNameId, name_id(type));
-      annotate(message, edge.event, "shmtrace_begin", edge.remark);
-    });
+    const uint64_t label = labels_.add(*edge.event);
+    add_begin(number, type, label, edge);
+    labels_.release(label);
   }
-
-  void end_async(Thread& /*thread*/, uint32_t number, const EventClass& /*type*/, const Edge& edge) override {
-    add_event(EventType::kEnd, number, edge.time,
-              [&](Message& message) { annotate(message, edge.event, "shmtrace_end", edge.remark); });
+  void end_async(Thread& /*thread*/, uint32_t number, const EventClass& type, const Edge& edge) override {
+    add_end(number, type, edge);
   }
 
   void instant(Thread& thread, const Event& event, bool is_lone_end) override {
+    const uint64_t label = trace::is_note(*event.type) ? SliceLabels::kNone : labels_.add(event);
     add_event(EventType::kInstant, uuid_of(thread), event.time, [&](Message& message) {
-      message.add_uint64(event::kNameId, name_id(*event.type));
+      add_name(message, *event.type, label);
       if (event.type->role == trace::Role::kFlow) message.add_fixed64(event::kFlowIds, flow_id_of(event));
       annotate(message, &event, "shmtrace_begin", is_lone_end ? trace::kUnseen : "");
     });
+    labels_.release(label);
   }
 
   void counter(Thread& /*thread*/, uint32_t number, const Event& event) override {
@@ -142,8 +149,9 @@ class Perfetto final : public Exporter {
     add_event(EventType::kEnd, interval.track, interval.end, [](Message&) {});
   }
 
-  // A file of no bytes is not recognised.
   void finish() override {
+    labels_.check_fields();
+    // A file of no bytes is not recognised.
     if (is_first_) add_packet([](Message&) {});
   }
 
@@ -186,6 +194,25 @@ class Perfetto final : public Exporter {
       event.add_uint64(event::kTrack, uuid);
       fill(event);
     });
+  }
+
+  void add_begin(uint64_t uuid, const EventClass& type, uint64_t label, const Edge& edge) {
+    add_event(EventType::kBegin, uuid, edge.time, [&](Message& message) {
+      add_name(message, type, label);
+      annotate(message, edge.event, "shmtrace_begin", edge.remark);
+    });
+  }
+
+  void add_end(uint64_t uuid, const EventClass& beginning, const Edge& edge) {
+    add_event(EventType::kEnd, uuid, edge.time, [&](Message& message) {
+      annotate(message, edge.event, "shmtrace_end", edge.remark, &beginning);
+    });
+  }
+
+  // Labels are not interned, since each slice may have another.
+  void add_name(Message& message, const EventClass& type, uint64_t label) {
+    label == SliceLabels::kNone ? message.add_uint64(event::kNameId, name_id(type))
+                                : message.add_string(event::kName, printable(labels_.name(label)));
   }
 
   void describe(const Process& process, const std::string& name) {
@@ -242,9 +269,12 @@ class Perfetto final : public Exporter {
 
   void add_value(Message&& message, const trace::FieldClass& field, const shm::FieldValue& value) {
     const FieldType type = field.type;
+    // Perfetto's SQL has only signed integers.
+    const bool is_too_large =
+        (type == FieldType::kU64 || type == FieldType::kPointer) && value.bits > INT64_MAX;
     if (type == FieldType::kString && value.data != nullptr) {
       add_text(std::move(message), {value.data, value.size});
-    } else if (!shm::is_scalar(type) || is_styled(field)) {
+    } else if (!shm::is_scalar(type) || is_styled(field) || is_too_large) {
       text_.clear();
       append_field_text(text_, field, value);
       message.add_string(annotation::kString, text_);
@@ -261,19 +291,21 @@ class Perfetto final : public Exporter {
     }
   }
 
-  void annotate(Message& message, const Event* event, std::string_view remark_key, std::string_view remark) {
+  void annotate(Message& message, const Event* event, std::string_view remark_key, std::string_view remark,
+                const EventClass* beginning = nullptr) {
     if (!remark.empty()) add_text(start_annotation(message, remark_key), remark);
     if (event == nullptr) return;
-    for (size_t i = 0; i < event->values.size(); ++i) {
+    for (size_t i = first_new_field(*event->type, beginning); i < event->values.size(); ++i) {
       const trace::FieldClass& field = event->type->fields[i];
+      const std::string& key = key_of(field, beginning, key_);
       const shm::FieldValue& value = event->values[i];
       if (event->stack != nullptr && i + 1 == event->values.size()) {
-        start_annotation(message, field.name).add_uint64(annotation::kStringId, stack_id(*event->stack));
+        start_annotation(message, key).add_uint64(annotation::kStringId, stack_id(*event->stack));
       } else {
-        add_value(start_annotation(message, field.name), field, value);
+        add_value(start_annotation(message, key), field, value);
       }
       if (value.cut_from != 0)
-        start_annotation(message, field.name + "_cut_from").add_uint64(annotation::kUnsigned, value.cut_from);
+        start_annotation(message, key + "_cut_from").add_uint64(annotation::kUnsigned, value.cut_from);
     }
     if (!has_extras(*event->type)) return;
     for_each_extra(*event, [&](const std::string& key, std::string_view text) {
@@ -282,10 +314,12 @@ class Perfetto final : public Exporter {
   }
 
   OutputFile& file_;
+  SliceLabels labels_;
   bool is_first_ = true;
   std::string packet_;
   std::string new_names_;  ///< The interned data of the packet being built.
   std::string text_;
+  std::string key_;
   Names event_names_;
   Names annotation_names_;
   std::unordered_map<const trace::EventClass*, uint64_t> class_names_;
@@ -298,7 +332,7 @@ Format perfetto_format() {
   const auto make = [](const ExportRequest& request) {
     if (request.output.is_standard() && isatty(STDOUT_FILENO) != 0)
       throw std::invalid_argument("a Perfetto trace is binary; give -o a file, or redirect standard output");
-    return std::make_unique<Perfetto>(request.output.as_file());
+    return std::make_unique<Perfetto>(request.output.as_file(), request.labels);
   };
   return {.name = "perfetto",
           .purpose = "a timeline",
