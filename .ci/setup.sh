@@ -6,7 +6,7 @@ BUILD_PACKAGES=(bazel-bootstrap g++ jq libboost-dev libcli11-dev libdw-dev libel
 PACKAGING_PACKAGES=(dpkg-dev patchelf)
 TEST_PACKAGES=("${PACKAGING_PACKAGES[@]}" babeltrace2 clang cmake dwz g++-aarch64-linux-gnu git googletest groff-base
   libclang-rt-dev libgtest-dev libjemalloc2 liblttng-ust-dev libstb-dev linux-perf lld llvm lttng-tools
-  make nginx-light pkg-config protobuf-compiler python3 qemu-user spin sqlite3 strace util-linux-extra valgrind)
+  make nginx-light pkg-config protobuf-compiler python3 qemu-user spin sqlite3 strace util-linux-extra valgrind zstd)
 RELEASE_PACKAGES=(chromium time)
 LINT_PACKAGES=(clang-22 clang-format clang-tidy-22 git libgtest-dev liblttng-ust-dev libstb-dev shellcheck)
 BENCH_PACKAGES=(babeltrace2 googletest heaptrack libgtest-dev liblttng-ust-dev libstb-dev lttng-tools redis-tools

@@ -26,6 +26,7 @@ struct ExportArguments : ReadingArguments {
   bool off_cpu = false;
   std::string bytes;
   std::vector<std::string> labels;
+  std::vector<std::pair<base::Argument, std::string>> own_options;  ///< Each with the name of its format.
 
   std::vector<std::string> names(std::optional<Format::Kind> kind = std::nullopt) const {
     std::vector<std::string> found;
@@ -42,7 +43,9 @@ struct ExportArguments : ReadingArguments {
 };
 
 const Format& chosen_format(const ExportArguments& arguments) {
-  const auto ends_path = [&](const std::string& ending) { return arguments.path.ends_with(ending); };
+  const auto ends_path = [&](const std::string& ending) {
+    return arguments.path.ends_with(ending) || without_compression(arguments.path).ends_with(ending);
+  };
   for (const Format& format : arguments.formats) {
     const bool fits =
         std::ranges::any_of(format.endings, ends_path) || std::ranges::any_of(format.rare_endings, ends_path);
@@ -99,7 +102,11 @@ trace::ReplayTotals weigh_blocks(trace::SelectedReader& reader, const trace::Sel
   return {.events = report.events()};
 }
 
-void tell_result(const std::string& path, const Format& format, uint64_t events, uint64_t size) {
+void tell_result(const Destination& output, const Format& format, uint64_t events, uint64_t size) {
+  const size_t files = output.file_count();
+  const std::string path = files == 1 ? output.path()
+                                      : fmt::format("{} files, {} to {}", base::format_count(files),
+                                                    output.path(), output.numbered_path(files));
   log_info(fmt::format("wrote {}: {}, {}{}{}", path, count_of(events, "event", "events"),
                        base::format_size(size), format.advice.empty() ? "" : "; ", format.advice));
   constexpr uint64_t kMuchForABrowser = uint64_t{1} << 30;
@@ -121,26 +128,42 @@ void explain_no_weight(Weight weight, const trace::SelectedReader& reader) {
                          reader);
 }
 
-int export_traces(const ExportArguments& arguments) {
-  const Format& format = chosen_format(arguments);
-  const Weight weight = weight_of(arguments, format);
+void refuse_options_of_others(const ExportArguments& arguments, const Format& format) {
+  for (const auto& [option, owner] : arguments.own_options) {
+    if (option.given() && owner != format.name)
+      throw std::invalid_argument(fmt::format("{} is for --format {}", option.name(), owner));
+  }
   if (!arguments.labels.empty() && format.kind != Format::Kind::kTimeline) {
     throw std::invalid_argument(fmt::format("--label is for --format {}",
                                             base::list_of(arguments.names(Format::Kind::kTimeline), "and")));
   }
+}
+
+int export_traces(const ExportArguments& arguments) {
+  const Format& format = chosen_format(arguments);
+  const Weight weight = weight_of(arguments, format);
+  refuse_options_of_others(arguments, format);
   trace::Selection selection = arguments.selection;
+  const bool is_of_spans = format.kind == Format::Kind::kSpans;
+  selection.with_switches = is_of_spans;
+  const EarlierChunks earlier = is_of_spans ? EarlierChunks(selection) : EarlierChunks();
   if (is_of_blocks(weight)) selection.is_needed = HeapReport::may_release;
-  trace::SelectedReader reader(selection, {.stalls_by_name_only = format.kind == Format::Kind::kProfile});
+  trace::SelectedReader reader(selection,
+                               {.stalls_by_name_only = is_of_spans || format.kind == Format::Kind::kProfile});
   Destination output(arguments.path, arguments.force);
-  const std::unique_ptr<Exporter> exporter = format.make({output, weight, reader.info(), arguments.labels});
+  const std::unique_ptr<Exporter> exporter =
+      format.make({output, weight, reader.info(), arguments.labels, reader, earlier});
+  std::function<bool()> is_early;
+  if (earlier.are_all_chunks()) is_early = [&] { return earlier.holds_current(reader); };
   const trace::ReplayTotals totals = is_of_blocks(weight) ? weigh_blocks(reader, selection, weight, *exporter)
-                                                          : trace::replay(reader, *exporter);
+                                                          : trace::replay(reader, *exporter, is_early);
   // A pattern that matched nothing, or damage, may be why the exporter finds nothing to write.
   const int status = reader.finish();
   if (exporter->lacks_weight() && !is_of_blocks(weight)) explain_no_weight(weight, reader);
   exporter->finish();
   const uint64_t size = output.commit();
-  if (!output.is_standard()) tell_result(arguments.path, format, totals.events, size);
+  if (format.has_numbered_files) output.remove_further_files();
+  if (!output.is_standard()) tell_result(output, format, totals.events, size);
   if (totals.lost != 0)
     log_warning(fmt::format("{} lost in recording", count_of(totals.lost, "event was", "events were")));
   return status;
@@ -161,7 +184,7 @@ void define_export(Command& tool) {
         .option(
             "-o,--output", "PATH", arguments.path,
             "A file, - for standard output, or for lttng a directory. A flame graph is SVG unless PATH ends "
-            "in .html.")
+            "in .html. A file that ends in .gz or .zst is compressed.")
         .required();
     command.flag("--force", arguments.force, "Replace PATH if it exists.");
     const std::string profiles = base::join(arguments.names(Format::Kind::kProfile), ", ");
@@ -178,12 +201,15 @@ void define_export(Command& tool) {
                    fmt::format("{}: add this field's value to the name of each slice. May be repeated.",
                                base::join(arguments.names(Format::Kind::kTimeline), ", ")));
     for (const Format& format : arguments.formats) {
-      if (format.define) format.define(command);
+      if (!format.define) continue;
+      for (const base::Argument& option : format.define(command))
+        arguments.own_options.emplace_back(option, format.name);
     }
     arguments.selection.define(command);
     command.example("shmtrace export --format perfetto -o app.pftrace trace");
     command.example("shmtrace export --profile -o cpu.svg trace");
     command.example("shmtrace export --label cmd -o app.pftrace trace");
+    command.example("shmtrace export --format spans -o spans.jsonl.zst trace");
     command.example("shmtrace export --malloc -o heap.html trace");
     command.example("shmtrace export --malloc --bytes peak -o peak.svg trace");
   };

@@ -8,12 +8,17 @@ tool_library(
         "*/*.h",
     ]),
     hdrs = glob(["*.h"]),
-    visibility = ["//ctl:__pkg__"],
+    visibility = [
+        "//ctl:__pkg__",
+        "//ctl/report:__pkg__",
+    ],
     deps = [
         "//base",
         "//ctl/print",
         "//third_party:fmt",
         "//third_party:protozero",
+        "//third_party:zlib",
+        "//third_party:zstd",
         "//trace/ctf:writer",
         "//trace/query",
     ],

@@ -4,7 +4,10 @@
 #include <cstdint>
 #include <deque>
 #include <functional>
+#include <memory>
 #include <string>
+
+#include "ctl/export/compressor.h"
 
 namespace shmtrace::ctl {
 
@@ -17,20 +20,28 @@ class OutputFile {
   OutputFile& operator=(const OutputFile&) = delete;
   ~OutputFile();
 
+  /// Call it before anything is written.
+  void compress_with(std::unique_ptr<Compressor> compressor) { compressor_ = std::move(compressor); }
+  bool is_compressed() const { return compressor_ != nullptr; }
+
   std::string& text() { return text_; }
   void spill() {
     if (text_.size() >= kBufferBytes) flush();
   }
-  void flush();
+  void flush() { write_out(false); }
   /// Returns the file's size.
   uint64_t close();
 
  private:
   static constexpr size_t kBufferBytes = size_t{256} * 1024;
 
+  void write_out(bool is_last);
+
   int descriptor_;
   std::string name_;
   std::string text_;
+  std::unique_ptr<Compressor> compressor_;
+  std::string compressed_;
   uint64_t size_ = 0;
 };
 
@@ -47,8 +58,18 @@ class Destination {
   bool is_standard() const { return path_ == "-" || path_ == "/dev/stdout"; }
   const std::string& path() const { return path_; }
 
-  /// Makes the export one file.
+  /// Makes the export one file. It is compressed if the path ends in `.gz` or `.zst`.
   OutputFile& as_file();
+  /// The same, but throws if it would go to a terminal. `what` is like "a Perfetto trace".
+  OutputFile& as_binary_file(const std::string& what);
+  /// Closes the current file, and goes on in one with a number in its name. A pipe or a device stays the
+  /// same.
+  OutputFile& next_file();
+  /// The name of such a file. They count from 1, which is `path()`.
+  std::string numbered_path(size_t number) const;
+  size_t file_count() const { return file_count_; }
+  /// With `force`, removes the files with higher numbers that an earlier export left. Call it after commit().
+  void remove_further_files() const;
 
   /// Makes the export a directory. Even `force` replaces only one that `is_export` accepts, and only if it
   /// holds nothing but the names that are added here.
@@ -61,8 +82,10 @@ class Destination {
 
  private:
   void choose_names();
+  OutputFile& add_output(int descriptor, const std::string& name);
   void remove_earlier_export() const;
-  [[noreturn]] void refuse_to_replace() const;
+  void commit_numbered_files() const;
+  [[noreturn]] static void refuse_to_replace(const std::string& path);
 
   std::string path_;
   bool force_;
@@ -71,6 +94,8 @@ class Destination {
   bool is_directory_ = false;
   std::deque<std::string> members_;
   std::deque<OutputFile> files_;
+  size_t file_count_ = 1;
+  uint64_t closed_size_ = 0;
 };
 
 }  // namespace shmtrace::ctl

@@ -70,6 +70,13 @@ std::string frame_text(const trace::FunctionInfo& frame) {
   return fmt::format("{} ({}:{})", frame.name, frame.file, frame.line);
 }
 
+std::string stack_text(const trace::Stack& stack) {
+  std::string text;
+  for (const trace::FunctionInfo* frame : stack)
+    text.append(text.empty() ? "" : "\n").append(base::printable(frame_text(*frame)));
+  return text;
+}
+
 const std::string& key_of(const trace::FieldClass& field, const trace::EventClass* beginning,
                           std::string& storage) {
   const auto is_taken = [&](const std::string& key) {

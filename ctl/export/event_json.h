@@ -46,5 +46,7 @@ uint64_t flow_id_of(const trace::Event& flow);
 
 /// Like "parse (lexer.c:12)".
 std::string frame_text(const trace::FunctionInfo& frame);
+/// The same for each frame, printable and on a line of its own.
+std::string stack_text(const trace::Stack& stack);
 
 }  // namespace shmtrace::ctl

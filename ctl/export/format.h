@@ -8,6 +8,7 @@
 
 #include "base/command_line.h"
 #include "ctl/export/destination.h"
+#include "ctl/export/earlier_chunks.h"
 #include "trace/query/visitor.h"
 
 namespace shmtrace::ctl {
@@ -47,12 +48,15 @@ struct ExportRequest {
   Weight weight;
   const trace::TraceInfo& info;            ///< Of the first trace.
   const std::vector<std::string>& labels;  ///< The fields that --label names.
+  const trace::SelectedReader& reader;
+  const EarlierChunks& earlier;
 };
 
 struct Format {
   enum class Kind : uint8_t {
     kTimeline,  ///< For Perfetto's viewer, which runs in a browser.
     kProfile,   ///< Sums a Weight over call paths.
+    kSpans,     ///< Has a record for each span or call.
     kRecords,   ///< Keeps each record.
   };
 
@@ -62,7 +66,9 @@ struct Format {
   std::vector<std::string> endings{};       ///< A path with one of these needs no --format.
   std::vector<std::string> rare_endings{};  ///< The same, but the help leaves them out.
   std::string advice{};                     ///< Follows the message of success, like "open it in a browser".
-  std::function<void(base::Command&)> define{};  ///< Adds the format's own options, if it has any.
+  /// Adds the format's own options, if it has any, and returns them. They are refused with any other format.
+  std::function<std::vector<base::Argument>(base::Command&)> define{};
+  bool has_numbered_files = false;  ///< Whether it uses Destination::next_file().
   std::function<std::unique_ptr<Exporter>(const ExportRequest&)> make;
 };
 

@@ -6,7 +6,10 @@
   X(chrome_format)          \
   X(flamegraph_format)      \
   X(folded_format)          \
+  X(pprof_format)           \
   X(lttng_format)           \
+  X(spans_format)           \
+  X(otlp_format)            \
   X(csv_format)
 
 namespace shmtrace::ctl {

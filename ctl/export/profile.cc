@@ -27,7 +27,9 @@ std::string lock_frame(const trace::Event& wait) {
 
 }  // namespace
 
-Profile::Profile(Weight weight) : weight_(weight) { name_id({"all", FrameKind::kProcess}); }
+Profile::Profile(Weight weight, Detail detail) : weight_(weight), detail_(detail) {
+  name_id({"all", FrameKind::kProcess});
+}
 
 uint32_t Profile::name_id(Name name) {
   const auto [entry, is_new] = name_ids_.try_emplace(std::move(name), uint32_t(names_.size()));
@@ -39,6 +41,20 @@ uint32_t Profile::name_id(const void* owner, const std::string& text, FrameKind 
   const auto [entry, is_new] = names_by_owner_.try_emplace(owner);
   if (is_new) entry->second = name_id({text, kind});
   return entry->second;
+}
+
+uint32_t Profile::name_id(const trace::FunctionInfo& frame) {
+  if (detail_ == Detail::kNames) return name_id(&frame, frame.name, FrameKind::kFunction);
+  const auto [entry, is_new] = names_by_owner_.try_emplace(&frame);
+  if (is_new)
+    entry->second = name_id(Name{frame.name, FrameKind::kFunction, frame.module, frame.file, frame.line});
+  return entry->second;
+}
+
+void Profile::add_count(uint32_t path, double count) {
+  if (detail_ == Detail::kNames) return;
+  if (path >= counts_.size()) counts_.resize(paths_.paths().size());
+  counts_[path] += count;
 }
 
 uint32_t Profile::root_of(const std::string& process) {
@@ -58,27 +74,31 @@ uint32_t Profile::path_of(const std::string& process, const trace::Stack* stack)
   if (known.root != root || known.stack != stack) {
     known = {root, stack, root};
     for (auto frame = stack->rbegin(); frame != stack->rend(); ++frame)
-      known.path = paths_.child(known.path, name_id(*frame, (*frame)->name, FrameKind::kFunction));
+      known.path = paths_.child(known.path, name_id(**frame));
   }
   return known.path;
 }
 
 void Profile::record(Thread& thread, const Event& event, const trace::TraceInfo& /*trace*/,
                      std::optional<uint64_t> /*duration*/) {
+  first_time_ = std::min(first_time_, last_time_ = event.time);
   if (weight_ != Weight::kBytes || trace::number_of(event, trace::FieldRole::kBlock) == 0) return;
   const uint64_t size = trace::number_of(event, trace::FieldRole::kSize);
   if (!trace::is_of_heap_sample(*event.type)) {
     exact_heaps_.insert(trace::image_of(event.origin));
     add_stack(thread.process->name, event.stack, size, false);
+    add_count(path_of(thread.process->name, event.stack), 1);
   } else if (!exact_heaps_.contains(trace::image_of(event.origin))) {
     const trace::HeapAmount amount = trace::HeapAmount::of_block(size, trace::number_of(event, "interval"));
     add_stack(thread.process->name, event.stack, amount.bytes, true);
+    add_count(path_of(thread.process->name, event.stack), amount.fractional_blocks);
   }
 }
 
 void Profile::sample(Thread& thread, const Event& /*event*/, const Sample& sample) {
-  if (weight_ == (sample.is_off_cpu ? Weight::kOffCpu : Weight::kOnCpu))
-    add_stack(thread.process->name, sample.stack, sample.duration_ns, false);
+  if (weight_ != (sample.is_off_cpu ? Weight::kOffCpu : Weight::kOnCpu)) return;
+  add_stack(thread.process->name, sample.stack, sample.duration_ns, false);
+  add_count(path_of(thread.process->name, sample.stack), 1);
 }
 
 void Profile::add_stack(const std::string& process, const trace::Stack* stack, uint64_t bytes,
@@ -113,6 +133,7 @@ void Profile::begin(Thread& thread, Slice& slice, const Edge& edge) {
     // A program may have millions of unnamed locks, which must not use up the paths.
     if (paths_.paths().size() < trace::PathTree::kMaxPaths / 4)
       slice.memo = paths_.child(slice.memo, name_id({lock_frame(*edge.event), FrameKind::kSpan}));
+    add_count(uint32_t(slice.memo), 1);
   }
 }
 

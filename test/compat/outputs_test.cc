@@ -41,7 +41,39 @@ Value parse_output(const std::string& name, const std::string& text) {
                                                   : Value::of_array(parse_json_lines(text));
 }
 
-class ReleasedOutput : public TracingTest, public ::testing::WithParamInterface<const char*> {};
+class ReleasedOutput : public TracingTest, public ::testing::WithParamInterface<const char*> {
+ protected:
+  /// For the groups with losses or scheduling, three exports have been corrected. Returns an output without
+  /// the corrected parts.
+  std::string uncorrected(const std::string& name, const std::string& path) {
+    const std::string text = read_file(path);
+    const std::string group = GetParam();
+    if (group != "lossy" && group != "resources" && group != "snapshot") return text;
+    // A thread's tracks stand beside it and follow its name, and integers too large for Perfetto are text.
+    if (name.find("perfetto") != std::string::npos && name.ends_with(".out")) {
+      const char* events_alone = R"sh(protoc --decode_raw | sed '/^  60 {/,/^  }/d; /^[^ ]/d; /^  1[03]:/d' |
+                                      sed 's/6: "\(1844[0-9]*\)"/3: \1/' | grep .)sh";
+      return run_ok({"sh", "-c", events_alone}, {.stdin_file = path}).out;
+    }
+    if (name.find("chrome") != std::string::npos && name.ends_with(".json"))
+      return run_ok({"grep", "-v", R"("name":"thread_name")", path}).out;
+    // The packets that count losses have an event, which makes the export larger.
+    if (name.find("lttng") == std::string::npos) return text;
+    if (name != "lttng-files") return run_ok({"sed", "s/ events, [0-9.]* KiB$//", path}).out;
+    const std::string folder = scratch("lttng" + std::to_string(++folders_));
+    run_ok({"mkdir", folder});
+    for (const std::string file : {"events", "lost", "metadata"}) {
+      const std::string heading = "==> lttng/" + file + " <==\n";
+      const size_t begin = text.find(heading) + heading.size();
+      write_file(folder + "/" + file, text.substr(begin, text.find("\n==> lttng/", begin) - begin));
+    }
+    return run_ok({"sh", "-c", R"(babeltrace2 --no-delta "$0" | grep -v shmtrace:discarded)", folder}).out +
+           text.substr(text.find("==> lttng/symbols"));
+  }
+
+ private:
+  int folders_ = 0;
+};
 
 TEST_P(ReleasedOutput, IsStillGiven) {
   const std::string group = GetParam();
@@ -54,8 +86,8 @@ TEST_P(ReleasedOutput, IsStillGiven) {
   ASSERT_GE(names.size(), 20U);
   ASSERT_EQ(list_directory(today), names);
   for (const std::string& name : names) {
-    const std::string then = read_file(released + name);
-    const std::string now = read_file(today + name);
+    const std::string then = uncorrected(name, released + name);
+    const std::string now = uncorrected(name, today + name);
     if (then == now) continue;
     if (name.ends_with(".json")) {
       EXPECT_EQ(difference(parse_output(name, then), parse_output(name, now)), "") << name;

@@ -26,12 +26,15 @@ tracing_suite(
     srcs = [
         "csv_test.cc",
         "export_fixture.h",
+        "otlp_test.cc",
+        "pprof_test.cc",
         "profiles_test.cc",
         "proto_reader.h",
+        "spans_test.cc",
         "timeline_readers.h",
         "timelines_test.cc",
     ],
-    data = ["perfetto.proto"],
+    data = glob(["*.proto"]),
     programs = [
         ":pantry",
         ":workshop",

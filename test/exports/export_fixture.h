@@ -20,9 +20,10 @@ inline constexpr trace::Role kFlow = trace::Role::kFlow;
 struct UsTraceMaker : TraceMaker {
   static constexpr int64_t kBootTime = 1'700'000'000'000'000'000;
 
-  explicit UsTraceMaker(const std::string& directory, const std::string& host = "alpha")
-      : TraceMaker({.directory = directory, .clock_offset_ns = kBootTime, .host = host}, 0, 1000,
-                   {100, 100, 1}) {}
+  explicit UsTraceMaker(const std::string& directory, const std::string& host = "alpha",
+                        trace::Rotation rotation = {})
+      : TraceMaker({.directory = directory, .rotation = rotation, .clock_offset_ns = kBootTime, .host = host},
+                   0, 1000, {100, 100, 1}) {}
 
   /// An end of an async span, or a flow, on a thread of process 100 unless `pid` is given.
   UsTraceMaker& mark(uint64_t time, int32_t tid, trace::Role role, const std::string& name, uint64_t id,
@@ -43,6 +44,29 @@ struct UsTraceMaker : TraceMaker {
     writer().end_run();
     return *this;
   }
+
+  /// A sample of the profiler in the thread 100, which stands for `us` before `time`.
+  UsTraceMaker& sample(uint64_t time, uint64_t us, const std::vector<std::string>& frames,
+                       trace::Role role = trace::Role::kOnCpu) {
+    const trace::EventClass type{.name = role == trace::Role::kOnCpu ? "profile:cpu" : "profile:sleep",
+                                 .fields = {{"duration_ns", FieldType::kU64},
+                                            {"stack", FieldType::kU32, {}, trace::FieldRole::kStack}},
+                                 .format = "",
+                                 .role = role};
+    const std::vector<shm::FieldValue> values = {{.bits = 1000 * us}, {.bits = stack(frames).bits}};
+    writer().begin_run({100, 100, 0}, 0, 0);
+    writer().add(writer().declare(type), 1000 * time, values);
+    writer().end_run();
+    return *this;
+  }
+
+  UsTraceMaker& start(uint64_t time, const std::string& name) { return TraceMaker::start(time, name), *this; }
+  UsTraceMaker& begin(uint64_t time, const std::string& name, const Fields& fields = {}) {
+    return TraceMaker::begin(time, name, fields), *this;
+  }
+  UsTraceMaker& end(uint64_t time, const std::string& name, const Fields& fields = {}) {
+    return TraceMaker::end(time, name, fields), *this;
+  }
 };
 
 class ExportTest : public TracingTest {
@@ -62,6 +86,21 @@ class ExportTest : public TracingTest {
     maker.start(1, kHostile).name_thread(1, kHostile).enter(2, kHostile).begin(3, kHostile);
     maker.add(4, kHostile, {Field("struct", kHostile), {"event", FieldType::kI32, 7}});
     return maker.end(8, kHostile).leave(9, kHostile).done();
+  }
+
+  /// A rotated trace of 13 spans. One lasts throughout, and each of four requests has an async span and a
+  /// flow that cross into the next chunk.
+  std::string rotated_requests() const {
+    UsTraceMaker maker(scratch("rotated"), "alpha", {.size = 1});
+    maker.start(1, "app").begin(2, "a:main");
+    for (uint64_t at = 10; at <= 40; at += 10) {
+      maker.begin(at, "a:request", {Field("n", int64_t(at))}).mark(at + 1, 100, kAsyncBegin, "a:write", at);
+      maker.mark(at + 2, 100, kFlow, "a:queue", at + 1).commit();
+      maker.start(at + 2, "app").as({100, 101, 1});
+      maker.begin(at + 3, "a:work").mark(at + 4, 101, kFlow, "a:queue", at + 1).end(at + 5, "a:work");
+      maker.mark(at + 6, 101, kAsyncEnd, "a:write", at).as({100, 100, 1}).end(at + 7, "a:request");
+    }
+    return maker.end(90, "a:main").done();
   }
 
   /// Has a log level, an enumeration and a hexadecimal field, as an LTTng-UST tracepoint may.

@@ -310,7 +310,8 @@ TEST_F(LttngTest, TracedTextStaysTextAndKeywordsAreFieldNames) {
   EXPECT_EQ(read_trace(other).strings("a:b", "s"), (Args{"x", ""}));
 }
 
-const Args kFormats = {"perfetto", "chrome", "flamegraph", "folded", "lttng", "csv"};
+const Args kFormats = {"perfetto", "chrome", "flamegraph", "folded", "pprof",
+                       "lttng",    "spans",  "otlp",       "csv"};
 
 class OutputTest : public ExportTest {
  protected:

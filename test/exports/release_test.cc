@@ -125,7 +125,8 @@ class ScaleTest : public ExportTest, public ::testing::WithParamInterface<std::s
 };
 
 INSTANTIATE_TEST_SUITE_P(, ScaleTest,
-                         ::testing::Values("perfetto", "chrome", "flamegraph", "folded", "lttng", "csv"),
+                         ::testing::Values("perfetto", "chrome", "flamegraph", "folded", "pprof", "lttng",
+                                           "spans", "otlp", "csv"),
                          [](const auto& info) { return info.param; });
 
 TEST_P(ScaleTest, TenMillionEventsFitIn200Megabytes) { export_within_200_mb("trace", 10'000'000); }

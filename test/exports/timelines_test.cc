@@ -173,6 +173,16 @@ TEST_P(TimelineTest, AStateTrackHasTheLastNameOfItsThread) {
   EXPECT_EQ(lines.at(1), "1 app/app 102 state B Running");
 }
 
+TEST_P(TimelineTest, SamplesLieBesideTheirThreadNamedByTheirInnermostFunction) {
+  maker_.start(1, "app").sample(20, 10, {"[kernel]", "write", "main"}).sample(25, 10, {"parse", "main"});
+  maker_.sample(90, 60, {"read", "main"}, trace::Role::kOffCpu);
+  EXPECT_EQ(timeline({maker_.done()}),
+            (Args{"10 app/app 100 samples B write stack=[kernel]\nwrite\nmain state=on CPU",
+                  "20 app/app 100 samples E", "20 app/app 100 samples B parse stack=parse\nmain state=on CPU",
+                  "25 app/app 100 samples E", "30 app/app 100 samples B read stack=read\nmain state=asleep",
+                  "90 app/app 100 samples E"}));
+}
+
 TEST_P(TimelineTest, AGapIsASliceOfItsOwnAndNothingIsPairedAcrossIt) {
   maker_.start(1, "app").begin(10, "a:job").gap(12, 18, 40, "ring_full").end(20, "a:job");
   EXPECT_EQ(timeline({maker_.done()}),

@@ -230,6 +230,14 @@ const std::string& TraceReader::directory(uint32_t recording) const {
   return state_->parts.recordings()[recording].directory;
 }
 
+const std::string& TraceReader::current_directory() const {
+  return state_->parts[state_->current.part].directory;
+}
+
+uint64_t TraceReader::shift_of(uint32_t recording) const {
+  return state_->parts.recordings()[recording].shift;
+}
+
 const std::optional<TwinChunks>& TraceReader::twin_chunks() const { return state_->parts.twin_chunks(); }
 
 const TraceInfo& TraceReader::info(uint32_t recording) const {

@@ -48,6 +48,10 @@ class TraceReader {
   Origin as_recorded(Origin origin) const;
   /// Of a rotated trace, that of a chunk.
   const std::string& directory(uint32_t recording) const;
+  /// The trace or the chunk that the current record came from.
+  const std::string& current_directory() const;
+  /// What has been added to a recording's times, to put them on the common clock.
+  uint64_t shift_of(uint32_t recording) const;
   /// The first such pair, if there is one. Both are read.
   const std::optional<TwinChunks>& twin_chunks() const;
   /// Its `clock_offset_ns` is that of the common clock.

@@ -42,6 +42,8 @@ struct Thread {
   uint64_t memo = 0;              ///< Scratch space for the visitor, as is `text_memo`.
   std::string text_memo;
   CpuClock clock;
+  uint64_t last_begin = 0;  ///< Scratch space too, for telling apart beginnings that have one time.
+  uint32_t begun_at_once = 0;
 
   // Private to replay().
   struct GapTrack {
@@ -53,6 +55,8 @@ struct Thread {
   std::string_view state;  ///< The scheduling state; empty if it is not known.
   uint64_t state_since = 0;
   uint32_t state_track = 0;
+  uint32_t sample_track = 0;
+  uint64_t sampled_until = 0;
   std::vector<GapTrack> gap_tracks;
 };
 

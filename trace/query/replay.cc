@@ -18,6 +18,7 @@ namespace {
 using shm::MarkerKind;
 
 constexpr const char* kStateTrack = "state";
+constexpr const char* kSampleTrack = "samples";
 constexpr const char* kGapTrack = "lost events";
 
 /// The state that a scheduler's event enters, which is empty for an exit.
@@ -76,6 +77,7 @@ class Replay {
       }
     }
     now_ = reader_.end_time(now_);
+    visitor_.run_out();
     table_.forget_all();
     return totals_;
   }
@@ -107,8 +109,7 @@ class Replay {
       if (state->empty()) end_thread(thread);
     } else if (is_stack_sample(*event.type)) {
       if (is_context) return;
-      show(thread);
-      visitor_.sample(thread, event, sample_of(event));
+      add_sample(thread, event);
     } else if (is_note(*event.type)) {
       add_note(thread, event, is_context);
     } else {
@@ -271,6 +272,22 @@ class Replay {
     visitor_.interval(thread, {free->track, kGapName, now_, free->busy_until, &gap});
   }
 
+  // Its interval has the name of the innermost function, and gives way to the thread's previous sample.
+  void add_sample(Thread& thread, const Event& event) {
+    const Sample sample = sample_of(event);
+    if (thread.sample_track == 0) thread.sample_track = add_track(thread, kSampleTrack);
+    const auto is_function = [](const FunctionInfo* frame) {
+      return frame->name != shm::names::kKernelFrame;
+    };
+    const auto frame = std::ranges::find_if(*sample.stack, is_function);
+    const std::string_view name =
+        frame != sample.stack->end() ? std::string_view((*frame)->name) : event.type->name;
+    const uint64_t begin =
+        std::max(std::exchange(thread.sampled_until, now_), now_ - std::min(now_, sample.duration_ns));
+    visitor_.interval(thread, {thread.sample_track, name, begin, now_, nullptr, &sample});
+    visitor_.sample(thread, event, sample);
+  }
+
   void end_thread(Thread& thread) {
     Process& process = *thread.process;
     cut(process, thread.tid, "exit");
@@ -304,6 +321,7 @@ class Replay {
     visitor_.introduce(thread);
     if (thread.tid == 0 || std::exchange(thread.shown_name, thread.name()) == thread.name()) return;
     if (thread.state_track != 0) name_track(thread, thread.state_track, kStateTrack);
+    if (thread.sample_track != 0) name_track(thread, thread.sample_track, kSampleTrack);
     for (const Thread::GapTrack& gaps : thread.gap_tracks) name_track(thread, gaps.track, kGapTrack);
   }
 

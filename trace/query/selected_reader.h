@@ -59,6 +59,11 @@ class SelectedReader final : public RecordSource {
   /// recordings, in their `image`. This is for matching by pid and tid alone.
   uint32_t recording() const override;
 
+  /// A time of the current recording, on that one's own clock.
+  uint64_t time_as_recorded(uint64_t time) const { return time - feed_.reader().shift_of(recording()); }
+  /// The trace or the chunk that is being read.
+  const std::string& current_directory() const { return feed_.reader().current_directory(); }
+
   bool takes_everything() const { return selector_ == nullptr; }
   /// Another reader of the same traces, from the start and with no selection.
   std::unique_ptr<TraceReader> unselected() const { return feed_.reader().again(); }

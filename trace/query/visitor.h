@@ -25,13 +25,14 @@ inline constexpr std::string_view kUnseen = "unseen";    ///< The trace lacks th
 inline constexpr std::string_view kClipped = "clipped";  ///< The true edge lies outside --from and --to.
 inline constexpr std::string_view kSplit = "split";      ///< A slice around this one ended first.
 
-/// A scheduling state or a gap, on a track of its own beside a thread's slices.
+/// A scheduling state, a gap or a sample, on a track of its own beside a thread's slices.
 struct Interval {
   uint32_t track = 0;
   std::string_view name;
   uint64_t begin = 0;
   uint64_t end = 0;
   const Gap* gap = nullptr;
+  const Sample* sample = nullptr;
 };
 
 /// Calls come in time order, except for interval(), which comes when the interval's end is known.
@@ -85,6 +86,8 @@ class Visitor {
   virtual void end_async(Thread&, uint32_t /*track*/, const EventClass&, const Edge&) {}
   virtual void interval(const Thread&, const Interval&) {}
 
+  /// There are no more records. The calls that follow end what is still open.
+  virtual void run_out() {}
   /// The last call that mentions a process. Its name is now final.
   virtual void forget(const Process&) {}
 };

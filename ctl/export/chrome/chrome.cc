@@ -83,6 +83,12 @@ class Chrome final : public Exporter {
   void interval(const Thread& thread, const Interval& interval) override {
     start('X', interval.name, *thread.process, kTrackTids + interval.track, interval.begin);
     append_microseconds(out_ += R"(,"dur":)", interval.end - interval.begin);
+    if (interval.sample != nullptr) {
+      base::JsonLine(out_ += R"(,"args":)")
+          .add("stack", stack_text(*interval.sample->stack))
+          .add("state", interval.sample->is_off_cpu ? "asleep" : "on CPU")
+          .close();
+    }
     if (interval.gap != nullptr)
       base::JsonLine(out_ += R"(,"args":)")
           .add("count", interval.gap->count)

@@ -3,23 +3,12 @@
 #include <algorithm>
 
 #include "base/wall_time.h"
+#include "ctl/export/csv_cells.h"
 #include "ctl/export/event_json.h"
 #include "ctl/export/format.h"
 
 namespace shmtrace::ctl {
 namespace {
-
-void append_cell(std::string& out, std::string_view text) {
-  out += ',';
-  if (std::none_of(text.begin(), text.end(), [](char c) { return c == ',' || c == '"' || c == ';'; })) {
-    out += text;
-    return;
-  }
-  out += '"';
-  for (size_t quote = 0; (quote = text.find('"')) != std::string_view::npos; text.remove_prefix(quote + 1))
-    out.append(text.substr(0, quote + 1)) += '"';
-  out.append(text) += '"';
-}
 
 class Csv final : public Exporter {
  public:
@@ -49,12 +38,12 @@ class Csv final : public Exporter {
     dates_.append(out_, uint64_t(wall));
     base::append_number(out_ += ',', wall);
     base::append_number(out_ += ',', time);
-    append_traced(trace.host);
-    append_traced(thread.process->name);
+    append_traced_cell(out_, trace.host, scratch_);
+    append_traced_cell(out_, thread.process->name, scratch_);
     base::append_number(out_ += ',', thread.process->pid);
     base::append_number(out_ += ',', thread.tid);
     (out_ += ',') += kind;
-    append_traced(name);
+    append_traced_cell(out_, name, scratch_);
     out_ += ',';
     if (duration) base::append_number(out_, *duration);
     scratch_.clear();
@@ -65,17 +54,6 @@ class Csv final : public Exporter {
     append_cell(out_, scratch_);
     out_ += '\n';
     file_.spill();
-  }
-
-  void append_traced(std::string_view text) {
-    scratch_.clear();
-    // A spreadsheet would take these for the start of a formula.
-    const size_t first = text.find_first_not_of(' ');
-    if (first != std::string_view::npos &&
-        std::string_view("=+-@").find(text[first]) != std::string_view::npos)
-      scratch_ += '\'';
-    base::append_text(scratch_, text);
-    append_cell(out_, scratch_);
   }
 
   OutputFile& file_;

@@ -1,53 +1,19 @@
 // Perfetto's protobuf: track events on one sequence. test/exports/perfetto.proto lists the fields used.
 
-#include <unistd.h>
-
 #include <protozero/pbf_writer.hpp>
-#include <stdexcept>
-#include <unordered_map>
 
 #include "ctl/export/event_json.h"
 #include "ctl/export/format.h"
+#include "ctl/export/perfetto/interning.h"
 #include "ctl/export/slice_labels.h"
 #include "ctl/print/field_format.h"
 
-namespace shmtrace::ctl {
+namespace shmtrace::ctl::perfetto {
 namespace {
 
 using base::printable;
 using shm::FieldType;
 using Message = protozero::pbf_writer;
-
-// The numbers of fields, by message.
-constexpr uint32_t kTracePacket = 1;
-namespace packet {
-enum : uint32_t { kTimestamp = 8, kSequence = 10, kEvent = 11, kInterned = 12, kFlags = 13, kTrack = 60 };
-}
-namespace track {
-enum : uint32_t { kUuid = 1, kName = 2, kProcess = 3, kThread = 4, kParent = 5, kCounter = 8 };
-}
-namespace task {  // A process or a thread.
-enum : uint32_t { kPid = 1, kTid = 2, kThreadName = 5, kProcessName = 6 };
-}
-namespace event {
-enum : uint32_t {
-  kAnnotation = 4,
-  kType = 9,
-  kNameId = 10,
-  kTrack = 11,
-  kName = 23,
-  kInteger = 30,
-  kDouble = 44,
-  kFlowIds = 47
-};
-}
-namespace annotation {
-enum : uint32_t { kNameId = 1, kBool, kUnsigned, kSigned, kDouble, kString, kPointer, kStringId = 17 };
-}
-namespace interned {
-enum : uint32_t { kEventName = 2, kAnnotationName = 3, kString = 29 };
-enum : uint32_t { kId = 1, kText = 2 };
-}  // namespace interned
 
 enum class EventType : uint8_t { kBegin = 1, kEnd, kInstant, kCounter };
 constexpr uint32_t kClearsState = 1;
@@ -141,12 +107,30 @@ class Perfetto final : public Exporter {
 
   void interval(const Thread& /*thread*/, const Interval& interval) override {
     add_event(EventType::kBegin, interval.track, interval.begin, [&](Message& message) {
-      message.add_uint64(event::kNameId, intern(event_names_, interned::kEventName, interval.name));
+      message.add_uint64(event::kNameId, interning_.event_name(interval.name));
+      if (interval.sample != nullptr) {
+        start_annotation(message, "stack")
+            .add_uint64(annotation::kStringId, interning_.stack_as_text(*interval.sample->stack));
+        annotate(message, nullptr, "state", interval.sample->is_off_cpu ? "asleep" : "on CPU");
+      }
       if (interval.gap == nullptr) return;
       start_annotation(message, "count").add_uint64(annotation::kUnsigned, interval.gap->count);
       annotate(message, nullptr, "cause", interval.gap->cause);
     });
     add_event(EventType::kEnd, interval.track, interval.end, [](Message&) {});
+  }
+
+  // Besides its interval, a sample is given in Perfetto's own form, of which that draws flame graphs.
+  void sample(Thread& thread, const Event& event, const Sample& sample) override {
+    if (sample.is_off_cpu || sample.stack->empty()) return;
+    add_packet([&](Message& message) {
+      message.add_uint64(packet::kTimestamp, event.time);
+      Message taken(message, packet::kSample);
+      taken.add_uint32(sample::kPid, uint32_t(thread.process->shown_pid));
+      taken.add_uint32(sample::kTid, uint32_t(thread.shown_tid));
+      taken.add_uint64(sample::kCallStackId, interning_.call_stack(*sample.stack));
+      taken.add_uint64(sample::kCpuTime, sampled_ns_ += sample.duration_ns);
+    });
   }
 
   void finish() override {
@@ -156,8 +140,6 @@ class Perfetto final : public Exporter {
   }
 
  private:
-  using Names = std::map<std::string, uint64_t, std::less<>>;
-
   // The numbers of tracks are their own uuids, and lie below these.
   static uint64_t uuid_of(const Process& process) { return uint64_t(process.shown_pid) << 32; }
   static uint64_t uuid_of(const Thread& thread) { return uuid_of(*thread.process) | uint32_t(thread.tid); }
@@ -170,8 +152,8 @@ class Perfetto final : public Exporter {
     message.add_uint32(packet::kSequence, 1);
     message.add_uint32(packet::kFlags, kNeedsState | (is_first_ ? kClearsState : 0));
     is_first_ = false;
-    if (!new_names_.empty()) message.add_message(packet::kInterned, new_names_);
-    new_names_.clear();
+    if (!interning_.news().empty()) message.add_message(packet::kInterned, interning_.news());
+    interning_.news().clear();
     Message(file_.text()).add_message(kTracePacket, packet_);
     file_.spill();
   }
@@ -211,7 +193,7 @@ class Perfetto final : public Exporter {
 
   // Labels are not interned, since each slice may have another.
   void add_name(Message& message, const EventClass& type, uint64_t label) {
-    label == SliceLabels::kNone ? message.add_uint64(event::kNameId, name_id(type))
+    label == SliceLabels::kNone ? message.add_uint64(event::kNameId, interning_.event_name(type))
                                 : message.add_string(event::kName, printable(labels_.name(label)));
   }
 
@@ -223,41 +205,9 @@ class Perfetto final : public Exporter {
     });
   }
 
-  void announce(uint32_t table, uint64_t id, std::string_view text) {
-    Message tables(new_names_);
-    Message entry(tables, table);
-    entry.add_uint64(interned::kId, id);
-    entry.add_string(interned::kText, text.data(), text.size());
-  }
-
-  uint64_t intern(Names& names, uint32_t table, std::string_view name) {
-    if (const auto known = names.find(name); known != names.end()) return known->second;
-    const uint64_t id = names.size() + 1;
-    names.emplace(name, id);
-    announce(table, id, printable(name));
-    return id;
-  }
-
-  uint64_t name_id(const trace::EventClass& type) {
-    uint64_t& id = class_names_[&type];
-    if (id == 0) id = intern(event_names_, interned::kEventName, type.name);
-    return id;
-  }
-
-  uint64_t stack_id(const trace::Stack& stack) {
-    const auto [entry, is_new] = stacks_.try_emplace(&stack, stacks_.size() + 1);
-    if (is_new) {
-      std::string text;
-      for (const trace::FunctionInfo* frame : stack)
-        text.append(text.empty() ? "" : "\n").append(printable(frame_text(*frame)));
-      announce(interned::kString, entry->second, text);
-    }
-    return entry->second;
-  }
-
   Message start_annotation(Message& event, std::string_view name) {
     Message message(event, event::kAnnotation);
-    message.add_uint64(annotation::kNameId, intern(annotation_names_, interned::kAnnotationName, name));
+    message.add_uint64(annotation::kNameId, interning_.annotation_name(name));
     return message;
   }
 
@@ -300,7 +250,8 @@ class Perfetto final : public Exporter {
       const std::string& key = key_of(field, beginning, key_);
       const shm::FieldValue& value = event->values[i];
       if (event->stack != nullptr && i + 1 == event->values.size()) {
-        start_annotation(message, key).add_uint64(annotation::kStringId, stack_id(*event->stack));
+        start_annotation(message, key)
+            .add_uint64(annotation::kStringId, interning_.stack_as_text(*event->stack));
       } else {
         add_value(start_annotation(message, key), field, value);
       }
@@ -317,22 +268,21 @@ class Perfetto final : public Exporter {
   SliceLabels labels_;
   bool is_first_ = true;
   std::string packet_;
-  std::string new_names_;  ///< The interned data of the packet being built.
+  Interning interning_;
   std::string text_;
   std::string key_;
-  Names event_names_;
-  Names annotation_names_;
-  std::unordered_map<const trace::EventClass*, uint64_t> class_names_;
-  std::unordered_map<const trace::Stack*, uint64_t> stacks_;
+  uint64_t sampled_ns_ = 0;
 };
 
 }  // namespace
+}  // namespace shmtrace::ctl::perfetto
+
+namespace shmtrace::ctl {
 
 Format perfetto_format() {
   const auto make = [](const ExportRequest& request) {
-    if (request.output.is_standard() && isatty(STDOUT_FILENO) != 0)
-      throw std::invalid_argument("a Perfetto trace is binary; give -o a file, or redirect standard output");
-    return std::make_unique<Perfetto>(request.output.as_file(), request.labels);
+    return std::make_unique<perfetto::Perfetto>(request.output.as_binary_file("a Perfetto trace"),
+                                                request.labels);
   };
   return {.name = "perfetto",
           .purpose = "a timeline",
