@@ -5,10 +5,11 @@ BUILD_PACKAGES=(bazel-bootstrap g++ jq libboost-dev libcli11-dev libdw-dev libel
   libiberty-dev liblzma-dev libprotozero-dev libspdlog-dev libzstd-dev nlohmann-json3-dev zlib1g-dev)
 PACKAGING_PACKAGES=(dpkg-dev patchelf)
 TEST_PACKAGES=("${PACKAGING_PACKAGES[@]}" babeltrace2 clang cmake dwz g++-aarch64-linux-gnu git googletest groff-base
-  libclang-rt-dev libgtest-dev libjemalloc2 liblttng-ust-dev libstb-dev linux-perf lld llvm lttng-tools
-  make nginx-light pkg-config protobuf-compiler python3 qemu-user spin sqlite3 strace util-linux-extra valgrind zstd)
+  libclang-rt-dev libgtest-dev libjemalloc2 liblttng-ust-dev libstb-dev linux-perf lld llvm lttng-tools make nginx-light
+  pkg-config protobuf-compiler python3 qemu-user spin sqlite3 strace systemtap-sdt-dev util-linux-extra valgrind zstd)
 RELEASE_PACKAGES=(chromium time)
-LINT_PACKAGES=(clang-22 clang-format clang-tidy-22 git libgtest-dev liblttng-ust-dev libstb-dev shellcheck)
+LINT_PACKAGES=(clang-22 clang-format clang-tidy-22 git libgtest-dev liblttng-ust-dev libstb-dev shellcheck
+  systemtap-sdt-dev)
 BENCH_PACKAGES=(babeltrace2 googletest heaptrack libgtest-dev liblttng-ust-dev libstb-dev lttng-tools redis-tools
   uftrace)
 
