@@ -21,6 +21,11 @@ extern "C" [[gnu::weak]] int __execvpe(const char*, char* const*, char* const*);
 extern "C" [[gnu::weak]] int __dlclose(void*);
 // NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
 
+// libshmtrace-attach.so sets it, to hear of each module that is loaded. Guarded by the loader's lock.
+extern "C" {
+[[gnu::visibility("default")]] void (*shmtrace_preload_on_load)() = nullptr;
+}
+
 namespace shmtrace::lib {
 namespace {
 
@@ -149,7 +154,9 @@ SHMTRACE_INTERPOSED int dlclose(void* handle) noexcept { return close_module(han
 // would change who its caller is, and with that RUNPATH and $ORIGIN.
 // NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
 SHMTRACE_INTERPOSED void __gmon_start__() {
-  if (watches_modules()) rescan_modules();
+  if (!watches_modules()) return;
+  rescan_modules();
+  if (shmtrace_preload_on_load != nullptr) shmtrace_preload_on_load();
 }
 
 }  // namespace shmtrace::lib

@@ -13,6 +13,9 @@
 #include "shm/leftovers.h"
 #include "shm/rules.h"
 
+// Defined if `record --attach` loaded the runtime: the process's environment knows nothing of its directory.
+extern "C" [[gnu::weak, gnu::visibility("default")]] const char* shmtrace_attach_directory();
+
 namespace shmtrace::lib {
 
 namespace {
@@ -86,7 +89,11 @@ Fd open_own_directory(uid_t owner, bool forked) {
 
 bool create_segment(bool forked) {
   const auto owner = static_cast<uid_t>(sys(SYS_geteuid));
-  if (!forked) shm::directory_path(owner, directory);
+  if (!forked && shmtrace_attach_directory != nullptr) {
+    shm::make_absolute(shmtrace_attach_directory(), directory);
+  } else if (!forked) {
+    shm::directory_path(owner, directory);
+  }
   if (directory.overflowed()) return false;
   const Fd opened = open_own_directory(owner, forked);
   const int directory_fd = opened.get();

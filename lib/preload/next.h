@@ -8,12 +8,16 @@
 
 #define SHMTRACE_PRELOADED extern "C" [[gnu::visibility("default")]]
 
+// Defined if `record --attach` loaded this library. The library then stands last in the search order, and
+// must forward to the definition that the program has been using, which may be jemalloc's and not libc's.
+extern "C" [[gnu::weak, gnu::visibility("default")]] void* shmtrace_attach_find(const char* name);
+
 namespace shmtrace::lib {
 
 /// The next definition of `name` in the loader's search order, or null. Sets neither errno nor dlerror().
 inline void* find_next(const char* name) {
   const int saved = errno;
-  void* found = dlsym(RTLD_NEXT, name);
+  void* found = shmtrace_attach_find != nullptr ? shmtrace_attach_find(name) : dlsym(RTLD_NEXT, name);
   // The first dlerror() takes the message, and the second frees it.
   if (found == nullptr && dlerror() != nullptr) dlerror();
   errno = saved;

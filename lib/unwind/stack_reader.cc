@@ -21,12 +21,19 @@ constexpr uint64_t kMostNewPages = 2048;
 struct OwnStack {
   uint64_t low;
   uint64_t top;
-  bool complete;  // The page below `low` cannot be read.
+  bool complete;   // The page below `low` cannot be read.
+  int8_t is_main;  // With kAskKernel: 1 or -1, once the thread has asked.
 };
 constinit thread_local OwnStack own_stack [[gnu::tls_model("initial-exec")]] = {};
 
+// 0 until the constructor has run. If dlopen ran it on another thread, each thread must ask the kernel.
+constexpr pthread_t kAskKernel = 1;
 constinit pthread_t main_thread = 0;
-[[gnu::constructor(101)]] void note_main_thread() { main_thread = pthread_self(); }
+
+bool has_id_of_process() { return shm::sys(SYS_gettid) == shm::sys(SYS_getpid); }
+[[gnu::constructor(101)]] void note_main_thread() {
+  main_thread = has_id_of_process() ? pthread_self() : kAskKernel;
+}
 
 // Makes an invalid rt_sigprocmask call with a mask in the page. The kernel reads the mask first, so it
 // answers EFAULT if the page is unreadable, and otherwise EINVAL. It would not read a null mask.
@@ -34,7 +41,12 @@ bool is_readable(uint64_t page) {
   return page != 0 && shm::sys(SYS_rt_sigprocmask, -1, page * kPage + kPage - 8, nullptr, 8) == -EINVAL;
 }
 
-bool is_main_thread() { return main_thread == 0 || pthread_self() == main_thread; }
+bool is_main_thread() {
+  if (main_thread != kAskKernel) [[likely]]
+    return main_thread == 0 || pthread_self() == main_thread;
+  if (own_stack.is_main == 0) own_stack.is_main = has_id_of_process() ? 1 : -1;
+  return own_stack.is_main > 0;
+}
 
 // True if `page`, which holds a stack pointer, is on the thread's own stack and not on a fiber's. The pages
 // from there up to the top then stay mapped for as long as the thread runs there.
