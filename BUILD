@@ -12,6 +12,7 @@ installed_tree(
         "//ctl/control:libshmtrace-control.so.1",
         "//lib:libshmtrace.a",
         "//lib:libshmtrace.so.1",
+        "//lib/attach:libshmtrace-attach.so",
         "//lib/locks:libshmtrace-locks.so",
         "//lib/malloc:libshmtrace-malloc.so",
     ],

@@ -26,6 +26,7 @@ tool_library(
     deps = [
         "//collector",
         "//collector/sources",
+        "//ctl/attach",
         "//ctl/control",
         "//third_party:fmt",
     ],

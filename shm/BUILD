@@ -19,6 +19,11 @@ cc_library(
     hdrs = ["kill_point.h"],
 )
 
+cc_library(
+    name = "attach_request",
+    hdrs = ["attach/request.h"],
+)
+
 # The layout and the protocols. Programs run this too, so it needs libc alone.
 cc_library(
     name = "shm",

@@ -20,13 +20,6 @@ std::string real_folder_of(const std::string& path) {
   return trace::directory_part(trace::resolved_path(path));
 }
 
-// Returns the library that was installed with this command, or else its bare name for the loader to search
-// for.
-std::string library_path(const std::string& name) {
-  const std::string beside = fmt::format("{}../lib/{}", real_folder_of("/proc/self/exe"), name);
-  return access(beside.c_str(), R_OK) == 0 ? real_folder_of(beside) + name : name;
-}
-
 std::string find_library(const std::string& name) {
   std::string path = library_path(name);
   if (path.find_first_of(" :") != std::string::npos) {
@@ -65,6 +58,11 @@ std::vector<std::string> preload_environment(const std::string& program,
     list.emplace_back(theirs);
   if (wants_runtime) add(kRuntimeLibrary);
   return {fmt::format("LD_PRELOAD={}", base::join(list, ":"))};
+}
+
+std::string library_path(const std::string& name) {
+  const std::string beside = fmt::format("{}../lib/{}", real_folder_of("/proc/self/exe"), name);
+  return access(beside.c_str(), R_OK) == 0 ? real_folder_of(beside) + name : name;
 }
 
 std::string how_to_start(const MarkerGroup& group) {

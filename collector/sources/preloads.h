@@ -13,6 +13,9 @@ std::vector<std::string> preload_environment(const std::string& program,
                                              const std::vector<const MarkerGroup*>& interposers,
                                              bool runtime);
 
+/// The library that was installed with this command, or else its bare name for the loader to search for.
+std::string library_path(const std::string& name);
+
 /// Like "start the program with LD_PRELOAD=/usr/lib/libshmtrace-locks.so".
 std::string how_to_start(const MarkerGroup& group);
 

@@ -47,7 +47,8 @@ void define_clean(Command& tool) {
     command.example("shmtrace recover -o crashes && shmtrace clean");
   };
   add_command<CommonArguments>(
-      tool, "clean", "Remove dead processes' segments, with any unread events in them.", define, clean);
+      tool, "clean", "Remove dead processes' segments, with any unread events, and undo a killed --attach.",
+      define, clean);
 }
 
 }  // namespace shmtrace::ctl

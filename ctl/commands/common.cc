@@ -11,6 +11,8 @@
 #include "base/suggest.h"
 #include "collector/sources/preloads.h"
 #include "collector/sources/sources.h"
+#include "ctl/attach/detach.h"
+#include "shm/view/advice.h"
 
 namespace shmtrace::ctl {
 
@@ -25,6 +27,7 @@ void CommonArguments::define_pid(Command& command, const std::string& help) {
 void CommonArguments::define_json(Command& command) { command.flag("--json", json, "Write JSON Lines."); }
 
 Sessions CommonArguments::open() const {
+  detach_abandoned(shm::SharedDirectory(shm::resolve_owner(user)));
   return {user, log_warning, suggest_markers("give each as an argument of its own")};
 }
 

@@ -28,6 +28,7 @@ struct CommonArguments {
   void define_session(Command& command);
   void define_pid(Command& command, const std::string& help);
   void define_json(Command& command);
+  /// It also undoes what any killed `record --attach` has left.
   Sessions open() const;
 };
 

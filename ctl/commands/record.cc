@@ -11,6 +11,7 @@
 #include "collector/sources/preloads.h"
 #include "collector/stream_options.h"
 #include "ctl/commands/common.h"
+#include "ctl/record/attaching.h"
 #include "ctl/record/child_tree.h"
 #include "ctl/record/recording.h"
 #include "ctl/record/review.h"
@@ -23,6 +24,7 @@ using collector::Signals;
 struct RecordArguments : CommonArguments, RecordOptions {
   collector::StreamOptions stream;
   RingArguments ring;
+  AttachArguments attach;
   uint64_t duration_ns = UINT64_MAX;
   bool no_follow = false;
 };
@@ -46,6 +48,7 @@ RecordingRequest request_of(const RecordArguments& arguments) {
             ? "give a command or --pid, not both"
             : "the command to record is missing: shmtrace record [OPTIONS] -- COMMAND, or --pid PID");
   }
+  arguments.attach.check(arguments.pid);
   RecordingRequest request;
   request.rule = arguments.full_rule();
   request.rule.selector();
@@ -130,6 +133,13 @@ int record(const RecordArguments& arguments) {
   std::optional<SignalRelay> relay;
   if (arguments.pid == 0) relay.emplace(arguments.command);
   Sessions sessions = arguments.open();
+  std::unique_ptr<Attachment> attachment;
+  if (arguments.attach.wanted) {
+    // A mistake on the command line must not cost the process anything.
+    if (!arguments.stream.force && !arguments.stream.output.empty())
+      collector::clear_output(arguments.stream.output, false);
+    attachment = attach_to(request.scope, arguments.attach, sources, plan, sessions);
+  }
   Review review(arguments, target, suggest_markers("repeat -e"));
   if (arguments.pid != 0) review.check_process(sessions.directory(), sessions.running(request.scope));
   review.warn_of_options(plan);
@@ -144,6 +154,7 @@ int record(const RecordArguments& arguments) {
   int status = 0;
   bool interrupted = false;
   if (arguments.pid != 0) {
+    if (attachment != nullptr) attachment->report();
     follow_process(arguments, recording, request.scope);
   } else {
     if (!arguments.no_follow) prctl(PR_SET_CHILD_SUBREAPER, 1);
@@ -165,6 +176,7 @@ int record(const RecordArguments& arguments) {
           fmt::format("{} was killed by signal {} ({})", arguments.command[0], signal, strsignal(signal)));
   }
   recording.end();
+  attachment.reset();
 
   // A recording that failed has not shown its processes to the review.
   if (!recording.failed()) review.warn_of_outcome(recording.empty());
@@ -192,12 +204,14 @@ void define_record(Command& tool) {
                    "Only markers at least this severe, such as warning or 4.");
     arguments.sources.define(command);
     arguments.define_pid(command, "Record this running process instead of a command.");
+    arguments.attach.define(command);
     command.duration_option("--duration", "T", arguments.duration_ns, "Stop recording after this long.", {1});
     command.flag("--no-follow", arguments.no_follow, "Do not wait for descendants that outlive the command.");
     arguments.ring.define(command, "wait; discard with --pid");
     command.trailing_command("COMMAND", arguments.command, "What to run, with its arguments.");
     command.example("shmtrace record -o trace -e 'net:*' -- ./server --port 80");
     command.example("shmtrace record --functions --hide 'std::*' -- ./app");
+    command.example("shmtrace record --pid 4242 --attach --malloc --duration 1min");
     command.example("shmtrace record --malloc --locks --sched -- git status");
     command.example("shmtrace record --pid 4242 --duration 10s");
   };

@@ -49,8 +49,9 @@ void Review::check_process(const shm::SharedDirectory& directory,
     for (const auto& file : files) markers.observe(*file);
     if (markers.all_matched()) continue;
     if (!cause.empty()) throw std::runtime_error(cause);
-    throw std::runtime_error(fmt::format("process {} has no markers '{}'; {}, or record it as a command",
-                                         target_.pid, group->pattern, collector::how_to_start(*group)));
+    throw std::runtime_error(
+        fmt::format("process {} has no markers '{}'; add --attach, {}, or record it as a command",
+                    target_.pid, group->pattern, collector::how_to_start(*group)));
   }
   for (const collector::Source* source : options_.sources.wanted()) {
     for (const auto& file : files) source->check_process(*file);

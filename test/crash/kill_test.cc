@@ -223,7 +223,8 @@ INSTANTIATE_TEST_SUITE_P(At, KilledCommand, ::testing::ValuesIn(kill_points({"en
 using KillTest = CrashTest;
 
 TEST_F(KillTest, EveryKillPointIsInAFamilyThatIsTested) {
-  const Args families = {"writer.", "collector.", "trace.", "enable."};
+  // test/attach has the tests of the first.
+  const Args families = {"attach.", "writer.", "collector.", "trace.", "enable."};
   EXPECT_EQ(kill_points(families), kill_points());
   for (const std::string& family : families) EXPECT_NE(kill_points({family}), Args{}) << family;
 }

@@ -15,6 +15,7 @@ tracing_suite(
         "consumer/*",
     ]) + [
         "//lib:exports.txt",
+        "//lib/attach:exports.txt",
         "//lib/locks:exports.txt",
         "//lib/malloc:exports.txt",
         "//packaging:scripts",

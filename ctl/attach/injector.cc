@@ -1,0 +1,178 @@
+// Looks at each thread through /proc first, and stops only those that a stop will not disturb.
+#include "ctl/attach/injector.h"
+
+#include "ctl/attach/proc_files.h"
+
+#ifdef __x86_64__
+
+#include <fmt/core.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+#include <map>
+#include <memory>
+#include <optional>
+
+#include "base/units.h"
+#include "ctl/attach/obstacles.h"
+#include "ctl/attach/remote_call.h"
+#include "ctl/attach/safe_point.h"
+#include "ctl/attach/system_calls.h"
+#include "shm/clock.h"
+#include "shm/text.h"
+
+namespace shmtrace::ctl {
+namespace {
+
+// A thread that is running may be in a large write, which a stop would cut short. So it is watched for this
+// long before it is stopped, and for much longer once it has been seen waiting in one.
+constexpr uint64_t kWatchTime = 3 * shm::kMillisecond;
+constexpr uint64_t kWatchTimeOfWriter = 250 * shm::kMillisecond;
+// How often the modules are read again. Each stop of a sleeper restarts its time-out, so that waits for it
+// too.
+constexpr uint64_t kSurveyPeriod = 250 * shm::kMillisecond;
+
+struct Survey {
+  explicit Survey(int32_t pid) : image(pid), glibc(image), safe_points(image, glibc) {}
+
+  ProcessImage image;
+  Glibc glibc;
+  SafePoints safe_points;
+  uint64_t made_ns = shm::monotonic_ns();
+};
+
+class Injector {
+ public:
+  Injector(const Injection& injection, const shm::AttachRequest& request)
+      : injection_(injection), request_(request) {}
+
+  Injected run() {
+    prctl(PR_SET_TIMERSLACK, 1);
+    const uint64_t began = shm::monotonic_ns();
+    while (shm::monotonic_ns() - began < injection_.patience_ns) {
+      require_same_image();
+      if (survey_ == nullptr || shm::monotonic_ns() - survey_->made_ns > kSurveyPeriod) survey();
+      for (const int32_t tid : candidates()) {
+        if (try_thread(tid)) return result_;
+      }
+      back_off(shm::monotonic_ns());
+    }
+    const auto usual =
+        std::ranges::max_element(objections_, {}, [](const auto& entry) { return entry.second; });
+    throw PassingRefusal(fmt::format("in {}, none of its threads was at a safe point; they were mostly {}",
+                                     base::format_duration(injection_.patience_ns),
+                                     usual != objections_.end() ? usual->first : "starting or ending"));
+  }
+
+ private:
+  struct Watched {
+    uint64_t stoppable_from_ns = 0;  // If it is running.
+    std::optional<SystemCall> refused_in;
+    uint64_t refused_ns = 0;
+  };
+
+  void require_same_image() const {
+    if (proc_stat(injection_.pid).stack_start != injection_.stack_start) throw ImageGone();
+  }
+
+  void survey() {
+    require_running(injection_.pid);
+    try {
+      survey_ = std::make_unique<Survey>(injection_.pid);
+    } catch (const Refusal&) {
+      require_same_image();
+      throw;
+    }
+  }
+
+  // Sleepers come first: the program misses them least.
+  std::vector<int32_t> candidates() {
+    std::vector<int32_t> sleepers;
+    std::vector<int32_t> runners;
+    for (const int32_t tid : numbered_entries(fmt::format("/proc/{}/task", injection_.pid))) {
+      const uint64_t now = shm::monotonic_ns();
+      Watched& watched = watched_.try_emplace(tid, Watched{now + kWatchTime, {}, 0}).first->second;
+      const std::optional<SystemCall> call = sleeping_call(tid);
+      if (!call) {
+        if (now >= watched.stoppable_from_ns) runners.push_back(tid);
+      } else if (kind_of(*call) == CallKind::kTransfer) {
+        watched.stoppable_from_ns = now + kWatchTimeOfWriter;
+        ++objections_["in a write, which would be cut short"];
+      } else if (kind_of(*call) == CallKind::kOther) {
+        ++objections_["in a system call that we do not interrupt"];
+      } else if (watched.refused_ns == 0 || now - watched.refused_ns > 4 * kSurveyPeriod ||
+                 (call != watched.refused_in && call->number != SYS_restart_syscall)) {
+        sleepers.push_back(tid);
+      }
+    }
+    sleepers.insert(sleepers.end(), runners.begin(), runners.end());
+    return sleepers;
+  }
+
+  bool try_thread(int32_t tid) {
+    // Trying the threads before it has taken time.
+    if (const auto call = sleeping_call(tid); call && kind_of(*call) == CallKind::kTransfer) return false;
+    std::optional<shm::AttachReply> reply;
+    const uint64_t began = shm::monotonic_ns();
+    try {
+      HeldThread thread(tid);
+      if (const char* objection = objection_to(thread)) {
+        ++objections_[objection];
+        if (thread.interrupted_call().number >= 0) {
+          watched_[tid].refused_in = thread.interrupted_call();
+          watched_[tid].refused_ns = began;
+        }
+      } else {
+        reply = call_on_thread(thread, survey_->glibc, library(), request_);
+        ++objections_["waiting for another that was in the loader or in fork"];
+      }
+    } catch (const ThreadGone&) {
+      return false;
+    }
+    result_.longest_pause_ns = std::max(result_.longest_pause_ns, shm::monotonic_ns() - began);
+    if (!reply || reply->outcome == shm::AttachReply::kBusy) return false;
+    if (reply->outcome != shm::AttachReply::kDone) throw Refusal(std::string(shm::text_of(reply->text)));
+    result_.unwritable = reply->unwritable;
+    return true;
+  }
+
+  // Now that the thread is held, neither an exec nor a filter of its own can come between the check and the
+  // call.
+  const char* objection_to(const HeldThread& thread) {
+    if (const char* objection = survey_->safe_points.objection(thread)) return objection;
+    require_same_image();
+    require_unconfined(thread_status(thread.tid()), injection_.seccomp_filters);
+    return nullptr;
+  }
+
+  // By its bare name, the loader finds a library that it has loaded, without looking at any file.
+  std::string library() const {
+    return survey_->image.module_named(shm::kAttachLibrary) != nullptr ? shm::kAttachLibrary
+                                                                       : injection_.library;
+  }
+
+  const Injection& injection_;
+  const shm::AttachRequest& request_;
+  std::unique_ptr<Survey> survey_;
+  std::map<int32_t, Watched> watched_;
+  std::map<std::string_view, uint64_t> objections_;  // With how often each was met.
+  Injected result_;
+};
+
+}  // namespace
+
+Injected inject(const Injection& injection, const shm::AttachRequest& request) {
+  return Injector(injection, request).run();
+}
+
+}  // namespace shmtrace::ctl
+
+#else
+
+shmtrace::ctl::Injected shmtrace::ctl::inject(const Injection& /*injection*/,
+                                              const shm::AttachRequest& /*request*/) {
+  throw Refusal("shmtrace can attach only on x86-64");
+}
+
+#endif

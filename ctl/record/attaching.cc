@@ -1,0 +1,65 @@
+// Turns `record`'s options into an Attachment.
+#include "ctl/record/attaching.h"
+
+#include <fmt/core.h>
+
+#include <stdexcept>
+
+#include "collector/sources/preloads.h"
+#include "collector/sources/program_file.h"
+#include "ctl/record/reach.h"
+
+namespace shmtrace::ctl {
+namespace {
+
+// Null if it has none, whatever its descendants have.
+std::unique_ptr<shm::SegmentFile> own_segment(shm::Scope process, Sessions& sessions) {
+  for (auto& file : sessions.running(process)) {
+    if (file->process().identity.tag() == process.tag) return std::move(file);
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+void AttachArguments::define(base::Command& command) {
+  command.flag(
+      "--attach", wanted,
+      "With --pid: load shmtrace into the process, for --malloc, --locks, --patch, --probe or --usdt.");
+  command.flag("--force-attach", forced,
+               "Attach even under seccomp, whose filter may kill the process for it.");
+}
+
+void AttachArguments::check(uint64_t pid) const {
+  if ((wanted || forced) && pid == 0)
+    throw std::invalid_argument("--attach needs --pid PID; a command is recorded without it");
+  if (forced && !wanted) throw std::invalid_argument("--force-attach needs --attach");
+}
+
+std::unique_ptr<Attachment> attach_to(shm::Scope process, const AttachArguments& arguments,
+                                      const collector::Sources& sources, const collector::Plan& /*plan*/,
+                                      Sessions& sessions) {
+  AttachOptions options{.pid = process.pid,
+                        .library = collector::library_path(shm::kAttachLibrary),
+                        .interposers = {},
+                        .has_segment = own_segment(process, sessions) != nullptr,
+                        .despite_seccomp = arguments.forced};
+  for (const collector::MarkerGroup* group : sources.interposers())
+    options.interposers.emplace_back(group->library);
+  // A program of another architecture gets a refusal of its own.
+  if (!options.has_segment && collector::why_foreign(fmt::format("/proc/{}/exe", process.pid)).empty()) {
+    if (const std::string cause = why_out_of_reach(process.pid, sessions.directory()); !cause.empty())
+      throw std::runtime_error(fmt::format("cannot attach: {}", cause));
+  }
+  auto attachment = std::make_unique<Attachment>(sessions.directory(), std::move(options));
+  attachment->load();
+  if (own_segment(process, sessions) == nullptr && !has_ended(process)) {
+    throw std::runtime_error(
+        fmt::format("process {} has libshmtrace, but could not make a segment in {} (no space, or a ulimit); "
+                    "restart it under 'shmtrace record'",
+                    process.pid, sessions.directory().path()));
+  }
+  return attachment;
+}
+
+}  // namespace shmtrace::ctl

@@ -1,0 +1,26 @@
+// `record`'s option --attach: what it loads for the wanted sources, and when.
+#pragma once
+
+#include <memory>
+
+#include "collector/sources/sources.h"
+#include "ctl/attach/attachment.h"
+#include "ctl/control/sessions.h"
+
+namespace shmtrace::ctl {
+
+struct AttachArguments {
+  bool wanted = false;
+  bool forced = false;
+
+  void define(base::Command& command);
+  /// Throws std::invalid_argument if there is no process to attach to.
+  void check(uint64_t pid) const;
+};
+
+/// Returns once the process has the libraries and a segment. Throws if it is left alone.
+std::unique_ptr<Attachment> attach_to(shm::Scope process, const AttachArguments& arguments,
+                                      const collector::Sources& sources, const collector::Plan& plan,
+                                      Sessions& sessions);
+
+}  // namespace shmtrace::ctl
