@@ -60,6 +60,7 @@ bool SampledBlocks::add(const void* block) {
     }
   }
   bucket.count.fetch_add(1, std::memory_order_relaxed);
+  group_counts_[index_of(block) >> kGroupBits].fetch_add(1, std::memory_order_relaxed);
   return true;
 }
 
@@ -68,6 +69,7 @@ bool SampledBlocks::remove(const void* block) {
   Bucket& bucket = buckets_.load(std::memory_order_acquire)[index_of(block)];
   if (!replace(bucket, block, nullptr)) return false;
   bucket.count.fetch_sub(1, std::memory_order_relaxed);
+  group_counts_[index_of(block) >> kGroupBits].fetch_sub(1, std::memory_order_relaxed);
   return true;
 }
 

@@ -14,10 +14,13 @@ namespace shmtrace::lib {
 /// the program must order a block's allocation before its release. So slots and counts need no ordering.
 class SampledBlocks {
  public:
-  /// False for nearly every block that is not in the set. It reads one count.
+  /// False for nearly every block that is not in the set. It runs for every release, so it first reads a
+  /// table that is small enough to stay in the cache.
   [[gnu::always_inline]] bool may_hold(const void* block) const {
     const Bucket* buckets = buckets_.load(std::memory_order_acquire);
-    return buckets != nullptr && buckets[index_of(block)].count.load(std::memory_order_relaxed) != 0;
+    const size_t index = index_of(block);
+    return buckets != nullptr && group_counts_[index >> kGroupBits].load(std::memory_order_relaxed) != 0 &&
+           buckets[index].count.load(std::memory_order_relaxed) != 0;
   }
 
   /// False if there is no memory.
@@ -27,6 +30,7 @@ class SampledBlocks {
 
  private:
   static constexpr unsigned kBucketBits = 15;
+  static constexpr unsigned kGroupBits = 4;
 
   struct Node {
     std::atomic<const void*> slots[3];
@@ -51,6 +55,8 @@ class SampledBlocks {
   // Each is set by a CAS with release, which pairs with the acquire of every load.
   std::atomic<Bucket*> buckets_{nullptr};
   std::atomic<NodeSupply*> supply_{nullptr};
+  /// The sum of the counts of each 16 buckets.
+  std::atomic<uint32_t> group_counts_[1U << (kBucketBits - kGroupBits)]{};
 };
 
 }  // namespace shmtrace::lib
