@@ -20,6 +20,7 @@ tool_library(
     visibility = [
         "//third_party:commands",
         "//trace/query:__pkg__",
+        "//trace/seek:__pkg__",
     ],
     deps = [
         ":text",
@@ -57,6 +58,7 @@ tool_library(
     visibility = [
         "//third_party:commands",
         "//trace/query:__pkg__",
+        "//trace/seek:__pkg__",
     ],
     deps = ["//third_party:fmt"],
 )

@@ -24,6 +24,7 @@ tool_library(
         "//base",
         "//collector/drain",
         "//third_party:fmt",
+        "//trace/seek",
     ],
 )
 

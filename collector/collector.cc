@@ -43,6 +43,7 @@ Collector::Collector(shm::SharedDirectory& directory, const shm::Session& sessio
       live_(directory.control().live_of(session.id)),
       options_(std::move(options)),
       lock_(take_lock(directory, session)),
+      index_({.kept_chunks = options_.rotation.keep}),
       writer_(trace_options(session, options_)),
       heartbeat_(live_),
       processes_(directory, session.id, writer_, options_.reaps, options_.warn, options_.patterns,
@@ -50,6 +51,7 @@ Collector::Collector(shm::SharedDirectory& directory, const shm::Session& sessio
       backlog_(live_, session.ring),
       round_budget_(options_.rotation.size != 0 ? std::min(kRoundBudget, options_.rotation.size / 8 + 1)
                                                 : kRoundBudget) {
+  writer_.set_watcher(&index_);
   ProgressLog::replay(writer_.resumed_progress(), directory, session_);
   generation_ = directory.control().generation.load();
   // Count evictions from the checkpoint, if there is one. If an earlier collector wrote to another directory,
@@ -135,12 +137,19 @@ void Collector::flush(Round round) {
   do {
     run_round(round);
   } while (std::any_of(processes_.all().begin(), processes_.all().end(), waiting));
+  save_index(round);
   // The command that asked for the flush reads this, and fails if it is set.
   shm::set_text(live_.error, shortfall());
   SHMTRACE_KILL_POINT("collector.flushed");
   // Sequentially consistent; pairs with the load in Sessions::flush().
   live_.flush_done.store(asked);
   shm::futex_wake_all(live_.flush_done);
+}
+
+void Collector::save_index(Round round) try {
+  index_.save(options_.output, round == Round::kLast ? UINT64_MAX : caught_up_ns_);
+} catch (const std::runtime_error& error) {
+  options_.warn(fmt::format("the first --from will read the whole trace: {}", error.what()));
 }
 
 Collector::Outcome Collector::run_round(Round round) {
@@ -150,6 +159,7 @@ Collector::Outcome Collector::run_round(Round round) {
   for (auto& [image, process] : processes_.all()) drain(process, round, outcome);
   if (round != Round::kDeliveries && !outcome.more) caught_up_ns_ = begun;
   commit(round);
+  index_.advance(caught_up_ns_);
   if (backlog_.holds_writers()) backlog_.update(processes_);
   return outcome;
 }

@@ -6,6 +6,7 @@
 #include "collector/process_set.h"
 #include "collector/progress_log.h"
 #include "collector/runtime_warnings.h"
+#include "trace/seek/live_index.h"
 
 namespace shmtrace::collector {
 
@@ -67,6 +68,7 @@ class Collector {
   uint64_t time_before_unread(ProcessFeed& feed) const;
   void commit(Round round);
   void flush(Round round);
+  void save_index(Round round);
   bool session_exists();
   void check_directory(uint64_t now);
   void report_evictions();
@@ -76,6 +78,7 @@ class Collector {
   shm::SessionLive& live_;
   CollectorOptions options_;
   shm::Fd lock_;  // Outlives writer_, so `destroy` returns only once the trace is closed.
+  trace::LiveIndex index_;
   trace::TraceWriter writer_;
   Heartbeat heartbeat_;
   ProcessSet processes_;

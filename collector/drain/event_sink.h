@@ -3,6 +3,7 @@
 
 #include "collector/drain/record_types.h"
 #include "shm/ring.h"
+#include "trace/ctf/event_ranges.h"
 #include "trace/ctf/trace_writer.h"
 
 namespace shmtrace::collector {
@@ -13,6 +14,8 @@ struct Loss {
   uint64_t end = 0;
   uint64_t count = 0;
   shm::LossCause cause{};
+  uint32_t writer = trace::EventRange::kNoWriter;
+  uint64_t first = 0;  ///< The number of the first lost event.
 
   trace::Gap gap() const { return {origin, begin, std::max(begin, end), count, shm::name_of(cause)}; }
 };
@@ -23,6 +26,9 @@ class EventSink {
 
   /// Starts a run: consecutive events of one thread, which take at most `bytes` of a sub-buffer.
   virtual void begin_run(trace::Origin /*origin*/, size_t /*bytes*/) {}
+  /// Follows begin_run(), with the number of the run's first event. True if no event of the run may bypass
+  /// on_event().
+  virtual bool number_run(trace::Origin /*origin*/, uint32_t /*writer*/, uint64_t /*first*/) { return false; }
   virtual void end_run() {}
   /// Called inside a run, before its events.
   virtual void on_thread_name(trace::Origin /*origin*/, uint64_t /*time*/, std::string_view /*name*/) {}
@@ -34,7 +40,7 @@ class EventSink {
   virtual void on_stall(trace::Origin /*origin*/, uint64_t /*begin*/, uint64_t /*end*/) {}
 
   virtual trace::TraceWriter* direct_writer() { return nullptr; }
-  virtual void count_direct(uint64_t /*events*/) {}
+  virtual void count_direct(uint64_t /*events*/, uint64_t /*after*/, uint64_t /*last_time*/) {}
 };
 
 }  // namespace shmtrace::collector

@@ -27,6 +27,7 @@ struct RingDecoder::Pass {
   const char* end;
   Line line{{}, 0, 0};
   bool in_run = false;
+  bool decodes_all = false;
   // The event that waited is dated before its wait, so these go in a run of their own, after the piece.
   std::vector<std::pair<int32_t, shm::StallRecord>> stalls{};
 };
@@ -123,7 +124,8 @@ void RingDecoder::decode_piece(const shm::Piece& piece, const char* bytes, Event
             : header.id == shm::kCallWindowRecord ? decode_window(pass)
             : header.id == shm::kStallRecord      ? decode_stall(pass)
                                                   : decode_event(pass, header);
-    if (sound && pass.in_run && writer.number == writer.next_event) take_packed(pass, direct);
+    if (sound && pass.in_run && !pass.decodes_all && writer.number == writer.next_event)
+      take_packed(pass, direct);
   }
   if (pass.in_run) sink.end_run();
   for (const auto& [tid, stall] : pass.stalls) report_stall(piece.writer, tid, stall, sink);
@@ -191,6 +193,7 @@ bool RingDecoder::decode_thread(Pass& pass, uint32_t delta) {
   if (writer.number < writer.next_event) return true;
   pass.in_run = true;
   pass.sink.begin_run(origin(writer.tid), pass.end - pass.at);
+  pass.decodes_all = pass.sink.number_run(origin(writer.tid), pass.piece.writer, writer.number);
   pass.sink.on_thread_name(origin(writer.tid), time, shm::text_of(thread.name));
   return true;
 }
@@ -223,8 +226,10 @@ bool RingDecoder::decode_event(Pass& pass, RecordHeader header) {
   if (writer.number++ < writer.next_event) return true;
   if (is_timed) values[0] = {.bits = time - std::min(time, time_of(pass.piece.writer, timed.began))};
   writer.next_event = writer.number;
-  if (!std::exchange(pass.in_run, true))
+  if (!std::exchange(pass.in_run, true)) {
     pass.sink.begin_run(origin(writer.tid), pass.end - payload + sizeof header);
+    pass.decodes_all = pass.sink.number_run(origin(writer.tid), pass.piece.writer, writer.number - 1);
+  }
   pass.sink.on_event({origin(writer.tid), time, type->type.get(), {values, type->type->fields.size()}}, *type,
                      ticks);
   return true;
@@ -235,9 +240,9 @@ void RingDecoder::take_packed(Pass& pass, trace::TraceWriter* direct) {
   PackedRun run{pass.at, pass.end, pass.line, writer.time.base, writer.window, writer.last_ns};
   run.take(types_.known(), direct);
   pass.at = run.at;
+  pass.sink.count_direct(run.events, writer.last_ns, run.time);
   writer.last_ns = run.time;
   writer.next_event = writer.number += run.events;
-  pass.sink.count_direct(run.events);
 }
 
 // Converts ticks to nanoseconds. A thread's times never go back, even if its counter did.
@@ -274,7 +279,10 @@ void RingDecoder::lose_until(uint32_t index, uint64_t number, Loss loss, uint64_
   loss.cause = reader_.cause_of_gap(loss.cause);
   const uint64_t split = std::clamp(thread_first, writer.next_event, number);
   if (split != writer.next_event)
-    sink.on_loss({origin(0), loss.begin, loss.end, split - writer.next_event, loss.cause});
+    sink.on_loss(
+        {origin(0), loss.begin, loss.end, split - writer.next_event, loss.cause, index, writer.next_event});
+  loss.writer = index;
+  loss.first = split;
   loss.count = number - split;
   if (loss.count != 0) sink.on_loss(loss);
   const shm::StallRecord vain = file_.segment().thread(index).vain_wait;

@@ -4,6 +4,9 @@
 #include <fmt/core.h>
 
 #include "collector/drain/process_feed.h"
+#include "collector/drain/range_log.h"
+#include "shm/text.h"
+#include "trace/ctf/event_ranges.h"
 
 namespace shmtrace::collector {
 namespace {
@@ -36,6 +39,16 @@ bool is_outside(Window window, const RingSource& source, Timeline& timeline) {
   return !probe.found();
 }
 
+// For EventRange::ring. A ring numbers its events afresh each time that it is bound to a session.
+uint64_t identity_of(const shm::SegmentFile& file, unsigned ring) {
+  const shm::RingHeader& header = file.header().rings[ring];
+  uint64_t hash = shm::kHashSeed;
+  for (const uint64_t word : {file.process().started.ns, uint64_t(file.process().identity.pid),
+                              uint64_t{file.process().image}, header.session.load(), header.bound_ns.load()})
+    hash = shm::hash_word(word, hash);
+  return hash >> 1;
+}
+
 }  // namespace
 
 std::string describe_damage(const shm::SegmentFile& file, bool damaged) {
@@ -54,14 +67,17 @@ SnapshotSummary write_snapshot(std::vector<RingSource> sources, const std::strin
   trace::TraceWriter writer(options);
   Timeline timeline;
   SnapshotSummary summary;
+  std::vector<trace::EventRange> ranges;
   for (RingSource& source : sources) {
     const bool dead = !source.file->alive();
     if (dead && !source.is_subject && is_outside(window, source, timeline)) continue;
+    RangeLog range_log(ranges, identity_of(*source.file, source.ring));
     ProcessFeed feed(std::move(source.file), source.ring, timeline, writer, Start::kOldest, window);
     const shm::SegmentFile& file = feed.file();
     const shm::ImageEnd end = file.header().end.load();
     if (feed.decoder().bound_ns() > window.until) continue;
 
+    feed.sink().log_ranges(&range_log);
     const shm::Scan scan = feed.scan();
     feed.describe(true);
     feed.write_events(scan);
@@ -78,6 +94,7 @@ SnapshotSummary write_snapshot(std::vector<RingSource> sources, const std::strin
   writer.commit({});
   writer.check_files();
   if (const auto damage = writer.take_warnings(); !damage.empty()) throw std::runtime_error(damage.front());
+  trace::write_event_ranges(directory, ranges);
   summary.bytes = writer.close();
   return summary;
 }

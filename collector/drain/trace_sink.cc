@@ -26,6 +26,12 @@ void TraceSink::begin_run(trace::Origin origin, size_t bytes) {
   writer_.begin_run(origin, bytes / sizeof(shm::RecordHeader) + 1, bytes);
 }
 
+bool TraceSink::number_run(trace::Origin origin, uint32_t writer, uint64_t first) {
+  if (ranges_ == nullptr) return false;
+  ranges_->begin_run(origin, writer, first);
+  return ranges_->lists_times();
+}
+
 void TraceSink::on_thread_name(trace::Origin origin, uint64_t time, std::string_view name) {
   if (time > window_.until || name.empty()) return;
   if (names_.size() > kMaxRememberedNames) names_.clear();
@@ -38,7 +44,8 @@ void TraceSink::on_thread_name(trace::Origin origin, uint64_t time, std::string_
 
 void TraceSink::declare(RecordType& type) {
   trace::EventClass declared = *type.type;
-  bool direct = direct_writer() != nullptr && declared.kind != shm::MarkerKind::kState;
+  bool direct =
+      direct_writer() != nullptr && declared.kind != shm::MarkerKind::kState && trace::is_counted(declared);
   if (StackWriter::takes(declared)) {
     type.stack_ids = &stacks_.ids();
     direct &= !StackWriter::names_lock(declared);
@@ -53,27 +60,35 @@ void TraceSink::declare(RecordType& type) {
 }
 
 void TraceSink::on_event(const trace::Event& event, RecordType& type, uint64_t ticks) {
-  if (event.time < window_.from || event.time > window_.until) return;
+  const bool is_written = write(event, type, ticks);
+  tally_.kept += is_written ? 1 : 0;
+  if (ranges_ == nullptr) return;
+  is_written&& trace::is_counted(*event.type) ? ranges_->add(1, event.time, event.time) : ranges_->skip();
+}
+
+bool TraceSink::write(const trace::Event& event, RecordType& type, uint64_t ticks) {
+  if (event.time < window_.from || event.time > window_.until) return false;
   if (name_due_) on_thread_name(event.origin, event.time, std::string(names_[event.origin.tid].text));
   if (trace::is_call(event.type->kind)) {
-    if (calls_.write(event)) ++tally_.kept;
-    if (type.function_ids != nullptr || direct_writer() == nullptr) return;
+    const bool is_written = calls_.write(event);
+    if (type.function_ids != nullptr || direct_writer() == nullptr) return is_written;
     type.class_id = calls_.plain_class(event.type->kind);
     if (trace::TraceWriter::Packer::can_take(type.class_id)) type.function_ids = calls_.ids();
-    return;
+    return is_written;
   }
   const bool is_state = event.type->kind == shm::MarkerKind::kState;
   if (type.class_id == RecordType::kNone) declare(type);
   if (is_state) states_seen_.insert(state_key(event.origin.tid, ticks));
   type.stack_ids != nullptr ? stacks_.write(event, type.class_id)
                             : writer_.add(type.class_id, event.time, event.values);
-  ++tally_.kept;
+  return true;
 }
 
 void TraceSink::on_loss(const Loss& loss) {
   calls_.forget(loss.origin.tid);
   if (std::max(loss.begin, loss.end) < window_.from || loss.begin > window_.until) return;
   writer_.add_gap(loss.gap());
+  if (ranges_ != nullptr) ranges_->add(loss);
   tally_.lost[static_cast<size_t>(loss.cause)] += loss.count;
 }
 

@@ -8,6 +8,7 @@
 
 #include "collector/drain/call_writer.h"
 #include "collector/drain/event_sink.h"
+#include "collector/drain/range_log.h"
 #include "collector/drain/stack_writer.h"
 #include "shm/text.h"
 #include "shm/view/census.h"
@@ -36,6 +37,7 @@ class TraceSink final : public EventSink {
       : writer_(writer), calls_(calls), stacks_(stacks), window_(window) {}
 
   void begin_run(trace::Origin origin, size_t bytes) override;
+  bool number_run(trace::Origin origin, uint32_t writer, uint64_t first) override;
   void end_run() override { writer_.end_run(); }
   /// Writes the name, unless this chunk already has it.
   void on_thread_name(trace::Origin origin, uint64_t time, std::string_view name) override;
@@ -45,7 +47,13 @@ class TraceSink final : public EventSink {
   trace::TraceWriter* direct_writer() override {
     return window_.from == 0 && window_.until == UINT64_MAX ? &writer_ : nullptr;
   }
-  void count_direct(uint64_t events) override { tally_.kept += events; }
+  void count_direct(uint64_t events, uint64_t after, uint64_t last_time) override {
+    tally_.kept += events;
+    if (ranges_ != nullptr) ranges_->add(events, after, last_time);
+  }
+
+  /// Tells it from now on which events and losses are written. It may be null.
+  void log_ranges(RangeLog* ranges) { ranges_ = ranges; }
 
   const Tally& tally() const { return tally_; }
   Tally take_tally() { return std::exchange(tally_, {}); }
@@ -69,12 +77,15 @@ class TraceSink final : public EventSink {
   };
 
   void declare(RecordType& type);
+  /// False if the event is left out.
+  bool write(const trace::Event& event, RecordType& type, uint64_t ticks);
 
   trace::TraceWriter& writer_;
   CallWriter& calls_;
   StackWriter& stacks_;
   Window window_;
   Tally tally_;
+  RangeLog* ranges_ = nullptr;
   std::unordered_map<int32_t, Name> names_;
   bool name_due_ = false;  // The run's thread was last named in an earlier chunk.
   std::unordered_set<int32_t> active_threads_;

@@ -80,6 +80,7 @@ int top(TopArguments& arguments) {
     for (const std::string& warning : arguments.breakdown.unknown_fields(monitor.metering().fields_seen))
       log_warning(warning);
     if (monitor.metering().has_overflowed) log_warning(Breakdown::overflow_warning());
+    monitor.metering().reused_ids.warn_of_ids(monitor.metering().tree);
   } else if (scope.tag != 0) {
     log_warning(fmt::format("process {} has no markers in {}; '{}' shows the processes that do", scope.pid,
                             sessions.directory().path(),

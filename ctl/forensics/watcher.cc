@@ -3,6 +3,10 @@
 
 #include <fmt/core.h>
 
+#include <set>
+
+#include "base/log.h"
+#include "base/printable.h"
 #include "base/units.h"
 #include "collector/drain/ring_decoder.h"
 #include "shm/filter/glob.h"
@@ -158,6 +162,13 @@ class Watcher::Watched final : collector::EventSink {
       fire(slice->begin, event, fmt::format(" took {}", base::format_duration(duration)));
   }
 
+  void warn_if_reused(const trace::CallTree::Slice& slice) {
+    if (slice.unpaired != trace::Unpaired::kIdReused || !reused_.insert(slice.subject).second) return;
+    base::log_warning(
+        fmt::format("process {} has reused an id of '{}' before its end; such spans cannot be timed",
+                    slice.origin.pid, base::printable(tree_.subject(slice.subject).name)));
+  }
+
   // After a gap, an end might be paired with another span's begin.
   void on_loss(const collector::Loss& loss) override {
     crossing_.add(loss.gap());
@@ -180,7 +191,8 @@ class Watcher::Watched final : collector::EventSink {
   collector::RingDecoder decoder_;
   std::vector<Interest> interests_;
   std::map<std::pair<uint64_t, shm::MarkerKind>, trace::EventClass> call_classes_;  // By address and kind.
-  trace::CallTree tree_{[](const trace::CallTree::Slice& /*unfinished*/) {}};
+  trace::CallTree tree_{[this](const trace::CallTree::Slice& slice) { warn_if_reused(slice); }};
+  std::set<uint32_t> reused_;  // The subjects that have been warned of.
   trace::CrossingQueue crossing_;
   std::map<int32_t, std::string> thread_names_;
   std::string* thread_name_ = nullptr;  // Of the current run's thread.

@@ -136,6 +136,9 @@ void TextPrinter::print(const Event& event) {
     pad_name(out_, indent + style.width);
     append_fields(event, style);
   }
+  if (type.role == trace::Role::kAsyncEnd && slice == nullptr && tree_.verdict())
+    out_ += tree_.verdict() == trace::Unpaired::kGap ? "  (not paired: events were lost)"
+                                                     : "  (not paired: id reused)";
   out_ += '\n';
   if (style.ends_image) tree_.add(event);
 }

@@ -1,22 +1,35 @@
-// Words the warnings about async spans with no end.
+// Words the warnings about async spans with no end, and about spans of coroutines.
 #include "ctl/report/unpaired_spans.h"
 
 #include <fmt/core.h>
 
 #include "base/log.h"
+#include "base/printable.h"
 #include "base/units.h"
 
 namespace shmtrace::ctl {
 
-void UnpairedSpans::warn(const trace::CallTree& tree) const {
-  constexpr const char* kCauses[] = {
-      "", "never ended", "not ended before the id was reused; the end of the later one is a guess",
-      "open when events were lost"};
+void UnpairedSpans::warn_of_ids(const trace::CallTree& tree) const {
+  constexpr const char* kCauses[] = {"", "never ended",
+                                     "the id was reused before its end, so it is unknown which end is whose",
+                                     "open when events were lost"};
   for (const auto& [key, count] : counts_) {
-    base::log_warning(fmt::format("{} of '{}' not counted: {}",
-                                  base::count_of(count, "async span", "async spans"),
-                                  tree.subject(key.first).name, kCauses[size_t(key.second)]));
+    base::log_warning(
+        fmt::format("{} of '{}' not counted: {}", base::count_of(count, "async span", "async spans"),
+                    base::printable(tree.subject(key.first).name), kCauses[size_t(key.second)]));
   }
+}
+
+void UnpairedSpans::warn(const trace::CallTree& tree) const {
+  warn_of_ids(tree);
+  if (tree.suspended().empty()) return;
+  const size_t others = tree.suspended().size() - 1;
+  base::log_warning(fmt::format(
+      "spans of '{}'{} were suspended, as in coroutines; their durations are true, but their self times and "
+      "what "
+      "seems to be inside them take in whatever else their threads did meanwhile",
+      base::printable(tree.subject(*tree.suspended().begin()).name),
+      others == 0 ? "" : fmt::format(" and of {}", base::count_of(others, "more name", "more names"))));
 }
 
 }  // namespace shmtrace::ctl

@@ -16,6 +16,8 @@ class UnpairedSpans {
     return true;
   }
   /// Logs a warning for each name and cause.
+  void warn_of_ids(const trace::CallTree& tree) const;
+  /// The same, and one more if the tree has had spans of coroutines.
   void warn(const trace::CallTree& tree) const;
 
  private:

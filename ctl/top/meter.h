@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "collector/drain/ring_decoder.h"
+#include "ctl/report/unpaired_spans.h"
 #include "ctl/top/frame.h"
 #include "trace/model/call_tree.h"
 #include "trace/model/crossing_queue.h"
@@ -23,7 +24,10 @@ struct Metering {
   bool has_overflowed = false;
   collector::Timeline timeline;
   std::set<trace::EventClass> classes;  ///< Those that `tree` is given.
-  trace::CallTree tree{[](const trace::CallTree::Slice& /*unfinished*/) {}};
+  UnpairedSpans reused_ids;
+  trace::CallTree tree{[this](const trace::CallTree::Slice& slice) {
+    if (slice.unpaired == trace::Unpaired::kIdReused) reused_ids.add(slice);
+  }};
 };
 
 class Meter final : collector::EventSink {

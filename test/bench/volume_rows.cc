@@ -74,7 +74,15 @@ class Spans {
   explicit Spans(int events, const char* workload = "span") : events_(events) {
     Recording recording(tracer_);
     recording.run(workload, events / 2);
+    collector_ns_ = user_ns(tracer_.collector_pid()) / events;
     tracer_.stop();
+  }
+
+  double collector_ns() const { return collector_ns_; }
+  /// Throws if there is none.
+  void remove_index() const {
+    if (!fs::remove(tracer_.trace() + "/shmtrace/seek-index"))
+      throw std::runtime_error("the collector wrote no seek index");
   }
 
   Cost cost_of(const Words& words) const {
@@ -86,6 +94,7 @@ class Spans {
 
  private:
   int events_;
+  double collector_ns_ = 0;
   Shmtrace tracer_{{.ring = {"--on-full", "wait"}}};
 };
 
@@ -174,13 +183,10 @@ std::vector<Figure> seeking() {
   const auto ms_of = [&](const Words& words) { return 100 * large.cost_of(words).ns_per_event; };
   const double whole = ms_of(report);
   const double first = ms_of(window);
-  return {{"1 ms of 100 M events",
-           medians(5, {[&] { return ms_of(window); }})[0],
-           "ms",
-           {Target::kTimesCheaper, 50},
-           "all",
-           whole},
-          {"  first time, with indexing", first, "ms", {Target::kNone, 0}, "all", whole}};
+  large.remove_index();
+  return {{"1 ms of 100 M events, first time", first, "ms", {Target::kTimesCheaper, 50}, "all", whole},
+          {"  rebuilding the index", ms_of(window), "ms", {Target::kNone, 0}, "all", whole},
+          {"Collector, user time per event", large.collector_ns(), "ns", {Target::kAtMost, 4}}};
 }
 
 }  // namespace shmtrace::test

@@ -2,6 +2,11 @@ load("//test/support:defs.bzl", "library_suite", "tracing_suite")
 
 package(default_testonly = True)
 
+exports_files(
+    ["released/inputs.tar.xz"],
+    visibility = ["//test/reading:__pkg__"],
+)
+
 TOUR = [
     "plugin.c",
     "tour.c",

@@ -7,6 +7,8 @@ traced_program(
 
 traced_program(name = "handoff")
 
+traced_program(name = "stages")
+
 traced_program(name = "worker")
 
 tracing_suite(
@@ -15,6 +17,7 @@ tracing_suite(
         "async_test.cc",
         "breakdown_test.cc",
         "gate_test.cc",
+        "live_index_test.cc",
         "live_test.cc",
         "overlap_test.cc",
         "print_report_test.cc",
@@ -27,14 +30,17 @@ tracing_suite(
         "terminal.h",
         "within_test.cc",
     ],
+    data = ["//test/compat:released/inputs.tar.xz"],
     programs = [
         ":crossing",
         ":handoff",
+        ":stages",
         ":worker",
     ],
     deps = [
         "//base:text",
         "//test/trace:trace_maker",
         "//trace/query",
+        "//trace/seek",
     ],
 )

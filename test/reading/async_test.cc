@@ -1,4 +1,5 @@
 // Spans that cross threads: async spans, flows, and scopes in coroutines.
+#include <csignal>
 #include <map>
 
 #include "test/reading/reading_fixture.h"
@@ -8,7 +9,7 @@ namespace {
 
 class AsyncTest : public ReadingTest {
  protected:
-  static MsTraceMaker& mark(MsTraceMaker& maker, int32_t tid, uint64_t ms, trace::Role role, int64_t id) {
+  static TraceMaker& mark(TraceMaker& maker, int32_t tid, uint64_t ms, trace::Role role, int64_t id) {
     const bool is_flow = role == trace::Role::kFlow;
     const MarkerKind kind = is_flow                            ? MarkerKind::kEvent
                             : role == trace::Role::kAsyncBegin ? MarkerKind::kBegin
@@ -38,7 +39,8 @@ TEST_F(AsyncTest, EverySpanHasTheDurationThatTheProgramMeasured) {
   const Recording recording = record_ok({}, {program("crossing")});
   std::map<std::string, int64_t> durations;
   const Result report = shmtrace_ok({"report", "--json", "--by", "id", recording.directory});
-  EXPECT_EQ(report.err, "");
+  EXPECT_EQ(split_lines(report.err).size(), 1U) << report.err;
+  EXPECT_TRUE(contains(report.err, "were suspended, as in coroutines"));
   for (const Value& row : parse_json_lines(report.out)) {
     if (!row["by"].has("id")) continue;
     EXPECT_EQ(row["calls"].integer() + row["guessed"].integer(), 1);
@@ -53,6 +55,10 @@ TEST_F(AsyncTest, EverySpanHasTheDurationThatTheProgramMeasured) {
     EXPECT_GE(duration, std::stoll(words[2]) - kClockError) << line;
     EXPECT_LE(duration, std::stoll(words[3]) + kClockError) << line;
   }
+  int64_t total = 0;
+  for (const auto& [span, duration] : durations) total += span.starts_with("co:request") ? duration : 0;
+  EXPECT_EQ(shmtrace_json({"report", "-e", "co:request", recording.directory}).at(0)["total_ns"].integer(),
+            total);
   const auto longest = [&](const std::string& filter) {
     return shmtrace_json({"report", "-e", "co:request", "--filter", filter, recording.directory})
         .at(0)["max_ns"]
@@ -84,18 +90,59 @@ TEST_F(AsyncTest, AFilterWhileRecordingKeepsTheEndsOfTheSpansThatItChooses) {
 TEST_F(AsyncTest, IdsThatAreReusedNeverEndedOrLostAreReportedAndNotPaired) {
   {
     MsTraceMaker maker(dir());
-    mark(mark(mark(maker, 10, 0, kBegins, 1), 10, 50, kBegins, 1), 11, 52, kEnds, 1);
-    mark(maker, 10, 60, kBegins, 2).as({10, 12, 1}).gap(61, 62);
+    // Three spans share the id 1, until each has had an end. Then it is good again.
+    mark(mark(mark(maker, 10, 0, kBegins, 1), 13, 20, kBegins, 1), 11, 22, kEnds, 1);
+    mark(mark(mark(maker, 10, 30, kBegins, 1), 11, 33, kEnds, 1), 11, 40, kEnds, 1);
+    mark(mark(maker, 10, 45, kBegins, 1), 11, 52, kEnds, 1);
+    // The gap may have taken the end of each of these, and a later beginning with its id.
+    mark(maker, 10, 60, kBegins, 2).as({10, 12, 1}).gap(61, 70);
+    mark(mark(maker, 10, 62, kBegins, 4), 11, 68, kEnds, 4);
     mark(mark(maker, 11, 200, kEnds, 2), 10, 210, kBegins, 3).add(300, "a:last");
   }
-  for (const Args& selection : {Args{}, Args{"--tid", "10"}}) {
-    const Result result = shmtrace_ok(concat({"report", "--json", dir()}, selection));
-    const Value row = parse_json_lines(result.out).at(0);
-    EXPECT_EQ(row["calls"].text() + " " + row["guessed"].text() + " " + row["max_ns"].text(), "1 1 2000000");
-    for (const char* cause :
-         {"never ended", "not ended before the id was reused", "open when events were lost"})
-      EXPECT_TRUE(contains(result.err, std::string("1 async span of 'a:job' not counted: ") + cause));
+  const Result whole = shmtrace_ok({"report", dir()});
+  for (const char* warning : {"1 async span of 'a:job' not counted: never ended",
+                              "3 async spans of 'a:job' not counted: the id was reused",
+                              "2 async spans of 'a:job' not counted: open when events were lost"})
+    EXPECT_TRUE(contains(whole.err, warning));
+  // A selection may hide the beginning that made an id doubtful, or the end that made it good.
+  for (const Args& selection : {Args{}, Args{"--tid", "10"}, Args{"--from", "21ms"}, Args{"--from", "31ms"},
+                                Args{"--min-duration", "1ms"}, Args{"--within", "a:job"}}) {
+    SCOPED_TRACE(::testing::PrintToString(selection));
+    EXPECT_EQ(reported(selection), Args{"a:job 1 7 0"});
+    EXPECT_EQ(shmtrace_json(concat({"report", "--slowest", "9", dir()}, selection)).size(), 1U);
+    EXPECT_TRUE(contains(shmtrace_ok(concat({"report", dir()}, selection)).err, "the id was reused"));
   }
+  EXPECT_EQ(reported({"--tid", "13"}), Args{});
+  EXPECT_EQ(reported({"--from", "31ms", "--to", "32ms"}), Args{});
+  const std::string text = shmtrace_ok({"print", dir()}).out;
+  EXPECT_EQ(occurrences(text, "(not paired: id reused)"), 3U);
+  EXPECT_EQ(occurrences(text, "(not paired: events were lost)"), 1U);
+  EXPECT_EQ(occurrences(text, " ms  } a:job"), 1U);
+}
+
+TEST_F(AsyncTest, EachChunkStartsWithTheSpansThatAreOpen) {
+  {
+    MsTraceMaker maker({.directory = dir(), .rotation = {.size = 1}});
+    // One thread's events are written before the other's. The ids 1 and 2 stay open, and 3 does not.
+    mark(mark(maker.start(0, "app"), 11, 4, kEnds, 2), 11, 6, kEnds, 3);
+    mark(mark(mark(mark(maker, 10, 1, kBegins, 1), 10, 2, kBegins, 2), 10, 5, kBegins, 2), 10, 5, kBegins, 3)
+        .commit();
+    mark(maker.start(10, "app"), 11, 15, kEnds, 2).commit();
+    mark(maker.start(20, "app"), 11, 31, kEnds, 1).commit();
+  }
+  const auto restated_ids = [&](const std::string& trace) {
+    std::string ids;
+    for (const Value& row : shmtrace_json({"print", "-e", "a:job", trace}))
+      ids += row.has("restated") ? row["fields"]["id"].text() : "";
+    return ids;
+  };
+  EXPECT_EQ(restated_ids(dir() + "/chunk-000002"), "12");
+  EXPECT_EQ(restated_ids(dir() + "/chunk-000003"), "1");
+  EXPECT_EQ(read_trace(dir() + "/chunk-000002").events.size(), 4U);
+  EXPECT_EQ(restated_ids(dir()), "");
+  EXPECT_EQ(reported({}), Args{"a:job 4 43 0"});
+  const Value alone = shmtrace_json({"report", dir() + "/chunk-000003"}).at(0);
+  EXPECT_EQ(alone["calls"].text() + " " + alone["total_ns"].text(), "0 11000000");
 }
 
 TEST_F(AsyncTest, SelectionsTimelinesAndTheSlowestFollowASpanAcrossThreads) {
@@ -158,6 +205,29 @@ TEST_F(AsyncTest, TopAndTheTriggerTimeThemAndInspectListsThoseLeftOpen) {
   const std::string seen = shmtrace_ok({"inspect", pid}).out;
   EXPECT_TRUE(contains(seen, "job:stuck id=77  (open for"));
   EXPECT_EQ(occurrences(seen, "(open for"), 1U);
+}
+
+TEST_F(AsyncTest, TopAndTheTriggerWarnOfAReusedIdAndDoNotTimeIt) {
+  shmtrace_ok({"create", "default", "--on-full", "overwrite"});
+  shmtrace_ok({"enable", "job:*"});
+  shmtrace_ok({"start"});
+  Process app({program("handoff")});
+  app.expect_line("ready");
+  Process trigger =
+      start_shmtrace({"trigger", "--on", "job:run", "--slower-than", "1ms", "-o", scratch("shots")});
+  trigger.wait_for_stderr("watching");
+  Process top =
+      start_shmtrace({"top", "--json", "--interval", "20ms", "-n", "100000", "--pid", app.pid_text()});
+  top.read_line();
+  app.write_line("twice");
+  app.expect_line("done");
+  app.finish();
+  const Result shown = top.wait();
+  EXPECT_TRUE(contains(shown.err, "2 async spans of 'job:run' not counted: the id was reused"));
+  EXPECT_FALSE(contains(shown.out, "max_ns"));
+  trigger.wait_for_stderr("has reused an id of 'job:run'");
+  kill(trigger.pid(), SIGINT);
+  EXPECT_FALSE(contains(trigger.wait().err, "job:run took"));
 }
 
 }  // namespace

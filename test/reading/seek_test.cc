@@ -1,8 +1,11 @@
 // --from with a seek index.
+#include <unistd.h>
+
 #include <random>
+#include <utility>
 
 #include "test/reading/reading_fixture.h"
-#include "trace/query/seek_index.h"
+#include "trace/seek/seek_index.h"
 
 namespace shmtrace::test {
 namespace {
@@ -17,6 +20,31 @@ class SeekTest : public ReadingTest {
   static void build_index(const std::string& trace) {
     trace::TraceReader reader({trace});
     trace::SeekIndex::build(reader, 16, [](double) {}).save(trace, reader.fingerprint().value());
+  }
+
+  static size_t records_after_skipping(const Args& traces, uint64_t time) {
+    trace::TraceReader reader(traces);
+    reader.skip_by(trace::find_shortcut(traces, reader, time, [](double) {}));
+    size_t count = 0;
+    while (reader.next() != nullptr) ++count;
+    return count;
+  }
+  /// 200,000 jobs, which make a trace of more than 4 MiB.
+  std::string record_jobs(const Args& options = {}) {
+    write_file(scratch("jobs"), "200000\n");
+    return record_ok(concat({"--on-full", "wait"}, options), {program("worker")},
+                     {.stdin_file = scratch("jobs")})
+        .directory;
+  }
+  /// The command that prints one of the last of those jobs.
+  static Args late_window(const std::string& trace) {
+    const std::vector<Value> job =
+        shmtrace_json({"print", "-e", "work:job", "--filter", "n == 190000", trace});
+    return {"print",  "--json",
+            "-e",     "work:*",
+            "--from", job.at(0)["time"].text(),
+            "--to",   job.at(1)["time"].text(),
+            trace};
   }
 
   /// Two processes with all that outlasts its event: spans, calls, counters, states, locks, names and gaps.
@@ -100,7 +128,7 @@ TEST_F(SeekTest, AnswersAreTheSameWithAndWithoutTheIndex) {
       EXPECT_EQ(answer(command), scanned) << ::testing::PrintToString(command);
 
     trace::TraceReader reader({trace});
-    reader.skip_by(trace::find_shortcut(trace, reader, kStart + 1100 * kMs, [](double) {}));
+    reader.skip_by(trace::find_shortcut({trace}, reader, kStart + 1100 * kMs, [](double) {}));
     size_t early_ticks = 0;
     while (const trace::Record* record = reader.next()) {
       const auto* event = std::get_if<trace::Event>(record);
@@ -111,14 +139,67 @@ TEST_F(SeekTest, AnswersAreTheSameWithAndWithoutTheIndex) {
   }
 }
 
+TEST_F(SeekTest, SeveralTracesEachUseTheirOwnIndex) {
+  const Args traces = {scratch("plain"), scratch("rotated")};
+  make_random_trace(traces[0], 10);
+  make_random_trace(traces[1], 11);
+  const size_t all = records_after_skipping(traces, kStart + 900 * kMs);
+  const auto answers = [&] {
+    Args texts;
+    for (const Args& command : {Args{"print"}, Args{"report", "--json", "--all"}}) {
+      const Args window = concat(command, {"--from", "900ms", "--to", "950ms"});
+      texts.push_back(answer(concat(window, traces)));
+      texts.push_back(answer(concat(window, {traces[1], traces[0], traces[1]})));
+    }
+    return texts;
+  };
+  const Args scanned = answers();
+  size_t read_before = all;
+  for (const std::string& trace : traces) {
+    build_index(trace);
+    EXPECT_EQ(answers(), scanned);
+    const size_t read = records_after_skipping(traces, kStart + 900 * kMs);
+    EXPECT_LT(read, std::exchange(read_before, read) - all / 10);
+  }
+}
+
+TEST_F(SeekTest, TracesOfTheReleaseSeekToo) {
+  for (const std::string name : {"chunks", "functions", "lossy", "markers", "resources", "snapshot"}) {
+    SCOPED_TRACE(name);
+    run_ok({"tar", "-xf", runfile("test/compat/released/inputs.tar.xz"), "-C", scratch(), "--occurrence",
+            "./" + name});
+    const std::string trace = scratch(name);
+    std::vector<uint64_t> times;
+    trace::TraceReader reader({trace});
+    while (const trace::Record* record = reader.next()) times.push_back(trace::time_of(*record));
+    const uint64_t from = times.at(times.size() * 9 / 10);
+    const Args print = {"print", "--from", std::to_string(from), trace};
+    const Args report = {"report", "--json", "--all", "--from", std::to_string(from), trace};
+    const std::string scanned = answer(print) + answer(report);
+    build_index(trace);
+    EXPECT_EQ(answer(print) + answer(report), scanned);
+    EXPECT_LT(records_after_skipping({trace}, from), times.size());
+  }
+}
+
+TEST_F(SeekTest, TheCollectorLeavesAnIndexThatReadersUse) {
+  for (const Args& options : {Args{}, Args{"--rotate-size", "2M"}}) {
+    const std::string trace = record_jobs(options);
+    const std::string index = read_file(index_of(trace));
+    const Args window = late_window(trace);
+    const std::string found = answer(window);
+    EXPECT_LT(records_after_skipping({trace}, UINT64_MAX), 2 * 200'000U);
+    EXPECT_EQ(read_file(index_of(trace)), index);
+    ASSERT_EQ(unlink(index_of(trace).c_str()), 0);
+    EXPECT_EQ(answer(window), found);
+    EXPECT_TRUE(contains(found, R"(step","fields":{"n":190000})"));
+  }
+}
+
 TEST_F(SeekTest, AReaderBuildsTheIndexOfALargeTraceAndReplacesOneThatIsDamagedOrStale) {
-  write_file(scratch("jobs"), "200000\n");
-  const std::string trace =
-      record_ok({"--on-full", "wait"}, {program("worker")}, {.stdin_file = scratch("jobs")}).directory;
-  const std::vector<Value> all = shmtrace_json({"print", "-e", "work:job", "--filter", "n == 190000", trace});
-  const Args window = {
-      "print", "--json", "-e", "work:*", "--from", all.at(0)["time"].text(), "--to", all.at(1)["time"].text(),
-      trace};
+  const std::string trace = record_jobs();
+  ASSERT_EQ(unlink(index_of(trace).c_str()), 0);
+  const Args window = late_window(trace);
   const std::string first = answer(window);
   EXPECT_TRUE(contains(first, R"(step","fields":{"n":190000})"));
   const std::string index = read_file(index_of(trace));
@@ -133,6 +214,13 @@ TEST_F(SeekTest, AReaderBuildsTheIndexOfALargeTraceAndReplacesOneThatIsDamagedOr
   run_ok({"touch", "-d", "1 hour ago", trace + "/merged-00"});
   EXPECT_EQ(answer(window), first);
   EXPECT_NE(read_file(index_of(trace)), index);
+
+  // Another user's trace is scanned, and left as it is.
+  ASSERT_EQ(unlink(index_of(trace).c_str()), 0);
+  if (chown(trace.c_str(), kNobody, kNobody) != 0) run_ok({"chmod", "u-w", trace});
+  EXPECT_EQ(answer(window), first);
+  EXPECT_FALSE(exists(index_of(trace)));
+  run_ok({"chmod", "u+w", trace});
 }
 
 }  // namespace

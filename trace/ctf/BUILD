@@ -24,6 +24,7 @@ tool_library(
     name = "format",
     srcs = [
         "checkpoint.cc",
+        "event_ranges.cc",
         "file.cc",
         "layout.cc",
         "metadata.cc",
@@ -33,6 +34,7 @@ tool_library(
     hdrs = [
         "byte_buffer.h",
         "checkpoint.h",
+        "event_ranges.h",
         "file.h",
         "format.h",
         "layout.h",
@@ -62,6 +64,7 @@ tool_library(
     srcs = [
         "class_table.cc",
         "held_events.cc",
+        "open_async_spans.cc",
         "open_slices.cc",
         "trace_directory.cc",
         "trace_writer.cc",
@@ -72,7 +75,9 @@ tool_library(
     hdrs = [
         "class_table.h",
         "held_events.h",
+        "open_async_spans.h",
         "open_slices.h",
+        "packet_watcher.h",
         "trace_directory.h",
         "trace_store.h",
         "trace_writer.h",
@@ -94,7 +99,8 @@ tool_library(
     srcs = [
         "chunk_holes.cc",
         "chunk_holes.h",
-        "chunk_seams.h",
+        "joined_snapshots.cc",
+        "joined_snapshots.h",
         "lane_reader.cc",
         "lane_reader.h",
         "trace_parts.cc",
@@ -102,6 +108,7 @@ tool_library(
         "trace_reader.cc",
     ],
     hdrs = [
+        "chunk_seams.h",
         "record.h",
         "shortcut.h",
         "trace_reader.h",

@@ -40,6 +40,7 @@ class ClassTable {
   /// The id of a class or variant that is like `id`, but restated.
   uint32_t restated_class(uint32_t id);
 
+  size_t size() const { return entries_.size(); }
   const EventClass& type(uint32_t id) const { return *entries_[id].type; }
   const FunctionInfo& function(uint32_t number) const { return *functions_.at(number); }
   std::vector<FunctionInfo> frames(uint32_t stack) const;

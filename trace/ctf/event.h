@@ -3,6 +3,7 @@
 
 #include <compare>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -165,6 +166,9 @@ struct Gap {
 
 inline constexpr std::string_view kGapName = shm::names::kLost;
 
+/// Why an async span has no duration.
+enum class Unpaired : uint8_t { kNo, kNeverEnded, kIdReused, kGap };
+
 /// An event that borrows its class and values from whoever produced it.
 struct Event {
   Origin origin;
@@ -175,6 +179,8 @@ struct Event {
   const FunctionInfo* function = nullptr;  ///< Of an entry or an exit.
   const Stack* stack = nullptr;            ///< If its class has_stack().
   uint64_t moved_from = 0;  ///< The true time of a beginning that a selection has moved up to --from; else 0.
+  /// Of an async end. A selection sets it, since it may hide the events that the verdict follows from.
+  std::optional<Unpaired> verdict{};
 };
 
 }  // namespace shmtrace::trace

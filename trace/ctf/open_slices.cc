@@ -22,7 +22,7 @@ inline const OpenSlices::Class& OpenSlices::class_of(uint32_t id) {
   while (id >= known_classes_.size()) [[unlikely]] {
       const EventClass& type = classes_.type(uint32_t(known_classes_.size()));
       const Effect effect = is_note(type)                  ? Effect::kNote
-                            : is_async(type)               ? Effect::kNone
+                            : is_async(type)               ? Effect::kAsync
                             : type.role == Role::kTimedEnd ? Effect::kEndsByDuration
                             : is_begin(type.kind)          ? Effect::kBegins
                             : is_end(type.kind)            ? Effect::kEnds
@@ -53,6 +53,8 @@ void OpenSlices::follow(Origin origin, uint64_t time, std::string_view run) {
     const Key key = type.is_call ? key_of_call(payload) : Key{type.name} << 1;
     if (type.effect == Effect::kBegins) {
       fresh_.push_back({key, time, id, {payload, size_t(at - payload)}});
+    } else if (type.effect == Effect::kAsync) [[unlikely]] {
+      async_.follow(origin, time, id, type.name, {payload, size_t(at - payload)});
     } else if (type.effect == Effect::kEndsByDuration) [[unlikely]] {
       keep_fresh(origin);
       end_by_time(origin, key, time - std::min(get<uint64_t>(payload), time));
@@ -77,11 +79,13 @@ void OpenSlices::for_each_thread(Origin image, Visit visit) {
 
 void OpenSlices::follow_note(Origin origin, uint64_t time, const EventClass& type) {
   if (type.role == Role::kProcessStart) {
+    async_.describe(origin, time);
     for_each_thread(origin, [&](Threads::iterator thread) {
       thread->second.described_at = time;
       described_.push_back(thread->first);
     });
   } else if (ends_image(type)) {
+    async_.forget(origin, UINT64_MAX);
     for_each_thread(origin, [&](Threads::iterator thread) {
       restate(thread->first, thread->second, thread->second.described_at);
       threads_.erase(thread);
@@ -149,7 +153,9 @@ void OpenSlices::end_by_time(Origin image, Key key, uint64_t began) {
   if (thread.open.empty()) threads_.erase(owner);
 }
 
-void OpenSlices::forget(Origin origin) {
+void OpenSlices::forget(const Gap& gap) {
+  const Origin origin = gap.origin;
+  async_.forget(origin, gap.end);
   if (origin.tid != 0) {
     threads_.erase(origin);
   } else {
@@ -177,6 +183,7 @@ void OpenSlices::drop_least_recent() {
 }
 
 void OpenSlices::begin_chunk() {
+  async_.begin_chunk();
   drop_least_recent();
   const auto old_functions = std::exchange(functions_, {});
   const auto old_stacks = std::exchange(stacks_, {});
@@ -212,6 +219,7 @@ void OpenSlices::restate(Origin origin, Thread& thread, uint64_t time) {
 }
 
 void OpenSlices::restate_idle_threads() {
+  async_.restate();
   for (const Origin origin : std::exchange(described_, {})) {
     if (const auto thread = threads_.find(origin); thread != threads_.end())
       restate(origin, thread->second, thread->second.described_at);

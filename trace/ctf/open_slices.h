@@ -10,6 +10,7 @@
 
 #include "trace/ctf/class_table.h"
 #include "trace/ctf/held_events.h"
+#include "trace/ctf/open_async_spans.h"
 
 namespace shmtrace::trace {
 
@@ -19,12 +20,12 @@ namespace shmtrace::trace {
 class OpenSlices {
  public:
   /// Restated beginnings are added to `out`.
-  OpenSlices(ClassTable& classes, HeldEvents& out) : classes_(classes), out_(out) {}
+  OpenSlices(ClassTable& classes, HeldEvents& out) : classes_(classes), out_(out), async_(classes, out) {}
 
   /// Give it each run before that is written. `time` is that of the first event.
   void follow(Origin origin, uint64_t time, std::string_view run);
-  /// Forgets what is open in a thread or, with tid 0, in a process image.
-  void forget(Origin origin);
+  /// Forgets what a gap may have ended.
+  void forget(const Gap& gap);
   /// Call it when a new chunk has begun.
   void begin_chunk();
   /// Call it before a commit. It restates the threads that have had no event since their process was
@@ -32,7 +33,7 @@ class OpenSlices {
   void restate_idle_threads();
 
  private:
-  enum class Effect : uint8_t { kNone, kBegins, kEnds, kEndsByDuration, kNote };
+  enum class Effect : uint8_t { kNone, kBegins, kEnds, kEndsByDuration, kAsync, kNote };
   struct Class {
     Effect effect = Effect::kNone;
     bool is_call = false;
@@ -69,6 +70,7 @@ class OpenSlices {
 
   ClassTable& classes_;
   HeldEvents& out_;
+  OpenAsyncSpans async_;
   std::vector<Class> known_classes_;
   std::map<std::string, uint32_t> names_;
   Threads threads_;

@@ -14,6 +14,7 @@
 
 #include "trace/ctf/checkpoint.h"
 #include "trace/ctf/file.h"
+#include "trace/ctf/joined_snapshots.h"
 
 namespace shmtrace::trace {
 namespace {
@@ -105,12 +106,27 @@ std::optional<uint64_t> metadata_size(const std::string& directory) {
 
 TraceParts::TraceParts(const std::vector<std::string>& directories, bool follow) {
   if (directories.empty()) throw std::runtime_error("no trace to read; give its directory");
-  for (const std::string& directory : directories) add_directory(directory, follow);
+  add_directories(directories, follow);
   share_one_clock();
   find_holes();
 }
 
-void TraceParts::add_directory(const std::string& directory, bool follow) {
+void TraceParts::add_directories(const std::vector<std::string>& directories, bool follow) {
+  std::vector<std::vector<EventRange>> ranges(directories.size());
+  for (size_t i = 0; directories.size() > 1 && i < directories.size(); ++i)
+    ranges[i] = read_event_ranges(directories[i]);
+  const std::vector<size_t> groups = group_by_common_events(ranges);
+  std::vector<std::optional<uint32_t>> recording_of_group(directories.size());
+  for (size_t i = 0; i < directories.size(); ++i) {
+    const size_t part = parts_.size();
+    add_directory(directories[i], follow, recording_of_group[groups[i]]);
+    if (parts_.size() == part || std::ranges::count(groups, groups[i]) == 1) continue;
+    recording_of_group[groups[i]] = parts_[part].recording;
+    parts_[part].ranges = std::make_shared<std::vector<EventRange>>(std::move(ranges[i]));
+  }
+}
+
+void TraceParts::add_directory(const std::string& directory, bool follow, std::optional<uint32_t> recording) {
   if (regular_file_size(directory))
     throw std::runtime_error(
         fmt::format("'{}' is not a trace: it is a file, and a trace is a directory", directory));
@@ -119,7 +135,7 @@ void TraceParts::add_directory(const std::string& directory, bool follow) {
   const bool live = follow && is_being_written(directory);
   uint64_t last_chunk = 0;
   if (metadata_size(directory)) {
-    add_part(directory, recording_for(directory), live);
+    add_part(directory, recording ? *recording : recording_for(directory), live);
   } else {
     last_chunk = add_chunks(directory, chunks, live);
   }

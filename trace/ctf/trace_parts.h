@@ -5,12 +5,14 @@
 
 #include <deque>
 #include <map>
+#include <memory>
 #include <optional>
 #include <set>
 #include <string>
 #include <tuple>
 #include <vector>
 
+#include "trace/ctf/event_ranges.h"
 #include "trace/ctf/lane_reader.h"
 #include "trace/ctf/stream_sizes.h"
 
@@ -31,6 +33,8 @@ struct Part {
   bool growing = false;
   /// If the next chunk is missing: when the one after the hole begins.
   std::optional<uint64_t> hole_until{};
+  /// Set if it is a snapshot that has events in common with another. Those are one recording.
+  std::shared_ptr<const std::vector<EventRange>> ranges{};
 
   std::string path_of(LaneId lane) const { return join_path(directory, lane_name(lane)); }
 };
@@ -76,7 +80,9 @@ class TraceParts {
     uint64_t chunk = 0;
   };
 
-  void add_directory(const std::string& directory, bool follow);
+  void add_directories(const std::vector<std::string>& directories, bool follow);
+  /// If `recording` is given, the trace becomes a part of that one.
+  void add_directory(const std::string& directory, bool follow, std::optional<uint32_t> recording);
   /// Returns the number of the last one.
   uint64_t add_chunks(const std::string& directory, const std::vector<uint64_t>& chunks, bool live);
   void add_part(const std::string& directory, uint32_t recording, bool growing);

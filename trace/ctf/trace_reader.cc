@@ -14,6 +14,7 @@
 #include "shm/text.h"
 #include "trace/ctf/chunk_holes.h"
 #include "trace/ctf/chunk_seams.h"
+#include "trace/ctf/joined_snapshots.h"
 #include "trace/ctf/lane_reader.h"
 #include "trace/ctf/trace_parts.h"
 
@@ -46,6 +47,22 @@ struct TraceReader::State {
   State(TraceParts found, std::shared_ptr<Namer> namer) : parts(std::move(found)) {
     definitions.namer = std::move(namer);
     queue_parts(0);
+    for (size_t i = 0; i < parts.size(); ++i) {
+      if (parts[i].ranges != nullptr) join(i);
+    }
+    joined.find_gaps();
+  }
+
+  void join(size_t index) {
+    const Part& part = parts[index];
+    std::vector<EventRange> ranges = *part.ranges;
+    for (EventRange& range : ranges) {
+      range.origin.image ^= parts.recordings()[part.recording].image_mask;
+      range.begin = parts.common_time(part, range.begin);
+      range.end = parts.common_time(part, range.end);
+      for (uint64_t& time : range.times) time = parts.common_time(part, time);
+    }
+    joined.add_part(index, std::move(ranges));
   }
 
   void queue_parts(size_t first) {
@@ -123,6 +140,10 @@ struct TraceReader::State {
       }
       put_back();
       if (const Record* gap = parts.may_have_holes() ? holes.next(current.part) : nullptr) return gap;
+      if (joined.is_used()) [[unlikely]] {
+        const uint64_t next_time = waiting.empty() ? horizon : std::min(horizon, waiting.top().time);
+        if (const Record* record = joined.next_before(next_time, current.part)) return record;
+      }
       if (waiting.empty() || waiting.top().time > horizon) return nullptr;
       current = waiting.top();
       waiting.pop();
@@ -130,10 +151,10 @@ struct TraceReader::State {
         load_part(current.part);
       } else if (const Record* record = current.lane->record()) {
         turn_ends = waiting.empty() ? horizon : std::min(horizon, waiting.top().time);
-        if (parts.may_have_holes()) [[unlikely]] {
+        if (parts.may_have_holes() || joined.is_used()) [[unlikely]] {
           // So that every record comes this way.
           turn_ends = 0;
-          holes.watch(*record, parts[current.part].recording);
+          if (parts.may_have_holes()) holes.watch(*record, parts[current.part].recording);
         }
         return record;
       } else {
@@ -151,7 +172,8 @@ struct TraceReader::State {
       LaneReader* lane = current.lane;
       const bool has_record = lane != nullptr && (std::exchange(advanced, false) || lane->advance());
       record = has_record && lane->time() < turn_ends ? lane->record() : change_lane();
-    } while (record != nullptr && seams.is_repeat(*record, current.part));
+    } while (record != nullptr && (seams.is_repeat(*record, current.part) ||
+                                   (joined.is_used() && joined.holds_back(*record, current.part))));
     if (const auto* event = std::get_if<Event>(record)) saw_fibers |= event->type->role == Role::kFibers;
     return record;
   }
@@ -173,6 +195,7 @@ struct TraceReader::State {
   Shortcut shortcut;
   ChunkHoles holes;
   ChunkSeams seams;
+  JoinedSnapshots joined;
   Definitions definitions;
   std::map<size_t, OpenPart> open_parts;
   std::set<size_t> read_parts;
@@ -262,9 +285,11 @@ void TraceReader::skip_by(Shortcut shortcut) { state_->shortcut = std::move(shor
 
 std::optional<uint64_t> TraceReader::fingerprint() const {
   const TraceParts& parts = state_->parts;
-  if (parts.may_have_holes() || parts.recordings().size() != 1) return std::nullopt;
+  if (parts.may_have_holes() || parts.recordings().size() != 1 || state_->joined.is_used())
+    return std::nullopt;
   uint64_t hash = shm::kHashSeed;
   for (size_t i = 0; i < parts.size(); ++i) {
+    if (parts[i].files.empty()) continue;  // A writer that ends removes its last chunk if that is empty.
     hash = shm::hash_word(metadata_size(parts[i].directory).value_or(0), hash);
     for (const LaneFile& file : parts[i].files) {
       struct stat status {};
@@ -275,6 +300,22 @@ std::optional<uint64_t> TraceReader::fingerprint() const {
     }
   }
   return hash;
+}
+
+std::optional<TraceReader::Placement> TraceReader::placement_of(const TraceReader& alone) const {
+  const TraceParts& parts = state_->parts;
+  const TraceParts& wanted = alone.state_->parts;
+  size_t first = 0;
+  while (first < parts.size() && wanted.size() != 0 && parts[first].directory != wanted[0].directory) ++first;
+  if (first == parts.size() || wanted.size() == 0 || parts[first].ranges != nullptr) return std::nullopt;
+  const auto is_same = [](const LaneFile& a, const LaneFile& b) { return a.id == b.id && a.size == b.size; };
+  for (size_t i = 0; i < std::max(parts.size(), first + wanted.size()); ++i) {
+    const bool is_wanted = i >= first && i < first + wanted.size();
+    if (is_wanted != (i < parts.size() && parts[i].recording == parts[first].recording) ||
+        (is_wanted && !std::ranges::equal(parts[i].files, wanted[i - first].files, is_same)))
+      return std::nullopt;
+  }
+  return Placement{uint32_t(first), parts.recordings()[parts[first].recording].shift};
 }
 
 uint64_t TraceReader::size() const { return state_->total_bytes; }

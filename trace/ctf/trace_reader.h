@@ -38,7 +38,8 @@ class TraceReader {
   /// The reader's own copy.
   const EventClass& intern(EventClass type);
 
-  /// A recording is a trace with all its chunks. They are numbered from 0.
+  /// A recording is a trace with all its chunks, or some snapshots that have events in common. They are
+  /// numbered from 0.
   uint32_t recording_count() const;
   /// The one that the current record came from.
   uint32_t recording() const;
@@ -68,6 +69,13 @@ class TraceReader {
   /// A hash that changes if the trace's files do. Nothing if shortcuts do not suit the trace: it is live,
   /// lacks a chunk, or is several recordings.
   std::optional<uint64_t> fingerprint() const;
+  struct Placement {
+    uint32_t first_part;  ///< Add it to Place::part.
+    uint64_t shift;       ///< Add it to a time.
+  };
+  /// Where this reader has the trace of one that reads it `alone`. Nothing unless that is one whole recording
+  /// here.
+  std::optional<Placement> placement_of(const TraceReader& alone) const;
   /// The size of its stream files.
   uint64_t size() const;
 

@@ -195,6 +195,9 @@ void TraceStore::append(LaneId id, const Packets& packets) {
     SHMTRACE_KILL_POINT("trace.packet_written");
     write_behind_.file_grew(file, lane.size, lane.size + packets.bytes.size());
     if (id.index >= kOpenLanes) file = File();
+    if (watcher_ != nullptr)
+      watcher_->watch({state_.chunk, id, lane.size, packets.bytes, packets.events, packets.may_have_notes},
+                      classes_);
 
     lane.size += packets.bytes.size();
     lane.end = packets.end;

@@ -17,6 +17,7 @@
 #include "trace/ctf/class_table.h"
 #include "trace/ctf/file.h"
 #include "trace/ctf/layout.h"
+#include "trace/ctf/packet_watcher.h"
 #include "trace/ctf/trace_options.h"
 #include "trace/ctf/write_behind.h"
 
@@ -28,6 +29,7 @@ struct Packets {
   uint64_t end = 0;  ///< Of the last one.
   uint64_t events = 0;
   uint64_t lost = 0;
+  bool may_have_notes = true;  ///< As in WrittenPacket.
 };
 
 class TraceStore {
@@ -46,6 +48,7 @@ class TraceStore {
   bool rotate_if_due();
   uint64_t close();
   void check_files();
+  void set_watcher(PacketWatcher* watcher) { watcher_ = watcher; }
   std::vector<std::string> take_warnings() { return std::exchange(warnings_, {}); }
 
   const std::string& resumed_progress() const { return resumed_progress_; }
@@ -90,6 +93,7 @@ class TraceStore {
   std::string failure_;
   std::vector<std::string> warnings_;
   WriteBehind write_behind_;
+  PacketWatcher* watcher_ = nullptr;
 };
 
 }  // namespace shmtrace::trace

@@ -57,6 +57,7 @@ void TraceWriter::begin_run(Origin origin, size_t max_events, size_t max_payload
   cursor_ = run_.data() + kThreadPacketHeaderBytes;
   run_events_ = 0;
   run_in_order_ = true;
+  run_has_notes_ = false;
   // Far from any real time, so that no Packer takes the first event.
   last_time_ = uint64_t{1} << 63;
 }
@@ -73,6 +74,7 @@ void TraceWriter::add(ClassId id, uint64_t time, std::span<const shm::FieldValue
   if (values.size() != type.fields.size()) {
     throw std::logic_error("an event of marker '" + type.name + "' has the wrong number of values");
   }
+  run_has_notes_ |= !is_counted(type);
   const auto used = size_t(cursor_ - run_.data());
   run_.reserve(used + kExtendedHeaderBytes + kMaxPayloadBytes + run_room_, used);
   cursor_ = run_.data() + used;
@@ -116,8 +118,10 @@ size_t TraceWriter::pick_thread_lane(const RunEnd& previous) const {
 void TraceWriter::write_run(size_t lane) {
   const auto size = size_t(cursor_ - run_.data());
   put(put(run_.data(), packet_header(LaneKind::kThread, lane, run_begin_, last_time_, size)), origin_);
-  store_.append({LaneKind::kThread, lane},
-                {.bytes = {run_.data(), size}, .end = last_time_, .events = run_events_});
+  store_.append({LaneKind::kThread, lane}, {.bytes = {run_.data(), size},
+                                            .end = last_time_,
+                                            .events = run_events_,
+                                            .may_have_notes = run_has_notes_});
 }
 
 void TraceWriter::hold_run() {
@@ -134,7 +138,7 @@ void TraceWriter::hold_run() {
 
 void TraceWriter::add_gap(const Gap& gap) {
   if (gap.count == 0) return;
-  if (open_slices_ && gap.breaks_pairs()) open_slices_->forget(gap.origin);
+  if (open_slices_ && gap.breaks_pairs()) open_slices_->forget(gap);
   Gap& kept = gaps_.emplace_back(gap);
   kept.begin = std::min(gap.begin, gap.end);
   kept.cause.resize(strnlen(gap.cause.c_str(), kMaxCauseBytes));

@@ -31,6 +31,9 @@ class TraceWriter {
   /// Creates the directory with a valid empty trace in it, or resumes the trace that is there.
   explicit TraceWriter(TraceOptions options);
 
+  /// Shows it every packet from now on.
+  void set_watcher(PacketWatcher* watcher) { store_.set_watcher(watcher); }
+
   /// Equal classes share an id, which is valid for the writer's life. May be called inside a run.
   ClassId declare(const EventClass& type) { return classes_.declare(type); }
   /// The numbers of functions and stacks are valid only until chunk() changes.
@@ -45,7 +48,8 @@ class TraceWriter {
   /// A Packer may write this far past an event's end.
   static constexpr size_t kOverrun = 32;
 
-  /// The end of the current run, for a loop that adds events which it has laid out itself.
+  /// The end of the current run, for a loop that adds events which it has laid out itself. They must not be
+  /// notes or stalls.
   struct Packer {
     char* cursor;
     uint64_t last_time;
@@ -122,6 +126,7 @@ class TraceWriter {
   uint64_t run_events_ = 0;
   uint64_t run_begin_ = 0;
   bool run_in_order_ = true;
+  bool run_has_notes_ = false;
   size_t run_room_ = 0;  ///< What a Packer may use in this run.
   Origin origin_;
   ByteBuffer run_;

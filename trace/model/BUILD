@@ -3,6 +3,7 @@ load("//third_party:combine.bzl", "tool_library")
 package(default_visibility = [
     "//third_party:ctl_layer",
     "//trace/query:__pkg__",
+    "//trace/seek:__pkg__",
 ])
 
 # From events to the processes, threads and slices that they describe.

@@ -12,9 +12,6 @@ namespace {
 
 using shm::MarkerKind;
 
-// Past this many on a thread, the oldest half are ended, so that spans that never end cost bounded memory and
-// time.
-constexpr size_t kMaxOpenSpans = 4096;
 // Threads with nothing open are swept out once the table has doubled and grown by this many more.
 constexpr size_t kKeptThreads = 256;
 
@@ -63,7 +60,10 @@ const CallTree::Slice* CallTree::add(const Event& event, uint64_t tag) {
   const bool begins = is_begin(kind);
   // A note's time comes from the collector, not from its thread, so it must not advance the thread's clock.
   const bool is_note = trace::is_note(*event.type);
-  if (is_note && ends_image(*event.type)) end_all({event.origin.pid, 0, event.origin.image});
+  if (is_note && ends_image(*event.type)) {
+    end_all({event.origin.pid, 0, event.origin.image});
+    gap_ends_.erase({event.origin.pid, 0, event.origin.image});
+  }
   Thread* thread = recent_threads_[uint8_t(event.origin.tid)];
   if (thread == nullptr || thread->origin != event.origin) [[unlikely]]
     thread = find_thread(event.origin, begins);
@@ -161,21 +161,44 @@ void CallTree::keep_fields(const Event& beginning) {
 const CallTree::Slice* CallTree::add_across(const Event& event, uint64_t tag) {
   const uint32_t subject = subject_of(event);
   if (event.type->role == Role::kTimedEnd) return end_timed(event, subject);
-  const AsyncKey key{event.origin.pid, event.origin.image, subject, event.values[0].bits};
-  if (event.type->role == Role::kAsyncBegin) {
-    begin_async(event, key, tag);
-    return nullptr;
+  last_key_ = {event.origin.pid, event.origin.image, subject, event.values[0].bits};
+  if (event.type->role == Role::kAsyncEnd) return pair_async(event, last_key_);
+  begin_async(event, last_key_, tag);
+  return nullptr;
+}
+
+const CallTree::Slice* CallTree::pair_async(const Event& end, AsyncKey key) {
+  verdict_ = end.verdict;
+  if (const auto shared = shared_ids_.find(key); shared != shared_ids_.end()) {
+    if (--shared->second == 0 || verdict_ == Unpaired::kNo) shared_ids_.erase(shared);
+    verdict_ = verdict_.value_or(Unpaired::kIdReused);
   }
   const auto open = async_.find(key);
-  return open != async_.end() && open->second.begin <= event.time
-             ? &close_async(open, event.time, Unpaired::kNo)
-             : nullptr;
+  if (open == async_.end() || open->second.begin > end.time) {
+    if (verdict_ == Unpaired::kNo) verdict_.reset();
+    return nullptr;
+  }
+  verdict_ = open->second.doubt = verdict_.value_or(open->second.doubt);
+  const Slice& slice = close_async(open, end.time, Unpaired::kNo);
+  if (slice.unpaired == Unpaired::kNo) return &slice;
+  on_unseen_end_(slice);
+  return nullptr;
 }
 
 void CallTree::begin_async(const Event& event, AsyncKey key, uint64_t tag) {
-  const auto earlier = async_.find(key);
-  const bool is_reused = earlier != async_.end();
-  if (is_reused) on_unseen_end_(close_async(earlier, event.time, Unpaired::kIdReused));
+  if (const auto earlier = async_.find(key); earlier != async_.end()) {
+    on_unseen_end_(close_async(earlier, event.time, Unpaired::kIdReused));
+    if (shared_ids_.size() == kMaxOpenAsync) shared_ids_.clear();
+    shared_ids_.try_emplace(key, 1);
+  }
+  Unpaired doubt = Unpaired::kNo;
+  if (const auto shared = shared_ids_.find(key); shared != shared_ids_.end()) {
+    ++shared->second;
+    doubt = Unpaired::kIdReused;
+  } else if (const auto gap = gap_ends_.find({key.pid, 0, key.image});
+             gap != gap_ends_.end() && event.time < gap->second) {
+    doubt = Unpaired::kGap;
+  }
   if (async_.size() == kMaxOpenAsync) {
     std::vector<AsyncSpans::iterator> oldest;
     for (auto open = async_.begin(); open != async_.end(); ++open) oldest.push_back(open);
@@ -185,24 +208,26 @@ void CallTree::begin_async(const Event& event, AsyncKey key, uint64_t tag) {
   }
   const Open open{.subject = key.subject,
                   .is_function = false,
-                  .inherited = false,
+                  .inherited = event.type->restated,
                   .copy = 0,
                   .begin = event.time,
                   .true_begin = event.time,
                   .self_ns = 0,
                   .tag = tag};
-  begun_ = &(async_[key] = {open, event.origin.tid, is_reused});
+  begun_ = &(async_[key] = {open, event.origin.tid, doubt});
   begun_on_ = nullptr;
 }
 
 const CallTree::Slice& CallTree::close_async(AsyncSpans::iterator open, uint64_t time, Unpaired reason) {
   const auto& [key, span] = *open;
+  if (reason == Unpaired::kNo) reason = span.doubt;
   slice_ = {.origin = {key.pid, span.tid, key.image},
             .subject = key.subject,
             .begin = span.begin,
             .end = std::max(time, span.begin),
             .outermost = true,
-            .guessed = span.is_doubtful || reason != Unpaired::kNo,
+            .guessed = reason != Unpaired::kNo,
+            .inherited = span.inherited,
             .tag = span.tag,
             .is_async = true,
             .unpaired = reason,
@@ -216,6 +241,17 @@ void CallTree::end_async(Origin image, Unpaired reason) {
   auto open = async_.lower_bound({image.pid, image.image, 0, 0});
   while (open != async_.end() && open->first.pid == image.pid && open->first.image == image.image)
     on_unseen_end_(close_async(open++, 0, reason));
+  shared_ids_.erase(shared_ids_.lower_bound({image.pid, image.image, 0, 0}),
+                    shared_ids_.upper_bound({image.pid, image.image, UINT32_MAX, UINT64_MAX}));
+}
+
+// Any thread may have lost the end of an async span, and then a beginning with the same id. That takes two
+// events.
+void CallTree::cut_async(const Gap& gap) {
+  end_async(gap.origin, Unpaired::kGap);
+  if (gap.count == 1) return;
+  uint64_t& end = gap_ends_[{gap.origin.pid, 0, gap.origin.image}];
+  end = std::max(end, gap.end);
 }
 
 // Finds, on any thread of the image, the open span of this subject that began nearest to when the end says.
@@ -251,6 +287,7 @@ const CallTree::Slice* CallTree::end_timed(const Event& event, uint32_t subject)
     owner->stack.back().self_ns += event.time - std::exchange(owner->last_time, event.time);
   const bool is_own = owner->origin == event.origin;
   const bool is_nested = is_own && index + 1 == owner->stack.size();
+  if (!is_nested) suspended_.insert(subject);
   if (is_own) depth_ = index;
   close(*owner, index, false);
   // Coroutines overlap without being inside each other.
@@ -275,8 +312,7 @@ void CallTree::close_all(Thread& thread) {
 
 void CallTree::cut(const Gap& gap) {
   if (!gap.breaks_pairs()) return;
-  // Any thread may have lost the end of an async span, and then a beginning with the same id.
-  end_async(gap.origin, Unpaired::kGap);
+  cut_async(gap);
   end_all(gap.origin);
 }
 

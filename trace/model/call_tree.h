@@ -8,6 +8,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <unordered_map>
 #include <vector>
 
@@ -24,8 +25,11 @@ class CallTree {
     auto operator<=>(const Subject&) const = default;
   };
 
-  /// Why an async span has no end.
-  enum class Unpaired : uint8_t { kNo, kNeverEnded, kIdReused, kGap };
+  using Unpaired = trace::Unpaired;
+
+  /// Past this many on a thread, the oldest half are ended, so that spans that never end cost bounded memory
+  /// and time.
+  static constexpr size_t kMaxOpenSpans = 4096;
 
   /// One span or call, from its beginning to its end.
   struct Slice {
@@ -40,9 +44,8 @@ class CallTree {
     bool inherited = false;   ///< It began in the parent before a fork, or in a chunk that is not read.
     uint64_t tag = 0;         ///< The caller's number for it, from add() or set_tag().
     uint64_t parent_tag = 0;  ///< The tag of the slice around it when it ended; 0 if there was none.
-    const Event* beginning = nullptr;  ///< With its fields, if keep_fields() was called; else null.
-    /// An async span has no parent and no self time. It is `guessed` if it began while its id was in use.
-    bool is_async = false;
+    const Event* beginning = nullptr;   ///< With its fields, if keep_fields() was called; else null.
+    bool is_async = false;              ///< An async span has no parent and no self time.
     Unpaired unpaired = Unpaired::kNo;  ///< Unless kNo, `end` means nothing.
     uint64_t id = 0;
   };
@@ -58,6 +61,12 @@ class CallTree {
   const Slice* add(const Event& event, uint64_t tag = 0);
   /// How many slices were open around the last event.
   size_t depth() const { return depth_; }
+  /// If the last event was an async end: kNo if add() returned its span, or why it is unknown which span it
+  /// ended. Nothing if no beginning had its id.
+  std::optional<Unpaired> verdict() const { return verdict_; }
+  /// Whether the id of the last async event is now shared. It is so from when a span begins with the id of an
+  /// open one until there have been as many ends as beginnings. No end is paired meanwhile.
+  bool is_id_shared() const { return shared_ids_.contains(last_key_); }
 
   // These act on the slice that the last call of add() began.
   uint32_t begun_subject() const { return begun_->subject; }
@@ -97,10 +106,15 @@ class CallTree {
   void end_all(Origin origin);
   /// Ends the async spans of an image.
   void end_async(Origin image, Unpaired reason);
+  /// The same for a gap. Spans that begin before its end get no duration either.
+  void cut_async(const Gap& gap);
   /// The same for all threads, at the end of the trace.
   void finish();
 
   const Subject& subject(uint32_t number) const { return *subjects_[number]; }
+  /// The subjects of spans that have ended out of order or on another thread, as in coroutines. One of those
+  /// may have been open around another slice without holding it.
+  const std::set<uint32_t>& suspended() const { return suspended_; }
   /// The first function that was seen with a subject's name; null for a span.
   const FunctionInfo* function(uint32_t number) const { return functions_[number]; }
 
@@ -131,7 +145,7 @@ class CallTree {
   };
   struct AsyncOpen : Open {
     int32_t tid;
-    bool is_doubtful;
+    Unpaired doubt;  ///< Why its end will not be paired, if that is known already.
   };
   using AsyncSpans = std::map<AsyncKey, AsyncOpen>;
   struct Recent {
@@ -151,6 +165,7 @@ class CallTree {
   /// For the events that crosses_threads() accepts.
   const Slice* add_across(const Event& event, uint64_t tag);
   void begin_async(const Event& event, AsyncKey key, uint64_t tag);
+  const Slice* pair_async(const Event& end, AsyncKey key);
   const Slice& close_async(AsyncSpans::iterator open, uint64_t time, Unpaired reason);
   const Slice* end_timed(const Event& event, uint32_t subject);
 
@@ -166,6 +181,11 @@ class CallTree {
   std::deque<EventCopy> copies_;
   std::vector<uint32_t> spare_copies_;  ///< As in Open::copy.
   AsyncSpans async_;
+  std::map<AsyncKey, uint64_t> shared_ids_;  ///< With the number of ends that each still lacks.
+  std::map<Origin, uint64_t> gap_ends_;      ///< The end of each image's latest gap.
+  std::set<uint32_t> suspended_;
+  AsyncKey last_key_{};
+  std::optional<Unpaired> verdict_;
   Open* begun_ = nullptr;
   Thread* begun_on_ = nullptr;  ///< Null for an async span.
   Slice slice_;

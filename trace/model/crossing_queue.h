@@ -12,10 +12,11 @@ namespace shmtrace::trace {
 class CrossingQueue {
  public:
   /// Takes an event that crosses_threads() accepts. `tag` is for CallTree::add().
-  void add(const Event& event, uint64_t tag) { entries_.push_back({EventCopy(event), tag}); }
-  /// No async span is paired across the gap's end.
+  void add(const Event& event, uint64_t tag) { entries_.push_back({EventCopy(event), tag, 0}); }
+  /// No async span is paired across the gap.
   void add(const Gap& gap) {
-    if (gap.breaks_pairs()) add({gap.origin, gap.end, nullptr, {}}, 0);
+    if (gap.breaks_pairs())
+      entries_.push_back({EventCopy({gap.origin, gap.begin, nullptr, {}}), gap.end, gap.count});
   }
 
   /// Gives the tree all that is older than `until`, a time before the ring was last read in full. Calls
@@ -27,7 +28,7 @@ class CrossingQueue {
     auto entry = entries_.begin();
     for (; entry != entries_.end() && entry->event.time < until; ++entry) {
       if (entry->event.type == nullptr) {
-        tree.end_async(entry->event.origin, CallTree::Unpaired::kGap);
+        tree.cut_async({entry->event.origin, entry->event.time, entry->tag, entry->lost, ""});
         continue;
       }
       const CallTree::Slice* slice = tree.add(entry->event, entry->tag);
@@ -39,7 +40,8 @@ class CrossingQueue {
  private:
   struct Entry {
     EventCopy event;  ///< A gap has no type.
-    uint64_t tag;
+    uint64_t tag;     ///< For a gap, its end.
+    uint64_t lost;
   };
 
   std::vector<Entry> entries_;

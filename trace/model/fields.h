@@ -34,6 +34,11 @@ inline std::string_view text_of(const Event& event, std::string_view name) {
   return value != nullptr ? std::string_view(value->data, value->size) : std::string_view();
 }
 
+/// For the acquisition of a lock: whether other threads may hold it too.
+inline bool is_shared_acquisition(const Event& event) {
+  return event.values.size() > 1 && event.values[1].bits != 0;
+}
+
 /// A counter with one number, as SHMTRACE_COUNTER makes it.
 inline bool is_counter(const Event& event) {
   return event.type->kind == shm::MarkerKind::kCounter && event.values.size() == 1 &&

@@ -11,6 +11,7 @@ tool_library(
         "//trace/symbols",
         "//trace/ctf:reader",
         "//trace/model",
+        "//trace/seek",
         "//shm/filter:parser",
     ],
 )

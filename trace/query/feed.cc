@@ -6,7 +6,7 @@
 #include <stdexcept>
 
 #include "base/log.h"
-#include "trace/query/seek_index.h"
+#include "trace/seek/seek_index.h"
 #include "trace/symbols/late_names.h"
 
 namespace shmtrace::trace {
@@ -47,8 +47,9 @@ Feed::Feed(const std::vector<std::string>& directories, const ReadOptions& optio
 }
 
 void Feed::skip_to(uint64_t time) {
-  if (follows() || directories_.size() != 1) return;
-  shortcut_ = find_shortcut(directories_[0], *reader_, time, [this](double share) {
+  overlaps_.ignore_before(time);
+  if (follows()) return;
+  shortcut_ = find_shortcut(directories_, *reader_, time, [this](double share) {
     if (progress_) progress_->show(share);
   });
   reader_->skip_by(shortcut_);

@@ -3,6 +3,8 @@
 
 #include <iterator>
 
+#include "trace/model/fields.h"
+
 namespace shmtrace::trace {
 
 template <class Predicate>

@@ -10,11 +10,6 @@
 
 namespace shmtrace::trace {
 
-/// For the acquisition of a lock: whether other threads may hold it too.
-inline bool is_shared_acquisition(const Event& event) {
-  return event.values.size() > 1 && event.values[1].bits != 0;
-}
-
 class InForce {
  public:
   /// An event that is not `selected` is not kept, but still replaces what it outdates.

@@ -33,7 +33,7 @@ void Overlaps::add(const Record& record) {
   const Origin process{event->origin.pid, 0, event->origin.image};
   // Notes and restated records may be dated long before the first event that a trace has kept.
   if (!is_note(type)) {
-    if (!type.restated) add_own(*event, process);
+    if (!type.restated && event->time >= from_) add_own(*event, process);
   } else if (type.role == Role::kProcessStart) {
     start_times_[process] = number_of(*event, "start_time");
     by_process_.erase(process);

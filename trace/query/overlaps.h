@@ -1,4 +1,5 @@
-// Finds traces that hold one process image over the same time, as a trigger's snapshots may.
+// Finds traces that hold one process image over the same time, as two sessions' may, or the snapshots of
+// release 0.1.
 #pragma once
 
 #include <map>
@@ -22,6 +23,8 @@ class Overlaps {
   void watch(const Record& record) {
     if (is_possible_) add(record);
   }
+  /// For --from, before which events may be skipped.
+  void ignore_before(uint64_t time) { from_ = time; }
   std::vector<std::string> warnings() const;
 
  private:
@@ -49,6 +52,7 @@ class Overlaps {
 
   const TraceReader& reader_;
   bool is_possible_;
+  uint64_t from_ = 0;
   std::map<Origin, uint64_t> start_times_;  ///< By process, with tid 0.
   std::map<Identity, Image> images_;
   std::map<Origin, Image*> by_process_;  ///< Saves making an Identity for each event.

@@ -24,7 +24,8 @@ Selector::Selector(const Selection& selection, Feed& feed, bool clip)
       waits_for_durations_(feed.follows() && min_duration_ != 0),
       lookahead_(Containers::choosing(selection), feed, from_),
       tree_([this](const CallTree::Slice& slice) {
-        if (note_end(slice) && ending_at_edge_) end_at_edge(slice);
+        gave_unpaired_ = note_end(slice);
+        if (gave_unpaired_ && ending_at_edge_) end_at_edge(slice);
       }) {
   if (!selection.within.empty()) containers_.emplace(selection);
   if (containers_ && waits_for_durations_)
@@ -68,7 +69,12 @@ const Record* Selector::choose(const Record& record) {
   waiting_is_context_ = false;
   if (event == nullptr) return takes(std::get<Gap>(record)) ? &record : nullptr;
   const bool is_inside_kept = phase_ == Phase::kWithin && open_.contains(event->origin);
-  if (takes(*event)) return &record;
+  gave_unpaired_ = false;
+  if (takes(*event)) {
+    if (event->type->role != Role::kAsyncEnd) return &record;
+    std::get<Event>(stand_in_ = record).verdict = tree_.verdict();
+    return &stand_in_;
+  }
   if (!is_inside_kept) return nullptr;
   // A slice that never ends is measured up to its thread's last event, selected or not. So a nameless event
   // stands in for this one.
@@ -145,6 +151,7 @@ bool Selector::takes(const Event& event) {
     containers_->criteria().verdict(*event.type);  // Its fields may be the filter's.
   if (const CallTree::Slice* slice = tree_.add(event))
     return takes_end(event, *slice, criteria_.passes_filter(event, verdict));
+  if (gave_unpaired_ && event.type->role == Role::kAsyncEnd) return true;
   // An end with no beginning has no duration.
   if (min_duration_ != 0 && is_end(kind)) return false;
   return takes_other(event, verdict, true);
@@ -155,8 +162,8 @@ bool Selector::takes(const Event& event) {
 bool Selector::takes_from_other_thread(const Event& event, uint64_t number) {
   if (phase_ == Phase::kAfter) return false;
   const CallTree::Slice* slice = tree_.add(event, kPerNumber * number);
-  return slice != nullptr &&
-         takes_end(event, *slice, criteria_.passes_filter(event, criteria_.verdict(*event.type)));
+  if (slice == nullptr) return gave_unpaired_ && event.type->role == Role::kAsyncEnd;
+  return takes_end(event, *slice, criteria_.passes_filter(event, criteria_.verdict(*event.type)));
 }
 
 bool Selector::takes_other(const Event& event, const Criteria::Verdict& verdict, bool has_thread) {
@@ -235,11 +242,12 @@ void Selector::end_at_edge(const CallTree::Slice& slice) {
   }
   const shm::FieldValue id{.bits = slice.id};
   TraceReader& reader = feed_.reader();
-  const Event end{slice.origin,
-                  to_,
-                  &reader.intern(std::move(type)),
-                  {&id, slice.is_async ? 1U : 0U},
-                  tree_.function(slice.subject)};
+  Event end{slice.origin,
+            to_,
+            &reader.intern(std::move(type)),
+            {&id, slice.is_async ? 1U : 0U},
+            tree_.function(slice.subject)};
+  if (slice.is_async) end.verdict = slice.unpaired == Unpaired::kNeverEnded ? Unpaired::kNo : slice.unpaired;
   queue_.emplace_back(end, true, reader.recording_of(slice.origin));
 }
 

@@ -67,6 +67,8 @@ class Selector {
   Phase phase_ = Phase::kBefore;
   bool reached_window_ = false;
   bool ending_at_edge_ = false;
+  bool gave_unpaired_ =
+      false;  ///< The current event has closed, unpaired, a span whose beginning was given out.
 
   InForce in_force_;
   std::map<uint64_t, Deferred> held_;       ///< By tag: beginnings that are kept, but not yet given out.

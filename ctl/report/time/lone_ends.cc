@@ -13,6 +13,7 @@ constexpr size_t kMostOpenSpans = 16;
 }  // namespace
 
 void LoneEnds::add(const trace::Event& end, const trace::CallTree& tree) {
+  if (trace::is_async(*end.type) && tree.verdict()) return;  // UnpairedSpans reports it.
   Ends& ends = by_name_[end.type->name];
   ++ends.count;
   ends.is_async |= trace::is_async(*end.type);

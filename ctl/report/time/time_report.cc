@@ -5,13 +5,16 @@ namespace shmtrace::ctl {
 
 void TimeReport::add_slice(const trace::CallTree::Slice& slice, uint32_t group) {
   if (unpaired_.add(slice)) return;
-  if (slice.subject >= rows.size()) rows.resize(slice.subject + 1);
+  if (slice.subject >= rows.size()) {
+    rows.resize(slice.subject + 1);
+    nested_ns_.resize(rows.size());
+  }
   const bool is_grouped = group != trace::Groups::kNone;
   TimeRow& row = is_grouped ? grouped_[uint64_t{slice.subject} << 32 | group] : rows[slice.subject];
   row.self_ns += slice.self_ns;
   // The span around this one may be in another group, so in groups every span counts.
-  if (slice.outermost || (is_grouped && !tree_.subject(slice.subject).is_function))
-    row.total_ns += slice.end - slice.begin;
+  const bool adds_to_total = slice.outermost || (is_grouped && !tree_.subject(slice.subject).is_function);
+  (adds_to_total ? row.total_ns : nested_ns_[slice.subject]) += slice.end - slice.begin;
   // A call that was open at a fork is counted in the parent.
   if (slice.inherited) return;
   ++row.calls;
@@ -41,6 +44,8 @@ void TimeReport::add(const trace::Record& record) {
 
 void TimeReport::finish() {
   tree_.finish();
+  // Coroutines that happen to end in order only look recursive.
+  for (const uint32_t subject : tree_.suspended()) rows[subject].total_ns += nested_ns_[subject];
   const auto key_of = [&](uint32_t number, uint32_t group) {
     const trace::CallTree::Subject& subject = tree_.subject(number);
     return RowKey{

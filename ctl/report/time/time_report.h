@@ -34,6 +34,7 @@ class TimeReport {
   /// A slice's tag is the group of its beginning.
   trace::CallTree tree_{
       [this](const trace::CallTree::Slice& slice) { add_slice(slice, uint32_t(slice.tag)); }};
+  std::vector<uint64_t> nested_ns_;                ///< By subject: the time of slices inside another of it.
   std::unordered_map<uint64_t, TimeRow> grouped_;  ///< The key has the subject above the group, 32 bits each.
 };
 

@@ -1,5 +1,5 @@
 // Builds, stores and reads the seek index. docs/trace-format.md gives its layout.
-#include "trace/query/seek_index.h"
+#include "trace/seek/seek_index.h"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -9,19 +9,19 @@
 #include <algorithm>
 #include <map>
 #include <stdexcept>
+#include <utility>
 
 #include "base/log.h"
 #include "shm/text.h"
 #include "trace/ctf/file.h"
 #include "trace/ctf/layout.h"
-#include "trace/query/needed_places.h"
 
 namespace shmtrace::trace {
 namespace {
 
 constexpr uint64_t kSeekMagic = 0x3130'6b65'6573'6d73;  // "smseek01"
-// A smaller trace is read in less time than an index would save.
-constexpr uint64_t kLeastIndexedBytes = uint64_t{4} << 20;
+// Bounds the memory of a collector that runs for months, and the time to load an index.
+constexpr size_t kMostPlacesInPoints = 200'000;
 constexpr size_t kMostIndexBytes = size_t{1} << 30;
 
 std::string index_path(const std::string& directory) {
@@ -70,36 +70,59 @@ bool may_index(const std::string& directory) {
 
 }  // namespace
 
+void SeekIndex::Builder::add(const Event& event, const Place& place) {
+  if (is_note(*event.type)) index_.notes_.push_back(place);
+  needed_.add(event, place);
+}
+
+void SeekIndex::Builder::pass(const Place& place, uint64_t events) {
+  if (last_ == nullptr || !last_->is_in_lane_of(place))
+    last_ = &last_in_lanes_[{place.part, place.lane_kind, place.lane_index}];
+  *last_ = place;
+  time_ = std::max(time_, place.time);
+  events_ += events;
+}
+
+bool SeekIndex::Builder::offer_point() {
+  // Where much is open, points are further apart, which keeps the index a small part of the trace.
+  if (events_ < events_per_point_ ||
+      events_ < (needed_.bound() + last_in_lanes_.size()) * (events_per_point_ / 512))
+    return false;
+  events_ = 0;
+  if (places_in_points_ > kMostPlacesInPoints) thin_out();
+  Point& point = index_.points_.emplace_back(Point{time_, index_.notes_.size(), needed_.all()});
+  for (const auto& [lane, place] : last_in_lanes_) point.last_in_lanes.push_back(place);
+  places_in_points_ += point.needed.size() + point.last_in_lanes.size();
+  return true;
+}
+
+// Drops every second point, and doubles the distance of those to come.
+void SeekIndex::Builder::thin_out() {
+  std::vector<Point> points = std::exchange(index_.points_, {});
+  places_in_points_ = 0;
+  for (size_t i = 1; i < points.size(); i += 2) {
+    places_in_points_ += points[i].needed.size() + points[i].last_in_lanes.size();
+    index_.points_.push_back(std::move(points[i]));
+  }
+  events_per_point_ *= 2;
+}
+
 SeekIndex SeekIndex::build(TraceReader& reader, uint64_t events_per_point,
                            const std::function<void(double)>& on_progress) {
-  SeekIndex index;
-  NeededPlaces needed;
-  std::map<Place, Place> last_in_lanes;  // By a place that names only the lane.
-  Place* last = nullptr;
-  uint64_t events = 0;
+  Builder builder(events_per_point);
   while (const Record* record = reader.next()) {
     const auto* event = std::get_if<Event>(record);
     if (event == nullptr) {
-      needed.add(std::get<Gap>(*record));
+      builder.add(std::get<Gap>(*record));
       continue;
     }
     const Place place = reader.place();
-    if (last == nullptr || !last->is_in_lane_of(place))
-      last = &last_in_lanes[{place.part, place.lane_kind, place.lane_index}];
-    *last = place;
-    if (is_note(*event->type)) index.notes_.push_back(place);
-    needed.add(*event, place);
-    // Where much is open, points are further apart, which keeps the index a small part of the trace.
-    if (++events < events_per_point ||
-        events < (needed.bound() + last_in_lanes.size()) * (events_per_point / 512))
-      continue;
-    events = 0;
-    Point& point = index.points_.emplace_back(Point{event->time, index.notes_.size(), needed.all()});
-    for (const auto& [lane, place_in_lane] : last_in_lanes) point.last_in_lanes.push_back(place_in_lane);
-    on_progress(reader.share_read());
+    builder.add(*event, place);
+    builder.pass(place, 1);
+    if (builder.offer_point()) on_progress(reader.share_read());
   }
   // A reader that skipped the damage would not warn of it.
-  return reader.warnings().empty() ? index : SeekIndex();
+  return reader.warnings().empty() ? builder.index() : SeekIndex();
 }
 
 void SeekIndex::save(const std::string& directory, uint64_t fingerprint) const {
@@ -165,20 +188,43 @@ Shortcut SeekIndex::shortcut_to(uint64_t time) const {
   return shortcut;
 }
 
-Shortcut find_shortcut(const std::string& directory, const TraceReader& reader, uint64_t time,
-                       const std::function<void(double)>& on_progress) {
+namespace {
+
+std::optional<SeekIndex> load_or_build(const std::string& directory, const TraceReader& reader,
+                                       const std::function<void(double)>& on_progress) {
   const std::optional<uint64_t> fingerprint = reader.fingerprint();
-  if (!fingerprint) return {};
+  if (!fingerprint) return std::nullopt;
   std::optional<SeekIndex> index = SeekIndex::load(directory, *fingerprint);
-  if (index) return index->shortcut_to(time);
-  if (reader.size() < kLeastIndexedBytes || !may_index(directory)) return {};
+  if (index || reader.size() < SeekIndex::kLeastIndexedBytes || !may_index(directory)) return index;
   index = SeekIndex::build(*reader.again(), SeekIndex::kEventsPerPoint, on_progress);
   try {
     index->save(directory, *fingerprint);
   } catch (const std::runtime_error& error) {
     base::log_warning(fmt::format("the next --from will read the whole trace again: {}", error.what()));
   }
-  return index->shortcut_to(time);
+  return index;
+}
+
+}  // namespace
+
+Shortcut find_shortcut(const std::vector<std::string>& directories, const TraceReader& reader, uint64_t time,
+                       const std::function<void(double)>& on_progress) {
+  Shortcut shortcut;
+  for (const std::string& directory : directories) {
+    if (reader.size() < SeekIndex::kLeastIndexedBytes && !regular_file_size(index_path(directory))) continue;
+    const TraceReader alone({directory});
+    const std::optional<TraceReader::Placement> placement = reader.placement_of(alone);
+    const bool is_repeat =
+        placement && !shortcut.empty() && placement->first_part <= shortcut.back().place.part;
+    if (!placement || is_repeat || time <= placement->shift) continue;
+    const std::optional<SeekIndex> index = load_or_build(directory, alone, on_progress);
+    if (!index) continue;
+    for (Stop stop : index->shortcut_to(time - placement->shift)) {
+      stop.place.part += placement->first_part;
+      shortcut.push_back(stop);
+    }
+  }
+  return shortcut;
 }
 
 }  // namespace shmtrace::trace

@@ -1,18 +1,22 @@
 // Keeps the places of open beginnings, counters' values, threads' states and held locks.
-#include "trace/query/needed_places.h"
+#include "trace/seek/needed_places.h"
 
-#include "trace/query/in_force.h"
+#include "trace/model/fields.h"
 
 namespace shmtrace::trace {
 
 void NeededPlaces::close(const CallTree::Slice& slice) {
+  if (slice.unpaired == Unpaired::kIdReused) reused_ = open_[slice.tag];
   open_[slice.tag].reset();
   spare_tags_.push_back(slice.tag);
 }
 
 void NeededPlaces::add(const Event& event, const Place& place) {
   const EventClass& type = *event.type;
-  if (const CallTree::Slice* slice = tree_.add(event)) return close(*slice);
+  reused_.reset();
+  const CallTree::Slice* slice = tree_.add(event);
+  if (is_async(type) && (reused_ || !shared_ids_.empty())) add_async(event, place);
+  if (slice != nullptr) return close(*slice);
   if (is_begin(type.kind)) {
     if (spare_tags_.empty()) {
       spare_tags_.push_back(open_.size());
@@ -37,6 +41,24 @@ void NeededPlaces::add(const Event& event, const Place& place) {
     locks_.erase(locks_.lower_bound({pid, event.origin.image, 0}),
                  locks_.upper_bound({pid, event.origin.image, UINT64_MAX}));
   }
+}
+
+// What is kept for an id may outlast a gap that ends its sharing. That does no harm, since a reader gets the
+// gap too.
+void NeededPlaces::add_async(const Event& event, const Place& place) {
+  const AsyncId id{event.origin.pid, event.origin.image, event.type->name, event.values[0].bits};
+  std::vector<AsyncEvent>& events = shared_ids_[id];
+  shared_id_events_ -= events.size();
+  if (!tree_.is_id_shared()) return static_cast<void>(shared_ids_.erase(id));
+  const bool ends = event.type->role == Role::kAsyncEnd;
+  if (events.empty() && reused_) events.push_back({*reused_, false});
+  // A beginning and an end that follow an end change nothing.
+  if (ends && events.size() >= 2 && !events.back().is_end && events.end()[-2].is_end) {
+    events.pop_back();
+  } else {
+    events.push_back({place, ends});
+  }
+  shared_id_events_ += events.size();
 }
 
 // An exclusive acquisition also shows that other threads' holds on the lock are over. So while another thread
@@ -71,6 +93,9 @@ std::vector<Place> NeededPlaces::all() const {
   std::vector<Place> places;
   for (const std::optional<Place>& open : open_) {
     if (open) places.push_back(*open);
+  }
+  for (const auto& [id, events] : shared_ids_) {
+    for (const AsyncEvent& event : events) places.push_back(event.place);
   }
   for (const auto& [key, place] : latest_) places.push_back(place);
   for (const auto& [key, lock] : locks_) {
