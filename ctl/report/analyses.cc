@@ -5,6 +5,7 @@
   X(heap_analysis)           \
   X(lock_analysis)           \
   X(sched_analysis)          \
+  X(profile_analysis)        \
   X(slowest_analysis)        \
   X(tree_analysis)           \
   X(callers_analysis)        \

@@ -24,6 +24,10 @@ struct ReportRequest {
   trace::Selection selection;
   bool json = false;
   bool diff = false;  ///< Compare two traces. Set only for an analysis that `compares`.
+  // Options of other analyses, for one that `borrows` them. Each is set only if it was given.
+  bool tree = false;
+  std::optional<std::string> callers{};
+  std::optional<std::string> sort{};
 };
 
 /// `report` calls define() on every analysis. On the chosen one it then calls read(), write() and finish().
@@ -34,12 +38,15 @@ class Analysis {
     std::optional<base::Argument> chooser;  ///< The option that asks for it. The default analysis has none.
     std::vector<base::Argument> options{};  ///< Its other options, which are refused with any other analysis.
     bool compares = false;                  ///< Whether it takes --diff.
+    std::vector<std::string> borrows{};     ///< The names of other analyses' options that it takes too.
   };
 
   virtual ~Analysis() = default;
 
   /// Adds its options and examples to the command.
   virtual Definition define(base::Command& command) = 0;
+  /// Called if the chosen analysis borrows an option of this one, and it was given. Puts it in the request.
+  virtual void lend(ReportRequest& /*request*/) const {}
   /// Reads the traces. The request lasts until after finish().
   virtual void read(const ReportRequest& request) = 0;
   virtual void write(Rows& rows) = 0;

@@ -20,6 +20,8 @@ class CallersAnalysis final : public SliceAnalysis {
                                         "Who calls these spans or functions, how often and for how long.")};
   }
 
+  void lend(ReportRequest& request) const override { request.callers = pattern_; }
+
   void write(Rows& rows) override {
     std::map<trace::CallTree::Subject, std::vector<std::pair<uint32_t, Sum>>> by_callee;
     for (const auto& [tag, sum] : sums_)

@@ -16,6 +16,7 @@ namespace {
 constexpr size_t kShownChildren = 8;
 constexpr size_t kShownLocks = 3;
 constexpr size_t kShownHolders = 3;
+constexpr size_t kShownSampledSites = 4;
 
 /// Fills the row of one instance. Each part of its time is a value in JSON, and a line below it in text.
 class InstanceWriter {
@@ -44,6 +45,7 @@ class InstanceWriter {
                                            origin_.tid, thread.empty() ? "" : " ", thread));
     add_children();
     add_cpu();
+    if (report_.has_samples) add_samples();
     slice.is_async ? add_legs() : add_locks();
     row_.add("stall_ns", instance_.stall_ns);
     if (instance_.stall_ns != 0) show_part(instance_.stall_ns, "stalled by shmtrace");
@@ -135,6 +137,25 @@ class InstanceWriter {
     show_part(on_cpu, "on CPU");
     if (preempted != 0) show_part(preempted, "preempted");
     if (asleep != 0) show_part(asleep, "asleep");
+  }
+
+  void add_samples() {
+    std::vector<Row> hot;
+    for (const SampledSite& site : sites_of_samples(instance_.ran)) {
+      site.add_to(hot.emplace_back().add("name", site.innermost().name).add("self_ns", site.amount.ns));
+      if (hot.size() <= kShownSampledSites) show_site("running", site);
+    }
+    std::vector<Row> slept;
+    for (const SampledSite& site : sites_of_samples(instance_.slept)) {
+      site.add_to(slept.emplace_back().add("name", site.own_frame().name).add("asleep_ns", site.amount.ns));
+      if (slept.size() <= kShownSampledSites) show_site("asleep in", site);
+    }
+    row_.add("hot", hot).add("slept", slept);
+  }
+
+  // One sample may stand for more time than a short instance had.
+  void show_site(const char* state, const SampledSite& site) {
+    show_part(std::min(site.amount.ns, instance_.duration()), fmt::format("{} {}", state, site.text()));
   }
 
   std::vector<Row> holder_rows(const LockReport::Holders& holders, bool is_shown) {
@@ -236,6 +257,9 @@ class SlowestAnalysis final : public Analysis {
     if (report_->lost != 0)
       log_warning(fmt::format("{}, so slower instances may be missing, and the parts of these wrong",
                               events_lost(report_->lost)));
+    if (report_->lost_samples != 0)
+      log_warning(fmt::format("{} lost, so an instance may have run or slept in more than is shown",
+                              count_of(report_->lost_samples, "sample was", "samples were")));
     report_->warn_of_unpaired();
     return reader_->finish();
   }

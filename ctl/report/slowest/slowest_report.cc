@@ -3,6 +3,8 @@
 
 #include <algorithm>
 
+#include "trace/model/sample.h"
+
 namespace shmtrace::ctl {
 namespace {
 
@@ -47,12 +49,14 @@ void SlowestReport::add(const trace::Record& record) {
   const auto* event = std::get_if<trace::Event>(&record);
   if (event == nullptr) [[unlikely]] {
     const auto& gap = std::get<trace::Gap>(record);
-    lost += gap.count;
+    (gap.lost_samples() ? lost_samples : lost) += gap.count;
     locks.add(record);
     return tree_.cut(gap);
   }
   if (event->type->role != trace::Role::kNone) [[unlikely]] {
     if (trace::is_switch(*event->type)) return add_switch(*event);
+    has_samples |= event->type->role == trace::Role::kProfiling;
+    if (trace::is_stack_sample(*event->type)) return add_sample(*event);
     if (trace::is_note(*event->type)) criteria_.learn(*event);
     if (event->type->role == trace::Role::kFlow) legs_.pass(*event);
     has_locks |= trace::is_of_lock(*event->type);
@@ -77,6 +81,17 @@ void SlowestReport::add_switch(const trace::Event& event) {
   } else {
     clocks_[key].add_switch(event.type->role, event.time);
   }
+}
+
+void SlowestReport::add_sample(const trace::Event& event) {
+  const auto image = images_.find({reader_.recording(), event.origin.pid});
+  if (image == images_.end()) return;
+  const trace::Sample sample = trace::sample_of(event);
+  tree_.for_each_open({event.origin.pid, event.origin.tid, image->second}, [&](uint64_t tag) {
+    if (tag == 0) return;
+    Candidate& candidate = candidates_[tag - 1];
+    (sample.is_off_cpu ? candidate.slept : candidate.ran)[sample.stack] += {1, sample.duration_ns};
+  });
 }
 
 const trace::CpuClock* SlowestReport::clock_of(const trace::Event& event) const {
@@ -110,6 +125,10 @@ void SlowestReport::begin(const trace::Event& event) {
   Candidate& candidate = candidates_[tag - 1];
   candidate.children.clear();
   if (!candidate.locks.empty()) candidate.locks.clear();
+  if (!candidate.ran.empty()) candidate.ran.clear();
+  if (!candidate.slept.empty()) candidate.slept.clear();
+  if (std::exchange(last_image_, trace::image_of(event.origin)) != last_image_)
+    images_[{reader_.recording(), event.origin.pid}] = event.origin.image;
   candidate.legs.clear();
   if (trace::is_async(*event.type)) legs_.begin(tag, event);
   candidate.stall_ns = 0;

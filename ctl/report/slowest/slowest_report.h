@@ -6,6 +6,7 @@
 
 #include "ctl/report/locks/lock_report.h"
 #include "ctl/report/slowest/legs.h"
+#include "ctl/report/slowest/sampled_sites.h"
 #include "ctl/report/unpaired_spans.h"
 #include "trace/model/call_tree.h"
 #include "trace/model/cpu_clock.h"
@@ -28,8 +29,10 @@ struct Contents {
   };
 
   std::vector<Child> children;
-  uint64_t stall_ns = 0;  ///< At any depth, as are `locks`.
+  uint64_t stall_ns = 0;  ///< At any depth, as are `locks` and the samples.
   std::map<LockReport::Key, LockWaits> locks;
+  SampledStacks ran;
+  SampledStacks slept;
   std::vector<Leg> legs;    ///< Of an async span.
   bool is_clipped = false;  ///< It reaches beyond --from or --to.
 };
@@ -61,8 +64,10 @@ class SlowestReport {
 
   std::vector<Instance> instances;  ///< Slowest first. Until finish(), a heap with the fastest on top.
   LockReport locks;
-  bool has_locks = false;  ///< Whether the trace has any event of a lock.
+  bool has_locks = false;    ///< Whether the trace has any event of a lock.
+  bool has_samples = false;  ///< Whether it was recorded with --profile.
   uint64_t lost = 0;
+  uint64_t lost_samples = 0;
 
  private:
   using ThreadKey = std::tuple<uint32_t, int32_t, int32_t>;  ///< The recording, the pid and the tid.
@@ -73,6 +78,7 @@ class SlowestReport {
   };
 
   void add_switch(const trace::Event& event);
+  void add_sample(const trace::Event& event);
   /// Null if the event's thread has had no context switch.
   const trace::CpuClock* clock_of(const trace::Event& event) const;
   bool may_rank(const trace::EventClass& type);
@@ -97,6 +103,9 @@ class SlowestReport {
   std::vector<Candidate> candidates_;
   std::vector<uint64_t> spare_tags_;
   std::map<ThreadKey, trace::CpuClock> clocks_;
+  /// A sample has no image. These are the ones in which candidates last began, by recording and pid.
+  std::map<std::pair<uint32_t, int32_t>, uint32_t> images_;
+  trace::ImageKey last_image_;
 };
 
 }  // namespace shmtrace::ctl

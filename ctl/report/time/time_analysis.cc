@@ -32,7 +32,7 @@ class TimeAnalysis final : public Analysis {
   Definition define(base::Command& command) override {
     std::vector<base::Argument> options = breakdown_.define(command);
     options.push_back(command.choice("--sort", {"total", "self", "calls", "p50", "p99", "max", "name"}, sort_,
-                                     "The order of the rows. Default: total."));
+                                     "The order of the rows. Default: total, or with --profile self."));
     options.push_back(
         command.flag("--all", all_, "Give a row for every event and counter, with --json and --diff too."));
     options.push_back(command.option("--fail-if", "RULE", rule_texts_,
@@ -46,6 +46,8 @@ class TimeAnalysis final : public Analysis {
     command.example("shmtrace report --diff --fail-if 'db:* p50 > +10%' before.json after");
     return {"the report of spans and functions", std::nullopt, options, true};
   }
+
+  void lend(ReportRequest& request) const override { request.sort = sort_; }
 
   void read(const ReportRequest& request) override {
     request_ = &request;

@@ -1,11 +1,8 @@
 // report --tree: calls and time for each path of spans and calls, summed over threads and processes.
-#include <fmt/core.h>
-
-#include <algorithm>
-#include <numeric>
+#include <vector>
 
 #include "ctl/report/slice_analysis.h"
-#include "trace/query/path_tree.h"
+#include "ctl/report/tree/tree_rows.h"
 
 namespace shmtrace::ctl {
 namespace {
@@ -17,38 +14,13 @@ class TreeAnalysis final : public SliceAnalysis {
                                    "Calls and time for each path of spans and functions, as a tree.")};
   }
 
+  void lend(ReportRequest& request) const override { request.tree = is_chosen_; }
+
   void write(Rows& rows) override {
-    constexpr size_t kUsualPaths = 100;
-    constexpr size_t kDeepestIndent = 32;
-    Rows::Section& section = rows.section({{"TOTAL", "total_ns", Unit::kDuration},
-                                           {"SELF", "self_ns", Unit::kDuration},
-                                           {"CALLS", "calls", Unit::kCount},
-                                           {"NAME", "name"}});
-    // A parent has a lower number than its children, so it wins a tie with them, and the longest make a tree.
-    const auto is_longer = [&](uint32_t a, uint32_t b) {
-      return std::pair(paths_[b].total, a) < std::pair(paths_[a].total, b);
-    };
-    std::vector<uint32_t> longest(paths_.paths().size() - 1);
-    std::iota(longest.begin(), longest.end(), 1);
-    std::sort(longest.begin(), longest.end(), is_longer);
-    std::vector<bool> is_shown(paths_.paths().size());
-    for (uint32_t number : section.first(longest, kUsualPaths)) {
-      // A span may outlast its parent, which must be shown all the same.
-      for (; number != trace::PathTree::kRoot && !is_shown[number]; number = paths_[number].parent)
-        is_shown[number] = true;
-    }
-    for (const uint32_t number :
-         paths_.depth_first([&](uint32_t each) -> bool { return is_shown[each]; }, is_longer)) {
-      if (number == trace::PathTree::kRoot) continue;
-      const trace::PathTree::Path& path = paths_[number];
-      const trace::CallTree::Subject& subject = tree.subject(path.name);
-      const size_t depth = path.depth - 1;
-      Row& row = section.row().add("name", subject.name).add("kind", kind_of(subject));
-      row.add("id", number).add("parent_id", path.parent).add("depth", depth);
-      row.add("calls", calls_[number]).add("total_ns", path.total).add("self_ns", path.self);
-      row.show("name", fmt::format("{:{}}{}{}", "", 2 * std::min(depth, kDeepestIndent),
-                                   depth > kDeepestIndent ? fmt::format("[{}] ", depth) : "", subject.name));
-    }
+    write_path_tree(rows, paths_, {"CALLS", "calls", Unit::kCount}, [&](uint32_t number) {
+      const trace::CallTree::Subject& subject = tree.subject(paths_[number].name);
+      return PathLabel{subject.name, kind_of(subject), calls_[number]};
+    });
   }
 
   int finish() override {
