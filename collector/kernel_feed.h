@@ -14,6 +14,11 @@ class KernelFeed {
   /// Writes the events that have arrived, and returns their counts. `last` is set for the recording's final
   /// rounds.
   virtual Tally drain(trace::TraceWriter& writer, bool last) = 0;
+
+  /// For snapshots, in place of drain(): adds what has arrived to a history of bounded size.
+  virtual void keep() {}
+  /// Writes the part of that history that lies in the window, up to now.
+  virtual Tally write_kept(trace::TraceWriter& /*writer*/, Window /*window*/) { return {}; }
 };
 
 }  // namespace shmtrace::collector

@@ -83,6 +83,13 @@ void Notes::filtered(uint64_t time, std::string_view marker) {
 
 void Notes::fibers(uint64_t time) { write(time, shm::names::kFibers, {}); }
 
+void Notes::profiling(uint64_t time, uint64_t rate_hz, bool includes_kernel, std::string_view off_cpu) {
+  write(time, shm::names::kProfiling,
+        {{"rate_hz", kU32, number(rate_hz)},
+         {"kernel", kBool, number(includes_kernel)},
+         {"off_cpu", kString, text(off_cpu)}});
+}
+
 void Notes::state_overflow(uint64_t time, uint64_t count) {
   write(time, shm::names::kStateOverflow, {{"count", kU64, number(count)}});
 }

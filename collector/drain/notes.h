@@ -27,6 +27,7 @@ class Notes {
   void frees_missed(uint64_t time);
   void filtered(uint64_t time, std::string_view marker);
   void fibers(uint64_t time);
+  void profiling(uint64_t time, uint64_t rate_hz, bool includes_kernel, std::string_view off_cpu);
   void state_overflow(uint64_t time, uint64_t count);
   void stall(uint64_t begin, uint64_t end);
 

@@ -8,10 +8,6 @@ namespace shmtrace::collector {
 namespace {
 
 constexpr size_t kMaxRemembered = 100'000;
-// Readers keep all stacks in memory. So once a trace or a chunk has this many, new ones keep only their
-// innermost frames.
-constexpr size_t kMaxWholeStacks = 250'000;
-constexpr size_t kShortStack = 8;
 
 }  // namespace
 

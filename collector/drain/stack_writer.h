@@ -13,6 +13,11 @@
 
 namespace shmtrace::collector {
 
+/// Readers keep all stacks in memory. So once a trace or a chunk has this many, new ones keep only their
+/// innermost frames.
+inline constexpr size_t kMaxWholeStacks = 250'000;
+inline constexpr size_t kShortStack = 8;
+
 /// A cache from arrays of return addresses to their stacks' numbers in the trace.
 class StackIds {
  public:

@@ -12,6 +12,7 @@ tool_library(
     deps = [
         "//base",
         "//collector",
+        "//shm/unwind",
         "//third_party:fmt",
         "//trace/symbols",
     ],

@@ -49,6 +49,8 @@ class Source {
  public:
   virtual ~Source() = default;
 
+  /// Whether its events all come from open(), so that it works on any process. `trigger` takes these too.
+  virtual bool is_of_kernel() const { return false; }
   /// Adds the source's options to the command.
   virtual void define(base::Command& command) = 0;
   /// Throws std::invalid_argument if its options make no sense together.

@@ -14,7 +14,8 @@
   X(function_source)        \
   X(malloc_source)          \
   X(lock_source)            \
-  X(sched_source)
+  X(sched_source)           \
+  X(profile_source)
 
 namespace shmtrace::collector {
 
@@ -46,6 +47,12 @@ Sources::Sources() {
   SHMTRACE_SOURCES(SHMTRACE_MAKE_SOURCE)
 }
 
+Sources Sources::of_kernel() {
+  Sources chosen;
+  std::erase_if(chosen.sources_, [](const auto& source) { return !source->is_of_kernel(); });
+  return chosen;
+}
+
 std::string Sources::interposer_options(std::string_view separator) const {
   std::vector<std::string> options;
   for (const auto& source : sources_) {
@@ -56,6 +63,7 @@ std::string Sources::interposer_options(std::string_view separator) const {
 
 void Sources::define(base::Command& command) {
   for (const auto& source : sources_) source->define(command);
+  if (interposer_options("").empty()) return;
   command.number_option("--stack-depth", "N", stack_depth_,
                         fmt::format("Frames in the call stacks of {}; 1 is the caller alone. Default: {}.",
                                     interposer_options(" and "), shm::kDefaultStackDepth),

@@ -8,6 +8,8 @@ namespace shmtrace::collector {
 class Sources {
  public:
   Sources();
+  /// Only those that are Source::is_of_kernel().
+  static Sources of_kernel();
 
   /// Adds every source's options, and those that several share.
   void define(base::Command& command);

@@ -144,6 +144,7 @@ int record(const RecordArguments& arguments) {
   if (arguments.pid != 0) review.check_process(sessions.directory(), sessions.running(request.scope));
   review.warn_of_options(plan);
   const auto kernel_feeds = sources.open(target);
+  review.tell_of_reach();
   request.kernel_feeds = kernel_feeds;
   request.output = arguments.stream.output.empty() ? fresh_directory() : arguments.stream.output;
   collector::clear_output(request.output, arguments.stream.force);
@@ -213,7 +214,7 @@ void define_record(Command& tool) {
     command.example("shmtrace record --functions --hide 'std::*' -- ./app");
     command.example("shmtrace record --pid 4242 --attach --malloc --duration 1min");
     command.example("shmtrace record --malloc --locks --sched -- git status");
-    command.example("shmtrace record --pid 4242 --duration 10s");
+    command.example("shmtrace record --profile --off-cpu --pid 4242 --duration 10s");
   };
   add_command<RecordArguments>(tool, "record", "Trace a command and its descendants, or a running process.",
                                define, record);

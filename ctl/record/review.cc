@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "base/log.h"
+#include "base/words.h"
 #include "collector/sources/preloads.h"
 #include "ctl/record/reach.h"
 
@@ -56,8 +57,33 @@ void Review::check_process(const shm::SharedDirectory& directory,
   for (const collector::Source* source : options_.sources.wanted()) {
     for (const auto& file : files) source->check_process(*file);
   }
-  out_of_reach_ = !cause.empty();
-  if (out_of_reach_) log_warning(cause);
+  out_of_reach_ = files.empty();
+  why_out_of_reach_ = cause;
+}
+
+void Review::tell_of_reach() const {
+  if (!out_of_reach_) return;
+  std::vector<std::string> of_kernel;
+  bool wants_kernel = false;
+  for (const collector::Source* source : options_.sources.wanted()) {
+    wants_kernel |= source->is_of_kernel();
+    if (source->is_of_kernel() && source->report_option() != nullptr)
+      of_kernel.emplace_back(source->report_option());
+  }
+  const std::string cause =
+      !why_out_of_reach_.empty()
+          ? why_out_of_reach_
+          : fmt::format("process {} has no segment, so it is probably not linked with libshmtrace",
+                        target_.pid);
+  if (!of_kernel.empty())
+    return base::log_info(
+        fmt::format("recording {}, but no markers or functions: {}", base::list_of(of_kernel, "and"), cause));
+  if (wants_kernel) throw std::runtime_error(fmt::format("there is nothing else to record: {}", cause));
+  if (!why_out_of_reach_.empty()) return log_warning(cause);
+  log_warning(fmt::format(
+      "{}, and only children that it starts can have events; --profile and --sched work on any process, and "
+      "--malloc and --locks with --attach",
+      cause));
 }
 
 void Review::warn_of_options(const collector::Plan& plan) const {
@@ -93,14 +119,9 @@ std::string Review::hint_for(const std::string& pattern, const std::vector<std::
 }
 
 std::string Review::why_no_process() const {
-  if (target_.pid != 0) {
-    return fmt::format(
-        "process {} has no segment, so it is probably not linked with libshmtrace; record it as a command, "
-        "with --functions, --malloc or --locks",
-        target_.pid);
-  }
   if (std::string cause = why_program_is_untraced(target_.program); !cause.empty()) return cause;
-  return "the command ran no program linked with libshmtrace (see --functions, --malloc and --locks), or it "
+  return "the command ran no program linked with libshmtrace (see --profile, --functions, --malloc and "
+         "--locks), or it "
          "changed user (see --user) or cleared its environment";
 }
 

@@ -30,6 +30,9 @@ class Review {
   /// Before a running process is recorded, with the segments in its scope. Throws if it cannot be as asked.
   void check_process(const shm::SharedDirectory& directory,
                      const std::vector<std::unique_ptr<shm::SegmentFile>>& files);
+  /// After that, and once the kernel's sources have been opened. If the process has no runtime, it says what
+  /// can be recorded, and throws if that is nothing of what was asked for.
+  void tell_of_reach() const;
   /// Before anything is recorded.
   void warn_of_options(const collector::Plan& plan) const;
 
@@ -45,7 +48,8 @@ class Review {
   const RecordOptions& options_;
   collector::Target target_;
   Suggest suggest_;
-  bool out_of_reach_ = false;
+  bool out_of_reach_ = false;  // The running process has no segment here.
+  std::string why_out_of_reach_;
   PatternCheck check_;
   collector::NamespaceCheck namespaces_;
 };

@@ -25,6 +25,10 @@ std::vector<FunctionInfo> LateNames::name_frames(const FunctionInfo& recorded) {
   ModuleSymbols& module = module_of(recorded);
   std::vector<FunctionInfo> frames = module.frames_at(recorded.address);
   pass_on_problem(module);
+  // A function's first address stands for all of it, as in a sample whose lines were not known.
+  if (const Symbol* symbol = module.symbol_at(recorded.address);
+      symbol != nullptr && symbol->address == recorded.address)
+    frames.erase(frames.begin(), frames.end() - 1);
   // This machine may have less of the module than the one that recorded it, so keep what the trace knows.
   FunctionInfo& outermost = frames.back();
   if (!module.has_symbol_at(recorded.address)) outermost.name = recorded.name;

@@ -57,7 +57,7 @@ std::unique_ptr<ElfFile> ModuleFiles::open_module() {
     }
     return nullptr;
   };
-  std::vector<std::string> places{path_};
+  std::vector<std::string> places{open_as.empty() ? path_ : open_as};
   add_container_places(places);
   if (auto file = first_of(places)) return file;
 

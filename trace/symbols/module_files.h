@@ -23,6 +23,8 @@ class ModuleFiles {
   const ModuleBuild& build() const { return build_; }
   /// A running process through which a deleted file, or a container's, may be reached.
   LoadedModule loaded;
+  /// If not empty, a path that is known to open the module, such as that of a descriptor.
+  std::string open_as;
 
   /// Null if the module is gone and there is no copy of it.
   std::unique_ptr<ElfFile> open_module();

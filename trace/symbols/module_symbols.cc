@@ -139,17 +139,20 @@ FunctionInfo ModuleSymbols::function_at(uint64_t address) {
   return {symbol->source_name(), definition.module->path(), definition.address};
 }
 
+bool ModuleSymbols::has_lines() {
+  // No site is ever blamed on a line of libc, and its debug information is slow to read.
+  if (!lines_) lines_ = shm::is_runtime_library(path()) ? nullptr : read_lines();
+  return *lines_ != nullptr;
+}
+
 const std::vector<FunctionInfo>& ModuleSymbols::frames_at(uint64_t address) {
   std::vector<FunctionInfo>& frames = frames_[address];
   if (!frames.empty()) return frames;
   lacks_names_ |=
       !has_symbol_at(address) && (!is_system_module(path()) || (!has_module_file_ && path()[0] == '/'));
-  // No site is ever blamed on a line of libc, and its debug information is slow to read.
   if (shm::is_runtime_library(path())) return frames = {describe(address)};
 
-  if (!lines_) lines_ = read_lines();
-  const SourceLines::Frames found =
-      *lines_ != nullptr ? (*lines_)->frames_at(address) : SourceLines::Frames();
+  const SourceLines::Frames found = has_lines() ? (*lines_)->frames_at(address) : SourceLines::Frames();
   for (const SourceFrame& source : found.frames)
     frames.push_back({source_name(source.name), path(), address, source.file, source.line});
   if (frames.empty()) frames.emplace_back();

@@ -29,6 +29,11 @@ class ModuleSymbols {
   std::span<const Symbol> symbols() const { return functions_.all(); }
   bool has_symbol_at(uint64_t address) const { return functions_.find(address) != nullptr; }
 
+  /// Null if there is none.
+  const Symbol* symbol_at(uint64_t address) const { return functions_.find(address); }
+  /// Whether frames_at() can give lines and inlined calls.
+  bool has_lines();
+
   /// Where a function's code is: in this module, unless the symbol is an import.
   struct Definition {
     ModuleSymbols* module;

@@ -11,14 +11,13 @@
 namespace shmtrace::collector {
 namespace {
 
-constexpr char kSchedOption[] = "--sched";
-
 class SchedSource final : public Source {
  public:
   void define(base::Command& command) override {
     command.flag(kSchedOption, wanted_, "Record when threads run, are preempted and sleep.");
   }
   bool wanted() const override { return wanted_; }
+  bool is_of_kernel() const override { return true; }
 
   void plan(const Target& target, Plan& plan) override {
     // The runtime gives the trace the processes' names and command lines.

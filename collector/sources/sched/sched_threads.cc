@@ -1,114 +1,85 @@
 // Follows the lives and names of threads through the kernel's records, and turns those into a trace's events.
 #include "collector/sources/sched/sched_threads.h"
 
-#include <fmt/core.h>
+#include <string>
+#include <utility>
 
-#include <cstring>
-#include <optional>
-
-#include "shm/system.h"
-#include "shm/text.h"
+#include "collector/sources/perf/proc_files.h"
 
 namespace shmtrace::collector {
-namespace {
-
-std::string start_of_file(const std::string& path) {
-  char text[512];
-  return {text, shm::read_file(path.c_str(), text, sizeof text)};
-}
-
-// Nothing if the process is gone or has begun to exit.
-std::optional<std::string> name_if_running(int32_t pid) {
-  constexpr uint64_t kExitingFlag = 4;  // The kernel's PF_EXITING.
-  constexpr int kFieldsBeforeFlags = 7;
-  // The line is "PID (NAME) STATE PPID PGRP SESSION TTY TPGID FLAGS ...", and NAME may hold anything.
-  const std::string line = start_of_file(fmt::format("/proc/{}/stat", pid));
-  const size_t open = line.find('(');
-  const size_t close = line.rfind(')');
-  if (open == std::string::npos || close == std::string::npos) return std::nullopt;
-  std::string_view rest = std::string_view(line).substr(close);
-  for (int field = 0; field < kFieldsBeforeFlags; ++field) shm::take_until(rest, ' ');
-  if ((shm::leading_number(rest) & kExitingFlag) != 0) return std::nullopt;
-  return line.substr(open + 1, close - open - 1);
-}
-
-}  // namespace
 
 void SchedThreads::adopt(int32_t pid, int32_t tid) {
-  const std::string line = start_of_file(fmt::format("/proc/{}/task/{}/comm", pid, tid));
-  if (!line.empty()) processes_[pid].threads[tid].name = line.substr(0, line.size() - 1);
-}
-
-// `marker` is null if there is only a new name to write.
-void SchedThreads::add_event(const PerfRecord& record, Thread& thread, const char* marker) {
-  if (!thread.name.empty() && std::exchange(thread.named_in_chunk, chunk_) != chunk_)
-    events_.push_back({record.pid, record.tid, record.time, shm::names::kThreadName, thread.name});
-  if (marker != nullptr) events_.push_back({record.pid, record.tid, record.time, marker});
+  if (std::string name = thread_name_of(tid); !name.empty())
+    processes_[pid].threads[tid] = std::make_shared<ThreadNames>(ThreadNames{std::move(name)});
 }
 
 // An exec ends all other threads, and gives the thread that called it the process's id. If that thread had
 // another id, the kernel says nothing of the old one's end.
-void SchedThreads::end_other_threads(Process& process, const PerfRecord& record) {
-  for (auto& [tid, thread] : process.threads) {
-    if (tid != record.pid)
-      add_event({record.kind, record.pid, tid, record.time}, thread, shm::names::kSchedExit);
+void SchedThreads::end_other_threads(Process& process, const TaskChange& change) {
+  for (const auto& [tid, names] : process.threads) {
+    if (tid != change.pid)
+      batch_.events.push_back({change.pid, tid, change.time, shm::names::kSchedExit, names});
   }
-  std::erase_if(process.threads, [&](const auto& entry) { return entry.first != record.pid; });
+  std::erase_if(process.threads, [&](const auto& entry) { return entry.first != change.pid; });
   process.first_thread_has_exited = false;
 }
 
-void SchedThreads::add(const PerfRecord& record) {
-  using enum PerfRecord::Kind;
-  const bool is_first_thread = record.tid == record.pid;
+void SchedThreads::add(const TaskChange& change) {
+  using enum TaskChange::Kind;
+  const bool is_first_thread = change.tid == change.pid;
   // Whatever is left under this id belongs to an earlier process, whose exit was lost.
-  if (record.kind == kFork && is_first_thread) processes_.erase(record.pid);
-  Process& process = processes_[record.pid];
+  if (change.kind == kFork && is_first_thread) processes_.erase(change.pid);
+  Process& process = processes_[change.pid];
   // The id changes hands early in an exec, so a switch under the new id may come before the kExec.
-  const bool id_was_taken_over = is_first_thread && process.first_thread_has_exited && record.kind != kRename;
-  if (record.kind == kExec || id_was_taken_over) end_other_threads(process, record);
-  Thread& thread = process.threads[record.tid];
+  const bool id_was_taken_over = is_first_thread && process.first_thread_has_exited && change.kind != kRename;
+  if (change.kind == kExec || id_was_taken_over) end_other_threads(process, change);
+  process.is_in_exec |= change.kind == kExec;
+  std::shared_ptr<const ThreadNames>& names = process.threads[change.tid];
+  const auto add_event = [&](const char* marker) {
+    batch_.events.push_back({change.pid, change.tid, change.time, marker, names});
+  };
 
-  switch (record.kind) {
+  switch (change.kind) {
     case kFork:
-      if (const auto parent = processes_.find(record.parent_pid); parent != processes_.end()) {
-        const auto maker = parent->second.threads.find(record.parent_tid);
-        if (maker != parent->second.threads.end()) thread = {maker->second.name};
+      if (const auto parent = processes_.find(change.parent_pid); parent != processes_.end()) {
+        const auto maker = parent->second.threads.find(change.parent_tid);
+        // A copy, so that it is written again if an earlier thread had this id.
+        if (maker != parent->second.threads.end() && maker->second != nullptr)
+          names = std::make_shared<ThreadNames>(*maker->second);
       }
       return;
     case kExec:
     case kRename:
-      thread = {std::string(record.name.data(), strnlen(record.name.data(), record.name.size()))};
+      names = change.name.empty() ? nullptr
+                                  : std::make_shared<ThreadNames>(ThreadNames{std::string(change.name)});
       // The recording of a command begins at its exec, when it is on a processor already.
-      return add_event(record, thread, record.kind == kExec ? shm::names::kSchedRun : nullptr);
+      return add_event(change.kind == kExec ? shm::names::kSchedRun : nullptr);
     case kRun:
-      return add_event(record, thread, shm::names::kSchedRun);
+      return add_event(shm::names::kSchedRun);
     case kPreempt:
-      return add_event(record, thread, shm::names::kSchedPreempt);
+      return add_event(shm::names::kSchedPreempt);
     case kSleep:
-      return add_event(record, thread, shm::names::kSchedSleep);
+      return add_event(shm::names::kSchedSleep);
     case kExit:
-      add_event(record, thread, shm::names::kSchedExit);
-      process.threads.erase(record.tid);
+      add_event(shm::names::kSchedExit);
+      if (process.is_in_exec && names != nullptr) batch_.escaped.emplace_back(change.pid, names->own);
+      process.threads.erase(change.tid);
       process.first_thread_has_exited |= is_first_thread;
       if (!process.threads.empty()) return;
-      processes_.erase(record.pid);
-      ended_.insert(record.pid);
+      processes_.erase(change.pid);
+      batch_.ended.push_back(change.pid);
   }
 }
 
-std::vector<SchedEvent> SchedThreads::events_for(const std::vector<PerfRecord>& records, uint64_t chunk) {
-  chunk_ = chunk;
-  for (const PerfRecord& record : records) add(record);
-  return std::exchange(events_, {});
+void SchedThreads::add_mapping(int32_t pid) {
+  if (const auto process = processes_.find(pid); process != processes_.end())
+    process->second.is_in_exec = false;
 }
 
-std::vector<std::string> SchedThreads::take_escaped() {
-  std::vector<std::string> escaped;
-  for (const int32_t pid : std::exchange(ended_, {})) {
-    const std::optional<std::string> name = processes_.contains(pid) ? std::nullopt : name_if_running(pid);
-    if (name && escaped_names_.insert(*name).second) escaped.push_back(fmt::format("{} ({})", *name, pid));
-  }
-  return escaped;
+void SchedThreads::add_loss() {
+  for (auto& [pid, process] : processes_) process.is_in_exec = false;
 }
+
+KernelBatch SchedThreads::take() { return std::exchange(batch_, {}); }
 
 }  // namespace shmtrace::collector
