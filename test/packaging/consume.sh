@@ -67,9 +67,9 @@ case $way in
       "${run_bazel[@]}" query --noimplicit_deps 'deps(//:all)' | grep -Fx '@shmtrace//:control'
       exit
     fi
-    # The real toolchain brings the last two options.
+    # The real toolchain brings the last three options.
     "${run_bazel[@]}" build //:all --spawn_strategy=local --compilation_mode=opt \
-      --copt=-fno-canonical-system-headers --linkopt=-lstdc++
+      --copt=-fno-canonical-system-headers --linkopt=-lstdc++ --linkopt=-lm
     programs=bazel-bin
     ;;
   *) echo "unknown way '$way'" >&2 && exit 2 ;;
