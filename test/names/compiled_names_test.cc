@@ -42,6 +42,26 @@ TEST_F(CompiledNames, ClonesAndColdPartsAreSitesUnderTheirSourceNames) {
   }
 }
 
+TEST_F(CompiledNames, InlinedFunctionsWithNoMangledNameKeepTheirScopes) {
+  for (const std::string options : {"", "-flto", "-gsplit-dwarf"}) {
+    SCOPED_TRACE(options);
+    shell("g++ -O2 -g $P/scoped.cc -o app " + options);
+    const std::string trace = record_app({"--malloc"}).directory;
+    EXPECT_EQ(leak_in(trace, 1000), "db::(anonymous namespace)::Page::grow scoped.cc:9, main scoped.cc:19");
+    EXPECT_EQ(leak_in(trace, 2000), "db::reserve scoped.cc:16, main scoped.cc:20");
+    EXPECT_EQ(leak_in(trace, 3000), "main::{lambda}::operator() scoped.cc:21, main scoped.cc:22");
+  }
+}
+
+TEST_F(CompiledNames, InlinedCallsThatTheCompilerLeftNamelessGetOneWarning) {
+  shell("g++ -O2 -g -flto -gsplit-dwarf $P/scoped.cc -o app");
+  const Recording recording = record_app({"--malloc"});
+  const std::string leak = leak_in(recording.directory, 2000);
+  if (leak.starts_with("db::reserve")) GTEST_SKIP() << "this gcc keeps the names";
+  EXPECT_EQ(leak, "(inlined) scoped.cc:16, main scoped.cc:20");
+  expect_one_warning(recording, {scratch("app"), "have no names", "-gsplit-dwarf"});
+}
+
 TEST_F(CompiledNames, DispatchedFunctionIsKnownByNameAndFile) {
   for (const std::string compiler :
        {"gcc", "gcc -fno-pie -no-pie -fuse-ld=lld", "gcc -Wl,-z,ibtplt", "clang"}) {

@@ -10,6 +10,7 @@
 
 #include "trace/symbols/dwarf_bytes.h"
 #include "trace/symbols/dwarf_image.h"
+#include "trace/symbols/dwarf_names.h"
 #include "trace/symbols/paths.h"
 #include "trace/symbols/split_unit.h"
 
@@ -81,29 +82,6 @@ int index_function(Dwarf_Die* function, void* context) {
   return DWARF_CB_OK;
 }
 
-// Like dwarf_attr_integrate(): the attribute may be in a declaration that `die` refers to. That function
-// follows DWARF 5's references to a supplementary file into the wrong file, but gets GNU's equivalent right.
-Dwarf_Attribute* inherited_attribute(Dwarf_Die die, unsigned name, Dwarf_Attribute& result) {
-  constexpr int kMaxReferences = 16;
-  for (int step = 0; step < kMaxReferences; ++step) {
-    if (dwarf_attr(&die, name, &result) != nullptr) return &result;
-    if (dwarf_attr(&die, DW_AT_abstract_origin, &result) == nullptr &&
-        dwarf_attr(&die, DW_AT_specification, &result) == nullptr)
-      break;
-    if (result.form == DW_FORM_ref_sup4) result.form = DW_FORM_GNU_ref_alt;
-    if (dwarf_formref_die(&result, &die) == nullptr) break;
-  }
-  return nullptr;
-}
-
-std::string inlined_function_name(Dwarf_Die& call) {
-  for (const unsigned name : {DW_AT_linkage_name, DW_AT_MIPS_linkage_name, DW_AT_name}) {
-    Dwarf_Attribute attribute;
-    if (const char* text = dwarf_formstring(inherited_attribute(call, name, attribute))) return text;
-  }
-  return "(inlined)";
-}
-
 std::vector<DwarfImage::Part> needed_sections(const ElfFile& file) {
   return DwarfImage::parts_of(file,
                               {".debug_info", ".debug_abbrev", ".debug_line", ".debug_line_str", ".debug_str",
@@ -153,7 +131,17 @@ struct SourceLines::Index {
   Index(const ElfFile& file, ModuleFiles& files)
       : supplement(read_supplement(file, files)),
         image(needed_sections(file)),
-        split_units(image, file.path(), files) {}
+        split_units(image, file.path(), files),
+        module_files(files) {}
+
+  /// The name of the function that `call` inlined.
+  std::string name_of(Dwarf_Die& call) {
+    if (std::string name = names.of_function(call); !name.empty()) return name;
+    module_files.report("inlined calls in " + module_files.path() +
+                        " have no names in its debug information, as when gcc is given both -flto and "
+                        "-gsplit-dwarf");
+    return "(inlined)";
+  }
 
   /// The unit whose code is at `address`, with its functions indexed; or null.
   CompilationUnit* unit_at(uint64_t address) {
@@ -201,6 +189,8 @@ struct SourceLines::Index {
   std::unique_ptr<DwarfImage> supplement;
   DwarfImage image;
   SplitUnitFinder split_units;
+  ModuleFiles& module_files;
+  DwarfNames names;
   std::deque<CompilationUnit> units;
   ByAddress<CompilationUnit*> units_by_address;
   std::map<const char*, std::string> paths;  ///< By libdw's own copy of the name.
@@ -230,7 +220,7 @@ SourceLines::Frames SourceLines::frames_at(uint64_t address) {
   if (frames[0].file.empty()) return {};
   std::vector<Dwarf_Die> calls = unit->inlined_calls(address);
   for (auto call = calls.rbegin(); call != calls.rend(); ++call) {
-    frames.back().name = inlined_function_name(*call);
+    frames.back().name = index_->name_of(*call);
     Dwarf_Attribute attribute;
     Dwarf_Word line = 0;
     dwarf_formudata(dwarf_attr(&*call, DW_AT_call_line, &attribute), &line);
