@@ -21,6 +21,14 @@ TEST(SourceName, DropsWhatTheCompilerAdded) {
   EXPECT_EQ(source_name("_Z3dotv.sse4.2.0"), "dot()");
 }
 
+TEST(SourceName, OfACoroutinesBodyIsTheCoroutines) {
+  EXPECT_EQ(source_name("_Z2stPZL2stvE13_ZL2stv.Frame.actor"), "st()");
+  EXPECT_EQ(source_name("_ZN1n1S3getEPZNS0_3getEiE19_ZN1n1S3getEi.Frame.destroy"), "n::S::get(int)");
+  EXPECT_EQ(source_name("_ZN1n2ttEPZNS_2ttIiEE1TT_E22_ZN1n2ttIiEE1TT_.Frame.actor.cold"),
+            "T n::tt<int>(int)");
+  EXPECT_EQ(source_name("_ZN1n1S3getEi.resume"), "n::S::get(int)");
+}
+
 TEST(SourceName, KeepsDotsThatBelongToTheName) {
   EXPECT_EQ(source_name("main.serve"), "main.serve");
   EXPECT_EQ(source_name("_GLOBAL__sub_I_app.cc"), "_GLOBAL__sub_I_app.cc");

@@ -60,6 +60,16 @@ std::string_view without_compiler_suffix(std::string_view symbol) {
   return is_known ? symbol.substr(0, dot) : symbol;
 }
 
+// gcc moves a coroutine's body to a function that takes the coroutine's frame, and names the frame's type
+// after the coroutine's own symbol: "fetch(fetch(int)::_Z5fetchi.Frame*)". Returns that symbol, or nothing.
+std::string_view coroutine_symbol_in(std::string_view name) {
+  constexpr std::string_view kEnd = ".Frame*)";
+  if (!name.ends_with(kEnd)) return {};
+  name.remove_suffix(kEnd.size());
+  const size_t scope = name.rfind("::_Z");
+  return scope == kNotFound ? std::string_view() : name.substr(scope + 2);
+}
+
 bool is_word_character(char c) { return isalnum(static_cast<unsigned char>(c)) != 0 || c == '_'; }
 
 // The length of what follows the word "operator" in an operator's name, up to any template arguments.
@@ -149,7 +159,10 @@ std::string source_name(std::string_view symbol) {
   // Any suffix begins with a dot, but gcc also puts dots in the names of unnamed types.
   for (size_t end = 0; end != kNotFound;) {
     end = symbol.find('.', end + 1);
-    if (const Demangled cxx = demangle_cxx(symbol.substr(0, end), DMGL_PARAMS)) return cxx.get();
+    if (const Demangled cxx = demangle_cxx(symbol.substr(0, end), DMGL_PARAMS)) {
+      const std::string_view coroutine = coroutine_symbol_in(cxx.get());
+      return coroutine.empty() ? cxx.get() : source_name(coroutine);
+    }
   }
   // What the demangler cannot read is most often an expression in the return type or the parameters.
   if (const Demangled name = demangle_cxx(symbol, DMGL_NO_OPTS)) return std::string(name.get()) + "(...)";
