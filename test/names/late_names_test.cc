@@ -37,6 +37,41 @@ TEST_F(LateNames, TraceOfAStrippedProgramIsNamedWhereItIsRead) {
   }
 }
 
+TEST_F(LateNames, DebugFileIsFoundByItsBuildIdUnderAnyName) {
+  // The process knows the library only by a link, which is not there where the trace is read.
+  shell(
+      "mkdir root; clang -O2 -g -gsplit-dwarf -fPIC -finstrument-functions -c $P/shop.c $P/stock.c "
+      "-Dmain=run;"
+      "gcc -shared shop.o stock.o -Wl,--build-id,-soname,libshop.so.1 -o libshop.so.1.2;"
+      "ln -s libshop.so.1.2 libshop.so.1; llvm-dwp *.dwo -o root/libshop.so.1.2.dwp;"
+      "objcopy --only-keep-debug libshop.so.1.2 root/libshop.so.1.2.debug; strip libshop.so.1.2;"
+      "echo 'int run(int, char**); int main(int c, char** v) { return run(c, v); }' |"
+      "gcc -xc - -xnone libshop.so.1 -Wl,-rpath,$PWD -o app");
+  const std::string trace = record_app({"--functions", "--malloc"}).directory;
+  shell("rm libshop.so.1* *.dwo; echo text > root/README; mkfifo root/pipe");
+  EXPECT_TRUE(calls_in(trace, "root").contains("open_shop"));
+  EXPECT_EQ(leak_in(trace, 4000, "root"), "order stock.h:7, open_shop shop.c:8, run shop.c:11, main");
+  EXPECT_EQ(warnings_of(shmtrace_ok({"report", "--malloc", trace}, with_debug_path("root"))), Args{});
+}
+
+TEST_F(LateNames, DebugPathThatDoesNotHelpGetsOneWarning) {
+  shell(kBuildShop + " -O1 -Wl,--build-id; mv app other; mkdir empty; " + kBuildShop +
+        " -s -Wl,--build-id=0xab12cd34");
+  const std::string trace = record_app({"--functions", "--malloc"}).directory;
+  for (const char* entry : {"missing", "empty", "other"}) {
+    expect_one_warning(shmtrace_ok({"report", trace}, with_debug_path(entry)),
+                       {"no debug file for " + scratch("app"), "ab12cd34"});
+  }
+  EXPECT_EQ(warnings_of(shmtrace_ok({"report", trace}, with_debug_path(""))), Args{});
+}
+
+TEST_F(LateNames, PatternThatCannotMatchIsToldWhatTheProgramLacks) {
+  shell(kBuildShop + " -g0");
+  expect_one_warning(record_app({"--only", "file:shop.c"}), {"matches", scratch("app"), "with -g"});
+  shell("strip app");
+  expect_one_warning(record_app({"--only", "open_shop"}), {"matches", scratch("app") + " is stripped"});
+}
+
 TEST_F(LateNames, LinesAreAddedToATraceThatHasOnlyNames) {
   shell(kBuildShop + " -Wl,--build-id; install -D app root/app; strip --strip-debug app");
   const std::string trace = record_app({"--malloc"}).directory;

@@ -116,6 +116,20 @@ std::vector<std::string> FunctionPatterns::unmatched() const {
   return given;
 }
 
+std::string FunctionPatterns::obstacle_for(const std::string& given) const {
+  const auto pattern = std::ranges::find(patterns_, given, &Pattern::given);
+  if (pattern == patterns_.end() || (!pattern->for_names && !pattern->for_sources)) return {};
+  for (const auto& entry : tables_) {
+    ModuleSymbols& module = *entry.first;
+    if (module.is_stripped())
+      return module.path() + " is stripped, so set SHMTRACE_DEBUG_PATH to a folder with its debug file";
+    const auto has_source = [&](const Symbol& symbol) { return !module.source_at(symbol.address).empty(); };
+    if (pattern->for_sources && std::ranges::none_of(module.symbols(), has_source))
+      return module.path() + " has no debug information, so build it with -g";
+  }
+  return {};
+}
+
 std::vector<std::string> FunctionPatterns::names_seen() const {
   std::vector<std::string> names;
   for (const auto& [module, table] : tables_) {

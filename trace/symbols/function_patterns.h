@@ -21,6 +21,8 @@ class FunctionPatterns {
 
   /// The patterns that have named nothing in the modules seen so far.
   std::vector<std::string> unmatched() const;
+  /// What a module seen so far lacks that the pattern `given` needs; empty if none lacks anything.
+  std::string obstacle_for(const std::string& given) const;
   /// The names, without parameters, of all functions in the modules seen so far.
   std::vector<std::string> names_seen() const;
 

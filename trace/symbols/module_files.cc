@@ -6,18 +6,25 @@
 
 #include <fmt/core.h>
 #include "shm/text.h"
+#include "trace/symbols/debug_folder.h"
 #include "trace/symbols/paths.h"
 
 namespace shmtrace::trace {
 namespace {
 
+std::vector<std::string> debug_path_entries() {
+  const char* variable = getenv("SHMTRACE_DEBUG_PATH");
+  std::vector<std::string> entries;
+  for (std::string_view rest = variable != nullptr ? variable : ""; !rest.empty();) {
+    if (const std::string_view entry = shm::take_until(rest, ':'); !entry.empty())
+      entries.emplace_back(entry);
+  }
+  return entries;
+}
+
 // The entries of SHMTRACE_DEBUG_PATH, and then the system's folder.
 std::vector<std::string> debug_roots() {
-  const char* variable = getenv("SHMTRACE_DEBUG_PATH");
-  std::vector<std::string> roots;
-  for (std::string_view rest = variable != nullptr ? variable : ""; !rest.empty();) {
-    if (const std::string_view root = shm::take_until(rest, ':'); !root.empty()) roots.emplace_back(root);
-  }
+  std::vector<std::string> roots = debug_path_entries();
   roots.emplace_back("/usr/lib/debug");
   return roots;
 }
@@ -27,6 +34,14 @@ void add_build_id_places(std::vector<std::string>& places, const std::string& ro
   const std::string stem = root + "/.build-id/" + id.substr(0, 2) + "/" + id.substr(2);
   // The last is the layout of debuginfod's cache.
   places.insert(places.end(), {stem + ".debug", stem, root + "/" + id + "/debuginfo"});
+}
+
+// A process knows a library by a link such as libz.so.1. Where that link is missing, only the build id leads
+// to libz.so.1.3.debug.
+void add_files_of_build(std::vector<std::string>& places, const std::string& id) {
+  for (const std::string& folder : debug_path_entries()) {
+    for (std::string& path : files_of_build(folder, id)) places.push_back(std::move(path));
+  }
 }
 
 }  // namespace
@@ -65,6 +80,15 @@ std::unique_ptr<ElfFile> ModuleFiles::open_module() {
   if (loaded.pid != 0) places = {fmt::format("/proc/{}/exe", loaded.pid), loaded.mapped_file()};
   for (const std::string& root : debug_roots())
     places.insert(places.end(), {root + path_, root + "/" + name_part(path_), root});
+  if (auto file = first_of(places)) return file;
+
+  // A debug file has the module's build id too, but none of its code or exported symbols.
+  places.clear();
+  add_files_of_build(places, build_.id);
+  std::erase_if(places, [](const std::string& place) {
+    const auto file = ElfFile::open(place);
+    return file == nullptr || !file->has_section(".dynsym");
+  });
   return first_of(places);
 }
 
@@ -88,6 +112,7 @@ std::vector<std::string> ModuleFiles::debug_file_places() const {
   // An entry of SHMTRACE_DEBUG_PATH may also be the file itself.
   places.insert(places.end(), roots.begin(), roots.end());
   add_container_places(places);
+  add_files_of_build(places, build_.id);
   return places;
 }
 
@@ -147,6 +172,7 @@ std::vector<std::string> ModuleFiles::places_for(const std::string& name, const 
 
 std::vector<std::string> ModuleFiles::places_for_package(const std::string& referrer) const {
   std::vector<std::string> places{referrer + ".dwp"};
+  if (referrer.ends_with(".debug")) places.push_back(referrer.substr(0, referrer.rfind('.')) + ".dwp");
   for (const std::string& path : own_paths()) {
     const std::string name = name_part(path) + ".dwp";
     places.insert(places.end(), {path + ".dwp", directory_part(referrer) + name});
@@ -161,6 +187,12 @@ std::vector<std::string> ModuleFiles::places_for_package(const std::string& refe
 
 void ModuleFiles::report(std::string problem) {
   if (!std::exchange(has_reported_, true)) problem_ = std::move(problem);
+}
+
+void ModuleFiles::report_not_in_debug_path() {
+  if (debug_path_entries().empty()) return;
+  report("SHMTRACE_DEBUG_PATH has no debug file for " + path_ +
+         (build_.id.empty() ? ", which has no build id" : ", whose build id is " + build_.id));
 }
 
 void ModuleFiles::report_unreadable(const std::string& file, const std::string& cause) {

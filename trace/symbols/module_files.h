@@ -41,6 +41,8 @@ class ModuleFiles {
   /// Keeps a warning about debug information that exists but cannot be used. A module gets only one.
   void report(std::string problem);
   void report_unreadable(const std::string& file, const std::string& cause);
+  /// Does nothing unless SHMTRACE_DEBUG_PATH is set.
+  void report_not_in_debug_path();
   std::string take_problem() { return std::exchange(problem_, {}); }
 
  private:

@@ -76,9 +76,12 @@ SymbolTable ModuleSymbols::read_symbols(uint8_t type) {
       module != nullptr && module->has_section(".symtab") && module->has_section(".debug_info");
   const std::unique_ptr<ElfFile> debug_file = is_complete ? nullptr : files_.open_debug_file();
   if (debug_file != nullptr) debug_file->for_each_symbol(add);
+  if (debug_file != nullptr || (module != nullptr && module->has_section(".symtab"))) is_stripped_ = false;
   try {
-    if (const auto mini = module != nullptr && debug_file == nullptr ? module->mini_debug_info() : nullptr)
+    if (const auto mini = module != nullptr && debug_file == nullptr ? module->mini_debug_info() : nullptr) {
       mini->for_each_symbol(add);
+      is_stripped_ = false;
+    }
     table.finish(module.get());
   } catch (const std::runtime_error& error) {
     files_.report_unreadable(path(), error.what());
@@ -190,14 +193,19 @@ std::string ModuleSymbols::object_at(uint64_t address) {
          (address == symbol->address ? "" : "+" + hex_number(address - symbol->address));
 }
 
+std::string ModuleSymbols::take_debug_file_problem() {
+  if (is_stripped_ && !is_system_module(path())) files_.report_not_in_debug_path();
+  return files_.take_problem();
+}
+
 std::string ModuleSymbols::take_warning() {
   if (has_warned_) return {};
   std::string warning = files_.take_problem();
   if (lacks_names_) {
     warning += (warning.empty() ? "" : "; ") + path() +
-               (has_module_file_ ? " has no symbols for some functions"
-                                 : " is gone, or is no longer the build that ran") +
-               ", so they are shown as addresses; ";
+               (has_module_file_ ? " has no symbols for some functions, so they"
+                                 : " is gone, or is no longer the build that ran, so its functions") +
+               " are shown as addresses; ";
     if (has_module_file_ && files_.build().id.empty() && files_.build().link.name.empty()) {
       warning += "to name them from a debug file, link it with -Wl,--build-id";
     } else {

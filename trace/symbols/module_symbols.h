@@ -27,6 +27,8 @@ class ModuleSymbols {
 
   const std::string& path() const { return files_.path(); }
   std::span<const Symbol> symbols() const { return functions_.all(); }
+  /// True if no more than the exported functions are known.
+  bool is_stripped() const { return is_stripped_; }
   bool has_symbol_at(uint64_t address) const { return functions_.find(address) != nullptr; }
 
   /// Null if there is none.
@@ -53,8 +55,8 @@ class ModuleSymbols {
 
   /// Why names or lines are missing, if that has not been said yet. A module has one warning at most.
   std::string take_warning();
-  /// The same, but only about a debug file that was found or referred to, and cannot be used.
-  std::string take_debug_file_problem() { return files_.take_problem(); }
+  /// The same, but only about a debug file that cannot be used, or that SHMTRACE_DEBUG_PATH lacks.
+  std::string take_debug_file_problem();
 
  private:
   SymbolTable read_symbols(uint8_t type);
@@ -64,6 +66,7 @@ class ModuleSymbols {
 
   ModuleFiles files_;
   bool has_module_file_ = false;
+  bool is_stripped_ = true;
   SymbolTable functions_;
   std::optional<SymbolTable> objects_;
   std::optional<std::unique_ptr<SourceLines>> lines_;  // Holds null if there is no debug information.

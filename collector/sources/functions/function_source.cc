@@ -48,9 +48,11 @@ void warn_of_unmatched(const trace::FunctionPatterns& patterns) {
   for (const std::string& pattern : unmatched) {
     // Parameters and template arguments have commas of their own.
     const bool is_list = pattern.find(',') < pattern.find_first_of("(<");
-    base::log_warning(fmt::format("no function, module or source file matches '{}'{}", pattern,
-                                  is_list ? "; a comma does not separate patterns: repeat --only or --hide"
-                                          : base::did_you_mean(base::nearest_names(pattern, names))));
+    std::string hint = is_list ? "; a comma does not separate patterns: repeat --only or --hide"
+                               : base::did_you_mean(base::nearest_names(pattern, names));
+    if (const std::string obstacle = patterns.obstacle_for(pattern); hint.empty() && !obstacle.empty())
+      hint = "; " + obstacle;
+    base::log_warning(fmt::format("no function, module or source file matches '{}'{}", pattern, hint));
   }
 }
 
