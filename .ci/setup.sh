@@ -10,8 +10,8 @@ TEST_PACKAGES=("${PACKAGING_PACKAGES[@]}" babeltrace2 clang cmake dwz g++-aarch6
 RELEASE_PACKAGES=(chromium time)
 LINT_PACKAGES=(clang-22 clang-format clang-tidy-22 git libgtest-dev liblttng-ust-dev libstb-dev shellcheck
   systemtap-sdt-dev)
-BENCH_PACKAGES=(babeltrace2 googletest heaptrack libgtest-dev liblttng-ust-dev libstb-dev lttng-tools redis-tools
-  uftrace)
+BENCH_PACKAGES=(babeltrace2 googletest heaptrack libgtest-dev liblttng-ust-dev libstb-dev linux-perf lttng-tools
+  python3 redis-tools sqlite3 uftrace)
 
 # From Debian 13, this linker is a package of its own.
 command -v ld.gold >/dev/null || TEST_PACKAGES+=(binutils-gold)
@@ -19,6 +19,7 @@ command -v ld.gold >/dev/null || TEST_PACKAGES+=(binutils-gold)
 # Ubuntu has another name for perf. In 22.04, two of the packages are still part of others.
 if grep -qs '^UBUNTU_CODENAME=' /etc/os-release; then
   TEST_PACKAGES=("${TEST_PACKAGES[@]/linux-perf/linux-tools-generic}")
+  BENCH_PACKAGES=("${BENCH_PACKAGES[@]/linux-perf/linux-tools-generic}")
 fi
 if grep -qsx 'UBUNTU_CODENAME=jammy' /etc/os-release; then
   TEST_PACKAGES=("${TEST_PACKAGES[@]/libclang-rt-dev/libclang-common-14-dev}")

@@ -15,6 +15,8 @@ cc_binary(
         "malloc_rows.h",
         "process.cc",
         "process.h",
+        "profile_rows.cc",
+        "profile_rows.h",
         "redis_rows.cc",
         "redis_rows.h",
         "request_mix.h",

@@ -14,6 +14,7 @@
 #include "test/bench/bursts.h"
 #include "test/bench/function_rows.h"
 #include "test/bench/malloc_rows.h"
+#include "test/bench/profile_rows.h"
 #include "test/bench/redis_rows.h"
 #include "test/bench/shape_rows.h"
 #include "test/bench/volume_rows.h"
@@ -283,6 +284,8 @@ const std::vector<Row>& all_rows() {
       {"malloc", malloc_calls},
       {"heaptrack", malloc_program},
       {"redis", sampled_heap},
+      {"perf-sqlite", profiled_sqlite},
+      {"perf-python", profiled_python},
       {"rate", lossless_rate},
       {"reading", reading},
       {"answers", answers},

@@ -1,0 +1,188 @@
+// `record --profile` beside `perf record --call-graph dwarf`, at the same rate, on Debian's sqlite3 and python3.
+
+#include "test/bench/profile_rows.h"
+
+#include <algorithm>
+#include <cmath>
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <sstream>
+#include <stdexcept>
+#include <string>
+
+#include "test/bench/process.h"
+
+namespace shmtrace::test {
+namespace {
+
+constexpr int kProfileRounds = 5;
+
+constexpr char kSqliteWork[] = R"sql(
+CREATE TABLE orders(id INTEGER PRIMARY KEY, customer INTEGER, item TEXT, price REAL);
+WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 900000)
+  INSERT INTO orders SELECT i, i * 7919 % 20011, printf('item-%d', i * 31 % 50021), i % 997 / 10.0 FROM n;
+CREATE INDEX by_customer ON orders(customer, item);
+SELECT count(*) FROM (SELECT item, sum(price) AS total FROM orders GROUP BY item ORDER BY total);
+SELECT count(*) FROM orders a JOIN orders b USING (customer) WHERE a.id % 20 = 0 AND b.item LIKE '%77%';
+UPDATE orders SET customer = customer + 1 WHERE id % 3 = 0;
+)sql";
+
+constexpr char kPythonWork[] = R"py(
+import ast, collections, difflib, json, re
+source = open(difflib.__file__).read()
+for _ in range(30):
+    names = collections.Counter(type(node).__name__ for node in ast.walk(ast.parse(source)))
+    words = re.findall(r"\w+", source)
+    json.loads(json.dumps([{"word": word, "count": names[word]} for word in sorted(words)], indent=1))
+    difflib.SequenceMatcher(None, words[:4000], words[2000:6000]).ratio()
+)py";
+
+/// Samples by function. All of a module's code that has no symbol counts as one, and so does the kernel.
+struct SampleCounts {
+  std::map<std::string, double> by_function;
+  double all = 0;
+  double whole = 0;  ///< Those whose stacks reach the thread's start.
+
+  double percent(const std::string& function) const {
+    const auto found = by_function.find(function);
+    return found != by_function.end() ? 100 * found->second / all : 0;
+  }
+};
+
+std::string file_name_of(const std::string& path) { return std::filesystem::path(path).filename(); }
+
+class ProfiledProgram {
+ public:
+  explicit ProfiledProgram(Words program) : program_(std::move(program)) {}
+
+  double plain_ms() { return run_timed({}).program_ms; }
+
+  double shmtrace_ms() {
+    const Times times = run_timed({"prefix/bin/shmtrace", "record", "--profile", "--force", "-o", trace(), "--"});
+    const Words report = {"prefix/bin/shmtrace", "report", "--profile", trace()};
+    our_waits_.push_back(times.closing_ms + elapsed_ms({quietly(report)}));
+    const double samples = add_our_samples();
+    our_cpu_.push_back(1000 * times.recorder_cpu_ms / samples);
+    return times.program_ms;
+  }
+
+  /// perf is spared its cache of build ids and its search for inlined frames, which take it far longer.
+  double perf_ms() {
+    const Times times = run_timed({"perf", "record", "-N", "-e", "cpu-clock", "-F", "999", "--call-graph", "dwarf",
+                                   "-o", perf_data(), "--"});
+    const Words report = {"perf", "report", "--stdio", "--no-inline", "--children", "-g", "none", "-i", perf_data()};
+    perf_waits_.push_back(times.closing_ms + elapsed_ms({quietly(report)}));
+    perf_cpu_.push_back(1000 * times.recorder_cpu_ms / add_perf_samples());
+    return times.program_ms;
+  }
+
+  std::vector<Figure> figures() {
+    const auto ms = medians(kProfileRounds, {[&] { return plain_ms(); }, [&] { return shmtrace_ms(); },
+                                             [&] { return perf_ms(); }});
+    uintmax_t bytes = 0;
+    for (const auto& file : std::filesystem::recursive_directory_iterator(trace()))
+      bytes += file.is_regular_file() ? file.file_size() : 0;
+    const double perf_kib = double(std::filesystem::file_size(perf_data())) / 1024;
+    return {{"Stacks that miss the start", 100 - 100 * ours_.whole / ours_.all, "%", {Target::kAtMost, 5}},
+            {"Top 10, furthest from perf's", furthest_share(), "points", {Target::kAtMost, 3}},
+            {"Run time, sampled", ms[1], "ms", {Target::kTimesPeer, 1}, "perf", ms[2]},
+            {"The same", ms[1], "ms", {Target::kNone, 0}, "untraced", ms[0]},
+            {"Collector's CPU for a sample", middle(our_cpu_), "us", {Target::kAtMost, 5}, "perf", middle(perf_cpu_)},
+            {"Size of the trace", double(bytes) / 1024, "KiB", {Target::kTimesCheaper, 50}, "perf", perf_kib},
+            {"From the end to a report", middle(our_waits_), "ms", {Target::kTimesCheaper, 10}, "perf",
+             middle(perf_waits_)}};
+  }
+
+ private:
+  struct Times {
+    double program_ms;
+    double recorder_cpu_ms;  ///< Of all its threads, while the program ran.
+    double closing_ms;       ///< From the program's end to the recorder's.
+  };
+
+  std::string trace() const { return home_.path() + "/trace"; }
+  std::string perf_data() const { return home_.path() + "/perf.data"; }
+
+  static double middle(std::vector<double> values) {
+    std::ranges::sort(values);
+    return values[values.size() / 2];
+  }
+
+  // A shell runs the program when it is told to, so that the recorder's own start is left out.
+  Times run_timed(const Words& recorder) const {
+    const Words driver = {"sh", "-c", R"(read -r _; echo; read -r _; "$@" >/dev/null && echo; read -r _; true)", "sh"};
+    Child child({Words{"sh", "-c", R"(exec "$@" 2>/dev/null)", "sh"} + recorder + driver + program_,
+                 {"SHMTRACE_DIR=" + memory_.path()}});
+    child.ask("ready");
+    clockid_t clock = 0;
+    if (clock_getcpuclockid(child.pid(), &clock) != 0) throw std::runtime_error("the recorder has ended");
+    const double cpu_before = now_ms(clock);
+    const double began = now_ms();
+    child.ask("run");
+    const double ended = now_ms();
+    const double cpu_ms = now_ms(clock) - cpu_before;
+    child.finish();
+    return {ended - began, cpu_ms, now_ms() - ended};
+  }
+
+  double add_our_samples() {
+    const std::string script =
+        R"sh(prefix/bin/shmtrace report --profile --json "$1" | jq -r '"\(.samples) \(.total_samples) \(.name)"')sh";
+    std::istringstream lines(run({{"sh", "-c", script, "sh", trace()}}));
+    double all = 0;
+    double self = 0;
+    double total = 0;
+    for (std::string name; lines >> self >> total >> std::ws && std::getline(lines, name); all += self) {
+      ours_.by_function[name.substr(0, std::min(name.find("+0x"), name.find(" [plt]")))] += self;
+      ours_.whole += self - (name == "[cut]" ? total : 0);
+    }
+    ours_.all += all;
+    return all;
+  }
+
+  // A line is "ADDRESS SYMBOL (MODULE)".
+  double add_perf_samples() {
+    std::istringstream lines(run({quietly({"perf", "script", "-G", "-F", "ip,sym,dso", "-i", perf_data()})}));
+    double all = 0;
+    for (std::string address, symbol, module; lines >> address >> symbol && std::getline(lines, module); ++all) {
+      module = file_name_of(module.substr(module.rfind('(') + 1, module.size() - module.rfind('(') - 2));
+      const bool is_in_kernel = address.size() == 16 && address.starts_with("ffff");
+      const bool is_unnamed = symbol == "[unknown]" || symbol.ends_with("@plt");
+      ++perfs_.by_function[is_in_kernel ? "[kernel]" : is_unnamed ? module : symbol.substr(0, symbol.find('@'))];
+    }
+    perfs_.all += all;
+    return all;
+  }
+
+  /// Among the ten hottest functions of either tool.
+  double furthest_share() const {
+    double furthest = 0;
+    for (const SampleCounts* counts : {&ours_, &perfs_}) {
+      std::multimap<double, std::string, std::greater<>> hottest;
+      for (const auto& [name, samples] : counts->by_function) hottest.emplace(samples, name);
+      if (hottest.size() < 10) throw std::runtime_error("fewer than ten functions were sampled");
+      for (auto each = hottest.begin(); each != std::next(hottest.begin(), 10); ++each)
+        furthest = std::max(furthest, std::abs(ours_.percent(each->second) - perfs_.percent(each->second)));
+    }
+    return furthest;
+  }
+
+  Words program_;
+  Scratch home_{disk_directory()};
+  Scratch memory_{"/dev/shm"};
+  SampleCounts ours_;  // These two are over all rounds.
+  SampleCounts perfs_;
+  std::vector<double> our_cpu_;
+  std::vector<double> perf_cpu_;
+  std::vector<double> our_waits_;
+  std::vector<double> perf_waits_;
+};
+
+}  // namespace
+
+std::vector<Figure> profiled_sqlite() { return ProfiledProgram({"/usr/bin/sqlite3", ":memory:", kSqliteWork}).figures(); }
+
+std::vector<Figure> profiled_python() { return ProfiledProgram({"/usr/bin/python3", "-c", kPythonWork}).figures(); }
+
+}  // namespace shmtrace::test
