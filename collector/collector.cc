@@ -216,7 +216,10 @@ uint64_t Collector::time_before_unread(ProcessFeed& feed) const {
 
 void Collector::commit(Round round) {
   Tally added;
-  for (const auto& feed : options_.kernel_feeds) added += feed->drain(writer_, round == Round::kLast);
+  for (const auto& feed : options_.kernel_feeds) {
+    const Heartbeat::SlowWork loading_symbols(&heartbeat_);
+    added += feed->drain(writer_, round == Round::kLast);
+  }
   SHMTRACE_KILL_POINT("collector.decoded");
   // A poll is always committed: it may have written a thread's new name, which changes no progress word.
   if (!progress_.empty() || round != Round::kDeliveries) writer_.commit(progress_.bytes(evicted_));

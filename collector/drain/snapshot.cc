@@ -58,7 +58,8 @@ std::string describe_damage(const shm::SegmentFile& file, bool damaged) {
 }
 
 SnapshotSummary write_snapshot(std::vector<RingSource> sources, const std::string& directory,
-                               const std::string& session, Window window, const shm::Warn& warn) {
+                               const std::string& session, Window window, const shm::Warn& warn,
+                               const std::function<Tally(trace::TraceWriter&)>& add_more) {
   trace::TraceOptions options;
   options.directory = directory;
   options.session = session;
@@ -91,6 +92,7 @@ SnapshotSummary write_snapshot(std::vector<RingSource> sources, const std::strin
     if (const std::string damage = describe_damage(file, feed.decoder().damaged()); !damage.empty())
       warn(damage);
   }
+  if (add_more) summary.tally += add_more(writer);
   writer.commit({});
   writer.check_files();
   if (const auto damage = writer.take_warnings(); !damage.empty()) throw std::runtime_error(damage.front());

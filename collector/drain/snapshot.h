@@ -1,6 +1,7 @@
 // Writes what rings hold now as a trace, and leaves them as they are.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -23,10 +24,11 @@ struct SnapshotSummary {
   uint64_t subject_events = 0;
 };
 
-/// Reports damaged segments to `warn`, and writes what is valid in them. Throws if the trace cannot be
-/// written.
+/// Reports damaged segments to `warn`, and writes what is valid in them. `add_more` may write events that are
+/// not from rings. Throws if the trace cannot be written.
 SnapshotSummary write_snapshot(std::vector<RingSource> sources, const std::string& directory,
-                               const std::string& session, Window window, const shm::Warn& warn);
+                               const std::string& session, Window window, const shm::Warn& warn,
+                               const std::function<Tally(trace::TraceWriter&)>& add_more = nullptr);
 
 /// Returns a warning if the segment is truncated or `damaged`, and otherwise nothing.
 std::string describe_damage(const shm::SegmentFile& file, bool damaged);

@@ -5,6 +5,7 @@
 #include "collector/drain/ring_decoder.h"
 #include "collector/drain/snapshot.h"
 #include "collector/signals.h"
+#include "collector/sources/sources.h"
 #include "collector/stream_options.h"
 #include "ctl/commands/common.h"
 #include "ctl/control/status.h"
@@ -29,7 +30,26 @@ struct TriggerArguments : CommonArguments {
   uint64_t before_ns = UINT64_MAX;
   uint64_t after_ns = UINT64_MAX;
   uint64_t count = UINT64_MAX;
+  collector::Sources sources = collector::Sources::of_kernel();
 };
+
+using KernelFeeds = std::vector<std::unique_ptr<collector::KernelFeed>>;
+
+KernelFeeds open_kernel_feeds(const TriggerArguments& arguments) {
+  arguments.sources.check_options();
+  if (arguments.pid == 0 && !arguments.sources.wanted().empty())
+    throw std::invalid_argument("--sched and --profile need the process to follow: add --pid PID");
+  return arguments.sources.open({static_cast<int32_t>(arguments.pid), {}});
+}
+
+// Whether the process is that of `root`, or one of its descendants. With no root, any will do.
+bool is_in_tree(const shm::SegmentFile& file, shm::Scope root) {
+  if (root.tag == 0 || file.process().identity.tag() == root.tag) return true;
+  int32_t pid = file.find_pid();
+  if (pid == 0) pid = file.process().parent_pid;
+  while (pid > 1 && pid != root.pid) pid = shm::process_status(pid).proc_parent;
+  return pid == root.pid;
+}
 
 Condition condition_of(Sessions& sessions, const TriggerArguments& arguments) {
   const RuleRequest& rule = arguments.rule;
@@ -108,7 +128,7 @@ std::string next_directory(const std::string& output) {
 }
 
 void take_snapshot(const TriggerArguments& arguments, const shm::SharedDirectory& directory, uint64_t session,
-                   const Firing& firing) {
+                   const Firing& firing, const KernelFeeds& feeds) {
   collector::Window window;
   window.from =
       firing.began - std::min(firing.began, collector::sane_ns(arguments.before_ns) + kDatingMargin);
@@ -124,8 +144,13 @@ void take_snapshot(const TriggerArguments& arguments, const shm::SharedDirectory
   } else if (firing.source.file->segment().ring_of(session) == firing.source.ring) {
     sources.push_back(firing.source);
   }
-  const auto summary =
-      collector::write_snapshot(std::move(sources), output, arguments.session, window, log_warning);
+  const auto add_kernel_events = [&](trace::TraceWriter& writer) {
+    collector::Tally tally;
+    for (const auto& feed : feeds) tally += feed->write_kept(writer, window);
+    return tally;
+  };
+  const auto summary = collector::write_snapshot(std::move(sources), output, arguments.session, window,
+                                                 log_warning, add_kernel_events);
   if (summary.subject_events == 0) {
     log_warning(
         fmt::format("{} has no event of process {}, which fired; a larger ring or a longer --before may help",
@@ -138,6 +163,8 @@ int trigger(const TriggerArguments& arguments) {
   const collector::Signals signals;
   Sessions sessions = arguments.open();
   const Condition condition = condition_of(sessions, arguments);
+  const shm::Scope scope = scope_of(static_cast<int32_t>(arguments.pid));
+  const KernelFeeds feeds = open_kernel_feeds(arguments);
   prepare_folder(arguments.output);
   const shm::Session session = sessions.find_or_default(arguments.session);
   if (session.ring.on_full != shm::OnFull::kOverwrite) {
@@ -145,6 +172,9 @@ int trigger(const TriggerArguments& arguments) {
         "session '{}' keeps no history; a trigger needs one with --on-full overwrite", arguments.session));
   }
   warn_if_futile(sessions, arguments, session.id);
+  if (arguments.pid != 0 && sessions.running(scope).empty())
+    log_warning(
+        fmt::format("process {} has no markers here, so only its descendants can fire", arguments.pid));
   Watcher watcher(sessions.directory(), session.id, condition, log_warning);
   log_info(
       fmt::format("watching session '{}'; only the markers that it enables are seen", arguments.session));
@@ -155,15 +185,16 @@ int trigger(const TriggerArguments& arguments) {
   uint64_t skipped = 0;
   for (bool ending = false; !ending && (accepted < arguments.count || !pending.empty());) {
     ending = collector::Signals::stop_asked() || !watcher.session_exists();
+    for (const auto& feed : feeds) feed->keep();
     watcher.poll(ending, [&](Firing firing) {
-      if (accepted == arguments.count) return;
+      if (accepted == arguments.count || !is_in_tree(*firing.source.file, scope)) return;
       if (pending.size() == kMaxPending) return static_cast<void>(++skipped);
       ++accepted;
       pending.push_back(std::move(firing));
     });
     for (; !pending.empty() && (ending || pending.front().time + delay <= shm::monotonic_ns());
          pending.pop_front()) {
-      take_snapshot(arguments, sessions.directory(), session.id, pending.front());
+      take_snapshot(arguments, sessions.directory(), session.id, pending.front(), feeds);
     }
     watcher.pause();
   }
@@ -196,6 +227,13 @@ void define_trigger(Command& tool) {
     command.duration_option("--after", "T", arguments.after_ns, "Wait, and keep this much after it.");
     command.number_option("-n,--count", "N", arguments.count,
                           "Exit after N snapshots. Default: go on until interrupted.", {1});
+    arguments.define_pid(
+        command,
+        "Fire only for this process and its descendants, and follow them with --sched and --profile.");
+    arguments.sources.define(command);
+    command.example(
+        "shmtrace trigger -o slow --on http:request --slower-than 50ms --pid 4242 --sched --profile "
+        "--off-cpu");
     command.example("shmtrace trigger -o slow --on http:request --slower-than 50ms --before 1s --count 3");
   };
   add_command<TriggerArguments>(

@@ -114,7 +114,8 @@ TEST_F(Reach, OptionsThatMakeNoSenseAreRefused) {
   for (const auto& [options, message] : std::vector<std::pair<Args, std::string>>{
            {{"record", "--profile-rate", "99", "true"}, "--profile-rate needs --profile"},
            {{"record", "--profile", "--profile-rate", "0", "true"}, "--profile-rate"},
-           {{"record", "--profile", "--profile-stack", "1M", "true"}, "--profile-stack"}}) {
+           {{"record", "--profile", "--profile-stack", "1M", "true"}, "--profile-stack"},
+           {{"trigger", "-o", scratch("slow"), "--on", "a:b", "--profile"}, "add --pid PID"}}) {
     const Result result = shmtrace(options);
     EXPECT_EQ(result.status, 2) << result;
     EXPECT_TRUE(contains(result.err, message));

@@ -26,6 +26,18 @@ class SlowRequests : public ProfileTest {
     EXPECT_GT(slept["asleep_ns"].number(), 99 * kMs);
     return slowest;
   }
+
+  /// Starts `requests` in the flight recorder, and a trigger for its slow requests.
+  std::pair<Process, Process> start_watched(const Args& options, const char* snapshots = "1") {
+    shmtrace_ok({"enable", "*"});
+    Process server = start("requests");
+    server.expect_line("ready");
+    Process trigger = start_shmtrace(concat({"trigger", "-o", scratch("slow"), "--on", "app:request", "-n",
+                                             snapshots, "--slower-than", "250ms", "--pid", server.pid_text()},
+                                            options));
+    trigger.wait_for_stderr("watching");
+    return {std::move(server), std::move(trigger)};
+  }
 };
 
 TEST_F(SlowRequests, WithinProfilesOnlyTheChosenSpans) {
@@ -54,6 +66,55 @@ TEST_F(SlowRequests, SamplesAndSwitchesMatchTheSpansOfAnotherPidNamespace) {
       expect_slowest_says_why(record_requests({"--profile", "--off-cpu", "--sched"}, wrapper).directory);
   EXPECT_EQ(slowest["pid"].integer(), 1);
   EXPECT_GT(slowest["asleep_ns"].number(), 99 * kMs);
+}
+
+TEST_F(SlowRequests, ATriggersSnapshotSaysWhyTheRequestWasSlow) {
+  if (!may_sample_kernel() && !users_may_debug()) GTEST_SKIP() << "Yama hides other processes' stacks";
+  auto [server, trigger] = start_watched({"--sched", "--profile", "--off-cpu", "--before", "0"});
+  Process other = start("requests");
+  other.expect_line("ready");
+  ask(other, "s");
+  ask(server, "ffffffffffs");
+  const Result result = trigger.wait();
+  EXPECT_TRUE(contains(result.err, "in process " + server.pid_text()));
+  const std::string snapshot = scratch("slow/snapshot-000001");
+  const Value slowest = expect_slowest_says_why(snapshot);
+  EXPECT_GT(slowest["asleep_ns"].number(), 99 * kMs);
+  EXPECT_GT(slowest["on_cpu_ns"].number(), 150 * kMs);
+  const FoldedStacks stacks = folded(snapshot);
+  EXPECT_GT(stacks.share({"requests;", "compress"}), 0.9) << stacks;
+  EXPECT_EQ(stacks.with({"look_up"}), 0) << "they ran before the window";
+  EXPECT_GT(read_trace(snapshot).count("profile:cpu"), 100U);
+}
+
+TEST_F(SlowRequests, SnapshotsThatOverlapHaveEachSampleOnce) {
+  auto [server, trigger] = start_watched({"--profile"}, "2");
+  ask(server, "s");
+  trigger.wait_for_stderr("snapshot-000001");
+  ask(server, "s");
+  EXPECT_EQ(trigger.wait().status, 0);
+  const double in_second = folded(scratch("slow/snapshot-000002")).with({"compress"});
+  EXPECT_GT(in_second, 300 * kMs);
+  EXPECT_EQ(folded(scratch("slow/snapshot-000001"), {scratch("slow/snapshot-000002")}).with({"compress"}),
+            in_second);
+}
+
+// The request makes 400,000 sleeps on one CPU, and each has two events.
+TEST_F(SlowRequests, ATriggerKeepsOnlyTheLastMomentsAndCountsTheRest) {
+  auto [server, trigger] = start_watched({"--sched"});
+  run_ok({"taskset", "-a", "-p", "-c", std::to_string(sched_getcpu()), server.pid_text()});
+  ask(server, "ps");
+  EXPECT_EQ(trigger.wait().status, 0);
+  double kept = 0;
+  double lost = 0;
+  for (const Value& row :
+       shmtrace_json({"report", "--all", "-e", "sched:*", scratch("slow/snapshot-000001")})) {
+    kept += row["count"].number();
+    lost = row["lost"].number();
+  }
+  EXPECT_GT(kept, 1000);
+  EXPECT_LE(kept, 524'288);
+  EXPECT_GE(kept + lost, 750'000);
 }
 
 }  // namespace

@@ -115,7 +115,10 @@ bool JoinedSnapshots::holds_back(const Record& record, size_t part) {
   const auto threads = parts_.find(part);
   if (&record == &given_ || threads == parts_.end()) return false;
   const auto* event = std::get_if<Event>(&record);
-  if (event == nullptr) return true;
+  if (const auto* gap = std::get_if<Gap>(&record))
+    return !(gap->lost_switches() || gap->lost_samples()) ||
+           is_repeated_from_kernel(gap->origin, gap->begin, part);
+  if (is_of_kernel(*event->type)) return is_repeated_from_kernel(event->origin, event->time, part);
   if (!is_counted(*event->type) || event->type->restated) return is_repeated_note(*event, part);
 
   Thread& thread = threads->second[event->origin];
@@ -136,6 +139,12 @@ bool JoinedSnapshots::holds_back(const Record& record, size_t part) {
   }
   if (numbers.next >= writer.next) early_.push_back({&writer, numbers.next, part, EventCopy(*event)});
   return true;
+}
+
+// The kernel's records have no numbers, but their times are the same in every snapshot.
+bool JoinedSnapshots::is_repeated_from_kernel(Origin origin, uint64_t time, size_t part) {
+  if (std::exchange(kernel_time_, time) != time) kernel_parts_.clear();
+  return kernel_parts_.try_emplace(origin, part).first->second != part;
 }
 
 bool JoinedSnapshots::is_repeated_note(const Event& note, size_t part) {

@@ -77,6 +77,7 @@ class JoinedSnapshots {
 
   void find_gaps_of(Writer& writer);
   bool is_repeated_note(const Event& note, size_t part);
+  bool is_repeated_from_kernel(Origin origin, uint64_t time, size_t part);
 
   std::map<size_t, std::map<Origin, Thread>> parts_;
   std::map<std::tuple<uint64_t, uint32_t, std::string>, Writer>
@@ -84,6 +85,9 @@ class JoinedSnapshots {
   std::multimap<uint64_t, std::pair<size_t, Gap>> gaps_;  ///< By their beginnings.
   std::list<Early> early_;
   std::deque<RecentNote> recent_notes_;
+  uint64_t kernel_time_ = 0;
+  std::map<Origin, size_t>
+      kernel_parts_;  ///< For each thread, the first part with a record at `kernel_time_`.
   uint64_t now_ = 0;
   EventCopy given_event_;
   Record given_;
