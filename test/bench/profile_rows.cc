@@ -1,4 +1,5 @@
-// `record --profile` beside `perf record --call-graph dwarf`, at the same rate, on Debian's sqlite3 and python3.
+// `record --profile` beside `perf record --call-graph dwarf`, at the same rate, on Debian's sqlite3 and
+// python3.
 
 #include "test/bench/profile_rows.h"
 
@@ -6,10 +7,12 @@
 #include <cmath>
 #include <filesystem>
 #include <functional>
+#include <iterator>
 #include <map>
 #include <sstream>
 #include <stdexcept>
 #include <string>
+#include <utility>
 
 #include "test/bench/process.h"
 
@@ -20,7 +23,7 @@ constexpr int kProfileRounds = 5;
 
 constexpr char kSqliteWork[] = R"sql(
 CREATE TABLE orders(id INTEGER PRIMARY KEY, customer INTEGER, item TEXT, price REAL);
-WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 900000)
+WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 450000)
   INSERT INTO orders SELECT i, i * 7919 % 20011, printf('item-%d', i * 31 % 50021), i % 997 / 10.0 FROM n;
 CREATE INDEX by_customer ON orders(customer, item);
 SELECT count(*) FROM (SELECT item, sum(price) AS total FROM orders GROUP BY item ORDER BY total);
@@ -31,7 +34,7 @@ UPDATE orders SET customer = customer + 1 WHERE id % 3 = 0;
 constexpr char kPythonWork[] = R"py(
 import ast, collections, difflib, json, re
 source = open(difflib.__file__).read()
-for _ in range(30):
+for _ in range(15):
     names = collections.Counter(type(node).__name__ for node in ast.walk(ast.parse(source)))
     words = re.findall(r"\w+", source)
     json.loads(json.dumps([{"word": word, "count": names[word]} for word in sorted(words)], indent=1))
@@ -59,21 +62,24 @@ class ProfiledProgram {
   double plain_ms() { return run_timed({}).program_ms; }
 
   double shmtrace_ms() {
-    const Times times = run_timed({"prefix/bin/shmtrace", "record", "--profile", "--force", "-o", trace(), "--"});
+    const Times times =
+        run_timed({"prefix/bin/shmtrace", "record", "--profile", "--force", "-o", trace(), "--"});
     const Words report = {"prefix/bin/shmtrace", "report", "--profile", trace()};
     our_waits_.push_back(times.closing_ms + elapsed_ms({quietly(report)}));
-    const double samples = add_our_samples();
-    our_cpu_.push_back(1000 * times.recorder_cpu_ms / samples);
+    const double samples_per_run = add_our_samples() / 2;
+    our_first_cpu_.push_back(1000 * times.first_cpu_ms / samples_per_run);
+    our_cpu_.push_back(1000 * times.second_cpu_ms / samples_per_run);
     return times.program_ms;
   }
 
   /// perf is spared its cache of build ids and its search for inlined frames, which take it far longer.
   double perf_ms() {
-    const Times times = run_timed({"perf", "record", "-N", "-e", "cpu-clock", "-F", "999", "--call-graph", "dwarf",
-                                   "-o", perf_data(), "--"});
-    const Words report = {"perf", "report", "--stdio", "--no-inline", "--children", "-g", "none", "-i", perf_data()};
+    const Times times = run_timed({"perf", "record", "-N", "-e", "cpu-clock", "-F", "999", "--call-graph",
+                                   "dwarf", "-o", perf_data(), "--"});
+    const Words report = {"perf", "report", "--stdio", "--no-inline", "--children",
+                          "-g",   "none",   "-i",      perf_data()};
     perf_waits_.push_back(times.closing_ms + elapsed_ms({quietly(report)}));
-    perf_cpu_.push_back(1000 * times.recorder_cpu_ms / add_perf_samples());
+    perf_cpu_.push_back(1000 * times.second_cpu_ms / (add_perf_samples() / 2));
     return times.program_ms;
   }
 
@@ -88,17 +94,28 @@ class ProfiledProgram {
             {"Top 10, furthest from perf's", furthest_share(), "points", {Target::kAtMost, 3}},
             {"Run time, sampled", ms[1], "ms", {Target::kTimesPeer, 1}, "perf", ms[2]},
             {"The same", ms[1], "ms", {Target::kNone, 0}, "untraced", ms[0]},
-            {"Collector's CPU for a sample", middle(our_cpu_), "us", {Target::kAtMost, 5}, "perf", middle(perf_cpu_)},
+            {"Collector's CPU for a sample",
+             middle(our_cpu_),
+             "us",
+             {Target::kAtMost, 5},
+             "perf",
+             middle(perf_cpu_)},
+            {"The same, in the first run", middle(our_first_cpu_), "us", {Target::kNone, 0}},
             {"Size of the trace", double(bytes) / 1024, "KiB", {Target::kTimesCheaper, 50}, "perf", perf_kib},
-            {"From the end to a report", middle(our_waits_), "ms", {Target::kTimesCheaper, 10}, "perf",
+            {"From the end to a report",
+             middle(our_waits_),
+             "ms",
+             {Target::kTimesCheaper, 10},
+             "perf",
              middle(perf_waits_)}};
   }
 
  private:
   struct Times {
     double program_ms;
-    double recorder_cpu_ms;  ///< Of all its threads, while the program ran.
-    double closing_ms;       ///< From the program's end to the recorder's.
+    double first_cpu_ms;  ///< Of all the recorder's threads, during each of the two runs.
+    double second_cpu_ms;
+    double closing_ms;  ///< From the program's end to the recorder's.
   };
 
   std::string trace() const { return home_.path() + "/trace"; }
@@ -109,9 +126,11 @@ class ProfiledProgram {
     return values[values.size() / 2];
   }
 
-  // A shell runs the program when it is told to, so that the recorder's own start is left out.
+  // A shell runs the program each time that it is told to, so that the recorder's own start is left out. It
+  // runs twice: during the first run, the recorder also loads the modules' tables and symbols.
   Times run_timed(const Words& recorder) const {
-    const Words driver = {"sh", "-c", R"(read -r _; echo; read -r _; "$@" >/dev/null && echo; read -r _; true)", "sh"};
+    const Words driver = {
+        "sh", "-c", R"(read -r _; echo; while read -r _; do "$@" >/dev/null || exit; echo; done)", "sh"};
     Child child({Words{"sh", "-c", R"(exec "$@" 2>/dev/null)", "sh"} + recorder + driver + program_,
                  {"SHMTRACE_DIR=" + memory_.path()}});
     child.ask("ready");
@@ -120,10 +139,12 @@ class ProfiledProgram {
     const double cpu_before = now_ms(clock);
     const double began = now_ms();
     child.ask("run");
+    const double cpu_between = now_ms(clock);
+    child.ask("run");
     const double ended = now_ms();
-    const double cpu_ms = now_ms(clock) - cpu_before;
+    const double cpu_after = now_ms(clock);
     child.finish();
-    return {ended - began, cpu_ms, now_ms() - ended};
+    return {ended - began, cpu_between - cpu_before, cpu_after - cpu_between, now_ms() - ended};
   }
 
   double add_our_samples() {
@@ -145,11 +166,14 @@ class ProfiledProgram {
   double add_perf_samples() {
     std::istringstream lines(run({quietly({"perf", "script", "-G", "-F", "ip,sym,dso", "-i", perf_data()})}));
     double all = 0;
-    for (std::string address, symbol, module; lines >> address >> symbol && std::getline(lines, module); ++all) {
+    for (std::string address, symbol, module; lines >> address >> symbol && std::getline(lines, module);
+         ++all) {
       module = file_name_of(module.substr(module.rfind('(') + 1, module.size() - module.rfind('(') - 2));
       const bool is_in_kernel = address.size() == 16 && address.starts_with("ffff");
       const bool is_unnamed = symbol == "[unknown]" || symbol.ends_with("@plt");
-      ++perfs_.by_function[is_in_kernel ? "[kernel]" : is_unnamed ? module : symbol.substr(0, symbol.find('@'))];
+      ++perfs_.by_function[is_in_kernel ? "[kernel]"
+                           : is_unnamed ? module
+                                        : symbol.substr(0, symbol.find('@'))];
     }
     perfs_.all += all;
     return all;
@@ -173,6 +197,7 @@ class ProfiledProgram {
   Scratch memory_{"/dev/shm"};
   SampleCounts ours_;  // These two are over all rounds.
   SampleCounts perfs_;
+  std::vector<double> our_first_cpu_;
   std::vector<double> our_cpu_;
   std::vector<double> perf_cpu_;
   std::vector<double> our_waits_;
@@ -181,8 +206,12 @@ class ProfiledProgram {
 
 }  // namespace
 
-std::vector<Figure> profiled_sqlite() { return ProfiledProgram({"/usr/bin/sqlite3", ":memory:", kSqliteWork}).figures(); }
+std::vector<Figure> profiled_sqlite() {
+  return ProfiledProgram({"/usr/bin/sqlite3", ":memory:", kSqliteWork}).figures();
+}
 
-std::vector<Figure> profiled_python() { return ProfiledProgram({"/usr/bin/python3", "-c", kPythonWork}).figures(); }
+std::vector<Figure> profiled_python() {
+  return ProfiledProgram({"/usr/bin/python3", "-c", kPythonWork}).figures();
+}
 
 }  // namespace shmtrace::test
