@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "base/command_line.h"
-#include "ctl/export/destination.h"
 #include "ctl/export/earlier_chunks.h"
+#include "ctl/output/destination.h"
 #include "trace/query/visitor.h"
 
 namespace shmtrace::ctl {

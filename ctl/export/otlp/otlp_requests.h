@@ -5,7 +5,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "ctl/export/destination.h"
+#include "ctl/output/destination.h"
 #include "trace/model/process.h"
 
 namespace shmtrace::ctl::otlp {

@@ -5,8 +5,8 @@
 #include <protozero/pbf_writer.hpp>
 
 #include "base/printable.h"
-#include "ctl/export/compressor.h"
 #include "ctl/export/profile.h"
+#include "ctl/output/compressor.h"
 
 namespace shmtrace::ctl::pprof {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <array>
 
-#include "ctl/export/compressor.h"
 #include "ctl/export/csv_cells.h"
 #include "ctl/export/event_json.h"
 #include "ctl/export/span_exporter.h"
+#include "ctl/output/compressor.h"
 
 namespace shmtrace::ctl {
 namespace {

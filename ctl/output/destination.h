@@ -7,7 +7,7 @@
 #include <memory>
 #include <string>
 
-#include "ctl/export/compressor.h"
+#include "ctl/output/compressor.h"
 
 namespace shmtrace::ctl {
 

@@ -1,5 +1,5 @@
 // Stages an export under a temporary name, and renames it or cleans it up.
-#include "ctl/export/destination.h"
+#include "ctl/output/destination.h"
 
 #include <fcntl.h>
 #include <fmt/core.h>

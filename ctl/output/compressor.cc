@@ -1,5 +1,5 @@
 // gzip through zlib, and Zstandard through libzstd, each at its fastest ordinary level.
-#include "ctl/export/compressor.h"
+#include "ctl/output/compressor.h"
 
 #include <fmt/core.h>
 #define ZLIB_CONST
