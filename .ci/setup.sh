@@ -8,10 +8,10 @@ TEST_PACKAGES=("${PACKAGING_PACKAGES[@]}" babeltrace2 clang cmake dwz g++-aarch6
   libclang-rt-dev libgtest-dev libjemalloc2 liblttng-ust-dev libstb-dev linux-perf lld llvm lttng-tools make nginx-light
   pkg-config protobuf-compiler python3 qemu-user spin sqlite3 strace systemtap-sdt-dev util-linux-extra valgrind zstd)
 RELEASE_PACKAGES=(chromium time)
-LINT_PACKAGES=(clang-22 clang-format clang-tidy-22 git libgtest-dev liblttng-ust-dev libstb-dev shellcheck
-  systemtap-sdt-dev)
 BENCH_PACKAGES=(babeltrace2 googletest heaptrack libgtest-dev liblttng-ust-dev libstb-dev linux-perf lttng-tools
   python3 redis-tools sqlite3 uftrace)
+LINT_PACKAGES=(clang-22 clang-format clang-tidy-22 eslint flake8 git libgtest-dev liblttng-ust-dev libstb-dev mypy
+  node-css-tree node-typescript shellcheck systemtap-sdt-dev)
 
 # From Debian 13, this linker is a package of its own.
 command -v ld.gold >/dev/null || TEST_PACKAGES+=(binutils-gold)

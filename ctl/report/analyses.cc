@@ -9,6 +9,7 @@
   X(slowest_analysis)        \
   X(tree_analysis)           \
   X(callers_analysis)        \
+  X(html_analysis)           \
   X(time_analysis)
 
 namespace shmtrace::ctl {

@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/rows.h"
 #include "base/units.h"
+#include "ctl/report/breakdown.h"
 #include "trace/model/call_tree.h"
 #include "trace/query/selected_reader.h"
 
@@ -28,6 +29,7 @@ struct ReportRequest {
   bool tree = false;
   std::optional<std::string> callers{};
   std::optional<std::string> sort{};
+  Breakdown breakdown{};  ///< Not yet parsed.
 };
 
 /// `report` calls define() on every analysis. On the chosen one it then calls read(), write() and finish().

@@ -290,6 +290,7 @@ const std::vector<Row>& all_rows() {
       {"reading", reading},
       {"answers", answers},
       {"seek", seeking},
+      {"share", sharing},
   };
   return kRows;
 }

@@ -176,6 +176,38 @@ std::vector<Figure> answers() {
   return figures;
 }
 
+std::vector<Figure> sharing() {
+  const Spans small(1'000'000, "command");
+  const Spans large(10'000'000, "command");
+  const std::string tool = "prefix/bin/shmtrace";
+  const auto export_as = [&](const char* format) {
+    return Words{tool, "export", "--format", format, "-o", "-"};
+  };
+  const Words page = {tool, "report", "--html", "-"};
+  std::vector<std::function<double()>> runs;
+  for (const Words& words :
+       {export_as("spans"), export_as("otlp"), export_as("perfetto"), page, Words{tool, "report"}})
+    runs.emplace_back([&large, words] { return large.cost_of(words).ns_per_event; });
+  const std::vector<double> ns = medians(3, runs);
+  const auto memory = [&](const Words& words) {
+    return Figure{
+        "  memory, 10 M events", large.cost_of(words).mib, "MiB", {Target::kTimesPeer, 1.2}, "of 1 M",
+        small.cost_of(words).mib};
+  };
+  const Scratch output(disk_directory());
+  Spans(100'000'000, "command").cost_of({tool, "report", "--html", output.path() + "/page", "--by", "a"});
+  return {{"export spans, per event", ns[0], "ns", {Target::kTimesPeer, 1}, "perfetto", ns[2]},
+          memory(export_as("spans")),
+          {"export otlp, per event", ns[1], "ns", {Target::kTimesPeer, 1}, "perfetto", ns[2]},
+          memory(export_as("otlp")),
+          {"report --html, per event", ns[3], "ns", {Target::kTimesPeer, 2}, "report", ns[4]},
+          memory(page),
+          {"  size, 100 M events",
+           double(fs::file_size(output.path() + "/page")) / 1e6,
+           "MB",
+           {Target::kAtMost, 5}}};
+}
+
 std::vector<Figure> seeking() {
   const Spans large(100'000'000);
   const Words report = {"prefix/bin/shmtrace", "report"};

@@ -22,6 +22,7 @@ class CpuClock {
   }
 
   bool has_switched() const { return state_ != Role::kNone; }
+  bool has_exited() const { return state_ == Role::kThreadExit; }
   bool is_off() const { return state_ == Role::kPreempt || state_ == Role::kSleep; }
 
   /// The sums up to `time`, which is no earlier than the last switch.

@@ -40,6 +40,7 @@ class Heap {
   /// Returns the final figures, and forgets the blocks.
   Stacks take_stacks();
 
+  uint64_t live_bytes() const { return live_bytes_; }
   /// Blocks whose address was handed out again, though their release is not in the trace.
   uint64_t unseen_releases() const { return unseen_releases_; }
 

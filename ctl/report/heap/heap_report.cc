@@ -29,8 +29,11 @@ Step step_of(const trace::EventClass& type) {
 
 }  // namespace
 
+HeapReport::HeapReport(Feeding /*feeding*/, const trace::SelectedReader& reader, HeapOptions options)
+    : reader_(reader), options_(std::move(options)), processes_(reader), finder_(options_.skipped) {}
+
 HeapReport::HeapReport(trace::SelectedReader& reader, HeapOptions options)
-    : reader_(reader), options_(std::move(options)), processes_(reader), finder_(options_.skipped) {
+    : HeapReport(kFedByCaller, reader, std::move(options)) {
   while (const trace::Record* record = reader.next()) add(*record);
   finish();
 }
@@ -55,6 +58,9 @@ void HeapReport::add(const trace::Record& record) {
   } else {
     events_ += trace::is_counted(*event->type) && !reader_.is_context() ? 1 : 0;
     add_heap_event(*event);
+    if (!options_.on_change) return;
+    if (const auto image = images_.find(trace::image_of(event->origin)); image != images_.end())
+      options_.on_change(image->first, event->time, image->second.heap.live_bytes());
   }
 }
 
@@ -89,6 +95,7 @@ void HeapReport::add_heap_event(const trace::Event& event) {
 void HeapReport::sum_sites(trace::ImageKey key, ImageState& image) {
   ProcessHeap& sums = image.sums;
   sums.pid = key.first;
+  sums.image = key.second;
   sums.process = processes_.image(key);
   if (!is_past_middle_) image.heap.mark_middle();
   for (const auto& [stack, figures] : image.heap.take_stacks()) {

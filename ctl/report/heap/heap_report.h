@@ -26,6 +26,7 @@ struct HeapRow : HeapFigures {
 
 struct ProcessHeap {
   int32_t pid = 0;
+  uint32_t image = 0;
   trace::Image process;
   bool doubtful = false;      ///< Releases may be missing.
   uint64_t sample_bytes = 0;  ///< The largest interval of its samples; 0 if its figures are exact.
@@ -43,12 +44,20 @@ struct HeapOptions {
   bool is_cut_short = false;           ///< Leaks are asked for, and --to may leave out their releases.
   /// Gets the figures of each call stack in each process.
   std::function<void(const ProcessHeap&, const trace::Stack*, const HeapRow&)> on_stack{};
+  /// Gets an image's live bytes after each allocation and release.
+  std::function<void(trace::ImageKey, uint64_t time, uint64_t bytes)> on_change{};
 };
 
 class HeapReport {
  public:
   /// Reads all of `reader`, whose selection must have `may_release` as its `is_needed`.
   HeapReport(trace::SelectedReader& reader, HeapOptions options);
+  /// For a caller that reads, and calls add() for each record and then finish().
+  enum Feeding : uint8_t { kFedByCaller };
+  HeapReport(Feeding /*feeding*/, const trace::SelectedReader& reader, HeapOptions options);
+
+  void add(const trace::Record& record);
+  void finish();
 
   /// For Selection::is_needed: a selected block may be released by an event that is not selected.
   static bool may_release(const trace::EventClass& type);
@@ -67,11 +76,9 @@ class HeapReport {
     bool has_exact_events = false;
   };
 
-  void add(const trace::Record& record);
   void add_heap_event(const trace::Event& event);
   /// Moves an image's figures from its stacks to its sites, which take less memory.
   void sum_sites(trace::ImageKey key, ImageState& image);
-  void finish();
 
   const trace::SelectedReader& reader_;
   HeapOptions options_;

@@ -47,7 +47,10 @@ class TimeAnalysis final : public Analysis {
     return {"the report of spans and functions", std::nullopt, options, true};
   }
 
-  void lend(ReportRequest& request) const override { request.sort = sort_; }
+  void lend(ReportRequest& request) const override {
+    request.sort = sort_;
+    request.breakdown = breakdown_;
+  }
 
   void read(const ReportRequest& request) override {
     request_ = &request;
