@@ -192,6 +192,29 @@ TEST_F(PageTest, TheWaterfallOfAnAsyncSpanFollowsItFromThreadToThread) {
             (Args{"100 slice 1 a:accept 0+2", "101 slice 1 a:work 10+70", "101 slice 2 a:step 12+3"}));
 }
 
+TEST_F(PageTest, ALineOfAWaterfallStandsBelowItsParent) {
+  maker_.begin(1, "a:request")
+      .begin(2, "a:one")
+      .end(3, "a:one")
+      .begin(4, "a:two")
+      .begin(5, "a:x")
+      .end(6, "a:x")
+      .end(7, "a:two");
+  maker_.begin(8, "a:one").begin(9, "a:x").end(10, "a:x").end(11, "a:one").end(12, "a:request");
+  EXPECT_EQ(lines_of(rows_with(run_of()["slowest"]["items"].items(), "name", "a:request").at(0)),
+            (Args{"100 slice 1 a:one 1+1 7+3", "100 slice 2 a:x 8+1", "100 slice 1 a:two 3+3",
+                  "100 slice 2 a:x 4+1"}));
+}
+
+TEST_F(PageTest, CoroutinesHaveTheTotalOfTheReportAndAWarning) {
+  maker_.begin(1, "a:co").begin(2, "a:co").end(4, "a:co").begin(5, "a:co");
+  maker_.mark(11, 100, trace::Role::kTimedEnd, "a:co", 10'000).end(12, "a:co");
+  const Value run = run_of();
+  EXPECT_EQ(run["spans"]["items"].at(0)["total_ns"].integer(), 19'000);
+  EXPECT_EQ(shmtrace_json({"report", maker_.done()}).at(0)["total_ns"].integer(), 19'000);
+  EXPECT_TRUE(run["coroutines"].boolean());
+}
+
 TEST_F(PageTest, OfManyChildrenAWaterfallKeepsTheLongest) {
   maker_.begin(1, "a:request").begin(2, "a:early").end(500, "a:early");
   for (uint64_t time = 500; time < 10'500; time += 2) maker_.begin(time, "a:tiny").end(time + 1, "a:tiny");

@@ -68,6 +68,14 @@ class PageTest(Judge):
                 self.page.screenshot(f"{name}-{scheme}-{section}")
         self.assertEqual(len(colours), 2)
 
+    def take_picture_for_readme(self) -> None:
+        self.page.prefer("light")
+        self.page.wait_for("!document.documentElement.classList.contains('dark')")
+        self.page.value("scrollTo(0, 0)")
+        self.page.resize(1280, int(self.page.value("document.querySelectorAll('.instance')[1].getBoundingClientRect().bottom")))
+        self.page.screenshot("shop-light-readme")
+        self.page.resize(1280, 720)
+
     def test_it_shows_all_that_the_trace_has_and_works_by_keyboard(self) -> None:
         trace = self.record_shop("shop", EVERYTHING, ["4000"])
         self.show("--by", "route", trace)
@@ -75,6 +83,7 @@ class PageTest(Judge):
         self.assertEqual(page.texts("h2"), ["Summary", "Spans", "Slowest", "Flame graphs", "Counters", "Heap", "Locks",
                                             "Threads", "Events"])
         self.look_at_each_section("shop")
+        self.take_picture_for_readme()
         report = self.rows("report", "--by", "route", trace)
         self.assertEqual(page.texts(f"{ROWS} td:nth-child(2)"), [f"{row['calls']:,}" for row in report[:12]])
 

@@ -81,33 +81,43 @@ Row spans_data(PageRun& run, const std::vector<PageRow*>& rows,
   return data.add("count", rows.size());
 }
 
-Row waterfall_row(PageRun& run, const Waterfall& instance) {
-  const trace::CallTree::Slice& slice = instance.slice;
+// A line has the bars of one thread, kind and name that lie within one other line. It comes below that one,
+// and among its siblings by the time of its first bar.
+std::vector<Row> line_rows(PageRun& run, const Waterfall& instance) {
+  using Path = std::vector<size_t>;  // The numbers of a line's ancestors, and its own.
   std::vector<Bar> bars = instance.bars;
   std::ranges::sort(bars, {},
                     [](const Bar& bar) { return std::tuple(bar.begin, bar.depth, bar.kind, bar.end); });
-  // A line has the bars of one thread, kind, depth and name, and comes where the first of them does.
-  std::map<std::tuple<int32_t, Bar::Kind, uint32_t, uint32_t>, size_t> places;
-  std::vector<std::pair<Bar, std::vector<uint64_t>>> lines;
+  std::map<std::tuple<Path, int32_t, Bar::Kind, uint32_t, uint32_t>, size_t> line_numbers;
+  std::map<Path, std::pair<Bar, std::vector<uint64_t>>> lines;
+  std::map<int32_t, Path> latest;  // The path of each thread's latest slice.
+  const trace::CallTree::Slice& slice = instance.slice;
   for (const Bar& bar : bars) {
-    const auto [place, is_new] = places.try_emplace({bar.tid, bar.kind, bar.depth, bar.name}, lines.size());
-    if (is_new) lines.push_back({bar, {}});
+    Path own;
+    Path& path = bar.kind == Bar::Kind::kSlice ? latest[bar.tid] : own;
+    if (!path.empty()) path.resize(std::min<size_t>(path.size(), bar.depth - 1));
+    path.push_back(
+        line_numbers.try_emplace({path, bar.tid, bar.kind, bar.depth, bar.name}, line_numbers.size())
+            .first->second);
+    auto& [example, times] = lines[path];
+    example = bar;
     const uint64_t begin = std::clamp(bar.begin, slice.begin, slice.end);
-    std::vector<uint64_t>& times = lines[place->second].second;
     times.insert(times.end(), {begin - slice.begin, std::clamp(bar.end, begin, slice.end) - begin});
   }
-  std::vector<Row> line_rows;
-  for (const auto& [bar, times] : lines) {
+  std::vector<Row> rows;
+  for (const auto& [path, line] : lines) {
+    const Bar& bar = line.first;
     const std::string name = bar.kind == Bar::Kind::kSlice ? run.subject(bar.name).name
                              : bar.name != 0               ? run.waterfalls.text(bar.name)
                                                            : "";
-    line_rows.emplace_back()
-        .add("tid", bar.tid)
-        .add("kind", kBarKinds[size_t(bar.kind)])
-        .add("depth", bar.depth)
-        .add("name", shown(name))
-        .add("bars", numbers(times));
+    Row& row = rows.emplace_back().add("tid", bar.tid).add("kind", kBarKinds[size_t(bar.kind)]);
+    row.add("depth", bar.depth).add("name", shown(name)).add("bars", numbers(line.second));
   }
+  return rows;
+}
+
+Row waterfall_row(PageRun& run, const Waterfall& instance) {
+  const trace::CallTree::Slice& slice = instance.slice;
   Row threads;
   for (const auto& [tid, name] : instance.threads) threads.add(std::to_string(tid), shown(name));
   Row row;
@@ -125,7 +135,7 @@ Row waterfall_row(PageRun& run, const Waterfall& instance) {
                             preempted, asleep}));
   return row.add("lock_wait_ns", instance.delays.lock_wait_ns)
       .add("stall_ns", instance.delays.stall_ns)
-      .add("lines", line_rows);
+      .add("lines", line_rows(run, instance));
 }
 
 // Spans come before functions, and what ran only once comes last, since `main` is always the slowest.
@@ -258,6 +268,7 @@ Row summary_data(PageRun& run) {
   }
   data.add("losses", losses).add("stalls", trouble_row(run.stalls, run.axis)).add("unpaired", run.unpaired);
   data.add("damaged", run.reader.is_damaged()).add("groups_overflowed", run.groups.has_overflowed());
+  data.add("coroutines", run.has_coroutines());
   const std::vector<ProcessHeap>& heaps = run.heap.heaps();
   data.add("heap_estimated", std::ranges::any_of(heaps, &ProcessHeap::is_estimate));
   return data.add("heap_doubtful", std::ranges::any_of(heaps, &ProcessHeap::doubtful));

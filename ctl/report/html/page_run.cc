@@ -51,6 +51,17 @@ PageRun::PageRun(const trace::Selection& selection, const Breakdown& breakdown)
             .on_change = [this](trace::ImageKey image, uint64_t time,
                                 uint64_t bytes) { add_heap_level(image, time, bytes); }}) {}
 
+[[gnu::always_inline]] inline PageRow& PageRun::row_of(uint32_t subject, uint32_t group) {
+  PageRow*& row =
+      group == trace::Groups::kNone ? subjects_[subject].row : grouped_[uint64_t{subject} << 32 | group];
+  if (row == nullptr) [[unlikely]] {
+    row = &rows.emplace_back();
+    row->subject = subject;
+    row->group = group;
+  }
+  return *row;
+}
+
 void PageRun::read() {
   while (const trace::Record* record = reader.next()) {
     const auto* event = std::get_if<trace::Event>(record);
@@ -60,6 +71,9 @@ void PageRun::read() {
   waterfalls.finish();
   locks.finish();
   heap.finish();
+  // Coroutines that happen to end in order only look recursive.
+  for (const uint32_t number : tree_.suspended())
+    row_of(number, trace::Groups::kNone).total_ns += subjects_[number].nested_ns;
   for (PageRow& row : rows) {
     const trace::CallTree::Subject& named = subject(row.subject);
     row.key = {
@@ -74,17 +88,6 @@ int PageRun::warn() {
   unpaired_.warn(tree_);
   if (groups.has_overflowed()) log_warning(Breakdown::overflow_warning());
   return reader.finish();
-}
-
-[[gnu::always_inline]] inline PageRow& PageRun::row_of(uint32_t subject, uint32_t group) {
-  PageRow*& row =
-      group == trace::Groups::kNone ? subjects_[subject].row : grouped_[uint64_t{subject} << 32 | group];
-  if (row == nullptr) [[unlikely]] {
-    row = &rows.emplace_back();
-    row->subject = subject;
-    row->group = group;
-  }
-  return *row;
 }
 
 void PageRun::begin(const trace::Event& event) {
@@ -147,6 +150,8 @@ void PageRun::end(const trace::CallTree::Slice& slice, const trace::Event* endin
       row.off.preempted_ns += delays->off.preempted_ns;
       row.off.asleep_ns += delays->off.asleep_ns;
     }
+  } else {
+    subjects_[slice.subject].nested_ns += duration;
   }
   if (slice.inherited) return;
   ++row.calls;

@@ -65,6 +65,7 @@ class PageRun {
 
   Flame& flame(FlameKind kind) { return flames_[size_t(kind)]; }
   const trace::CallTree::Subject& subject(uint32_t number) const { return tree_.subject(number); }
+  bool has_coroutines() const { return !tree_.suspended().empty(); }
   std::string thread_name(trace::ImageKey image, int32_t tid) const;
   /// Empty unless the image has allocated.
   std::string process_name(trace::ImageKey image) const;
@@ -100,6 +101,7 @@ class PageRun {
   struct KnownSubject {
     PageRow* row = nullptr;  ///< The one with no group.
     bool is_function = false;
+    uint64_t nested_ns = 0;  ///< The time of its slices inside another of it.
     uint32_t flame_name = 0;
     uint32_t last_parent = 0;  ///< With `last_path`, a cache of Flame::child().
     uint32_t last_path = 0;

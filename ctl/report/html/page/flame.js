@@ -132,7 +132,7 @@ function flameGraph(data, {format, hue}) {
       withAttributes(make('span', 'label', data.names[name]), {title: data.names[name]}))]);
   return {
     element: make('div', 'card padded', make('div', 'status', reading, matched), area,
-        make('h4', '', 'Most in themselves'), make('ol', 'heaviest', ...heaviest),
+        make('h4', '', 'Largest by self'), make('ol', 'heaviest', ...heaviest),
         data.left_out > 0 && make('p', 'quiet', `The ${formatCount(data.left_out)} narrowest frames are left out.`)),
     search: text => {
       wanted = text;

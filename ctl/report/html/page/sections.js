@@ -41,6 +41,10 @@ function troublesOf(run) {
   if (notices.length === 0) notices.push(notice('good', 'Complete.', 'No event was lost, and no thread stalled.'));
   if (run.unpaired > 0) notices.push(notice('warn', `${countOf(run.unpaired, 'async span')} had no end.`, 'No figure includes them.'));
   if (run.groups_overflowed) notices.push(notice('warn', 'Too many values.', 'The later ones are summed as (other values).'));
+  if (run.coroutines) {
+    notices.push(notice('warn', 'Spans were suspended, as in coroutines.',
+        'Their durations are true, but their self times and children take in what else their threads did.'));
+  }
   return notices;
 }
 

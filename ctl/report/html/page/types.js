@@ -103,6 +103,7 @@
  * @property {number} unpaired
  * @property {boolean} damaged
  * @property {boolean} groups_overflowed
+ * @property {boolean} coroutines
  * @property {boolean} heap_estimated
  * @property {boolean} heap_doubtful
  * @property {number[]} percentiles In millionths.
