@@ -268,13 +268,9 @@ class Otlp final : public SpanExporter {
   /// The result is valid until the next message is made.
   const std::string& encode(const Span& ended, const Node& node, const Ending& ending,
                             std::string_view more) {
-    message_.clear();
-    add_trace_id(message_, span::kTraceId, node.root);
-    add_span_id(message_, span::kSpanId, ended.id);
-    if (node.parent != 0) add_span_id(message_, span::kParentId, node.parent);
+    start_span(message_, node.root, ended.id, node.parent, wall_ns(ending.slice.begin),
+               wall_ns(ending.slice.end));
     protozero::pbf_writer message(message_);
-    message.add_fixed64(span::kStart, wall_ns(ending.slice.begin));
-    message.add_fixed64(span::kEnd, wall_ns(ending.slice.end));
     message_.append(ended.name->text).append(ended.fields);
     Attributes attributes(message_, span::kAttribute);
     if (ending.fields != nullptr && !ending.fields->values.empty())

@@ -11,6 +11,7 @@
 #include "ctl/export/event_json.h"
 #include "ctl/export/span_exporter.h"
 #include "ctl/print/field_format.h"
+#include "shm/bytes.h"
 
 namespace shmtrace::ctl::otlp {
 namespace {
@@ -114,6 +115,26 @@ void Attributes::add_fields(const trace::Event& event, const trace::EventClass* 
   }
   if (has_extras(*event.type))
     for_each_extra(event, [&](const std::string& key, std::string_view text) { add_text(key, text); });
+}
+
+// These fields have fixed sizes and are in every span, so they are laid out directly.
+void start_span(std::string& message, uint64_t root, uint64_t id, uint64_t parent, uint64_t start_ns,
+                uint64_t end_ns) {
+  using protozero::pbf_wire_type;
+  using shm::put;
+  const auto tag = [](uint32_t field, pbf_wire_type type) { return uint8_t(field << 3 | uint32_t(type)); };
+  const auto put_head = [&](char* out, uint32_t field, uint8_t size) {
+    return put(put(out, tag(field, pbf_wire_type::length_delimited)), size);
+  };
+  std::array<char, 64> bytes{};
+  char* out = put_head(bytes.data(), span::kTraceId, 16);
+  put_trace_id(out, root);
+  out = put(put_head(out + 16, span::kSpanId, 8), htobe64(id));
+  if (parent != 0) out = put(put_head(out, span::kParentId, 8), htobe64(parent));
+  out = put(put(out, tag(span::kStart, pbf_wire_type::fixed64)), htole64(start_ns));
+  out = put(put(out, tag(span::kEnd, pbf_wire_type::fixed64)), htole64(end_ns));
+  message.clear();
+  message.append(bytes.data(), size_t(out - bytes.data()));
 }
 
 void add_span_id(std::string& message, uint32_t field, uint64_t id) {

@@ -69,6 +69,10 @@ class Attributes {
   uint32_t field_;
 };
 
+/// Replaces `message` with the first fields of a Span, of which the trace's id is the very first. `parent`
+/// may be 0.
+void start_span(std::string& message, uint64_t root, uint64_t id, uint64_t parent, uint64_t start_ns,
+                uint64_t end_ns);
 /// Appends a span's id as `field`. In hexadecimal it reads as in the `spans` format.
 void add_span_id(std::string& message, uint32_t field, uint64_t id);
 /// Writes the 16 bytes of the id of the trace that began with the span `root`.

@@ -1,6 +1,9 @@
 // A table with a row for each span or call, as JSON Lines or as CSV. Rows come in the order of their ends.
 
+#include <algorithm>
 #include <array>
+#include <charconv>
+#include <utility>
 
 #include "ctl/export/csv_cells.h"
 #include "ctl/export/event_json.h"
@@ -10,11 +13,35 @@
 namespace shmtrace::ctl {
 namespace {
 
-void append_id(std::string& out, uint64_t id) {
-  std::array<char, 16> digits{};
-  for (size_t i = digits.size(); i-- > 0; id >>= 4) digits[i] = "0123456789abcdef"[id & 15];
-  out.append(digits.data(), digits.size());
-}
+/// Gathers a few cells on the stack, which is quicker than appending each piece to a string.
+class ShortCells {
+ public:
+  explicit ShortCells(bool is_csv) : is_csv_(is_csv) {}
+
+  /// Whichever of the two suits the format.
+  [[gnu::always_inline]] ShortCells& text(std::string_view in_json, std::string_view in_csv) {
+    end_ = is_csv_ ? std::ranges::copy(in_csv, end_).out : std::ranges::copy(in_json, end_).out;
+    return *this;
+  }
+  [[gnu::always_inline]] ShortCells& number(std::string_view json_key, auto value) {
+    constexpr size_t kMostDigits = 20;
+    text(json_key, ",");
+    end_ = std::to_chars(end_, end_ + kMostDigits, value).ptr;
+    return *this;
+  }
+  ShortCells& id(uint64_t value) {
+    for (int shift = 60; shift >= 0; shift -= 4) *end_++ = "0123456789abcdef"[value >> shift & 15];
+    return *this;
+  }
+  void move_to(std::string& out) {
+    out.append(bytes_.data(), size_t(std::exchange(end_, bytes_.data()) - bytes_.data()));
+  }
+
+ private:
+  bool is_csv_;
+  std::array<char, 320> bytes_;  // Room for all the numbers of a row, with their keys.
+  char* end_ = bytes_.data();
+};
 
 const char* kind_of_span(const trace::EventClass& type) {
   return trace::is_call(type.kind) ? "function" : trace::is_async(type) ? "async" : "span";
@@ -57,47 +84,29 @@ class SpanTable final : public SpanExporter {
     Span& ended = span(number);
     const trace::CallTree::Slice& slice = ending.slice;
     const bool has_parent = !slice.is_async && slice.depth != 0 && !ending.has_left_stack();
-    add_ids(ended.id, has_parent ? span(thread.slices[slice.depth - 1].memo).id : 0);
-    out_ += slice.is_async ? async_origins_[number] : origin_cells(thread);
-    out_ += ended.name->text;
-    add_number(R"(,"time":)", slice.begin);
-    add_number(R"(,"wall_ns":)", int64_t(wall_ns(slice.begin)));
-    add_number(R"(,"duration_ns":)", ending.duration());
-    add_number(R"(,"self_ns":)", slice.self_ns);
+    ShortCells cells(is_csv_);
+    cells.text(R"({"span_id":")", "").id(ended.id).text(R"(","parent_id":)", ",");
+    has_parent ? cells.text("\"", "").id(span(thread.slices[slice.depth - 1].memo).id).text("\"", "")
+               : cells.text("null", "");
+    cells.move_to(out_);
+    out_.append(slice.is_async ? async_origins_[number] : origin_cells(thread)).append(ended.name->text);
+    cells.number(R"(,"time":)", slice.begin).number(R"(,"wall_ns":)", int64_t(wall_ns(slice.begin)));
+    cells.number(R"(,"duration_ns":)", ending.duration()).number(R"(,"self_ns":)", slice.self_ns);
     if (ending.off) {
-      add_number(R"(,"on_cpu_ns":)", ending.on_cpu_ns());
-      add_number(R"(,"preempted_ns":)", ending.off->preempted_ns);
-      add_number(R"(,"asleep_ns":)", ending.off->asleep_ns);
-    } else if (is_csv_) {
-      out_ += ",,,";
+      cells.number(R"(,"on_cpu_ns":)", ending.on_cpu_ns())
+          .number(R"(,"preempted_ns":)", ending.off->preempted_ns);
+      cells.number(R"(,"asleep_ns":)", ending.off->asleep_ns);
+    } else {
+      cells.text("", ",,,");
     }
+    ending.remark.empty()
+        ? cells.text(R"(,"remark":null,"fields":)", ",")
+        : cells.text(R"(,"remark":")", ",").text(ending.remark, ending.remark).text(R"(","fields":)", "");
+    cells.move_to(out_);
     close_fields(ended, ending.fields);
-    if (is_csv_) {
-      append_cell((out_ += ',') += ending.remark, ended.fields);
-      out_ += '\n';
-    } else {
-      ending.remark.empty() ? out_.append(R"(,"remark":null,"fields":)")
-                            : out_.append(R"(,"remark":")").append(ending.remark).append(R"(","fields":)");
-      out_.append(ended.fields).append("}\n");
-    }
+    is_csv_ ? append_cell(out_, ended.fields) : void(out_.append(ended.fields) += '}');
+    out_ += '\n';
     file_.spill();
-  }
-
-  void add_ids(uint64_t id, uint64_t parent) {
-    append_id(is_csv_ ? out_ : out_ += R"({"span_id":")", id);
-    if (is_csv_) {
-      out_ += ',';
-      if (parent != 0) append_id(out_, parent);
-    } else if (parent != 0) {
-      append_id(out_ += R"(","parent_id":")", parent);
-      out_ += '"';
-    } else {
-      out_ += R"(","parent_id":null)";
-    }
-  }
-
-  void add_number(std::string_view json_key, auto number) {
-    base::append_number(is_csv_ ? out_ += ',' : out_ += json_key, number);
   }
 
   void close_fields(Span& ended, const Event* end) {
