@@ -27,6 +27,7 @@ tracing_suite(
         "csv_test.cc",
         "export_fixture.h",
         "otlp_test.cc",
+        "output_test.cc",
         "page_test.cc",
         "pprof_test.cc",
         "profiles_test.cc",

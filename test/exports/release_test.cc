@@ -116,9 +116,14 @@ class ScaleTest : public ExportTest, public ::testing::WithParamInterface<std::s
   void export_within_200_mb(const std::string& name, uint64_t events) const {
     const std::string trace = make_trace(name, events);
     const std::string path = GetParam() == "lttng" ? scratch(name + ".ust") : "/dev/null";
-    const Result result = run_ok({"time", "-f", "%U %S %M", installed("bin/shmtrace"), "export", "--format",
-                                  GetParam(), "-o", path, trace},
+    const bool is_page = GetParam() == "html";
+    const Args command = is_page ? Args{"report", "--html", scratch("page"), trace}
+                                 : Args{"export", "--format", GetParam(), "-o", path, trace};
+    const Result result = run_ok(concat({"time", "-f", "%U %S %M", installed("bin/shmtrace")}, command),
                                  {.deadline_seconds = 600});
+    if (is_page) {
+      EXPECT_LT(read_file(scratch("page")).size(), 5'000'000U);
+    }
     std::fputs(result.err.c_str(), stdout);
     EXPECT_LT(std::stoull(result.err.substr(result.err.rfind(' '))) * 1024, 200'000'000U);
   }
@@ -126,7 +131,7 @@ class ScaleTest : public ExportTest, public ::testing::WithParamInterface<std::s
 
 INSTANTIATE_TEST_SUITE_P(, ScaleTest,
                          ::testing::Values("perfetto", "chrome", "flamegraph", "folded", "pprof", "lttng",
-                                           "spans", "otlp", "csv"),
+                                           "spans", "otlp", "csv", "html"),
                          [](const auto& info) { return info.param; });
 
 TEST_P(ScaleTest, TenMillionEventsFitIn200Megabytes) { export_within_200_mb("trace", 10'000'000); }

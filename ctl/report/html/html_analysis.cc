@@ -16,6 +16,7 @@ namespace {
 
 // With the styles and the script, a page stays under 5 MB.
 constexpr size_t kMostDataBytes = 4'700'000;
+constexpr size_t kMostRows = 1000;
 
 constexpr std::string_view kPageStart = "<!DOCTYPE html>\n<!-- shmtrace report -->\n";
 // The policy lets the page load nothing, whatever a trace holds.
@@ -54,7 +55,7 @@ class HtmlAnalysis final : public Analysis {
     command.example("shmtrace report --html report.html --by cmd trace");
     return {.title = "--html",
             .chooser = command.option(
-                "--html", "FILE", path_,
+                "--html", "PATH", path_,
                 "Write all that the trace has as one web page. Takes --by, --percentiles and --diff."),
             .compares = true,
             .borrows = {"--by", "--percentiles"}};
@@ -66,7 +67,7 @@ class HtmlAnalysis final : public Analysis {
     if (path_.empty()) throw std::invalid_argument("the name after --html is empty");
     if (request.diff && request.selection.directories.size() != 2)
       throw std::invalid_argument(
-          "--diff compares two traces: shmtrace report --html FILE --diff BEFORE AFTER");
+          "--diff compares two traces: shmtrace report --html PATH --diff BEFORE AFTER");
     (breakdown_ = request.breakdown).parse();
     trace::Selection selection = request.selection;
     for (size_t i = 0; i < (request.diff ? 2U : 1U); ++i) {
@@ -83,9 +84,11 @@ class HtmlAnalysis final : public Analysis {
     if (!unknown.empty()) throw std::runtime_error(unknown[0]);
   }
 
-  void write(Rows& /*rows*/) override {
+  void write(Rows& rows) override {
     std::vector<Row> runs;
-    for (PageRun& run : runs_) runs.push_back(data_of(run, breakdown_, kMostDataBytes / runs_.size()));
+    for (PageRun& run : runs_)
+      runs.push_back(
+          data_of(run, breakdown_, rows.section({}).limit(kMostRows), kMostDataBytes / runs_.size()));
     const std::string data = Row()
                                  .add("version", base::kVersion)
                                  .add("selection", shown(text_of_selection(request_->selection)))

@@ -12,7 +12,6 @@
 namespace shmtrace::ctl::html {
 namespace {
 
-constexpr size_t kMostRows = 1000;
 constexpr size_t kMostNamesWithWaterfalls = 40;
 constexpr size_t kMostListed = 8;
 
@@ -53,8 +52,8 @@ std::vector<PageRow*> longest_rows(PageRun& run) {
 }
 
 Row spans_data(PageRun& run, const std::vector<PageRow*>& rows,
-               const std::vector<trace::Percentile>& percentiles, size_t bytes) {
-  Row data = first_that_fit(std::min(rows.size(), kMostRows), bytes, [&](size_t index, size_t left) {
+               const std::vector<trace::Percentile>& percentiles, size_t most_rows, size_t bytes) {
+  Row data = first_that_fit(std::min(rows.size(), most_rows), bytes, [&](size_t index, size_t left) {
     PageRow& sum = *rows[index];
     Row row;
     const std::string_view group = sum.key.group.text;
@@ -276,7 +275,7 @@ Row summary_data(PageRun& run) {
 
 }  // namespace
 
-Row data_of(PageRun& run, const Breakdown& breakdown, size_t bytes) {
+Row data_of(PageRun& run, const Breakdown& breakdown, size_t most_spans, size_t bytes) {
   std::vector<trace::Percentile> percentiles = breakdown.percentiles();
   if (percentiles.empty()) percentiles = {trace::kP50, trace::kP99};
   std::vector<uint64_t> per_million;
@@ -290,7 +289,7 @@ Row data_of(PageRun& run, const Breakdown& breakdown, size_t bytes) {
   const size_t percent = (bytes - size_in_page(data.json())) / 100;
   const std::vector<PageRow*> rows = longest_rows(run);
   data.add("percentiles", numbers(per_million))
-      .add("spans", spans_data(run, rows, percentiles, 38 * percent));
+      .add("spans", spans_data(run, rows, percentiles, most_spans, 38 * percent));
   data.add("slowest", slowest_data(run, rows, 14 * percent)).add("flames", flames_data(run, 30 * percent));
   data.add(
       "counters",

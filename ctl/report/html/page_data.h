@@ -6,6 +6,6 @@
 namespace shmtrace::ctl::html {
 
 /// Each part keeps its largest items, so that the result takes no more than `bytes` in the page.
-base::Row data_of(PageRun& run, const Breakdown& breakdown, size_t bytes);
+base::Row data_of(PageRun& run, const Breakdown& breakdown, size_t most_spans, size_t bytes);
 
 }  // namespace shmtrace::ctl::html

@@ -248,6 +248,7 @@ void PageRun::add_sample(const trace::Event& event) {
   const trace::Sample sample = trace::sample_of(event);
   Flame& graph = flame(sample.is_off_cpu ? FlameKind::kAsleep : FlameKind::kOnCpu);
   const trace::Process& process = *processes.thread_of(event.origin.pid, event.origin.tid).process;
+  if (programs.size() < kMostPrograms && !process.name.empty()) programs.insert(process.name);
   graph.add(graph.path_of(graph.root_of(process.name), sample.stack), sample.duration_ns);
   ThreadLog& thread = waterfalls.thread_of(event.origin);
   const auto frame = std::ranges::find_if(
