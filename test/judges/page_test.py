@@ -77,7 +77,7 @@ class PageTest(Judge):
         self.page.resize(1280, 720)
 
     def test_it_shows_all_that_the_trace_has_and_works_by_keyboard(self) -> None:
-        trace = self.record_shop("shop", EVERYTHING, ["4000"])
+        trace = self.record_shop("shop-trace", EVERYTHING, ["4000"])
         self.show("--by", "route", trace)
         page = self.page
         self.assertEqual(page.texts("h2"), ["Summary", "Spans", "Slowest", "Flame graphs", "Counters", "Heap", "Locks",
@@ -159,7 +159,7 @@ class PageTest(Judge):
         self.look_at_each_section("lossy")
 
     def test_a_trace_with_nothing_in_it_says_so(self) -> None:
-        self.show("-e", "none:*", self.record_shop("shop", [], ["2"]))
+        self.show("-e", "none:*", self.record_shop("shop-trace", [], ["2"]))
         self.assertEqual(self.page.texts("h2"), ["Summary"])
         self.assertEqual(self.page.texts(".selection code"), ["-e 'none:*'"])
         self.look_at_each_section("empty")

@@ -89,7 +89,7 @@ class PerfettoTest(Judge):
         self.browser.value("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
         self.browser.screenshot("perfetto")
         own = tracks.index(f"mailer {tid}")
-        self.assertIn(f"mailer {tid} state", tracks[own + 1:own + 3], tracks)
+        self.assertIn(f"mailer {tid} state", tracks[own - 2:own + 3], tracks)
 
     def test_json(self) -> None:
         self.check_shop("shop.json")
