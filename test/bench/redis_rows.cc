@@ -3,6 +3,7 @@
 
 #include "test/bench/redis_rows.h"
 
+#include <sched.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -16,6 +17,25 @@
 
 namespace shmtrace::test {
 namespace {
+
+/// Keeps this process, and those that it starts meanwhile, on one CPU. Otherwise a request's cost varies by a
+/// fifth with where the scheduler has put the server and its client.
+class OneCpu {
+ public:
+  OneCpu() {
+    cpu_set_t one;
+    CPU_ZERO(&one);
+    CPU_SET(sched_getcpu(), &one);
+    if (sched_getaffinity(0, sizeof before_, &before_) != 0 || sched_setaffinity(0, sizeof one, &one) != 0)
+      throw std::runtime_error("cannot choose a CPU");
+  }
+  ~OneCpu() { sched_setaffinity(0, sizeof before_, &before_); }
+  OneCpu(const OneCpu&) = delete;
+  OneCpu& operator=(const OneCpu&) = delete;
+
+ private:
+  cpu_set_t before_{};
+};
 
 /// A server of our own that saves nothing, and listens only on a socket in a private folder.
 class Redis {
@@ -111,8 +131,8 @@ double worst_error(const std::map<std::string, double>& exact, std::map<std::str
 }  // namespace
 
 std::vector<Figure> sampled_heap() {
-  constexpr int kRounds = 15;
-  constexpr int kRequests = 40'000;
+  constexpr int kRounds = 31;
+  const OneCpu pinned;
   Redis untraced({});
   Redis sampled({"--malloc", "--sample-bytes", "512K"});
   Redis exact({"--malloc"});
@@ -122,8 +142,8 @@ std::vector<Figure> sampled_heap() {
     for (int round = 0; round < kRounds; ++round) exact.serve(requests, pipeline);
     return std::pair(ns[0], ns[1]);
   };
-  const auto [plain_ns, sampled_ns] = compare(kRequests, 1);
-  const auto [piped_ns, sampled_piped_ns] = compare(kRequests, 16);
+  const auto [plain_ns, sampled_ns] = compare(10'000, 1);
+  const auto [piped_ns, sampled_piped_ns] = compare(32'000, 16);
   for (Redis* redis : {&untraced, &sampled, &exact}) redis->stop();
   return {
       {"redis at 512K, CPU a request", sampled_ns, "ns", {Target::kTimesPeer, 1.05}, "untraced", plain_ns},
