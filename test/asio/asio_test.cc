@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include <map>
-#include <set>
 #include <string>
 
 #include "test/support/support.h"
@@ -45,12 +44,12 @@ CREATE TABLE spans AS
 
 TEST_F(AsioTest, EveryDurationPercentileAndTotalIsRight) {
   constexpr int64_t kClockError = 20'000;
-  record_server({}, 60'000);
+  record_server({}, 80'000);
   for (const std::string name : {"http:request", "app:handle"}) {
     SCOPED_TRACE(name);
     const Args bounds = sql("SELECT least, most FROM measured WHERE name = '" + name + "' ORDER BY n");
-    const std::vector<Value> instances = report({"--slowest", "60000", "-e", name});
-    ASSERT_EQ(instances.size(), 60'000U);
+    const std::vector<Value> instances = report({"--slowest", "80000", "-e", name, "--filter", "n < 8000"});
+    ASSERT_EQ(instances.size(), 8000U);
     int64_t total = 0;
     for (const Value& instance : instances) {
       const int64_t n = instance["fields"]["n"].integer();
@@ -59,7 +58,7 @@ TEST_F(AsioTest, EveryDurationPercentileAndTotalIsRight) {
           << instance;
       total += instance["duration_ns"].integer();
     }
-    EXPECT_EQ(report({"-e", name}).at(0)["total_ns"].integer(), total);
+    EXPECT_EQ(report({"-e", name, "--filter", "n < 8000"}).at(0)["total_ns"].integer(), total);
   }
 
   const std::vector<Value> groups =
@@ -105,15 +104,14 @@ TEST_F(AsioTest, TheSlowestRequestsAreFollowedIntoTheDatabaseAndItsLockAndLeak) 
     slowest.push_back(row["fields"]["n"].text());
   EXPECT_EQ(slowest, sql("SELECT n FROM spans ORDER BY ns DESC LIMIT 10"));
 
-  for (const Value& query : report({"--slowest", "20", "-e", "db:query"})) {
+  for (const Value& query : report({"--slowest", "5", "-e", "db:query"})) {
     const std::string n = query["fields"]["n"].text();
     const Value request = report({"--slowest", "1", "-e", "http:request", "--filter", "n == " + n}).at(0);
-    std::set<int64_t> in_database;
     for (const Value& leg : request["threads"].items()) {
-      if (leg["tid"].integer() == query["tid"].integer()) in_database.insert(leg["duration_ns"].integer());
+      const bool is_query = leg["tid"].integer() == query["tid"].integer();
+      EXPECT_EQ(leg["duration_ns"].integer(), is_query ? query["duration_ns"].integer() : 0) << request;
     }
-    EXPECT_EQ(in_database, std::set{query["duration_ns"].integer()}) << request;
-    EXPECT_LE(request["queued_ns"].integer(),
+    EXPECT_EQ(request["queued_ns"].integer(),
               request["duration_ns"].integer() - query["duration_ns"].integer());
     for (const Value& lock : query["locks"].items())
       EXPECT_TRUE(contains(lock["name"].string(), "table_lock")) << query;

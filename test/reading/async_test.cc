@@ -111,6 +111,9 @@ TEST_F(AsyncTest, IdsThatAreReusedNeverEndedOrLostAreReportedAndNotPaired) {
     EXPECT_EQ(reported(selection), Args{"a:job 1 7 0"});
     EXPECT_EQ(shmtrace_json(concat({"report", "--slowest", "9", dir()}, selection)).size(), 1U);
     EXPECT_TRUE(contains(shmtrace_ok(concat({"report", dir()}, selection)).err, "the id was reused"));
+    EXPECT_TRUE(
+        contains(shmtrace_ok(concat({"export", "--format", "folded", "-o", "-", dir()}, selection)).out,
+                 "[async];a:job 7000000\n"));
   }
   EXPECT_EQ(reported({"--tid", "13"}), Args{});
   EXPECT_EQ(reported({"--from", "31ms", "--to", "32ms"}), Args{});
@@ -118,6 +121,33 @@ TEST_F(AsyncTest, IdsThatAreReusedNeverEndedOrLostAreReportedAndNotPaired) {
   EXPECT_EQ(occurrences(text, "(not paired: id reused)"), 3U);
   EXPECT_EQ(occurrences(text, "(not paired: events were lost)"), 1U);
   EXPECT_EQ(occurrences(text, " ms  } a:job"), 1U);
+}
+
+TEST_F(AsyncTest, ACoroutineIsNotTakenForAnotherThreadsOrForWorkOnARequest) {
+  {
+    TraceMaker maker({.directory = dir()}, kStart, 1000, kMain);
+    const auto end_after = [&](uint64_t us, uint64_t duration_us) {
+      const trace::EventClass type{.name = "a:co",
+                                   .kind = MarkerKind::kEnd,
+                                   .fields = {{"duration_ns", FieldType::kU64}},
+                                   .format = "",
+                                   .role = trace::Role::kTimedEnd};
+      const shm::FieldValue value{.bits = 1000 * duration_us};
+      maker.writer().begin_run({10, 12, 1}, 0, 0);
+      maker.writer().add(maker.writer().declare(type), kStart + 1000 * us, {&value, 1});
+      maker.writer().end_run();
+    };
+    // Two threads each begin one at nearly the same time.
+    maker.begin(0, "a:co").as({10, 11, 1}).begin(2, "a:co");
+    end_after(3000, 3000);
+    end_after(9002, 9000);
+    mark(mark(mark(maker, 10, 1, kBegins, 1), 11, 5, trace::Role::kFlow, 1), 12, 8, kEnds, 1);
+  }
+  EXPECT_EQ(shmtrace_json({"report", "-e", "a:co", "--tid", "11", dir()}).at(0)["max_ns"].unsigned_integer(),
+            9 * kMs);
+  EXPECT_EQ(
+      shmtrace_json({"report", "--slowest", "1", "-e", "a:job", dir()}).at(0)["queued_ns"].unsigned_integer(),
+      7 * kMs);
 }
 
 TEST_F(AsyncTest, EachChunkStartsWithTheSpansThatAreOpen) {

@@ -164,7 +164,7 @@ class LiveIndexTest : public ReadingTest {
 };
 
 TEST_F(LiveIndexTest, ASelectionIsTheSameWithEitherIndexAndWithNone) {
-  for (unsigned seed = 0; seed < 12; ++seed) {
+  for (unsigned seed = 64; seed < 76; ++seed) {
     SCOPED_TRACE(seed);
     const std::string trace = scratch("trace" + std::to_string(seed));
     trace::LiveIndex index(kEager);

@@ -295,6 +295,19 @@ const CallTree::Slice* CallTree::end_timed(const Event& event, uint32_t subject)
   return &slice_;
 }
 
+std::optional<uint64_t> CallTree::innermost_begin(Origin origin) const {
+  // Below a few suspended spans there are only more of them, perhaps thousands.
+  constexpr size_t kMostPassedOver = 16;
+  const auto thread = threads_.find(origin);
+  if (thread == threads_.end()) return std::nullopt;
+  const std::vector<Open>& stack = thread->second.stack;
+  for (size_t above = 0; above < std::min(stack.size(), kMostPassedOver); ++above) {
+    const Open& open = stack[stack.size() - 1 - above];
+    if (!suspended_.contains(open.subject)) return open.begin;
+  }
+  return std::nullopt;
+}
+
 std::vector<uint32_t> CallTree::open_spans(Origin origin, size_t most) const {
   std::vector<uint32_t> spans;
   const auto thread = threads_.find(origin);

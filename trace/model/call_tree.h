@@ -78,12 +78,9 @@ class CallTree {
   /// Copies the event that began it, for Slice::beginning.
   void keep_fields(const Event& beginning);
 
-  /// When a thread's innermost open slice began; nothing if the thread has none.
-  std::optional<uint64_t> innermost_begin(Origin origin) const {
-    const auto thread = threads_.find(origin);
-    if (thread == threads_.end() || thread->second.stack.empty()) return std::nullopt;
-    return thread->second.stack.back().begin;
-  }
+  /// When the innermost slice that a thread is surely running began; nothing if there is none. It passes over
+  /// those of suspended() subjects.
+  std::optional<uint64_t> innermost_begin(Origin origin) const;
   bool has_open(Origin origin) const {
     const auto thread = threads_.find(origin);
     return thread != threads_.end() && !thread->second.stack.empty();

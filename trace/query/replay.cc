@@ -124,8 +124,9 @@ class Replay {
     show(thread);
     thread.last_time = now_;
     cutting_ = thread.process;
-    const CallTree::Slice* slice = tree_.add({key_of(*thread.process, thread.tid), now_, event.type,
-                                              event.values, nullptr, event.stack, event.moved_from});
+    const CallTree::Slice* slice =
+        tree_.add({key_of(*thread.process, thread.tid), now_, event.type, event.values, nullptr, event.stack,
+                   event.moved_from, event.verdict});
     const MarkerKind kind = event.type->kind;
     const Edge edge{now_, &event, is_context ? kClipped : "", slice};
     if (slice != nullptr && slice->is_async) {
@@ -225,16 +226,16 @@ class Replay {
     thread.slices.erase(thread.slices.begin() + ptrdiff_t(index));
   }
 
-  /// Ends the slices of a thread, or with tid 0 of all.
-  void cut(Process& process, int32_t tid, const std::string& cause) {
+  /// Ends the slices of a thread, or with tid 0 of all, at a gap or else at their exit.
+  void cut(Process& process, int32_t tid, const Gap* gap = nullptr) {
     cutting_ = &process;
-    cause == "exit" ? tree_.end_all(key_of(process, tid))
-                    : tree_.cut({key_of(process, tid), now_, now_, 1, cause});
+    gap == nullptr ? tree_.end_all(key_of(process, tid))
+                   : tree_.cut({key_of(process, tid), now_, gap->end, gap->count, gap->cause});
   }
 
   void add_note(Thread& thread, const Event& note, bool is_context) {
     const Role role = note.type->role;
-    if (ends_image(*note.type)) cut(*thread.process, 0, "exit");
+    if (ends_image(*note.type)) cut(*thread.process, 0);
     table_.add_note(note);
     if (thread.is_shown && (role == Role::kProcessStart || role == Role::kThreadName)) reintroduce(thread);
     visitor_.note(thread, note);
@@ -253,7 +254,7 @@ class Replay {
       for (auto& [tid, each] : process.threads) enter_state(each, "", now_);
     };
     if (!is_sched) {
-      cut(*thread.process, thread.tid, gap.cause);
+      cut(*thread.process, thread.tid, &gap);
     } else if (gap.origin.pid == 0) {
       table_.for_each_process(end_states);
     } else if (thread.tid == 0) {
@@ -290,7 +291,7 @@ class Replay {
 
   void end_thread(Thread& thread) {
     Process& process = *thread.process;
-    cut(process, thread.tid, "exit");
+    cut(process, thread.tid);
     // A process without the runtime has no notes, so its main thread's exit is the only sign of its end.
     if (thread.tid == process.pid && process.images.empty()) table_.retire(process, Process::Life::kEnded);
   }
@@ -335,7 +336,7 @@ class Replay {
   }
 
   void forget(Process& process) {
-    cut(process, 0, "exit");
+    cut(process, 0);
     for (auto& [tid, thread] : process.threads) {
       enter_state(thread, "", std::min(now_, process.end_time));
       // A thread with no name of its own has its process's, which may have changed.

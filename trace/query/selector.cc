@@ -137,7 +137,7 @@ bool Selector::takes(const Event& event) {
     tree_.end_async(event.origin, CallTree::Unpaired::kNo);
     ending_at_edge_ = false;
   }
-  if (!has_thread && crosses_threads(*event.type)) return takes_from_other_thread(event, number);
+  if (!has_thread && (begins || is_end(kind))) return takes_from_other_thread(event, number);
   if (!has_thread) return verdict.is_needed && takes_other(event, verdict, false);
   if (phase_ == Phase::kAfter) {
     // Only now is it known that the thread outlived --to.
@@ -157,13 +157,14 @@ bool Selector::takes(const Event& event) {
   return takes_other(event, verdict, true);
 }
 
-// A span belongs to the thread that began it, wherever it ends. The beginnings of other threads may reuse its
-// id.
+// A span belongs to the thread that began it, wherever it ends. The tree needs the other threads' spans too:
+// they may reuse its id, and their ends must not be taken for its own.
 bool Selector::takes_from_other_thread(const Event& event, uint64_t number) {
   if (phase_ == Phase::kAfter) return false;
   const CallTree::Slice* slice = tree_.add(event, kPerNumber * number);
   if (slice == nullptr) return gave_unpaired_ && event.type->role == Role::kAsyncEnd;
-  return takes_end(event, *slice, criteria_.passes_filter(event, criteria_.verdict(*event.type)));
+  const bool is_kept = (slice->tag & kKept) != 0;
+  return takes_end(event, *slice, is_kept && criteria_.passes_filter(event, criteria_.verdict(*event.type)));
 }
 
 bool Selector::takes_other(const Event& event, const Criteria::Verdict& verdict, bool has_thread) {

@@ -43,7 +43,9 @@ void Legs::end_slice(const trace::CallTree::Slice& slice) {
   for (; at != last; at = waiting_.erase(at)) {
     Span& span = spans_.at(at->second);
     const auto open = std::ranges::find(span.open, at, &std::pair<Waiting::iterator, size_t>::first);
-    span.legs[open->second].end = slice.end;
+    Leg& leg = span.legs[open->second];
+    // The slice has turned out to be a coroutine's, which its thread may not have been running.
+    tree_.suspended().contains(slice.subject) ? leg.begin = leg.end : leg.end = slice.end;
     span.open.erase(open);
   }
 }
