@@ -59,7 +59,12 @@ class ProfiledProgram {
  public:
   explicit ProfiledProgram(Words program) : program_(std::move(program)) {}
 
-  double plain_ms() { return run_timed({}).program_ms; }
+  /// The program has no runtime, so this collector only makes its rounds.
+  double plain_ms() {
+    const Times times = run_timed({"prefix/bin/shmtrace", "record", "--force", "-o", trace(), "--"});
+    idle_cpu_.push_back(1000 * times.second_cpu_ms / (times.program_ms / 2));
+    return times.program_ms;
+  }
 
   double shmtrace_ms() {
     const Times times =
@@ -100,7 +105,8 @@ class ProfiledProgram {
              {Target::kAtMost, 5},
              "perf",
              middle(perf_cpu_)},
-            {"The same, in the first run", middle(our_first_cpu_), "us", {Target::kNone, 0}},
+            {"Of that, its idle rounds", middle(idle_cpu_), "us", {Target::kNone, 0}},
+            {"With loading, in the first run", middle(our_first_cpu_), "us", {Target::kNone, 0}},
             {"Size of the trace", double(bytes) / 1024, "KiB", {Target::kTimesCheaper, 50}, "perf", perf_kib},
             {"From the end to a report",
              middle(our_waits_),
@@ -199,6 +205,7 @@ class ProfiledProgram {
   SampleCounts perfs_;
   std::vector<double> our_first_cpu_;
   std::vector<double> our_cpu_;
+  std::vector<double> idle_cpu_;  // For each millisecond, which is about one sample.
   std::vector<double> perf_cpu_;
   std::vector<double> our_waits_;
   std::vector<double> perf_waits_;

@@ -113,7 +113,7 @@ TEST_F(SlowRequests, ATriggerKeepsOnlyTheLastMomentsAndCountsTheRest) {
     lost = row["lost"].number();
   }
   EXPECT_GT(kept, 1000);
-  EXPECT_LE(kept, 524'288);
+  EXPECT_LE(kept, 470'000);
   EXPECT_GE(kept + lost, 750'000);
 }
 

@@ -11,7 +11,15 @@
 
 namespace shmtrace::collector {
 
-struct SampledStack;
+struct CodePlace;
+struct SampledCallers;
+
+/// A call stack that the profiler has unwound but not yet named. A thread is seen at many more places than it
+/// has chains of callers, so samples share only those.
+struct SampledStack {
+  const CodePlace* innermost = nullptr;       ///< Null if the thread had no registers.
+  std::shared_ptr<SampledCallers> callers{};  ///< Null if the stack was not seen.
+};
 
 /// A thread's events share one of these until it gets another name.
 struct ThreadNames {
@@ -26,7 +34,7 @@ struct KernelEvent {
   const char* marker = nullptr;  ///< One of shm::names, or null if there is only a new name to write.
   std::shared_ptr<const ThreadNames> names{};  ///< Null if they are not known.
   uint64_t duration_ns = 0;                    ///< These two are for the profiler's samples.
-  std::shared_ptr<SampledStack> stack{};
+  SampledStack stack{};
 };
 
 struct KernelBatch {

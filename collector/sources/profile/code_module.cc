@@ -36,6 +36,16 @@ UnwindRule rule_at_entry() {
 #endif
 }
 
+QuickStep quick_step_for(const shm::FrameRule& rule) {
+  const QuickStep step{static_cast<int32_t>(rule.offset), static_cast<int16_t>(rule.return_offset),
+                       static_cast<int16_t>(rule.frame_pointer_offset), rule.base};
+  const bool fits = step.frame_offset == rule.offset && step.return_offset == rule.return_offset &&
+                    step.frame_pointer_offset == rule.frame_pointer_offset;
+  const bool realigns = rule.base == shm::FrameRule::Base::kAtFramePointer ||
+                        rule.frame_pointer == shm::FrameRule::Saved::kAtFramePointer;
+  return fits && !realigns ? step : QuickStep{};
+}
+
 }  // namespace
 
 /// Reads by the addresses that the module was linked for.
@@ -180,10 +190,22 @@ std::optional<uint64_t> CodeModule::stubs_at(uint64_t address) const {
   return std::nullopt;
 }
 
-uint64_t CodeModule::find_entry(uint64_t address) const {
-  if (index_ != 0) return tables_.find(index_, address);
+bool CodeModule::find_entry(uint64_t address, shm::FrameEntry& entry) const {
   const auto after = std::ranges::upper_bound(entries_, std::pair(address, UINT64_MAX));
-  return after != entries_.begin() ? after[-1].second : 0;
+  const uint64_t place = after != entries_.begin() ? after[-1].second : tables_.find(index_, address);
+  return tables_.read(place, entry) && address - entry.start < entry.size;
+}
+
+const UnwindRule* CodeModule::rule_at(uint64_t address) {
+  const auto [known, is_new] = rules_.try_emplace(address);
+  std::optional<UnwindRule>& rule = known->second;
+  if (shm::FrameEntry entry; is_new && find_entry(address, entry)) {
+    rule = UnwindRule{entry.return_register};
+    if (entry.return_register > kPcRegister || !shm::FrameProgram(entry, *rule).run_to(address)) rule.reset();
+  } else if (is_new && stubs_at(address)) {
+    rule = rule_at_entry();
+  }
+  return rule ? &*rule : nullptr;
 }
 
 const CodePlace& CodeModule::place_at(uint64_t address) {
@@ -194,15 +216,16 @@ const CodePlace& CodeModule::place_at(uint64_t address) {
   CodePlace& place = known->second;
   if (!is_new) return place;
   shm::FrameEntry entry;
-  if (tables_.read(find_entry(address), entry) && address - entry.start < entry.size) {
-    place.function = entry.start;
-    place.rule.return_register = entry.return_register;
-    if (entry.return_register <= kPcRegister && shm::FrameProgram(entry, place.rule).run_to(address))
-      place.kind = entry.is_signal_frame ? kSignalReturn : place.rule.has_no_caller() ? kThreadStart : kPlain;
-  } else if (stubs_at(address)) {
+  const bool has_entry = find_entry(address, entry);
+  if (has_entry) place.function = entry.start;
+  if (has_entry && !entry.is_signal_frame) place.step = quick_step_for(shm::frame_rule_at(entry, address));
+  if (place.step.base != shm::FrameRule::Base::kNone) {
     place.kind = kPlain;
-    place.rule = rule_at_entry();
-  } else if (entry_point_ != 0 && address - entry_point_ < kStartBytes) {
+  } else if (const UnwindRule* rule = rule_at(address)) {
+    place.kind = has_entry && entry.is_signal_frame ? kSignalReturn
+                 : rule->has_no_caller()            ? kThreadStart
+                                                    : kPlain;
+  } else if (!has_entry && entry_point_ != 0 && address - entry_point_ < kStartBytes) {
     place.kind = kThreadStart;
     place.function = entry_point_;
   }

@@ -3,6 +3,7 @@
 
 #include <elf.h>
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -14,29 +15,44 @@
 #include "collector/sources/profile/unwind_rule.h"
 #include "shm/catalogue.h"
 #include "shm/system.h"
+#include "shm/unwind/frame_rule.h"
 #include "trace/symbols/loaded_module.h"
 
 namespace shmtrace::collector {
 
 class CodeModule;
 
-/// One instruction at which a thread was seen, or from which it made a call. It never changes.
+/// A shm::FrameRule in which the frame is a register plus an offset, packed for a cache.
+struct QuickStep {
+  int32_t frame_offset = 0;
+  int16_t return_offset = 0;                                ///< From the frame's address, as is the next.
+  int16_t frame_pointer_offset = 0;                         ///< 0 if the frame pointer is unchanged.
+  shm::FrameRule::Base base = shm::FrameRule::Base::kNone;  ///< kNone if the place needs its UnwindRule.
+};
+
+/// One instruction at which a thread was seen, or from which it made a call.
 struct CodePlace {
   enum class Kind : uint8_t {
-    kUndescribed,  ///< No table covers it, so it has no `rule`.
+    kUndescribed,  ///< No table covers it, so it has no rule.
     kPlain,
     kThreadStart,
     kSignalReturn,  ///< Its "caller" was interrupted, and has made no call.
   };
 
+  // These never change.
   CodeModule* module = nullptr;  ///< Null for generated code, and for a file that cannot be read.
   uint64_t address = 0;          ///< In the module's file.
   uint64_t function = 0;         ///< Where the code that its table describes begins; else `address`.
+  QuickStep step{};
   Kind kind = Kind::kUndescribed;
-  UnwindRule rule{};
+
+  // Only the thread that writes the trace uses these: its frames in one chunk, as a call and as the
+  // innermost.
+  mutable uint64_t chunk = 0;
+  mutable std::array<const std::vector<uint32_t>*, 2> frames{};
 };
 
-/// Only the sampling thread calls place_at(). The rest is constant once it has been read.
+/// Only the sampling thread calls place_at() and rule_at(). The rest is constant once it has been read.
 class CodeModule : public std::enable_shared_from_this<CodeModule> {
  public:
   /// These return null unless they find a module for this kind of processor. `path` is only its name.
@@ -47,6 +63,8 @@ class CodeModule : public std::enable_shared_from_this<CodeModule> {
   /// The address in the file of the code at `offset` in it; nothing if there is no code there.
   std::optional<uint64_t> address_of_code(uint64_t offset) const;
   const CodePlace& place_at(uint64_t address);
+  /// Null if there is none that can be followed.
+  const UnwindRule* rule_at(uint64_t address);
 
   const std::string& path() const { return path_; }
   /// A path that opens the very file, wherever it was; empty if the module was read from memory.
@@ -63,7 +81,7 @@ class CodeModule : public std::enable_shared_from_this<CodeModule> {
   void read_build_id(const Bytes& bytes);
   void read_tables(const Bytes& bytes);
   void read_sections();
-  uint64_t find_entry(uint64_t address) const;
+  bool find_entry(uint64_t address, shm::FrameEntry& entry) const;
 
   std::string path_;
   shm::Fd file_;
@@ -78,6 +96,7 @@ class CodeModule : public std::enable_shared_from_this<CodeModule> {
   // Without that index: where each function starts, and the place of its entry.
   std::vector<std::pair<uint64_t, uint64_t>> entries_;
   std::unordered_map<uint64_t, CodePlace> places_;
+  std::unordered_map<uint64_t, std::optional<UnwindRule>> rules_;
 };
 
 }  // namespace shmtrace::collector

@@ -37,7 +37,7 @@ void ProfileFeed::write(trace::TraceWriter& writer, const KernelEvent& event) {
     sleep_class_ = writer.declare(sample_class(shm::names::kSleepSample, trace::Role::kOffCpu));
   }
   const std::array<shm::FieldValue, 2> values = {
-      {{.bits = event.duration_ns}, {.bits = namer_.number_of(writer, event.stack.get())}}};
+      {{.bits = event.duration_ns}, {.bits = namer_.number_of(writer, event.stack)}}};
   writer.add(event.marker == shm::names::kCpuSample ? cpu_class_ : sleep_class_, event.time, values);
 }
 
@@ -48,8 +48,8 @@ void ProfileFeed::introduce_process(trace::TraceWriter& writer, uint64_t time) {
 }
 
 size_t ProfileFeed::size_of(const KernelEvent& event) const {
-  if (event.stack == nullptr) return sizeof event;
-  return sizeof event + sizeof *event.stack + sizeof(void*) * event.stack->places.size();
+  if (event.stack.callers == nullptr) return sizeof event;
+  return sizeof event + sizeof(SampledCallers) + sizeof(void*) * event.stack.callers->places.size();
 }
 
 }  // namespace shmtrace::collector

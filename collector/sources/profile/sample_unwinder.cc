@@ -3,6 +3,9 @@
 
 #include <algorithm>
 #include <bit>
+#include <optional>
+#include <span>
+#include <utility>
 
 #include "collector/sources/perf/proc_files.h"
 #include "collector/sources/profile/dwarf_expression.h"
@@ -13,8 +16,6 @@ namespace shmtrace::collector {
 namespace {
 
 constexpr size_t kMostSampledFrames = 1024;
-// Past this many frames in all, the shared stacks are forgotten.
-constexpr size_t kMostSharedFrames = 1'000'000;
 
 const CodePlace place_in_no_module;
 
@@ -38,37 +39,60 @@ class SampleUnwinder::Walk {
   Walk(SampleUnwinder& unwinder, AddressSpace& space, const ThreadState& state)
       : unwinder_(unwinder), space_(space), state_(state), registers_(state.registers) {}
 
-  /// Appends the frames. True if it reached the start of the thread.
-  bool run(std::vector<const CodePlace*>& places) {
+  enum class End : uint8_t { kThreadStart, kCut, kNeedsAllRegisters };
+
+  /// Appends the frames. If it `is_quick`, it mostly follows only the stack pointer and the frame pointer.
+  End run(std::vector<const CodePlace*>& places, bool is_quick) {
     using enum CodePlace::Kind;
     // A call may be its function's last instruction, so a return address is looked up one byte earlier.
     bool has_called = false;
+    bool has_dropped_registers = false;
     for (size_t steps = 0; steps < kMostSampledFrames && registers_.pc() != 0; ++steps) {
       const uint64_t address = registers_.pc() - (has_called ? 1 : 0);
-      const CodePlace& place = unwinder_.place_at(space_, address, state_.tid);
-      if (place.module == nullptr && !space_.is_code(address)) return false;
+      const KnownPlace& known = unwinder_.place_at(space_, address, state_.tid);
+      if (is_quick && known.step.base != shm::FrameRule::Base::kNone) [[likely]] {
+        places.push_back(known.place);
+        if (!take_quick_step(known.step)) return End::kCut;
+        has_called = has_dropped_registers = true;
+        continue;
+      }
+      const CodePlace& place = *known.place;
+      if (place.module == nullptr && !space_.is_code(address)) return End::kCut;
       if (place.module != nullptr || places.empty() || places.back() != &place) places.push_back(&place);
-      if (place.kind == kThreadStart) return true;
+      if (place.kind == kThreadStart) return End::kThreadStart;
       place_ = &place;
       module_base_ = address - place.address;
       is_return_stub_ = false;
-      if (!(place.kind == kUndescribed ? follow_frame_pointer() : apply(place.rule))) return false;
+      const UnwindRule* rule = place.kind != kUndescribed ? place.module->rule_at(place.address) : nullptr;
+      if (!(rule != nullptr ? apply(*rule) : follow_frame_pointer()))
+        return has_dropped_registers ? End::kNeedsAllRegisters : End::kCut;
       if (is_return_stub_ && has_called) places.pop_back();
       has_called = place.kind != kSignalReturn;
     }
-    return false;
+    return End::kCut;
   }
 
  private:
+  bool take_quick_step(QuickStep step) {
+    const uint64_t sp = registers_.sp();
+    uint64_t frame_pointer = registers_.get(shm::kFramePointerRegister).value_or(0);
+    const uint64_t frame =
+        (step.base == shm::FrameRule::Base::kStackPointer ? sp : frame_pointer) + step.frame_offset;
+    const std::optional<uint64_t> return_address = state_.stack_word(frame + step.return_offset);
+    if (frame <= sp || !return_address) return false;
+    if (const uint64_t slot = frame + step.frame_pointer_offset; step.frame_pointer_offset != 0 && slot >= sp)
+      frame_pointer = state_.stack_word(slot).value_or(0);
+    registers_.keep_only(*return_address & shm::CallWord::kAddress, frame, frame_pointer);
+    return true;
+  }
+
   // Generated code has no tables, but often keeps a frame pointer.
   bool follow_frame_pointer() {
     const uint64_t frame = registers_.get(shm::kFramePointerRegister).value_or(0);
     const std::optional<uint64_t> return_address = state_.stack_word(frame + 8);
     if (frame < registers_.sp() || !return_address) return false;
-    registers_ = {};
-    registers_.set(shm::kFramePointerRegister, state_.stack_word(frame));
-    registers_.set(shm::kStackPointerRegister, frame + 16);
-    registers_.set(kPcRegister, *return_address & shm::CallWord::kAddress);
+    registers_.keep_only(*return_address & shm::CallWord::kAddress, frame + 16,
+                         state_.stack_word(frame).value_or(0));
     return true;
   }
 
@@ -136,7 +160,8 @@ class SampleUnwinder::Walk {
     const uint64_t least = registers_.sp() + size_of_locals(code) - 16 - lowest;
     for (uint64_t frame = least; frame <= least + kMostPadding; frame += 8) {
       const uint64_t call = state_.stack_word(frame + 8).value_or(0) - 1;
-      if (unwinder_.place_at(space_, call, state_.tid).kind != CodePlace::Kind::kUndescribed) return frame;
+      if (unwinder_.place_at(space_, call, state_.tid).place->kind != CodePlace::Kind::kUndescribed)
+        return frame;
     }
 #endif
     return std::nullopt;
@@ -154,44 +179,58 @@ class SampleUnwinder::Walk {
   bool is_return_stub_ = false;
 };
 
-const CodePlace& SampleUnwinder::place_at(AddressSpace& space, uint64_t address, int32_t tid) {
+inline const SampleUnwinder::KnownPlace& SampleUnwinder::place_at(AddressSpace& space, uint64_t address,
+                                                                  int32_t tid) {
+  static constexpr KnownPlace kInNoModule{0, &place_in_no_module};
+  const auto version = static_cast<uint32_t>(space.version());
   KnownPlace& known = known_places_[shm::hash_index(address + (space.version() << 48), kCacheBits)];
-  if (known.address == address && known.version == space.version()) return *known.place;
+  if (known.address == address && known.version == version) [[likely]]
+    return known;
   const CodePlace* place = space.place_at(address, tid);
-  if (place == nullptr) return place_in_no_module;
-  known = {space.version(), address, place};
-  return *place;
+  return place != nullptr ? known = {address, place, place->step, version} : kInNoModule;
 }
 
-std::shared_ptr<SampledStack> SampleUnwinder::unwind(AddressSpace& space, const ThreadState& state) {
-  places_.clear();
-  const bool is_whole = Walk(*this, space, state).run(places_);
-  return share(state.is_in_kernel, !is_whole);
+SampledStack SampleUnwinder::unwind(AddressSpace& space, const ThreadState& state) {
+  // Another processor wrote the copy. Each frame's place in it depends on the one before, so without this the
+  // cache misses would come one after the other.
+  constexpr size_t kUsualDepthBytes = 4096;
+  constexpr size_t kCacheLine = 64;
+  for (size_t at = 0; at < std::min(state.stack.size(), kUsualDepthBytes); at += kCacheLine)
+    __builtin_prefetch(&state.stack[at]);
+
+  const auto walk = [&](bool is_quick) {
+    places_.clear();
+    return Walk(*this, space, state).run(places_, is_quick);
+  };
+  Walk::End end =
+      state.registers.get(shm::kFramePointerRegister) ? walk(true) : Walk::End::kNeedsAllRegisters;
+  if (end == Walk::End::kNeedsAllRegisters) end = walk(false);
+  return share(state.is_in_kernel, end != Walk::End::kThreadStart);
 }
 
-void SampleUnwinder::forget_stacks() {
-  stacks_.clear();
-  stacks_places_ = 0;
-}
+void SampleUnwinder::forget_stacks() { std::ranges::fill(known_callers_, KnownCallers{}); }
 
-std::shared_ptr<SampledStack> SampleUnwinder::share(bool is_in_kernel, bool is_cut) {
-  if (stacks_places_ > kMostSharedFrames) forget_stacks();
-  uint64_t hash = (is_in_kernel ? 2 : 0) + (is_cut ? 1 : 0);
-  for (const CodePlace* place : places_) hash = shm::hash_word(std::bit_cast<uint64_t>(place), hash);
-  std::shared_ptr<SampledStack>& stack = stacks_[hash];
-  if (stack != nullptr && stack->places == places_ && stack->is_in_kernel == is_in_kernel &&
-      stack->is_cut == is_cut)
-    return stack;
-  stack = std::make_shared<SampledStack>(SampledStack{places_, {}, is_in_kernel, is_cut});
+// An entry keeps its places alive, so no others can have their addresses. The 64-bit hash is trusted.
+SampledStack SampleUnwinder::share(bool is_in_kernel, bool is_cut) {
+  const CodePlace* innermost = places_.empty() ? nullptr : places_[0];
+  const auto outer = std::span(places_).subspan(places_.empty() ? 0 : 1);
+  uint64_t hash = shm::hash_word((is_in_kernel ? 2 : 0) + (is_cut ? 1 : 0));
+  hash = shm::hash_word(innermost != nullptr ? std::bit_cast<uint64_t>(innermost->module) : 0, hash);
+  for (const CodePlace* place : outer) hash = shm::hash_word(std::bit_cast<uint64_t>(place), hash);
+  KnownCallers& known = known_callers_[shm::hash_index(hash, kCacheBits)];
+  if (known.hash == hash && known.callers != nullptr) return {innermost, known.callers};
+
+  std::vector<std::shared_ptr<CodeModule>> modules;
   for (const CodePlace* place : places_) {
     const auto is_its = [&](const std::shared_ptr<CodeModule>& module) {
       return module.get() == place->module;
     };
-    if (place->module != nullptr && std::ranges::none_of(stack->modules, is_its))
-      stack->modules.push_back(place->module->shared_from_this());
+    if (place->module != nullptr && std::ranges::none_of(modules, is_its))
+      modules.push_back(place->module->shared_from_this());
   }
-  stacks_places_ += places_.size() + 1;
-  return stack;
+  known = {hash, std::make_shared<SampledCallers>(
+                     SampledCallers{{outer.begin(), outer.end()}, std::move(modules), is_in_kernel, is_cut})};
+  return {innermost, known.callers};
 }
 
 }  // namespace shmtrace::collector

@@ -40,7 +40,7 @@ SampledProcesses::Thread& SampledProcesses::thread_of(Process& process, int32_t 
 }
 
 SleepClock::Report SampledProcesses::reporter(int32_t pid, int32_t tid, const Thread& thread) {
-  return [this, pid, tid, &thread](uint64_t end, uint64_t duration_ns, std::shared_ptr<SampledStack> stack) {
+  return [this, pid, tid, &thread](uint64_t end, uint64_t duration_ns, SampledStack stack) {
     batch_.events.push_back(
         {pid, tid, end, shm::names::kSleepSample, thread.names, duration_ns, std::move(stack)});
   };
@@ -82,7 +82,7 @@ void SampledProcesses::add_sample(const PerfRecord& record) {
   state.is_in_kernel = !is_switch && (record.misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_USER;
   Process& process = process_of(record.pid, record.tid);
   Thread& thread = thread_of(process, record.tid);
-  std::shared_ptr<SampledStack> stack = unwinder_.unwind(process.code, state);
+  SampledStack stack = unwinder_.unwind(process.code, state);
   if (is_switch) return thread.sleeps.set_stack(std::move(stack), 0);
   batch_.events.push_back(
       {record.pid, record.tid, record.time, shm::names::kCpuSample, thread.names, period, std::move(stack)});
@@ -161,7 +161,7 @@ void SampledProcesses::recover(uint64_t time) {
 void SampledProcesses::look_at_sleeper(Process& process, int32_t tid, Thread& thread) {
   const std::optional<ThreadState> state = state_of_sleeper(tid, settings_.stack_bytes, stack_copy_);
   const uint64_t seen_until = shm::monotonic_ns();
-  thread.sleeps.set_stack(state ? unwinder_.unwind(process.code, *state) : nullptr, seen_until);
+  thread.sleeps.set_stack(state ? unwinder_.unwind(process.code, *state) : SampledStack{}, seen_until);
 }
 
 void SampledProcesses::look_around(uint64_t time) {

@@ -17,6 +17,7 @@ namespace {
 
 // If nobody takes the samples, those beyond this many are counted as lost.
 constexpr size_t kMostWaitingSamples = 1'000'000;
+constexpr uint64_t kLongestDelay = 150 * shm::kMillisecond;
 
 PerfEvents open_sampling_events(int32_t pid, const ProfileSettings& settings) {
   // The kernel's limit: a record's size has 16 bits.
@@ -96,11 +97,15 @@ uint64_t Sampler::read_records(bool last) {
         {{}, events[kept].time, now, events.size() - kept, shm::name_of(shm::LossCause::kProfile)});
     events.resize(kept);
   }
-  return now;
+  return read_until_ = now;
 }
 
 KernelBatch Sampler::take(bool with_open_sleeps) {
   const std::scoped_lock lock(mutex_);
+  // Few large batches cost less than many small ones, so the reading is left to the thread while that keeps
+  // up.
+  if (!with_open_sleeps && shm::monotonic_ns() - read_until_ < kLongestDelay)
+    return std::exchange(batch_, {});
   const uint64_t now = read_records(is_stopping_.load());
   with_open_sleeps ? processes_.flush(now) : processes_.look_around(now);
   return std::exchange(batch_, {});

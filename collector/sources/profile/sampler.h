@@ -41,6 +41,7 @@ class Sampler {
   std::thread thread_;
 
   std::mutex mutex_;  // Guards the rest, and PerfEvents::take().
+  uint64_t read_until_ = 0;
   KernelBatch batch_;
   SampledProcesses processes_{settings_, batch_};
 };

@@ -6,20 +6,20 @@
 
 namespace shmtrace::collector {
 
-void SleepClock::set_stack(std::shared_ptr<SampledStack> stack, uint64_t seen_until) {
+void SleepClock::set_stack(SampledStack stack, uint64_t seen_until) {
   stack_ = std::move(stack);
   seen_until_ = seen_until;
 }
 
 void SleepClock::fall_asleep(uint64_t time) {
   // A look belongs to an earlier sleep, whose end was lost.
-  if (seen_until_ != 0) set_stack(nullptr, 0);
+  if (seen_until_ != 0) set_stack({}, 0);
   since_ = reported_until_ = time;
 }
 
 void SleepClock::forget() {
   since_ = 0;
-  set_stack(nullptr, 0);
+  set_stack({}, 0);
 }
 
 void SleepClock::wake(uint64_t time, uint64_t look_interval_ns, const Report& report) {
@@ -30,8 +30,8 @@ void SleepClock::wake(uint64_t time, uint64_t look_interval_ns, const Report& re
   const bool is_short = time - since_ < longest_short;
   const uint64_t duration = time - reported_until_;
   // If it woke during the look, the stack may have been read as it changed.
-  if (time < seen_until_) stack_ = nullptr;
-  if (stack_ == nullptr && is_short) {
+  if (time < seen_until_) stack_ = {};
+  if (stack_.callers == nullptr && is_short) {
     missed_ns_ += duration;
     if (missed_ns_ > kMostMissedIntervals * look_interval_ns) report_missed(time, report);
   } else {
@@ -48,7 +48,7 @@ void SleepClock::report_so_far(uint64_t time, uint64_t least_ns, const Report& r
 }
 
 void SleepClock::report_missed(uint64_t time, const Report& report) {
-  if (missed_ns_ != 0) report(time, std::exchange(missed_ns_, 0), nullptr);
+  if (missed_ns_ != 0) report(time, std::exchange(missed_ns_, 0), {});
 }
 
 }  // namespace shmtrace::collector

@@ -7,19 +7,18 @@
 
 #include <cstdint>
 #include <functional>
-#include <memory>
 
-#include "collector/sources/profile/sampled_stack.h"
+#include "collector/sources/perf/kernel_event.h"
 
 namespace shmtrace::collector {
 
 class SleepClock {
  public:
-  /// Takes time that ends at `end`. The stack is null if none was seen.
-  using Report = std::function<void(uint64_t end, uint64_t duration_ns, std::shared_ptr<SampledStack>)>;
+  /// Takes time that ends at `end`.
+  using Report = std::function<void(uint64_t end, uint64_t duration_ns, SampledStack)>;
 
   /// `seen_until` is when the look ended; 0 for a stack from the context switch that is about to follow.
-  void set_stack(std::shared_ptr<SampledStack> stack, uint64_t seen_until);
+  void set_stack(SampledStack stack, uint64_t seen_until);
   void fall_asleep(uint64_t time);
   /// Drops the current sleep, if there is one.
   void forget();
@@ -32,12 +31,12 @@ class SleepClock {
   void report_missed(uint64_t time, const Report& report);
 
   bool is_asleep() const { return since_ != 0; }
-  bool needs_look() const { return is_asleep() && seen_until_ == 0 && stack_ == nullptr; }
+  bool needs_look() const { return is_asleep() && seen_until_ == 0 && stack_.callers == nullptr; }
 
  private:
   uint64_t since_ = 0;  // 0 while it is awake.
   uint64_t reported_until_ = 0;
-  std::shared_ptr<SampledStack> stack_;
+  SampledStack stack_;
   uint64_t seen_until_ = 0;
   uint64_t missed_ns_ = 0;
 };

@@ -50,8 +50,8 @@ const StackNamer::Frames& StackNamer::frame_named(trace::TraceWriter& writer, co
 
 // A thread can be interrupted at any instruction, and a trace that listed each would be mostly that list. So
 // the innermost frame has its line, if that is known, but the address of its function.
-const StackNamer::Frames& StackNamer::frames_of(trace::TraceWriter& writer, const CodePlace& place,
-                                                bool is_innermost) {
+const StackNamer::Frames& StackNamer::look_up(trace::TraceWriter& writer, const CodePlace& place,
+                                              bool is_innermost) {
   if (place.module == nullptr) return frame_named(writer, kNoModuleFrame);
   if (place.kind == CodePlace::Kind::kSignalReturn) return frame_named(writer, kSignalFrame);
   ModuleNames& names = names_of(*place.module);
@@ -68,7 +68,15 @@ const StackNamer::Frames& StackNamer::frames_of(trace::TraceWriter& writer, cons
   return frames;
 }
 
-uint32_t StackNamer::number_of(trace::TraceWriter& writer, SampledStack* stack) {
+const StackNamer::Frames& StackNamer::frames_of(trace::TraceWriter& writer, const CodePlace& place,
+                                                bool is_innermost) {
+  if (std::exchange(place.chunk, chunk_) != chunk_) place.frames = {};
+  const Frames*& frames = place.frames[is_innermost ? 1 : 0];
+  if (frames == nullptr) frames = &look_up(writer, place, is_innermost);
+  return *frames;
+}
+
+uint32_t StackNamer::number_of(trace::TraceWriter& writer, const SampledStack& stack) {
   if (std::exchange(chunk_, writer.chunk()) != chunk_) {
     special_frames_.clear();
     for (auto& [module, names] : modules_) {
@@ -76,17 +84,23 @@ uint32_t StackNamer::number_of(trace::TraceWriter& writer, SampledStack* stack) 
       names.innermost.clear();
     }
   }
-  if (stack == nullptr) return writer.declare_stack(frame_named(writer, kUnseenFrame));
-  if (std::exchange(stack->chunk, chunk_) == chunk_) return stack->number;
+  if (stack.callers == nullptr) return writer.declare_stack(frame_named(writer, kUnseenFrame));
+  SampledCallers& callers = *stack.callers;
+  if (std::exchange(callers.chunk, chunk_) != chunk_) callers.numbers.clear();
+  const Frames* innermost = stack.innermost != nullptr ? &frames_of(writer, *stack.innermost, true) : nullptr;
+  const auto known =
+      std::ranges::lower_bound(callers.numbers, innermost, {}, [](const auto& each) { return each.first; });
+  if (known != callers.numbers.end() && known->first == innermost) return known->second;
 
   const auto append = [&](const Frames& more) { frames_.insert(frames_.end(), more.begin(), more.end()); };
-  const size_t most = writer.stack_count() < kMaxWholeStacks ? SIZE_MAX : kShortStack;
+  const size_t most = writer.stack_count() < kMaxWholeStacks ? SIZE_MAX : kShortStack - 1;
   frames_.clear();
-  if (stack->is_in_kernel) append(frame_named(writer, shm::names::kKernelFrame));
-  for (size_t i = 0; i < std::min(most, stack->places.size()); ++i)
-    append(frames_of(writer, *stack->places[i], i == 0));
-  if (stack->is_cut || stack->places.size() > most) append(frame_named(writer, shm::names::kCutFrame));
-  return stack->number = writer.declare_stack(frames_);
+  if (callers.is_in_kernel) append(frame_named(writer, shm::names::kKernelFrame));
+  if (innermost != nullptr) append(*innermost);
+  for (size_t i = 0; i < std::min(most, callers.places.size()); ++i)
+    append(frames_of(writer, *callers.places[i], false));
+  if (callers.is_cut || callers.places.size() > most) append(frame_named(writer, shm::names::kCutFrame));
+  return callers.numbers.emplace(known, innermost, writer.declare_stack(frames_))->second;
 }
 
 }  // namespace shmtrace::collector

@@ -8,7 +8,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "collector/sources/profile/sampled_stack.h"
+#include "collector/sources/profile/sampled_callers.h"
 #include "trace/ctf/trace_writer.h"
 #include "trace/symbols/module_symbols.h"
 
@@ -16,8 +16,7 @@ namespace shmtrace::collector {
 
 class StackNamer {
  public:
-  /// A null stack is one that was not seen.
-  uint32_t number_of(trace::TraceWriter& writer, SampledStack* stack);
+  uint32_t number_of(trace::TraceWriter& writer, const SampledStack& stack);
 
  private:
   using Frames = std::vector<uint32_t>;  ///< Functions' numbers in the current chunk.
@@ -30,6 +29,7 @@ class StackNamer {
 
   ModuleNames& names_of(CodeModule& module);
   const Frames& frames_of(trace::TraceWriter& writer, const CodePlace& place, bool is_innermost);
+  const Frames& look_up(trace::TraceWriter& writer, const CodePlace& place, bool is_innermost);
   const Frames& frame_named(trace::TraceWriter& writer, const char* name);
 
   uint64_t chunk_ = 0;

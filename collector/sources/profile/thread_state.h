@@ -21,6 +21,12 @@ class Registers {
     values_[which] = value.value_or(0);
     known_ = (known_ & ~(uint64_t{1} << which)) | uint64_t{value.has_value()} << which;
   }
+  void keep_only(uint64_t pc, uint64_t sp, uint64_t frame_pointer) {
+    known_ = 0;
+    set(kPcRegister, pc);
+    set(shm::kStackPointerRegister, sp);
+    set(shm::kFramePointerRegister, frame_pointer);
+  }
   /// These two are 0 if they are not known.
   uint64_t pc() const { return values_[kPcRegister]; }
   uint64_t sp() const { return values_[shm::kStackPointerRegister]; }
