@@ -9,6 +9,7 @@
 #include <functional>
 #include <iterator>
 #include <map>
+#include <set>
 #include <sstream>
 #include <stdexcept>
 #include <string>
@@ -41,7 +42,6 @@ for _ in range(15):
     difflib.SequenceMatcher(None, words[:4000], words[2000:6000]).ratio()
 )py";
 
-/// Samples by function. All of a module's code that has no symbol counts as one, and so does the kernel.
 struct SampleCounts {
   std::map<std::string, double> by_function;
   double all = 0;
@@ -53,7 +53,29 @@ struct SampleCounts {
   }
 };
 
-std::string file_name_of(const std::string& path) { return std::filesystem::path(path).filename(); }
+/// Tells functions apart by readelf's list of unwind entries: many have no symbol, and others have several.
+class FunctionFinder {
+ public:
+  /// The kernel counts as one function, as does any other code that has no file.
+  std::string function_at(const std::string& module, uint64_t address, bool is_file_offset) {
+    if (!module.starts_with('/')) return module == "[vdso]" ? module : "[kernel]";
+    const auto [entry, is_new] = modules_.try_emplace(module);
+    auto& [base, starts] = entry->second;
+    if (is_new) {
+      const std::string script = R"sh(readelf -lW "$1" | awk '$1 == "LOAD" { print $3; exit }'
+                                      readelf -wN -wf "$1" | sed -n 's/.* FDE .* pc=\([0-9a-f]*\).*/\1/p')sh";
+      std::istringstream numbers(run({{"sh", "-c", script, "sh", module}}));
+      numbers >> std::hex >> base;
+      starts = {0};
+      for (uint64_t start = 0; numbers >> start;) starts.insert(start);
+    }
+    return module + "+" +
+           std::to_string(*std::prev(starts.upper_bound(address + (is_file_offset ? base : 0))));
+  }
+
+ private:
+  std::map<std::string, std::pair<uint64_t, std::set<uint64_t>>> modules_;
+};
 
 class ProfiledProgram {
  public:
@@ -154,35 +176,28 @@ class ProfiledProgram {
   }
 
   double add_our_samples() {
-    const std::string script =
-        R"sh(prefix/bin/shmtrace report --profile --json "$1" | jq -r '"\(.samples) \(.total_samples) \(.name)"')sh";
+    const std::string script = R"sh(prefix/bin/shmtrace print --json -e profile:cpu "$1" |
+        jq -r '.fields.stack // empty | "\(.[-1].function != "[cut]") \(.[0].address) (\(.[0].module))"')sh";
     std::istringstream lines(run({{"sh", "-c", script, "sh", trace()}}));
-    double all = 0;
-    double self = 0;
-    double total = 0;
-    for (std::string name; lines >> self >> total >> std::ws && std::getline(lines, name); all += self) {
-      ours_.by_function[name.substr(0, std::min(name.find("+0x"), name.find(" [plt]")))] += self;
-      ours_.whole += self - (name == "[cut]" ? total : 0);
+    const double before = ours_.all;
+    bool is_whole = false;
+    uint64_t address = 0;
+    for (std::string module; lines >> std::boolalpha >> is_whole >> address >> module; ++ours_.all) {
+      ++ours_.by_function[finder_.function_at(module.substr(1, module.size() - 2), address, false)];
+      ours_.whole += is_whole ? 1 : 0;
     }
-    ours_.all += all;
-    return all;
+    return ours_.all - before;
   }
 
-  // A line is "ADDRESS SYMBOL (MODULE)".
+  // A line is "OFFSET (MODULE)".
   double add_perf_samples() {
-    std::istringstream lines(run({quietly({"perf", "script", "-G", "-F", "ip,sym,dso", "-i", perf_data()})}));
-    double all = 0;
-    for (std::string address, symbol, module; lines >> address >> symbol && std::getline(lines, module);
-         ++all) {
-      module = file_name_of(module.substr(module.rfind('(') + 1, module.size() - module.rfind('(') - 2));
-      const bool is_in_kernel = address.size() == 16 && address.starts_with("ffff");
-      const bool is_unnamed = symbol == "[unknown]" || symbol.ends_with("@plt");
-      ++perfs_.by_function[is_in_kernel ? "[kernel]"
-                           : is_unnamed ? module
-                                        : symbol.substr(0, symbol.find('@'))];
-    }
-    perfs_.all += all;
-    return all;
+    std::istringstream lines(run(
+        {quietly({"perf", "script", "--max-stack", "1", "--no-inline", "-F", "ip,dso", "-i", perf_data()})}));
+    const double before = perfs_.all;
+    uint64_t offset = 0;
+    for (std::string module; lines >> std::hex >> offset >> module; ++perfs_.all)
+      ++perfs_.by_function[finder_.function_at(module.substr(1, module.size() - 2), offset, true)];
+    return perfs_.all - before;
   }
 
   /// Among the ten hottest functions of either tool.
@@ -201,6 +216,7 @@ class ProfiledProgram {
   Words program_;
   Scratch home_{disk_directory()};
   Scratch memory_{"/dev/shm"};
+  FunctionFinder finder_;
   SampleCounts ours_;  // These two are over all rounds.
   SampleCounts perfs_;
   std::vector<double> our_first_cpu_;
