@@ -9,7 +9,7 @@ void SliceAnalysis::read(const ReportRequest& request) {
   reader_.emplace(request.selection, trace::ReadOptions{.stalls_by_name_only = true});
   while (const trace::Record* record = reader_->next()) {
     if (const auto* gap = std::get_if<trace::Gap>(record)) {
-      lost_ += gap->count;
+      lost_ += gap->lost_samples() ? 0 : gap->count;
       tree.cut(*gap);
       continue;
     }

@@ -122,6 +122,15 @@ TEST_F(ProfileReport, SamplesLeaveTheReportOfSpansAsItIs) {
   EXPECT_EQ(row["self_ns"].integer(), 33'000'000);
 }
 
+TEST_F(ProfileReport, LostSamplesCastNoDoubtOnSpans) {
+  SampleMaker(scratch("lossy")).as({10, 10, 1}).begin(1, "req").end(9, "req").as({}).gap(2, 3, 7, "profile");
+  for (const Args& options : {Args{"--fail-if", "req max > 1s"}, Args{"--tree"}}) {
+    const Result result = shmtrace_ok(concat({"report", scratch("lossy")}, options));
+    EXPECT_TRUE(contains(result.out, "8 ms"));
+    EXPECT_FALSE(contains(result.err, "lost"));
+  }
+}
+
 TEST_F(ProfileReport, AProgramsOwnMarkerOfThatNameIsNoSample) {
   SampleMaker(scratch("plain"))
       .add(1, "profile:cpu", {{"duration_ns", FieldType::kU64, 5}, {"stack", FieldType::kU32, 7}});

@@ -101,7 +101,7 @@ TEST_F(SlowRequests, SnapshotsThatOverlapHaveEachSampleOnce) {
 
 // The request makes 400,000 sleeps on one CPU, and each has two events.
 TEST_F(SlowRequests, ATriggerKeepsOnlyTheLastMomentsAndCountsTheRest) {
-  auto [server, trigger] = start_watched({"--sched"});
+  auto [server, trigger] = start_watched({"--sched", "--filter", "kind == " + std::to_string('s')});
   run_ok({"taskset", "-a", "-p", "-c", std::to_string(sched_getcpu()), server.pid_text()});
   ask(server, "ps");
   EXPECT_EQ(trigger.wait().status, 0);

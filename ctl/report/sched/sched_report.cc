@@ -82,7 +82,7 @@ uint64_t SchedReport::add_own(const trace::Event& event, const ThreadKey& key) {
 
 void SchedReport::add(const trace::Record& record) {
   if (const auto* gap = std::get_if<trace::Gap>(&record)) {
-    lost += gap->count;
+    lost += gap->lost_samples() ? 0 : gap->count;
     return tree_.cut(*gap);
   }
   const auto& event = std::get<trace::Event>(record);

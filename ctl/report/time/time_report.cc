@@ -25,6 +25,7 @@ void TimeReport::add_slice(const trace::CallTree::Slice& slice, uint32_t group) 
 void TimeReport::add(const trace::Record& record) {
   const auto* event = std::get_if<trace::Event>(&record);
   if (event == nullptr) [[unlikely]] {
+    if (std::get<trace::Gap>(record).lost_samples()) return;
     has_gaps = true;
     lost += std::get<trace::Gap>(record).count;
     return tree_.cut(std::get<trace::Gap>(record));
