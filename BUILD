@@ -16,6 +16,10 @@ installed_tree(
         "//lib/locks:libshmtrace-locks.so",
         "//lib/malloc:libshmtrace-malloc.so",
     ],
+    lttng_headers = [
+        "//lib:headers",
+        "//lib/lttng:headers",
+    ],
     manual = [
         "LICENSE",
         "README.md",
@@ -25,12 +29,15 @@ installed_tree(
     ]),
     others = {
         "//docs/examples:server.c": "share/doc/shmtrace/docs/examples",
+        "//lib/lttng/stand_in:libraries": "lib/shmtrace-lttng",
         "//packaging:before-libasan.txt": "lib/shmtrace/before-libasan.so",
         "//packaging:cmake": "lib/cmake/shmtrace",
         "//packaging:installed.BUILD": "share/shmtrace",
+        "//packaging:lttng/lttng-ust.pc": "lib/shmtrace-lttng/pkgconfig",
         "//packaging:man/shmtrace.3": "share/man/man3",
         "//packaging:pkgconfig": "lib/pkgconfig",
         "//packaging:shmtrace-collector@.service": "lib/systemd/system",
+        "//packaging:shmtrace-sessions@.service": "lib/systemd/system",
     },
     programs = [
         "//collector:shmtrace-collector",

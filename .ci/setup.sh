@@ -2,10 +2,11 @@
 # What ./dev and its pieces share: the Debian packages, and how to get them.
 
 BUILD_PACKAGES=(bazel-bootstrap g++ jq libboost-dev libcli11-dev libdw-dev libelf-dev libfmt-dev
-  libiberty-dev liblzma-dev libprotozero-dev libspdlog-dev libzstd-dev nlohmann-json3-dev zlib1g-dev)
+  libiberty-dev liblttng-ust-dev liblzma-dev libprotozero-dev libspdlog-dev libtomlplusplus-dev
+  libzstd-dev nlohmann-json3-dev zlib1g-dev)
 PACKAGING_PACKAGES=(dpkg-dev patchelf)
-TEST_PACKAGES=("${PACKAGING_PACKAGES[@]}" babeltrace2 clang cmake dwz g++-aarch64-linux-gnu git googletest groff-base
-  libclang-rt-dev libgtest-dev libjemalloc2 liblttng-ust-dev libstb-dev linux-perf lld llvm lttng-tools make nginx-light
+TEST_PACKAGES=("${PACKAGING_PACKAGES[@]}" babeltrace2 clang cmake curl dwz g++-aarch64-linux-gnu git googletest groff-base
+  libclang-rt-dev libgtest-dev libjemalloc2 libstb-dev linux-perf lld llvm lttng-tools make nginx-light
   pkg-config protobuf-compiler python3 qemu-user spin sqlite3 strace systemtap-sdt-dev util-linux-extra valgrind zstd)
 RELEASE_PACKAGES=(chromium time)
 BENCH_PACKAGES=(babeltrace2 googletest heaptrack libgtest-dev liblttng-ust-dev libstb-dev linux-perf lttng-tools
@@ -15,6 +16,9 @@ LINT_PACKAGES=(clang-22 clang-format clang-tidy-22 eslint flake8 git libgtest-de
 
 # From Debian 13, this linker is a package of its own.
 command -v ld.gold >/dev/null || TEST_PACKAGES+=(binutils-gold)
+
+# A library that Debian 12 links with LTTng-UST.
+! grep -qsx VERSION_CODENAME=bookworm /etc/os-release || TEST_PACKAGES+=(libcamera0.0.3)
 
 # Ubuntu has another name for perf. In 22.04, two of the packages are still part of others.
 if grep -qs '^UBUNTU_CODENAME=' /etc/os-release; then

@@ -202,10 +202,11 @@ Argument Command::number_option(const std::string& names, const std::string& val
 Argument Command::choice(const std::string& names, const std::vector<std::string>& choices,
                          std::string& target, const std::string& help) {
   return add_single(names, join(choices, "|"), help, [&target, choices](const std::string& text) {
-    if (std::find(choices.begin(), choices.end(), text) == choices.end()) {
+    const auto found = std::ranges::find(choices, lower_case(text), lower_case);
+    if (found == choices.end()) {
       throw std::invalid_argument(fmt::format("'{}' is not one of {}", text, join(choices, ", ")));
     }
-    target = text;
+    target = *found;
   });
 }
 

@@ -61,6 +61,14 @@ Collector::Collector(shm::SharedDirectory& directory, const shm::Session& sessio
   report_evictions();
   shm::set_text(live_.output, options_.output);
   shm::set_text(live_.error, "");
+  live_.rotate_size = options_.rotation.size;
+  live_.rotate_every_ns = options_.rotation.every_ns;
+  live_.keep = options_.rotation.keep;
+  live_.traits.store(shm::SessionLive::kTellsOptions |
+                     (options_.rotation.holds ? shm::SessionLive::kRunsCommand : 0U));
+  live_.rotation_asked.store(0);
+  live_.commands_failed.store(0);
+  live_.commands_unfinished.store(0);
   note_own_pid();
   heartbeat_.beat();
   live_.abandoned.store(0);
@@ -70,6 +78,7 @@ Collector::~Collector() {
   if (!session_exists()) return;
   live_.abandoned.store(1);
   live_.sleep.store(CollectorSleep::kAwake);
+  if (live_.error[0] == '\0') live_.traits.store(0);
   live_.collector_pid.store(0);
 }
 
@@ -92,6 +101,8 @@ void Collector::finish() {
   check_directory(UINT64_MAX - 1);
   report_evictions();
   if (session_exists()) reporting_errors([&] { flush(Round::kLast); });
+  // A command may move the last chunk away, so a later collector must not go on in it.
+  if (options_.rotation.holds && writer_.chunk_has_data()) reporting_errors([&] { writer_.rotate(); });
   for (auto& [image, process] : processes_.all()) options_.on_process(*process.feed);
 }
 
@@ -130,6 +141,8 @@ bool Collector::work(uint64_t max_sleep_ns) {
 // Reads each ring up to where it was when the flush began, so it ends however fast the writers go on.
 void Collector::flush(Round round) {
   const uint32_t asked = live_.flush_asked.load();
+  const bool rotates = live_.rotation_asked.exchange(0) != 0;
+  const uint64_t chunk_before = writer_.chunk_number();
   processes_.refresh(Look::kThorough);
   for (auto& [image, process] : processes_.all())
     process.flush_until = process.feed->file().header().stamp.load();
@@ -137,6 +150,7 @@ void Collector::flush(Round round) {
   do {
     run_round(round);
   } while (std::any_of(processes_.all().begin(), processes_.all().end(), waiting));
+  if (rotates) rotate_on_request(chunk_before);
   save_index(round);
   // The command that asked for the flush reads this, and fails if it is set.
   shm::set_text(live_.error, shortfall());
@@ -144,6 +158,13 @@ void Collector::flush(Round round) {
   // Sequentially consistent; pairs with the load in Sessions::flush().
   live_.flush_done.store(asked);
   shm::futex_wake_all(live_.flush_done);
+}
+
+// If the flush itself has just ended a chunk, that one will do.
+void Collector::rotate_on_request(uint64_t chunk_at_request) {
+  if (writer_.chunk_has_data() || writer_.chunk_number() == chunk_at_request) writer_.rotate();
+  next_poll_ns_ = 0;
+  live_.finished_chunk.store(static_cast<uint32_t>(writer_.chunk_number() - 1));
 }
 
 void Collector::save_index(Round round) try {
@@ -174,6 +195,10 @@ void Collector::drain(Followed& process, Round round, Outcome& outcome) {
   const bool has_news = !scan.pieces.empty() || !feed.ever_described() || feed.has_module_news() ||
                         (process.dead && !feed.departed());
   const bool had_states = feed.ever_described() && feed.ever_restated();
+  if (!feed.ever_described()) {
+    for (const std::string& warning : runtime_warnings_.take_outdated(directory_, session_, feed.file()))
+      options_.warn(warning);
+  }
   if (has_news) feed.describe(process.dead || round == Round::kLast, time_before_unread(feed));
   feed.write_events(scan);
   if (!scan.pieces.empty()) heartbeat_.beat();

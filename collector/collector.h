@@ -45,6 +45,8 @@ class Collector {
   void note_own_pid() { live_.collector_pid.store(getpid()); }
 
   uint64_t session() const { return session_; }
+  /// That of the chunk being written; 0 if the trace has none.
+  uint64_t chunk_number() const { return writer_.chunk_number(); }
   bool has_live_processes();
   const Tally& tally() const { return tally_; }
   /// Says what the trace lacks that is not counted as lost: the events of a process that could not be
@@ -69,6 +71,7 @@ class Collector {
   void commit(Round round);
   void flush(Round round);
   void save_index(Round round);
+  void rotate_on_request(uint64_t chunk_at_request);
   bool session_exists();
   void check_directory(uint64_t now);
   void report_evictions();

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/log.h"
+#include "collector/chunk_command.h"
 #include "collector/collector.h"
 #include "collector/signals.h"
 #include "collector/stream_options.h"
@@ -21,8 +22,8 @@ struct Arguments {
 
 // The parent exits once the collector is ready. Whoever started it waits for that, and reads any error from
 // standard error.
-void become_daemon(Collector& collector, const std::string& output) {
-  base::log_to_file(fmt::format("{}/shmtrace/collector.log", output));
+void become_daemon(Collector& collector, const std::string& log) {
+  base::log_to_file(log);
   const pid_t child = fork();
   if (child < 0) throw std::runtime_error(fmt::format("cannot fork: {}", strerror(errno)));
   if (child != 0) _exit(0);
@@ -67,14 +68,31 @@ int collect(const Arguments& arguments) {
     transaction.commit();
     if (!note.empty()) base::log_warning(note);
   }
-  if (arguments.daemon) become_daemon(*collector, options.output);
-  const Signals::Waking waking(directory.control().live_of(collector->session()));
+  std::optional<ChunkCommand> on_chunk;
+  if (options.rotation.holds)
+    on_chunk.emplace(arguments.stream.on_chunk, options.output, options.rotation.keep);
+  if (arguments.daemon) {
+    const std::string log = fmt::format("{}/shmtrace/collector.log", options.output);
+    become_daemon(*collector, log);
+    if (on_chunk) on_chunk->log_to(log);
+  }
+  shm::SessionLive& live = directory.control().live_of(collector->session());
+  const Signals::Waking waking(live);
   while (!Signals::stop_asked() && collector->step()) {
+    if (on_chunk) on_chunk->poll(collector->chunk_number(), live);
   }
   collector->finish();
   const std::string shortfall = collector->shortfall();
   if (!shortfall.empty()) base::log_error(shortfall);
   base::log_info(summarise(collector->tally(), collector->close_trace(), options.output));
+  if (on_chunk) {
+    on_chunk->poll(collector->chunk_number(), live);
+    if (live.closing.load() != 0) on_chunk->wait_briefly(live);
+    collector.reset();
+    signals.restore();  // A further signal ends the wait. The chunks stay held.
+    signal(SIGCHLD, SIG_DFL);
+    on_chunk->finish();
+  }
   return shortfall.empty() ? 0 : 1;
 }
 
@@ -91,6 +109,7 @@ int main(int argc, char** argv) {
       "Started again on the same directory, it goes on where it stopped.",
       argc, argv, [&](base::Command& command) {
         arguments.stream.define(command, "The trace directory.").required();
+        arguments.stream.define_on_chunk(command);
         command.option("-s,--session", "SESSION", arguments.session,
                        "The session. 'default' is created if need be.");
         command.option("--user", "NAME", arguments.user, "As root: trace this user's processes.");

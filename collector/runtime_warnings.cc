@@ -6,6 +6,7 @@
 #include "base/escape.h"
 #include "base/units.h"
 #include "shm/control.h"
+#include "shm/view/outdated.h"
 
 namespace shmtrace::collector {
 namespace {
@@ -70,8 +71,18 @@ std::vector<std::string> findings(const shm::SegmentHeader& header, unsigned rin
 
 std::vector<std::string> RuntimeWarnings::take_new(const shm::SegmentFile& file, unsigned ring,
                                                    bool has_losses) {
+  return word_new(file, findings(file.header(), ring, has_losses));
+}
+
+std::vector<std::string> RuntimeWarnings::take_outdated(const shm::SharedDirectory& directory,
+                                                        uint64_t session, const shm::SegmentFile& file) {
+  return word_new(file, shm::missing_capabilities(directory, session, file));
+}
+
+std::vector<std::string> RuntimeWarnings::word_new(const shm::SegmentFile& file,
+                                                   const std::vector<std::string>& texts) {
   std::vector<std::string> warnings;
-  for (const std::string& finding : findings(file.header(), ring, has_losses)) {
+  for (const std::string& finding : texts) {
     const std::string text =
         fmt::format("({}) {}", base::escape_text(shm::text_of(file.process().name)), finding);
     if (given_.size() == kMostRemembered) given_.clear();

@@ -10,6 +10,7 @@
 #include "base/units.h"
 #include "shm/directory.h"
 #include "shm/view/advice.h"
+#include "shm/view/output_path.h"
 
 namespace shmtrace::collector {
 
@@ -23,21 +24,27 @@ base::Argument define_output(base::Command& command, std::string& output, bool& 
 base::Argument StreamOptions::define(base::Command& command, const std::string& output_help) {
   const base::Argument argument = define_output(command, output, force, output_help);
   command.size_option("--rotate-size", "SIZE", rotate_size, "Start a new chunk when one reaches this size.",
-                      {4096});
+                      kRotateSizeRange);
   command.duration_option("--rotate-every", "T", rotate_every_ns, "Start a new chunk this often.",
-                          {shm::kMillisecond});
-  command.number_option("--keep", "N", keep, "Keep only the newest N chunks.", {1, UINT32_MAX});
+                          kRotateEveryRange);
+  command.number_option("--keep", "N", keep, "Keep only the newest N chunks.", kKeepRange);
   return argument;
 }
 
+void StreamOptions::define_on_chunk(base::Command& command) {
+  command.option("--on-chunk", "TEXT", on_chunk,
+                 "Run this shell command for each finished chunk, whose path is in $SHMTRACE_TRACE.");
+}
+
 trace::Rotation StreamOptions::rotation() const {
-  if (keep != 0 && rotate_size == 0 && rotate_every_ns == 0)
+  if (keep != 0 && rotate_size == 0 && rotate_every_ns == 0 && on_chunk.empty())
     throw std::invalid_argument("--keep needs --rotate-size or --rotate-every");
-  return {rotate_size, rotate_every_ns, static_cast<uint32_t>(keep)};
+  return {rotate_size, rotate_every_ns, static_cast<uint32_t>(keep), !on_chunk.empty()};
 }
 
 std::string StreamOptions::absolute_output() const {
   if (output.empty()) throw std::invalid_argument("the output directory's name is empty");
+  shm::refuse_url(output);
   const auto path = std::make_unique<shm::Path>();
   shm::make_absolute(output, *path);
   return path->overflowed() ? output : path->c_str();

@@ -6,15 +6,21 @@
 
 namespace shmtrace::collector {
 
+inline constexpr base::Range kRotateSizeRange{4096};
+inline constexpr base::Range kRotateEveryRange{shm::kMillisecond};
+inline constexpr base::Range kKeepRange{1, UINT32_MAX};
+
 struct StreamOptions {
-  std::string output;
+  std::string output{};
   bool force = false;
   uint64_t rotate_size = 0;
   uint64_t rotate_every_ns = 0;
   uint64_t keep = 0;
+  std::string on_chunk{};
 
   /// Returns the output option.
   base::Argument define(base::Command& command, const std::string& output_help);
+  void define_on_chunk(base::Command& command);
   /// Throws std::invalid_argument if the options make no sense together.
   trace::Rotation rotation() const;
   std::string absolute_output() const;

@@ -46,6 +46,7 @@ tool_library(
         "//ctl/export",
         "//ctl/print",
         "//ctl/report",
+        "//ctl/session_file",
         "//trace/query",
         "//ctl/top",
     ],

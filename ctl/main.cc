@@ -7,7 +7,8 @@ int main(int argc, char** argv) {
   namespace ctl = shmtrace::ctl;
   shmtrace::shm::guard_mappings();
   return shmtrace::base::run_main("shmtrace", "Trace C and C++ programs through shared memory.", argc, argv,
-                                  [](ctl::Command& tool) {
+                                  [&](ctl::Command& tool) {
+                                    ctl::refuse_lttng_verb({argv + 1, argv + argc});
                                     ctl::define_record(tool);
                                     ctl::define_print(tool);
                                     ctl::define_report(tool);
@@ -16,6 +17,7 @@ int main(int argc, char** argv) {
                                     ctl::define_list(tool);
                                     ctl::define_enable_and_disable(tool);
                                     ctl::define_session_commands(tool);
+                                    ctl::define_save_and_load(tool);
                                     ctl::define_status(tool);
                                     ctl::define_snapshot(tool);
                                     ctl::define_trigger(tool);

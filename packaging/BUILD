@@ -4,10 +4,12 @@ exports_files([
     "before-libasan.txt",
     "completion.bash",
     "installed.BUILD",
+    "lttng/lttng-ust.pc",
     "man/commands.awk",
     "man/common.roff",
     "man/shmtrace.3",
     "shmtrace-collector@.service",
+    "shmtrace-sessions@.service",
 ])
 
 filegroup(

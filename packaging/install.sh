@@ -7,7 +7,9 @@ umask 022
 while IFS= read -r file; do
   mkdir -p "$prefix/${file%/*}"
   # Bazel marks all of its outputs executable, and its caches turn links into copies.
-  if [[ $file == lib/*.so && -e $tree/$file.1 ]]; then
+  if [[ $file == lib/shmtrace-lttng/libshmtrace.so.1 ]]; then
+    ln -sfn ../libshmtrace.so.1 "$prefix/$file"
+  elif [[ $file == lib/libshmtrace*.so && -e $tree/$file.1 ]]; then
     ln -sfn "${file##*/}.1" "$prefix/$file"
   elif [[ $file == bin/* ]]; then
     install -m 755 "$tree/$file" "$prefix/$file"

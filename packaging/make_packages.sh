@@ -42,7 +42,8 @@ done >$root/DEBIAN/shlibs
 echo 'activate-noawait ldconfig' >$root/DEBIAN/triggers
 (cd $root && find usr -type f -print0 | sort -z | xargs -0 md5sum >DEBIAN/md5sums)
 
-mapfile -t binaries < <(find $root/usr/bin $root/usr/lib -type f \( -path '*/bin/*' -o -name '*.so*' \))
+mapfile -t binaries < <(find $root/usr/bin $root/usr/lib -type f \( -path '*/bin/*' -o -name '*.so*' \) \
+  ! -name 'liblttng-ust*.so')
 depends=$(dpkg-shlibdeps -O -xshmtrace --warnings=0 "${binaries[@]}")
 architecture=$(dpkg --print-architecture)
 cat >$root/DEBIAN/control <<EOF

@@ -21,8 +21,8 @@ source /etc/os-release
   echo "There, 'apt-get source NAME=VERSION' gets a part's source."
   echo "You may replace any library in lib/shmtrace/third-party/."
   echo
-  for package in libboost-dev libcli11-dev libfmt-dev libiberty-dev libprotozero-dev libspdlog-dev \
-    "libstdc++-$(g++ -dumpversion)-dev" nlohmann-json3-dev; do
+  for package in libboost-dev libcli11-dev libfmt-dev libiberty-dev liblttng-ust-dev libprotozero-dev libspdlog-dev \
+    "libstdc++-$(g++ -dumpversion)-dev" libtomlplusplus-dev nlohmann-json3-dev; do
     # libboost-dev only names the package that has the headers.
     [[ $package != libboost-dev ]] || package=$(dpkg-query --search /usr/include/boost/version.hpp | cut -d: -f1)
     notice "$package" "compiled in"

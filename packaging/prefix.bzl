@@ -18,11 +18,18 @@ if grep -rlF _solib_ bin lib; then
 fi
 """
 
+# The stand-in's folder is also a prefix for CMake's FindLTTngUST, which takes one folder of headers and one library.
+_LTTNG = "lib/shmtrace-lttng"
+
+def _below_include(file):
+    return file.path.rpartition("/include/")[2]
+
 def _installed_tree_impl(ctx):
     tree = ctx.actions.declare_directory(ctx.label.name)
     places = (
         [(file, "bin/" + file.basename) for file in ctx.files.programs] +
-        [(file, "include/" + file.path.rpartition("/include/")[2]) for file in ctx.files.headers] +
+        [(file, "include/" + _below_include(file)) for file in ctx.files.headers] +
+        [(file, _LTTNG + "/include/" + _below_include(file).replace("shmtrace-lttng/", "")) for file in ctx.files.lttng_headers] +
         [(file, "lib/" + file.basename) for file in ctx.files.libraries] +
         [(file, "share/doc/shmtrace/" + file.owner.name) for file in ctx.files.manual] +
         [
@@ -39,6 +46,7 @@ def _installed_tree_impl(ctx):
         stem, versioned, _ = file.basename.partition(".so.")
         if versioned:
             commands.append("ln -s '%s' 'lib/%s.so'" % (file.basename, stem))
+    commands.append("ln -s ../libshmtrace.so.1 " + _LTTNG)
     commands.append(_FINISH.format(
         common = ctx.file._man_common.path,
         completion = ctx.file._completion.path,
@@ -60,6 +68,7 @@ installed_tree = rule(
     attrs = {
         "headers": attr.label_list(allow_files = True, doc = "Each keeps its path below include/."),
         "libraries": attr.label_list(allow_files = True, doc = "libx.so.N also gets the link libx.so."),
+        "lttng_headers": attr.label_list(allow_files = True, doc = "Copied to the stand-in's include/ as well."),
         "manual": attr.label_list(allow_files = True, doc = "Each keeps its path below share/doc/shmtrace/."),
         "others": attr.label_keyed_string_dict(allow_files = True, doc = "Files, and the folders they go in."),
         "programs": attr.label_list(allow_files = True, doc = "Each gets its man pages and completion."),

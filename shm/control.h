@@ -1,7 +1,7 @@
 // The control object: a directory's sessions and rules, and the words through which processes meet
 // collectors.
 //
-//   | published | live: header, a block for each session | two tables | selectors |
+//   | published | live: header, a block for each session | two tables | selectors | their filters as typed |
 //
 // Programs can write only the live part. A zeroed file is a valid one with no sessions, so whoever comes
 // first creates it. Tools back each part, by writing it, before they publish anything that leads a program
@@ -136,6 +136,13 @@ struct alignas(64) SessionLive {
   /// kBacklogLease ahead, so that it lapses if the collector dies.
   std::atomic<uint64_t> backlogged_until_ns;
 
+  // The collector's options, for `save` and `rotate`. That of the first release leaves them all 0.
+  enum Traits : uint32_t { kTellsOptions = 1, kRunsCommand = 2 };
+  uint64_t rotate_size;
+  uint64_t rotate_every_ns;
+  uint32_t keep;
+  std::atomic<uint32_t> traits;  ///< Stored after the three above.
+
   // The collector's report, for `status`.
   alignas(64) std::atomic<int32_t> collector_pid;
   std::atomic<uint32_t> processes;
@@ -143,6 +150,12 @@ struct alignas(64) SessionLive {
   std::atomic<uint64_t> lost[kLossCauses];
   char output[512];
   char error[320];  ///< Why it ended, if it failed.
+
+  std::atomic<uint32_t> rotation_asked;  ///< A tool sets it before a flush, and the collector clears it.
+  std::atomic<uint32_t> finished_chunk;  ///< Collector, before `flush_done`: the last one that was asked for.
+  // Collector: the chunks for which the command of --on-chunk has failed, and has yet to finish.
+  std::atomic<uint32_t> commands_failed;
+  std::atomic<uint32_t> commands_unfinished;
 
   /// While this holds, a writer that has no sub-buffer yet acts as if its ring were full.
   bool is_backlogged(uint64_t now_ns) const {
@@ -262,6 +275,12 @@ struct Control {
   bool fits(const ControlView& view) const;
 };
 static_assert(offsetof(Control, live) == 0x10000 && offsetof(Control, tables) == 0x60000);
+
+/// Where the file has the text of a selector's filter, ended by a NUL. Only tools use this part, and none
+/// maps it. Those of the first release do not write it, so it may be missing or an earlier filter's.
+constexpr uint64_t filter_text_offset(uint16_t selector) {
+  return sizeof(Control) + (selector - 1U) % kMaxSelectors * (kMaxFilterLength + 1);
+}
 
 /// Opens the control object, creating it if need be. What a program reads of it unprompted is backed.
 Fd open_control(int directory, uid_t owner);

@@ -41,7 +41,7 @@ struct alignas(8) RingSettings {
   /// The session's tools can read a StallRecord and a TimedEndRecord. Those of the first release cannot, and
   /// leave this 0.
   uint8_t takes_stalls = 1;
-  uint8_t unused = 0;
+  uint8_t with_cpu = 0;  ///< Writers add a kCpuRecord wherever it is needed. The first release's do not.
 
   uint64_t subbuf_size() const { return uint64_t{1} << (subbuf_size_log2 & 31); }
   /// The most bytes that full sub-buffers may take. Those that are still being written do not count.
@@ -181,6 +181,8 @@ inline constexpr uint32_t kThreadRecord = 2;
 inline constexpr uint32_t kCallWindowRecord = 3;  ///< See functions.h.
 inline constexpr uint32_t kStallRecord = 4;
 inline constexpr uint32_t kTimedEndRecord = 5;
+/// Only a header, whose `ticks` are the number of the CPU on which the sub-buffer's next events were emitted.
+inline constexpr uint32_t kCpuRecord = 6;
 inline constexpr uint32_t kFirstEventRecord = 16;
 /// Or-ed into a SHMTRACE_SCOPE's record id for the end of its span, which has no payload.
 inline constexpr uint32_t kScopeEnd = 1;

@@ -78,6 +78,7 @@ void RingWriter::change_thread() {
   thread_first_ = next_event();
   introduced_ = false;
   cursor_.window = 0;
+  if (cpu_.is_wanted()) cpu_.now = cpu_word();
 }
 
 void RingWriter::note_name(const ThreadSlot& slot, ClockKind clock) {
@@ -91,6 +92,22 @@ void RingWriter::write_stall(const RingPlace& place, StallRecord stall) {
       make_room(place, stall.begin, kSizeOf<StallRecord>)) {
     append(kStallRecord, stall.begin, stall);
   }
+}
+
+uint64_t RingWriter::room_for_cpu(const RingPlace& place) {
+  return ring_at(place).settings.load(std::memory_order_relaxed).with_cpu != 0 ? sizeof(RecordHeader) : 0;
+}
+
+// `noted` is unset meanwhile, so that the record is written again if a signal handler jumps out of here.
+void RingWriter::note_cpu() {
+  const uint32_t cpu = current_cpu();
+  if (cpu == cpu_.noted) return;
+  cpu_.noted = CpuWatch::kNone;
+  signal_fence();
+  put(cursor_.data + static_cast<uint32_t>(state()), RecordHeader{kCpuRecord, cpu});
+  cursor_.committed->store(state() + sizeof(RecordHeader), std::memory_order_release);  // As in append().
+  signal_fence();
+  cpu_.noted = cpu;
 }
 
 bool RingWriter::make_room(const RingPlace& place, uint64_t ticks, uint64_t size) {
@@ -170,6 +187,7 @@ void RingWriter::join_session(const RingPlace& place) {
   if (holds_sub_buffer()) place.pool.abandon(place.ring, held_);
   *this = {};
   ring_session_ = &ring_at(place).session;
+  if (room_for_cpu(place) != 0) cpu_.now = cpu_word();
   Track& track = track_at(place);
   track.numbered.store(0, std::memory_order_relaxed);
   track.cause.store(LossCause::kNone, std::memory_order_relaxed);
@@ -245,6 +263,7 @@ void RingWriter::open(const RingPlace& place, const Claim& claim) {
   cursor_ = {nullptr, place.segment.base() + header.offset.load(std::memory_order_relaxed),
              place.pool.backed(held_), 0, 0};
   introduced_ = false;
+  cpu_.noted = CpuWatch::kNone;
   borrowed_ = claim.borrowed;
   dropping_ = LossCause::kNone;
   signal_fence();

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "shm/control.h"
+#include "shm/cpu.h"
 #include "shm/kill_point.h"
 #include "shm/payload.h"
 #include "shm/pool.h"
@@ -58,7 +59,8 @@ class RingWriter {
     const uint64_t size = sizeof(RecordHeader) + payload_size;
     const bool ready = cursor_.committed != nullptr && session_ == place.session &&
                        cursor_.has_room(state(), ticks, size + kLookAhead);
-    if (!ready && !make_room(place, ticks, size)) return drop(place);
+    if (!ready && !make_room(place, ticks, size + room_for_cpu(place))) return drop(place);
+    if (cpu_.is_wanted()) note_cpu();
     const uint64_t before = state();
     fill(cursor_.start(before, record, ticks));
     Cursor::commit(*cursor_.committed, before + kOneEvent + size);
@@ -76,6 +78,7 @@ class RingWriter {
   /// Its window is 0 unless the writer holds a sub-buffer. A copy is good until the next call of another
   /// method.
   const Cursor& cursor() const { return cursor_; }
+  const CpuWatch& cpu() const { return cpu_; }
   uint64_t session() const { return session_; }
   /// For a writer that holds a sub-buffer: whether its session still has the ring.
   bool is_current() const { return ring_session_->load(std::memory_order_relaxed) == session_; }
@@ -99,6 +102,8 @@ class RingWriter {
   }
   bool holds_sub_buffer() const { return held_.word.state() == SubBufferState::kWriting; }
 
+  static uint64_t room_for_cpu(const RingPlace& place);
+  void note_cpu();
   bool make_room(const RingPlace& place, uint64_t ticks, uint64_t size);
   bool make_room_in_held(const RingPlace& place, uint64_t ticks, uint64_t size);
   bool change_sub_buffer(const RingPlace& place, uint64_t ticks, uint64_t size);
@@ -115,6 +120,7 @@ class RingWriter {
   void write_thread(const ThreadSlot& slot, uint64_t ticks);
 
   Cursor cursor_;
+  CpuWatch cpu_;
   uint64_t session_;
   const std::atomic<uint64_t>* ring_session_;
   uint64_t numbered_;      // As Track::numbered.

@@ -64,9 +64,11 @@ static_assert(sizeof(ProcessInfo) == 384);
 /// one checks it, and names the processes that lack it.
 enum Capability : uint32_t {
   kRecordsStalls = 1,
-  kKnowsRealtime = 2,  ///< It acts on SHMTRACE_REALTIME.
+  kKnowsRealtime = 2,   ///< It acts on SHMTRACE_REALTIME.
+  kRecordsCpu = 4,      ///< It acts on RingSettings::with_cpu.
+  kExtendsFilters = 8,  ///< It evaluates a filter that uses Filter::kExtensions.
 };
-inline constexpr uint32_t kAllCapabilities = kRecordsStalls | kKnowsRealtime;
+inline constexpr uint32_t kAllCapabilities = kRecordsStalls | kKnowsRealtime | kRecordsCpu | kExtendsFilters;
 
 /// What the runtime has to tell its user, since it prints nothing itself. Only the process writes here. Each
 /// word stands alone, so no ordering matters.

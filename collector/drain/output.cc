@@ -5,11 +5,13 @@
 
 #include <stdexcept>
 
+#include "shm/view/output_path.h"
 #include "trace/ctf/trace_directory.h"
 
 namespace shmtrace::collector {
 
 void clear_output(const std::string& directory, bool force) {
+  shm::refuse_url(directory);
   if (force) return trace::remove_trace(directory);
   if (!trace::holds_trace(directory)) return;
   // If a writer has the trace, this throws a better message: --force would not help.

@@ -76,13 +76,26 @@ const char* copy_varying(const RecordType& type, const char* in, const char* end
   return in;
 }
 
+// The two loops that can put a CPU before the fields have a copy for that, which takes these.
+template <bool kWithCpu>
+uint32_t class_in(const RecordType& type) {
+  return kWithCpu ? type.class_id_with_cpu : type.class_id;
+}
+template <bool kWithCpu>
+char* fields_at(const trace::TraceWriter::Packer& out, int32_t cpu) {
+  return kWithCpu ? trace::put(out.payload(), trace::CpuNumber(cpu)) : out.payload();
+}
+
 // Packs function entries and exits, replacing each address with its cached number. Like the other loops, it
 // works on a local copy of the packer so that its state stays in registers.
+template <bool kWithCpu>
 [[gnu::noinline]] void pack_calls(PackedRun& run, std::span<const RecordType> types,
                                   trace::TraceWriter::Packer& packer) {
   const RecordType* pair = run.window.record + size_t{1} < types.size() ? &types[run.window.record] : nullptr;
   if (pair == nullptr || pair[0].function_ids == nullptr || pair[1].function_ids == nullptr) return;
-  const uint32_t classes[] = {pair[0].class_id, pair[1].class_id};
+  const uint32_t classes[] = {class_in<kWithCpu>(pair[0]), class_in<kWithCpu>(pair[1])};
+  if (classes[0] == RecordType::kNone || classes[1] == RecordType::kNone) return;
+  const int32_t cpu = run.cpu;
   const FunctionIds& ids = *pair[0].function_ids;
   const Ramp ramp(run);
   const uint64_t top = run.window.top;
@@ -102,10 +115,11 @@ const char* copy_varying(const RecordType& type, const char* in, const char* end
     const uint32_t* function = ids.find(address);
     const uint64_t time = std::max<int64_t>(ramp.at(header.ticks), out.last_time);
     if (function == nullptr || header.ticks > ramp.reach || !out.can_follow(time)) break;
-    out.add(classes[header.id & shm::kScopeEnd], time, trace::put(out.payload(), *function));
+    out.add(classes[header.id & shm::kScopeEnd], time, trace::put(fields_at<kWithCpu>(out, cpu), *function));
     at = next;
   }
-  out.events += (out.cursor - packer.cursor) / (trace::kCompactHeaderBytes + sizeof(uint32_t));
+  out.events += (out.cursor - packer.cursor) /
+                (trace::kCompactHeaderBytes + (kWithCpu ? sizeof(trace::CpuNumber) : 0) + sizeof(uint32_t));
   run.at = at;
   packer = out;
 }
@@ -150,6 +164,7 @@ template <size_t kWidth>
 }
 
 // Packs events of any size, with strings, arrays and cached call stacks.
+template <bool kWithCpu>
 [[gnu::noinline]] void pack_any_events(PackedRun& run, std::span<const RecordType> types,
                                        trace::TraceWriter::Packer& packer) {
   const Ramp ramp(run);
@@ -161,9 +176,9 @@ template <size_t kWidth>
     if (header.id >= types.size() || header.ticks > ramp.reach) break;
     const RecordType& type = types[header.id];
     const uint64_t time = std::max<int64_t>(ramp.at(header.ticks), out.last_time);
-    if (!out.can_follow(time)) break;
+    if (!out.can_follow(time) || (kWithCpu && type.class_id_with_cpu == RecordType::kNone)) break;
     const char* in = at + sizeof header;
-    char* written = out.payload();
+    char* written = fields_at<kWithCpu>(out, run.cpu);
     if (const uint32_t size = type.packed_size; size <= shm::kMaxFields * sizeof(uint64_t)) {
       if (end - in < size) break;
       written = copy_bytes(written, in, size);
@@ -171,7 +186,7 @@ template <size_t kWidth>
     } else if (type.plan.empty() || (in = copy_varying(type, in, end, written)) == nullptr) {
       break;
     }
-    out.add(type.class_id, time, written);
+    out.add(class_in<kWithCpu>(type), time, written);
     ++out.events;
     at = in;
   }
@@ -205,12 +220,16 @@ void PackedRun::take(std::span<const RecordType> types, trace::TraceWriter* writ
   for (const char* before = nullptr; std::exchange(before, at) != at && at < end;) {
     if (const auto id = trace::get<uint32_t>(at);
         id >= ShortCall::kMark || (id & ~shm::kScopeEnd) == window.record) {
-      pack_calls(*this, types, packer);
+      cpu >= 0 ? pack_calls<true>(*this, types, packer) : pack_calls<false>(*this, types, packer);
+      continue;
+    }
+    if (cpu >= 0) {
+      pack_any_events<true>(*this, types, packer);
       continue;
     }
     pack_small_events<trace::TraceWriter::kOverrun / 2>(*this, types, packer);
     if (at == before) pack_small_events<trace::TraceWriter::kOverrun>(*this, types, packer);
-    if (at == before) pack_any_events(*this, types, packer);
+    if (at == before) pack_any_events<false>(*this, types, packer);
   }
   writer->end_packing(packer);
   time = static_cast<int64_t>(packer.last_time);

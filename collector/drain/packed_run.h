@@ -17,7 +17,8 @@ struct PackedRun {
   Line line;
   uint64_t base;  ///< The ticks that the records' ticks are relative to.
   shm::CallWindowRecord window;
-  int64_t time;  ///< The timestamp of the last event.
+  int64_t time;      ///< The timestamp of the last event.
+  int32_t cpu = -1;  ///< Of all the events; negative if it is not recorded.
   uint64_t events = 0;
 
   /// Packs events whose types are bypassed, and stops at the first record that needs full decoding. If

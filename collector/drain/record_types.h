@@ -32,6 +32,7 @@ struct RecordType {
   uint32_t class_id = kNone;                  ///< Its id in the trace, which the sink sets.
   const FunctionIds* function_ids = nullptr;  ///< For a call: the cache that turns its address into a number.
   const StackIds* stack_ids = nullptr;        ///< The same, if the last field is a call stack.
+  uint32_t class_id_with_cpu = kNone;  ///< That of its events with a CPU, once those can take the fast path.
   std::vector<Step> plan;
   std::unique_ptr<const trace::EventClass> type;
   const shm::MarkerEntry* entry = nullptr;

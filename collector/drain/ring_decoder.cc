@@ -112,6 +112,7 @@ void RingDecoder::decode_piece(const shm::Piece& piece, const char* bytes, Event
     writer.time = {};
     writer.window = {};
     writer.tid = 0;
+    writer.cpu = -1;
   }
   Pass pass{piece, writer, sink, bytes, bytes + (piece.end - piece.begin)};
   trace::TraceWriter* direct = sink.direct_writer();
@@ -119,6 +120,11 @@ void RingDecoder::decode_piece(const shm::Piece& piece, const char* bytes, Event
   while (sound && pass.at < pass.end) {
     const auto header = shm::get<RecordHeader>(pass.at);
     pass.at += sizeof header;
+    if (header.id == shm::kCpuRecord) {
+      writer.cpu = header.ticks <= UINT16_MAX ? static_cast<int32_t>(header.ticks) : -1;
+      sound = pass.at <= pass.end;
+      continue;
+    }
     sound = header.id == shm::kTimeRecord         ? decode_time(pass)
             : header.id == shm::kThreadRecord     ? decode_thread(pass, header.ticks)
             : header.id == shm::kCallWindowRecord ? decode_window(pass)
@@ -230,14 +236,15 @@ bool RingDecoder::decode_event(Pass& pass, RecordHeader header) {
     pass.sink.begin_run(origin(writer.tid), pass.end - payload + sizeof header);
     pass.decodes_all = pass.sink.number_run(origin(writer.tid), pass.piece.writer, writer.number - 1);
   }
-  pass.sink.on_event({origin(writer.tid), time, type->type.get(), {values, type->type->fields.size()}}, *type,
-                     ticks);
+  trace::Event event{origin(writer.tid), time, type->type.get(), {values, type->type->fields.size()}};
+  event.cpu = writer.cpu;
+  pass.sink.on_event(event, *type, ticks);
   return true;
 }
 
 void RingDecoder::take_packed(Pass& pass, trace::TraceWriter* direct) {
   Writer& writer = pass.writer;
-  PackedRun run{pass.at, pass.end, pass.line, writer.time.base, writer.window, writer.last_ns};
+  PackedRun run{pass.at, pass.end, pass.line, writer.time.base, writer.window, writer.last_ns, writer.cpu};
   run.take(types_.known(), direct);
   pass.at = run.at;
   pass.sink.count_direct(run.events, writer.last_ns, run.time);

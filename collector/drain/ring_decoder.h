@@ -61,6 +61,7 @@ class RingDecoder {
     shm::TimeRecord time{};
     shm::CallWindowRecord window{};
     int32_t tid = 0;
+    int32_t cpu = -1;
     int64_t last_ns = 0;
     uint64_t vain_wait_seen = 0;  // The begin of the last ThreadSlot::vain_wait that was looked at.
   };

@@ -60,7 +60,12 @@ void TraceSink::declare(RecordType& type) {
 }
 
 void TraceSink::on_event(const trace::Event& event, RecordType& type, uint64_t ticks) {
+  writer_.set_cpu(event.cpu);
   const bool is_written = write(event, type, ticks);
+  if (event.cpu >= 0 && type.class_id_with_cpu == RecordType::kNone && type.class_id != RecordType::kNone) {
+    if (const auto id = writer_.with_cpu(type.class_id); trace::TraceWriter::Packer::can_take(id))
+      type.class_id_with_cpu = id;
+  }
   tally_.kept += is_written ? 1 : 0;
   if (ranges_ == nullptr) return;
   is_written&& trace::is_counted(*event.type) ? ranges_->add(1, event.time, event.time) : ranges_->skip();

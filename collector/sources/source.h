@@ -60,6 +60,8 @@ class Source {
   /// The markers to switch on, whatever -e says, and their library. The result must outlive the source.
   virtual const MarkerGroup* markers() const { return nullptr; }
   virtual void plan(const Target& /*target*/, Plan& /*plan*/) {}
+  /// Adds to the variables, each "NAME=value", that the command is to get.
+  virtual void add_environment(std::vector<std::string>& /*variables*/) const {}
   /// Called for each running process that is about to be recorded. Throws if it cannot do as asked.
   virtual void check_process(const shm::SegmentFile& /*file*/) const {}
   /// For a source whose events come from the kernel. Returns null, after a warning, if the kernel refuses.

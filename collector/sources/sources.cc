@@ -14,6 +14,7 @@
   X(function_source)        \
   X(malloc_source)          \
   X(lock_source)            \
+  X(lttng_source)           \
   X(sched_source)           \
   X(profile_source)
 

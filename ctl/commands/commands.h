@@ -1,6 +1,8 @@
 // The subcommands. Each function adds its own to the tool.
 #pragma once
 
+#include <span>
+
 #include "base/command_line.h"
 
 namespace shmtrace::ctl {
@@ -16,11 +18,17 @@ void define_print(Command& tool);
 void define_record(Command& tool);
 void define_recover(Command& tool);
 void define_report(Command& tool);
-/// create, start, stop, flush and destroy.
+/// save, load and unload.
+void define_save_and_load(Command& tool);
+/// create, start, stop, flush, rotate and destroy.
 void define_session_commands(Command& tool);
 void define_snapshot(Command& tool);
 void define_status(Command& tool);
 void define_top(Command& tool);
 void define_trigger(Command& tool);
+
+/// Throws std::invalid_argument, with our equivalent, if the arguments start with a verb that only `lttng`
+/// has.
+void refuse_lttng_verb(std::span<char* const> arguments);
 
 }  // namespace shmtrace::ctl

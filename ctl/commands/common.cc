@@ -38,10 +38,11 @@ void RingArguments::define(Command& command, const std::string& default_on_full)
                         "Full sub-buffers that each process may have. Default: 128, within 32M.", {1});
   command.choice("--on-full", {"discard", "overwrite", "wait"}, on_full,
                  "What a full ring does. Default: " + default_on_full + ".");
+  command.choice("--context", {"cpu"}, context, "Also record each event's CPU, as cpu_id.");
 }
 
 RingRequest RingArguments::request() const {
-  RingRequest request{subbuf_size, num_subbuf, std::nullopt};
+  RingRequest request{subbuf_size, num_subbuf, std::nullopt, !context.empty()};
   for (const shm::OnFull mode : {shm::OnFull::kDiscard, shm::OnFull::kOverwrite, shm::OnFull::kWait}) {
     if (on_full == shm::name_of(mode)) request.on_full = mode;
   }

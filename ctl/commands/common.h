@@ -51,6 +51,7 @@ struct RingArguments {
   uint64_t subbuf_size = 0;
   uint64_t num_subbuf = 0;
   std::string on_full;
+  std::string context;
 
   void define(Command& command, const std::string& default_on_full);
   RingRequest request() const;

@@ -9,6 +9,7 @@
 #include "ctl/commands/reading_arguments.h"
 #include "ctl/export/formats.h"
 #include "ctl/report/heap/heap_report.h"
+#include "shm/view/output_path.h"
 #include "trace/query/replay.h"
 #include "trace/query/resources.h"
 
@@ -140,6 +141,7 @@ void refuse_options_of_others(const ExportArguments& arguments, const Format& fo
 }
 
 int export_traces(const ExportArguments& arguments) {
+  shm::refuse_url(arguments.path);
   const Format& format = chosen_format(arguments);
   const Weight weight = weight_of(arguments, format);
   refuse_options_of_others(arguments, format);

@@ -15,6 +15,8 @@
 #include "ctl/record/child_tree.h"
 #include "ctl/record/recording.h"
 #include "ctl/record/review.h"
+#include "shm/filter/parser.h"
+#include "shm/view/output_path.h"
 
 namespace shmtrace::ctl {
 namespace {
@@ -53,6 +55,9 @@ RecordingRequest request_of(const RecordArguments& arguments) {
   request.rule = arguments.full_rule();
   request.rule.selector();
   request.rule.require_selectable();
+  shm::refuse_url(arguments.stream.output);
+  for (const std::string& difference : shm::differences_from_lttng(request.rule.filter))
+    log_warning(difference);
   arguments.sources.check_options();
   request.narrowing = arguments.narrowing();
   request.ring =
@@ -121,9 +126,10 @@ int record(const RecordArguments& arguments) {
                                  collector::program_behind_loader(executable, arguments.command),
                                  request.rule.is_selective(), request.rule.takes_every_call()};
   const collector::Plan plan = sources.plan(target);
-  const auto environment = arguments.pid == 0 ? collector::preload_environment(
-                                                    target.program, sources.interposers(), plan.needs_runtime)
-                                              : std::vector<std::string>();
+  auto environment = arguments.pid == 0 ? collector::preload_environment(
+                                              target.program, sources.interposers(), plan.needs_runtime)
+                                        : std::vector<std::string>();
+  for (const collector::Source* source : sources.wanted()) source->add_environment(environment);
   for (const std::string& obstacle : plan.obstacles) log_warning(obstacle);
   request.function_settings = plan.function_settings;
   request.patterns = plan.function_patterns;

@@ -1,7 +1,8 @@
-// The subcommands that create, start, stop, flush and destroy a session.
+// The subcommands that create, start, stop, flush, rotate and destroy a session.
 #include "collector/drain/output.h"
 #include "collector/stream_options.h"
 #include "ctl/commands/common.h"
+#include "trace/ctf/layout.h"
 
 namespace shmtrace::ctl {
 namespace {
@@ -21,7 +22,7 @@ int create(const CreateArguments& arguments) {
   if (!output.empty() && !stream.force && sessions.directory().tables().find(arguments.session) == nullptr)
     collector::clear_output(output, false);
   sessions.create(arguments.session, arguments.ring.request(),
-                  {output, rotation.size, rotation.every_ns, rotation.keep, stream.force});
+                  {output, rotation.size, rotation.every_ns, rotation.keep, stream.force, stream.on_chunk});
   return 0;
 }
 
@@ -52,6 +53,7 @@ void define_session_commands(Command& tool) {
     command.positional("SESSION", arguments.session, "Its name.").required();
     arguments.output =
         arguments.stream.define(command, "Run a collector that writes the session to this directory.");
+    arguments.stream.define_on_chunk(command);
     arguments.ring.define(command, "discard with -o, else overwrite");
     command.example("shmtrace create web -o trace && shmtrace enable 'http:*' -s web && shmtrace start web");
   };
@@ -63,6 +65,11 @@ void define_session_commands(Command& tool) {
   define_verb(
       tool, "flush", "Wait until a session's events so far are in its trace.",
       [](Sessions& all, const SessionArguments& given) { all.flush(given.session, given.timeout_ns); });
+  define_verb(tool, "rotate", "End the current chunk of a session's trace, and print its path.",
+              [](Sessions& all, const SessionArguments& given) {
+                const FinishedChunk chunk = all.rotate(given.session);
+                write_output(trace::join_path(chunk.trace, trace::chunk_name(chunk.number)) + "\n");
+              });
   define_verb(tool, "destroy", "Stop a session, end its collector and forget it.",
               [](Sessions& all, const SessionArguments& given) { all.destroy(given.session); });
 }

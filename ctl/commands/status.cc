@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 #include "base/json_line.h"
+#include "base/printable.h"
 #include "base/units.h"
 #include "base/words.h"
 #include "collector/stream_options.h"
@@ -34,6 +35,10 @@ void add_json(std::string& out, const std::string& directory, const DirectorySta
   line.add("on_full", shm::name_of(ring.on_full))
       .add("subbuf_size", ring.subbuf_size())
       .add("num_subbuf", ring.num_subbuf);
+  if (ring.with_cpu != 0) line.add("context", "cpu");
+  if (status.runs_command)
+    line.add("on_chunk_failed", status.commands_failed)
+        .add("on_chunk_unfinished", status.commands_unfinished);
   line.add("collector", name_of(status.collector))
       .add("collector_pid", status.collector_pid)
       .add("output", status.output)
@@ -56,6 +61,7 @@ void add_json(std::string& out, const std::string& directory, const DirectorySta
         .add("sample", rule.sample)
         .add("pid", rule.pid)
         .add("matches", rule.matches);
+    if (rule.filtered && rule.filter) object.add("filter", *rule.filter);
     if (rule.least_level != 0) object.add("level", shm::name_of_level(rule.least_level));
   });
   line.add_objects("processes", status.processes, [](base::JsonLine& object, const ProcessRow& process) {
@@ -114,7 +120,14 @@ void add_session(std::string& out, uid_t owner, const SessionStatus& status) {
   add_line(out, "  ring",
            format_count(ring.num_subbuf) + " x " + base::format_size(ring.subbuf_size()) + ", " +
                shm::name_of(ring.on_full) + " when full; the fullest is at " + percent(status.ring_fill));
+  if (ring.with_cpu != 0) add_line(out, "  context", "cpu");
   add_line(out, "  collector", collector_text(owner, status));
+  if (status.runs_command) {
+    add_line(out, "  on-chunk",
+             fmt::format("{} unfinished, {} failed and kept",
+                         count_of(status.commands_unfinished, "chunk", "chunks"),
+                         format_count(status.commands_failed)));
+  }
   add_line(out, "  events",
            format_count(status.written) + " written, " + format_count(status.unread) + " in memory, " +
                collector::describe_losses(status.lost));
@@ -130,6 +143,8 @@ void add_session(std::string& out, uid_t owner, const SessionStatus& status) {
             (rule.filtered ? ", filtered" : "") +
             (rule.sample > 1 ? ", sampled 1 in " + format_count(rule.sample) : "") + ": matches " +
             (rule.matches == 0 ? "nothing that is running" : count_of(rule.matches, "marker", "markers")));
+    if (rule.filtered)
+      add_line(out, "", "  filter: " + base::printable(rule.filter.value_or("its text was not kept")));
   }
   add_line(out, "  markers", format_count(status.markers_on) + " on in running processes");
   add_line(out, "  processes",

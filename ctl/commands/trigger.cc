@@ -7,11 +7,13 @@
 #include "collector/signals.h"
 #include "collector/sources/sources.h"
 #include "collector/stream_options.h"
+#include "collector/trace_command.h"
 #include "ctl/commands/common.h"
 #include "ctl/control/status.h"
 #include "ctl/forensics/sources.h"
 #include "ctl/forensics/watcher.h"
 #include "shm/filter/glob.h"
+#include "shm/filter/parser.h"
 #include "shm/view/advice.h"
 #include "trace/ctf/layout.h"
 
@@ -24,6 +26,7 @@ constexpr uint64_t kDatingMargin = 10'000;
 
 struct TriggerArguments : CommonArguments {
   std::string output;
+  std::string run;
   RuleRequest rule;
   uint64_t slower_than_ns = 0;
   bool on_crash = false;
@@ -61,6 +64,7 @@ Condition condition_of(Sessions& sessions, const TriggerArguments& arguments) {
   Condition condition{rule.patterns, rule.selector()->filter, arguments.slower_than_ns, arguments.on_crash};
   PatternCheck check(rule.patterns, condition.filter);
   check.accept_ends();
+  for (const std::string& difference : shm::differences_from_lttng(rule.filter)) log_warning(difference);
   const auto running = sessions.running({});
   for (const auto& file : running) check.observe(*file);
   check.require_usable_filter();
@@ -127,14 +131,15 @@ std::string next_directory(const std::string& output) {
   return fmt::format("{}/{}", output, trace::snapshot_name(last + 1));
 }
 
-void take_snapshot(const TriggerArguments& arguments, const shm::SharedDirectory& directory, uint64_t session,
-                   const Firing& firing, const KernelFeeds& feeds) {
+// Returns its path.
+std::string take_snapshot(const TriggerArguments& arguments, const shm::SharedDirectory& directory,
+                          uint64_t session, const Firing& firing, const KernelFeeds& feeds) {
   collector::Window window;
   window.from =
       firing.began - std::min(firing.began, collector::sane_ns(arguments.before_ns) + kDatingMargin);
   if (arguments.after_ns != UINT64_MAX)
     window.until = firing.time + collector::sane_ns(arguments.after_ns) + kDatingMargin;
-  const std::string output = next_directory(arguments.output);
+  std::string output = next_directory(arguments.output);
   auto sources = rings_of_session(directory, session, log_warning);
   const auto subject = std::find_if(sources.begin(), sources.end(), [&](const collector::RingSource& source) {
     return source.file->segment_name().id == firing.source.file->segment_name().id;
@@ -157,6 +162,7 @@ void take_snapshot(const TriggerArguments& arguments, const shm::SharedDirectory
                     output, firing.source.file->process().identity.pid));
   }
   log_info(fmt::format("{}: {}", firing.reason, collector::summarise(summary.tally, summary.bytes, output)));
+  return output;
 }
 
 int trigger(const TriggerArguments& arguments) {
@@ -171,10 +177,16 @@ int trigger(const TriggerArguments& arguments) {
     throw std::runtime_error(fmt::format(
         "session '{}' keeps no history; a trigger needs one with --on-full overwrite", arguments.session));
   }
+  if ((condition.filter.uses & shm::Filter::kUsesCpu) != 0 && session.ring.with_cpu == 0) {
+    throw std::runtime_error(fmt::format(
+        "the filter reads $ctx.cpu_id, which session '{}' does not record; create it with --context cpu",
+        arguments.session));
+  }
   warn_if_futile(sessions, arguments, session.id);
   if (arguments.pid != 0 && sessions.running(scope).empty())
     log_warning(
         fmt::format("process {} has no markers here, so only its descendants can fire", arguments.pid));
+  collector::TraceCommand command("--run", arguments.run);
   Watcher watcher(sessions.directory(), session.id, condition, log_warning);
   log_info(
       fmt::format("watching session '{}'; only the markers that it enables are seen", arguments.session));
@@ -194,8 +206,11 @@ int trigger(const TriggerArguments& arguments) {
     });
     for (; !pending.empty() && (ending || pending.front().time + delay <= shm::monotonic_ns());
          pending.pop_front()) {
-      take_snapshot(arguments, sessions.directory(), session.id, pending.front(), feeds);
+      const std::string snapshot =
+          take_snapshot(arguments, sessions.directory(), session.id, pending.front(), feeds);
+      if (!arguments.run.empty()) command.add(collector::StreamOptions{.output = snapshot}.absolute_output());
     }
+    command.poll();
     watcher.pause();
   }
   if (skipped != 0)
@@ -203,6 +218,11 @@ int trigger(const TriggerArguments& arguments) {
   if (watcher.missed() != 0)
     log_warning(fmt::format("{} lost before the trigger could look; a larger ring helps",
                             count_of(watcher.missed(), "event was", "events were")));
+  if (collector::Signals::stop_asked() && command.unfinished() != 0)
+    log_info("waiting for the command of --run");
+  signals.restore();  // A further signal ends the wait.
+  signal(SIGCHLD, SIG_DFL);
+  command.wait();
   sessions.repair();
   sessions.require_reached(session.scope);
   return 0;
@@ -225,6 +245,8 @@ void define_trigger(Command& tool) {
     command.duration_option("--before", "T", arguments.before_ns,
                             "Keep this much before the event or span. Default: all there is.");
     command.duration_option("--after", "T", arguments.after_ns, "Wait, and keep this much after it.");
+    command.option("--run", "TEXT", arguments.run,
+                   "Run this shell command for each snapshot, whose path is in $SHMTRACE_TRACE.");
     command.number_option("-n,--count", "N", arguments.count,
                           "Exit after N snapshots. Default: go on until interrupted.", {1});
     arguments.define_pid(

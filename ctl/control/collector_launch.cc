@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 
 #include "ctl/control/programs.h"
+#include "shm/view/output_path.h"
 
 namespace shmtrace::ctl {
 namespace {
@@ -33,7 +34,8 @@ std::string find_collector() {
   return kProgram;
 }
 
-pid_t spawn(std::vector<std::string> arguments, const std::string& shared_directory, int error_fd) {
+pid_t spawn(std::vector<std::string> arguments, const std::string& shared_directory,
+            const std::string& working_directory, int error_fd) {
   std::vector<std::string> environment{fmt::format("SHMTRACE_DIR={}", shared_directory)};
   for (char** entry = environ; !is_setuid() && entry != nullptr && *entry != nullptr; ++entry) {
     if (!std::string_view(*entry).starts_with("SHMTRACE_DIR=")) environment.emplace_back(*entry);
@@ -41,6 +43,7 @@ pid_t spawn(std::vector<std::string> arguments, const std::string& shared_direct
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, error_fd, STDERR_FILENO);
+  if (!working_directory.empty()) posix_spawn_file_actions_addchdir_np(&actions, working_directory.c_str());
   pid_t pid = 0;
   const int error = posix_spawnp(&pid, arguments[0].c_str(), &actions, nullptr, pointers_to(arguments).data(),
                                  pointers_to(environment).data());
@@ -62,6 +65,13 @@ std::string read_all(int fd) {
 
 }  // namespace
 
+shm::RingSettings Output::ring_settings(const RingRequest& ring) const {
+  shm::refuse_url(directory);
+  if (directory.empty() && (rotate_size != 0 || rotate_every_ns != 0 || keep != 0 || !on_chunk.empty()))
+    throw std::invalid_argument("rotation needs an output directory");
+  return ring.settings(directory.empty() ? shm::OnFull::kOverwrite : shm::OnFull::kDiscard);
+}
+
 void launch_collector(const shm::SharedDirectory& directory, const std::string& session,
                       const Output& output) {
   std::vector<std::string> arguments{find_collector(), "--daemon",
@@ -73,12 +83,14 @@ void launch_collector(const shm::SharedDirectory& directory, const std::string& 
     arguments.push_back(fmt::format("--rotate-every={}ns", output.rotate_every_ns));
   if (output.replace) arguments.emplace_back("--force");
   if (output.keep != 0) arguments.push_back(fmt::format("--keep={}", output.keep));
+  if (!output.on_chunk.empty()) arguments.insert(arguments.end(), {"--on-chunk", output.on_chunk});
 
   int ends[2];
   if (pipe2(ends, O_CLOEXEC) != 0)
     throw std::runtime_error(fmt::format("cannot start a collector: {}", strerror(errno)));
   const shm::Fd reading(ends[0]);
-  const pid_t pid = spawn(arguments, directory.path(), shm::Fd(ends[1]).get());
+  const pid_t pid = spawn(arguments, directory.path(),
+                          output.on_chunk.empty() ? "" : output.working_directory, shm::Fd(ends[1]).get());
   const std::string said = read_all(reading.get());
   // Ignore the exit status, which may be unavailable: the host program may ignore SIGCHLD, or reap every
   // child itself.

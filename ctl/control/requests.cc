@@ -23,6 +23,7 @@ constexpr uint64_t kMaxSubBuffers = 65536;
 shm::RingSettings RingRequest::settings(shm::OnFull default_on_full) const {
   shm::RingSettings settings;
   settings.on_full = on_full.value_or(default_on_full);
+  settings.with_cpu = with_cpu ? 1 : 0;
   if (subbuf_size != 0) {
     if (subbuf_size < uint64_t{1} << shm::kSmallSizeLog2 || subbuf_size > uint64_t{1} << shm::kMaxSizeLog2) {
       throw std::invalid_argument("--subbuf-size must be from 4 KiB to 256 MiB");
@@ -86,7 +87,7 @@ bool RuleRequest::takes_every_call() const {
 
 void RuleRequest::add_to(shm::Transaction& transaction, uint64_t session, shm::Scope scope,
                          bool enable) const {
-  const uint16_t number = is_selective() ? transaction.add_selector(*selector()) : 0;
+  const uint16_t number = is_selective() ? transaction.add_selector(*selector(), filter) : 0;
   for (const std::string& pattern : patterns)
     transaction.add_rule(session, scope, pattern, enable, number, least_level());
 }

@@ -15,6 +15,7 @@ struct RingRequest {
   uint64_t subbuf_size = 0;
   uint64_t num_subbuf = 0;
   std::optional<shm::OnFull> on_full;
+  bool with_cpu = false;
 
   /// Throws std::invalid_argument if it is out of bounds.
   shm::RingSettings settings(shm::OnFull default_on_full) const;

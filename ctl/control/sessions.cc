@@ -5,10 +5,13 @@
 
 #include <map>
 
+#include "ctl/control/rule_text.h"
 #include "ctl/control/status.h"
+#include "shm/filter/parser.h"
 #include "shm/rules.h"
 #include "shm/view/advice.h"
 #include "shm/view/catalogue.h"
+#include "shm/view/outdated.h"
 
 namespace shmtrace::ctl {
 namespace {
@@ -109,10 +112,7 @@ Sessions::Sessions(const std::string& user, shm::Warn warn, Suggest suggest)
 
 void Sessions::create(const std::string& name, const RingRequest& ring, const Output& output) {
   const bool streams = !output.directory.empty();
-  if (!streams && (output.rotate_size != 0 || output.rotate_every_ns != 0 || output.keep != 0)) {
-    throw std::invalid_argument("rotation needs an output directory");
-  }
-  const shm::RingSettings settings = ring.settings(streams ? shm::OnFull::kDiscard : shm::OnFull::kOverwrite);
+  const shm::RingSettings settings = output.ring_settings(ring);
   uint64_t id = 0;
   {
     Transaction transaction(directory_);
@@ -201,6 +201,45 @@ bool Sessions::flush(const std::string& name, uint64_t timeout_ns) {
   return false;
 }
 
+FinishedChunk Sessions::rotate(const std::string& name) {
+  const Session session = find(name);
+  shm::SessionLive& live = directory_.control().live_of(session.id);
+  if (!directory_.has_collector(session.id)) {
+    throw_if_any(collector_failure(directory_, session));
+    throw std::runtime_error(fmt::format("{} has no collector, so there is no trace to rotate: its {}",
+                                         quoted_name(session), snapshot_advice(directory_.owner(), session)));
+  }
+  if ((live.traits.load() & shm::SessionLive::kTellsOptions) == 0) {
+    throw std::runtime_error(fmt::format(
+        "the collector of {} is of release 0.1, which cannot rotate on demand; start today's in its place",
+        quoted_name(session)));
+  }
+  const std::string output(shm::text_of(live.output));
+  if (output.size() == sizeof live.output - 1)
+    throw std::runtime_error(
+        "the path of the session's output is too long to be told; the most is 510 bytes");
+  live.rotation_asked.store(1);
+  if (!flush(session, UINT64_MAX)) {
+    throw_if_any(collector_failure(directory_, session));
+    throw std::runtime_error(
+        fmt::format("the collector of {} ended before it could rotate", quoted_name(session)));
+  }
+  if (const std::string error = collector_error(directory_, session); !error.empty()) warn_(error);
+  warn_of_commands(session, false);
+  return {output, live.finished_chunk.load()};
+}
+
+void Sessions::warn_of_commands(const Session& session, bool has_ended) const {
+  const shm::SessionLive& live = directory_.control().live_of(session.id);
+  const std::string log = fmt::format("{}/shmtrace/collector.log", shm::text_of(live.output));
+  if (const uint32_t count = live.commands_failed.load())
+    warn_(fmt::format("the command of --on-chunk has failed for {} of the chunks, and those are kept; see {}",
+                      count, log));
+  if (const uint32_t count = live.commands_unfinished.load(); count != 0 && has_ended)
+    warn_(fmt::format("the command of --on-chunk has yet to finish {} of the chunks, and goes on; see {}",
+                      count, log));
+}
+
 bool Sessions::flush(const Session& session, uint64_t timeout_ns) {
   shm::SessionLive& live = directory_.control().live_of(session.id);
   if (!directory_.has_collector(session.id)) {
@@ -226,6 +265,7 @@ void Sessions::destroy(const std::string& name) {
     live.closing.store(1);
     live.ring_doorbell(true);
     await_collector(directory_, session, UINT64_MAX, [] { return false; });
+    warn_of_commands(session, true);
   }
   if (failure.empty()) failure = collector_failure(directory_, session);
   Transaction transaction(directory_);
@@ -260,9 +300,12 @@ void Sessions::change_rules(const std::string& name, const RuleRequest& request,
     const std::string note = shm::note_on_new_default(transaction.tables(), name);
     const Session session = transaction.require_or_default(name);
     id = session.id;
+    const std::string replaced = warn_of_replaced_rule(directory_, transaction.tables(), id, scope, request);
     request.add_to(transaction, session.id, scope, enable);
     unreached_ = transaction.commit();
     if (!note.empty()) warn_(note);
+    if (!replaced.empty()) warn_(replaced);
+    for (const std::string& difference : shm::differences_from_lttng(request.filter)) warn_(difference);
     require_reached(scope.tag != 0 ? scope : session.scope);
     if (enable && session.state == SessionState::kStopped)
       warn_(fmt::format("{} is stopped; run '{}' to record", quoted_name(session),
@@ -282,6 +325,11 @@ void Sessions::warn_of_refusals(uint64_t session) {
   const Session* found = tables.view().find(session);
   if (found == nullptr) return;
   auto missed = running(found->scope);
+  // A session that ends with its collector is the caller's own, and that collector says the same.
+  for (size_t i = 0; i < missed.size() && found->ends_with_collector == 0; ++i) {
+    for (const std::string& text : shm::missing_capabilities(directory_, session, *missed[i]))
+      warn_(fmt::format("process {} {}", missed[i]->visible_pid(), text));
+  }
   std::erase_if(missed, [&](const auto& file) { return !is_refused(tables.view(), *found, *file); });
   if (missed.empty()) return;
   const std::string others = missed.size() > 1 ? fmt::format(" and {} more", missed.size() - 1) : "";

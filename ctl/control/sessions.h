@@ -23,6 +23,11 @@ struct MarkerRow {
   uint8_t level = 0;  ///< The most severe level among those markers.
 };
 
+struct FinishedChunk {
+  std::string trace;
+  uint64_t number;
+};
+
 /// Like "shmtrace start web".
 std::string start_command(uid_t owner, const shm::Session& session);
 /// Says that a session's events stay in memory, and which command writes them out.
@@ -44,6 +49,8 @@ class Sessions {
   void stop(const std::string& name);
   /// Returns false, with a warning, if the session has no collector.
   bool flush(const std::string& name, uint64_t timeout_ns = UINT64_MAX);
+  /// Ends the trace's current chunk, with all events so far in it.
+  FinishedChunk rotate(const std::string& name);
   void destroy(const std::string& name);
   void enable(const std::string& session, const RuleRequest& request);
   void disable(const std::string& session, const RuleRequest& request);
@@ -60,7 +67,8 @@ class Sessions {
   shm::Session find(const std::string& name);
   /// The same, but `default` is created if need be.
   shm::Session find_or_default(const std::string& name);
-  /// Warns if the session misses running processes because all their rings are taken.
+  /// Warns if the session misses running processes because all their rings are taken, or asks too much of
+  /// their runtime.
   void warn_of_refusals(uint64_t session);
   /// The running processes that a scope covers.
   std::vector<std::unique_ptr<shm::SegmentFile>> running(shm::Scope scope);
@@ -69,6 +77,7 @@ class Sessions {
   shm::Session set_state(const std::string& name, shm::SessionState state);
   void change_rules(const std::string& session, const RuleRequest& request, bool enable);
   bool flush(const shm::Session& session, uint64_t timeout_ns);
+  void warn_of_commands(const shm::Session& session, bool has_ended) const;
 
   shm::SharedDirectory directory_;
   shm::Warn warn_;

@@ -3,6 +3,7 @@
 
 #include <set>
 
+#include "ctl/control/rule_text.h"
 #include "shm/filter/glob.h"
 #include "shm/rules.h"
 #include "shm/view/catalogue.h"
@@ -24,6 +25,9 @@ SessionStatus describe(const shm::SharedDirectory& directory, const shm::RuleSet
   } else if (!status.error.empty() || live.collector_pid.load() != 0) {
     status.collector = CollectorState::kDied;
   }
+  status.runs_command = (live.traits.load() & shm::SessionLive::kRunsCommand) != 0;
+  status.commands_failed = live.commands_failed.load();
+  status.commands_unfinished = live.commands_unfinished.load();
   status.processes_seen = live.processes.load();
   status.written = live.kept.load();
   for (size_t cause = 0; cause < shm::kLossCauses; ++cause) status.lost[cause] = live.lost[cause].load();
@@ -34,7 +38,7 @@ SessionStatus describe(const shm::SharedDirectory& directory, const shm::RuleSet
     status.rules.push_back({std::string(rules.pattern(rule)), rule.enable != 0,
                             selector != nullptr && selector->filter.comparison_count != 0,
                             selector != nullptr ? std::max<uint64_t>(selector->sample, 1) : 1, rule.scope.pid,
-                            0, rule.least_level});
+                            0, rule.least_level, filter_text_of(directory, rule)});
   }
   return status;
 }

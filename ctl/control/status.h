@@ -1,6 +1,7 @@
 // Gathers what `shmtrace status` shows.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -13,13 +14,14 @@ enum class CollectorState : uint8_t { kNone, kRunning, kDied };
 struct RuleStatus {
   std::string pattern;
   bool enable = false;
-  bool filtered = false;  ///< Only the compiled filter is kept, not its text.
-  uint64_t sample = 1;    ///< It keeps one event in this many.
+  bool filtered = false;
+  uint64_t sample = 1;  ///< It keeps one event in this many.
   int32_t pid = 0;
   /// How many markers in running processes match the rule, its filter and its level. Here and in
   /// `markers_on`, a process's markers with one name count once, as in `list`.
   uint64_t matches = 0;
   uint8_t least_level = 0;
+  std::optional<std::string> filter{};  ///< See filter_text_of().
 };
 
 struct ProcessRow {
@@ -37,6 +39,10 @@ struct SessionStatus {
   int32_t collector_pid = 0;
   std::string output;
   std::string error;
+  /// The chunks for which the command of --on-chunk has failed, and has yet to finish.
+  uint32_t commands_failed = 0;
+  uint32_t commands_unfinished = 0;
+  bool runs_command = false;
   std::vector<RuleStatus> rules;
   std::vector<ProcessRow> processes;  ///< Those that have a ring for it now.
   uint64_t processes_seen = 0;

@@ -9,6 +9,7 @@
 #include "collector/stream_options.h"
 #include "shm/view/advice.h"
 #include "shm/view/census.h"
+#include "shm/view/output_path.h"
 #include "trace/ctf/trace_directory.h"
 
 namespace shmtrace::ctl {
@@ -61,6 +62,7 @@ bool names_directory(const std::string& target) {
 }
 
 void prepare_folder(const std::string& path) {
+  shm::refuse_url(path);
   std::error_code error;
   std::filesystem::create_directories(path, error);
   if (!error && access(path.c_str(), W_OK | X_OK) != 0) error.assign(errno, std::generic_category());

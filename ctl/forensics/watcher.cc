@@ -29,6 +29,8 @@ struct EventSource {
   shm::FieldType type(size_t i) const { return event.type->fields[selection.marker_field(i)].type; }
   shm::FieldValue value(size_t i) const { return event.values[selection.marker_field(i)]; }
   int32_t tid() const { return event.origin.tid; }
+  int32_t pid() const { return event.origin.pid; }
+  int32_t cpu() const { return event.cpu; }
   std::string_view thread_name() const { return name; }
 };
 

@@ -76,6 +76,7 @@ void JsonPrinter::print(const Event& event) {
   const trace::EventClass& type = *event.type;
   const LineStyle& style = styles_.of(type, [&] { return json_style(type); });
   start_line(event.time, event.origin);
+  if (event.cpu >= 0) base::append_number(out_ += R"(,"cpu_id":)", event.cpu);
   out_ += style.head;
   append_fields(event, style);
   out_ += '}';

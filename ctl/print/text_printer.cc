@@ -136,6 +136,7 @@ void TextPrinter::print(const Event& event) {
     pad_name(out_, indent + style.width);
     append_fields(event, style);
   }
+  if (event.cpu >= 0) base::append_number(out_ += "  cpu_id=", event.cpu);
   if (type.role == trace::Role::kAsyncEnd && slice == nullptr && tree_.verdict())
     out_ += tree_.verdict() == trace::Unpaired::kGap ? "  (not paired: events were lost)"
                                                      : "  (not paired: id reused)";

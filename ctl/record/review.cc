@@ -120,9 +120,8 @@ std::string Review::hint_for(const std::string& pattern, const std::vector<std::
 
 std::string Review::why_no_process() const {
   if (std::string cause = why_program_is_untraced(target_.program); !cause.empty()) return cause;
-  return "the command ran no program linked with libshmtrace (see --profile, --functions, --malloc and "
-         "--locks), or it "
-         "changed user (see --user) or cleared its environment";
+  return "the command ran no program linked with libshmtrace (see --profile, --functions, --malloc, "
+         "--locks and --lttng), or it changed user (see --user) or cleared its environment";
 }
 
 void Review::warn_of_patterns() const {

@@ -42,8 +42,9 @@ template <shm::ClockKind kClock = shm::ClockKind::kCounter, class Fill>
   uint64_t delta = ticks - cursor.base;
   asm("" : "+r"(delta));  // Or gcc subtracts twice, and saves a register for it.
   // Tested first, since it also fails for a writer that has no cursor to read.
-  if (delta >= cursor.window) [[unlikely]]
-    return 0;
+  if (delta >= cursor.window) [[unlikely]] {
+    if (delta >= writer.cpu_window || writer.cpu.has_moved()) return 0;
+  }
   std::atomic<uint64_t>& committed = *cursor.committed;
   const uint64_t state = committed.load(std::memory_order_relaxed);
   const uint64_t offset = static_cast<uint32_t>(state);
@@ -111,7 +112,8 @@ struct Draft {
     const uint64_t delta = ticks - cursor.base;
     // If the writer's session still has the ring, it also had it when the route was read, and so wants the
     // event.
-    if (delta >= cursor.window || !out.is_current()) [[unlikely]]
+    if (delta >= cursor.window || !out.is_current() || (out.cpu().is_wanted() && out.cpu().has_moved()))
+        [[unlikely]]
       return false;
     committed = cursor.committed;
     next = committed->load(std::memory_order_relaxed);
@@ -249,6 +251,8 @@ class FilterSource {
     return bound(i) ? fields_.value(selection_.marker_field(i)) : shm::FieldValue{};
   }
   static int32_t tid() { return current_tid(); }
+  static int32_t pid() { return process.segment.header().process.identity.pid; }
+  static int32_t cpu() { return static_cast<int32_t>(shm::current_cpu()); }
   std::string_view thread_name() {
     shm::read_thread_name(name_);
     return shm::text_of(name_);
@@ -306,6 +310,8 @@ inline void restore_fast_path(Writer& writer, const shm::RingWriter& out, shm::R
   if (!is_fast && !same_session) return;
   writer.cursor = out.cursor();
   writer.cursor.limit -= sizeof(shm::RecordHeader) + kSureRoom;
+  writer.cpu = out.cpu();
+  writer.cpu_window = out.cpu().is_wanted() ? std::exchange(writer.cursor.window, 0) : 0;
   writer.call_top = 0;
   writer.calls.far_calls = 0;
   std::atomic_signal_fence(std::memory_order_seq_cst);

@@ -25,6 +25,10 @@ struct alignas(64) Writer {
   /// A second writer, for the entries that --min-duration holds back. One writer's times must not go back.
   Writer* delayed;
   uint32_t index;
+  /// For a session that records the CPU, `cursor` has no window and this is the true one. So other sessions
+  /// pay nothing for the test of `cpu`.
+  uint64_t cpu_window;
+  shm::CpuWatch cpu;
 
   /// The private side of the slot's call stack (call_stack.h).
   struct Calls {

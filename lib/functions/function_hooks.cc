@@ -63,7 +63,7 @@ void set_rings(CallFrame& frame, uint64_t rings) { shm::put(reinterpret_cast<cha
   static_assert(sizeof window <= kSureRoom);
   constexpr uint64_t kSize = sizeof(shm::RecordHeader) + sizeof window;
   const uint64_t state = cursor.committed->load(std::memory_order_relaxed);  // Only this thread stores it.
-  if (!cursor.has_room(state, cursor.base, 0)) return;
+  if (static_cast<uint32_t>(state) > cursor.limit || (cursor.window | writer.cpu_window) == 0) return;
   writer.call_top = 0;
   writer.calls.far_calls = 1;
   // The two fences keep these steps in order for a signal handler.

@@ -9,6 +9,13 @@ runtime_folder(deps = [
 
 load("@rules_cc//cc:defs.bzl", "cc_library")
 
+cc_library(
+    name = "signature",
+    hdrs = ["signature.h"],
+    visibility = ["//lib/lttng/stand_in:__pkg__"],
+    deps = ["//shm:field"],
+)
+
 filegroup(
     name = "headers",
     srcs = glob(["include/**/*.h"]),

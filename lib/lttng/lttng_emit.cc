@@ -100,4 +100,10 @@ extern "C" SHMTRACE_I_API void shmtrace_lttng_emit(shmtrace_lttng_event* event,
     Recording(stack_mark()).write(site, site.record, rings, fields);
 }
 
+extern "C" SHMTRACE_I_API void shmtrace_lttng_lose(const shmtrace_site* site) {
+  if (!tracing()) return;
+  for (unsigned rings = route_of(*site).rings(); rings != 0; rings &= rings - 1)
+    count_unnumbered(std::countr_zero(rings), shm::LossCause::kNoMemory);
+}
+
 }  // namespace shmtrace::lib

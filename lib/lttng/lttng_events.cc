@@ -32,6 +32,8 @@ class Describer {
   uint32_t add_to_catalogue(shmtrace_lttng_event& event) {
     const std::string_view name = event.name;
     const std::string_view uri = event.uri != nullptr ? event.uri : "";
+    if (event.probe != nullptr) event.type = reinterpret_cast<const shmtrace_lttng_class*>(event.probe);
+    event.probe = event.type->probe;
     const shmtrace_lttng_field* fields = event.type->fields;
     size_t count = 0;
     for (; fields[count].name != nullptr && count < shm::kMaxFields; ++count)
@@ -40,7 +42,6 @@ class Describer {
       return 0;
 
     shmtrace_site& site = event.site;
-    event.probe = event.type->probe;
     site.level = event.level != nullptr ? *event.level + 1 : shm::kDefaultLevel;
     text_.clear();
     add_item(name);
@@ -106,10 +107,10 @@ void register_events(std::span<shmtrace_lttng_event* const> events) {
   if (describer != nullptr) shm::sys(SYS_munmap, describer, sizeof(Describer));
 }
 
-void bind(shmtrace_lttng_point& point, shmtrace_lttng_event* event) {
-  const intptr_t flag = event != nullptr ? reinterpret_cast<intptr_t>(&route_word(event->site)) -
-                                               reinterpret_cast<intptr_t>(&point)
-                                         : 0;
+void bind(shmtrace_lttng_point& point, shmtrace_lttng_event* event, const std::atomic<uint64_t>* route) {
+  if (route == nullptr && event != nullptr) route = &route_word(event->site);
+  const intptr_t flag =
+      route != nullptr ? reinterpret_cast<intptr_t>(route) - reinterpret_cast<intptr_t>(&point) : 0;
   // These pair with a tracepoint's acquire of `bound`, in lttng/detail/declare.h.
   __atomic_store_n(&point.bound, event, __ATOMIC_RELEASE);
   __atomic_store_n(&point.flag, flag, __ATOMIC_RELEASE);

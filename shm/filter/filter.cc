@@ -1,4 +1,4 @@
-// The comparisons of a filter that are not of two integers.
+// The comparisons of a filter that are not of two integers, and the programs that compute operands.
 //
 // Numbers are compared with integer instructions alone. That is exact for any mix of types, and it neither
 // sets the traced program's floating-point flags nor trips its traps on a NaN.
@@ -79,10 +79,56 @@ std::string_view Filter::field_name(size_t i) const {
 bool Filter::can_compare(size_t i, FieldType type) const {
   if (i >= kMaxFilterFields) return false;
   if (type == FieldType::kString) return (accepts[i] & kStrings) != 0;
+  if (is_float(type) && (accepts[i] & kNoFloats) != 0) return false;
   return is_scalar(type) && (accepts[i] & kNumbers) != 0;
 }
 
 namespace filter_detail {
+
+Computation::Computation(const Filter& filter, const Filter::Comparison& comparison)
+    : rest_(text_of(filter, comparison.pattern)) {}
+
+bool Computation::needs(uint8_t& operand) {
+  while (!rest_.empty() && !failed_) {
+    operand = uint8_t(load_once(rest_.front()));
+    rest_.remove_prefix(1);
+    if (operand < Filter::kPushByte) return true;
+    run(operand);
+  }
+  return false;
+}
+
+void Computation::push(FieldType type, uint64_t bits) {
+  failed_ |= depth_ == kMaxFilterStack || !is_scalar(type);
+  if (failed_) return;
+  types_[depth_] = is_float(type) ? type : FieldType::kI64;
+  stack_[depth_++] = bits;
+}
+
+void Computation::run(uint8_t instruction) {
+  if (instruction <= Filter::kPushWord) {
+    const size_t size = instruction == Filter::kPushByte ? 1 : sizeof(uint64_t);
+    uint64_t bits = 0;
+    for (size_t i = 0; i < size && !rest_.empty(); ++i, rest_.remove_prefix(1))
+      bits |= uint64_t{uint8_t(rest_.front())} << 8 * i;
+    return push(FieldType::kI64, bits);
+  }
+  const size_t operands = instruction <= Filter::kComplement ? 1 : 2;
+  failed_ |= depth_ < operands;
+  if (failed_) return;
+  depth_ -= operands - 1;
+  uint64_t& top = stack_[depth_ - 1];
+  const FieldType type = types_[depth_ - 1];
+  if (instruction == Filter::kNegate) {
+    top = is_float(type) ? top ^ uint64_t { 1 } << (8 * unit_size(type) - 1) : 0 - top;
+  } else {
+    top = instruction == Filter::kComplement ? ~top : apply(instruction, top, stack_[depth_]);
+  }
+}
+
+Value Computation::result(size_t index) const {
+  return failed_ || index >= depth_ ? Value{} : Value{types_[index], {.bits = stack_[index]}};
+}
 
 Filter::Outcome compare_values(const Value& left, const Value& right) {
   // Traced text is never taken as a pattern.

@@ -11,7 +11,7 @@ namespace {
 struct Symbol {
   std::string_view text;
   FilterToken::Kind kind;
-  uint8_t outcomes = 0;
+  uint8_t code = 0;
 };
 
 // Longer symbols come before their prefixes.
@@ -20,13 +20,31 @@ constexpr Symbol kSymbols[] = {
     {"!=", FilterToken::kComparator, kNotEqual},
     {"<=", FilterToken::kComparator, Filter::kLess | Filter::kEqual},
     {">=", FilterToken::kComparator, Filter::kGreater | Filter::kEqual},
+    {"<<", FilterToken::kBinary, Filter::kShiftLeft},
+    {">>", FilterToken::kBinary, Filter::kShiftRight},
     {"<", FilterToken::kComparator, Filter::kLess},
     {">", FilterToken::kComparator, Filter::kGreater},
     {"&&", FilterToken::kAnd},
     {"||", FilterToken::kOr},
+    {"&", FilterToken::kBinary, Filter::kBitAnd},
+    {"|", FilterToken::kBinary, Filter::kBitOr},
+    {"^", FilterToken::kBinary, Filter::kBitXor},
+    {"~", FilterToken::kUnary, Filter::kComplement},
+    {"-", FilterToken::kUnary, Filter::kNegate},
+    {"+", FilterToken::kUnary},
     {"!", FilterToken::kNot},
     {"(", FilterToken::kOpen},
     {")", FilterToken::kClose},
+};
+
+// LTTng's `procname` is the thread's name too.
+constexpr Symbol kBuiltins[] = {
+    {"$tid", FilterToken::kBuiltin, Filter::kTid},
+    {"$thread", FilterToken::kBuiltin, Filter::kThreadName},
+    {"$ctx.vtid", FilterToken::kBuiltin, Filter::kTid},
+    {"$ctx.procname", FilterToken::kBuiltin, Filter::kThreadName},
+    {"$ctx.vpid", FilterToken::kBuiltin, Filter::kPid},
+    {"$ctx.cpu_id", FilterToken::kBuiltin, Filter::kCpu},
 };
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
@@ -45,6 +63,28 @@ template <class T, class... Base>
 std::errc parse_whole(std::string_view text, T& value, Base... base) {
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value, base...);
   return end == text.data() + text.size() ? error : std::errc::invalid_argument;
+}
+
+/// Removes C's suffix from an integer, such as the `ul` of `1ul`.
+void drop_suffix(std::string_view& digits) {
+  const auto drop = [&](std::initializer_list<std::string_view> endings) {
+    for (const std::string_view ending : endings) {
+      if (!digits.ends_with(ending)) continue;
+      digits.remove_suffix(ending.size());
+      return true;
+    }
+    return false;
+  };
+  const bool was_unsigned = drop({"u", "U"});
+  if (drop({"ll", "LL", "l", "L"}) && !was_unsigned) drop({"u", "U"});
+}
+
+/// Removes the prefix that gives an integer's base, and returns the base.
+int take_base(std::string_view& digits) {
+  if (digits.size() < 2 || digits[0] != '0') return 10;
+  const int base = digits[1] == 'x' || digits[1] == 'X' ? 16 : digits[1] == 'b' || digits[1] == 'B' ? 2 : 8;
+  digits.remove_prefix(base == 8 ? 1 : 2);
+  return base;
 }
 
 }  // namespace
@@ -91,17 +131,22 @@ char FilterLexer::peek(size_t ahead) const {
 }
 
 void FilterLexer::read_word(FilterToken& token) {
-  for (++at_; is_word(peek());) ++at_;
+  const bool is_builtin = peek() == '$';
+  for (++at_; is_word(peek()) || (is_builtin && peek() == '.');) ++at_;
   token.text = expression_.substr(token.offset, at_ - token.offset);
   if (token.text == "true" || token.text == "false") {
     token.kind = FilterToken::kLiteral;
     token.code = Filter::kUnsigned;
     token.literal = token.text == "true" ? 1 : 0;
-  } else if (token.text == "$tid" || token.text == "$thread") {
-    token.kind = FilterToken::kBuiltin;
-    token.code = token.text == "$tid" ? Filter::kTid : Filter::kThreadName;
-  } else if (token.text[0] == '$') {
-    fail(token.offset, "there is no '" + token.text + "', only $tid and $thread");
+  } else if (is_builtin) {
+    for (const Symbol& builtin : kBuiltins) {
+      if (builtin.text != token.text) continue;
+      token.kind = builtin.kind;
+      token.code = builtin.code;
+      return;
+    }
+    fail(token.offset, "there is no '" + token.text +
+                           "', only $tid, $thread, $ctx.vpid, $ctx.vtid, $ctx.procname and $ctx.cpu_id");
   } else {
     token.kind = FilterToken::kField;
   }
@@ -114,7 +159,7 @@ void FilterLexer::read_number(FilterToken& token) {
   for (++at_; is_word(peek()) || peek() == '.' || at_exponent_sign();) ++at_;
   const std::string number(expression_.substr(token.offset, at_ - token.offset));
   const bool negative = number[0] == '-';
-  const std::string_view digits = std::string_view(number).substr(negative ? 1 : 0);
+  std::string_view digits = std::string_view(number).substr(negative ? 1 : 0);
   const bool hex = digits.starts_with("0x") || digits.starts_with("0X");
   token.kind = FilterToken::kLiteral;
   if (!hex && digits.find_first_of(".eE") != std::string_view::npos) {
@@ -123,13 +168,15 @@ void FilterLexer::read_number(FilterToken& token) {
   }
 
   uint64_t magnitude = 0;
-  const std::errc error = parse_whole(digits.substr(hex ? 2 : 0), magnitude, hex ? 16 : 10);
-  if (error == std::errc::invalid_argument) fail(token.offset, "'" + number + "' is not a number");
+  drop_suffix(digits);
+  const int base = take_base(digits);
+  const std::errc error = parse_whole(digits, magnitude, base);
+  if (error == std::errc::invalid_argument) {
+    fail(token.offset,
+         "'" + number + "' is not a number" + (base == 8 ? "; a leading zero means octal" : ""));
+  }
   if (error != std::errc() || (negative && magnitude > uint64_t{1} << 63)) {
     fail(token.offset, "'" + number + "' does not fit in 64 bits");
-  }
-  if (!hex && digits.size() > 1 && digits[0] == '0') {
-    fail(token.offset, "'" + number + "' looks octal; write it in hex, or in decimal with no leading zero");
   }
   token.code = negative && magnitude != 0 ? Filter::kNegative : Filter::kUnsigned;
   token.literal = negative ? 0 - magnitude : magnitude;
@@ -154,6 +201,7 @@ void FilterLexer::read_string(FilterToken& token) {
     const char c = expression_[at_++];
     if (c == quote) return;
     if (c != '\\' || at_ == expression_.size()) {
+      token.has_question_mark |= c == '?';
       token.text += c;
       continue;
     }
@@ -171,14 +219,12 @@ void FilterLexer::read_symbol(FilterToken& token) {
   for (const Symbol& symbol : kSymbols) {
     if (!expression_.substr(at_).starts_with(symbol.text)) continue;
     token.kind = symbol.kind;
-    token.code = symbol.outcomes;
+    token.code = symbol.code;
     at_ += symbol.text.size();
     return;
   }
-  const char c = peek();
-  if (c == '=' || c == '&' || c == '|') {
-    fail(at_, "'" + std::string(1, c) + "' is not an operator; did you mean '" + std::string(2, c) + "'?");
-  }
+  if (peek() == '=') fail(at_, "'=' is not an operator; did you mean '=='?");
+  if (peek() == '[') fail(at_, "a filter cannot read the elements of an array");
   fail(at_, "unexpected character; strings go in quotes, and there is no arithmetic");
 }
 

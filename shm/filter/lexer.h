@@ -14,10 +14,26 @@ namespace shmtrace::shm {
 inline constexpr uint8_t kNotEqual = Filter::kLess | Filter::kGreater | Filter::kUnordered;
 
 struct FilterToken {
-  enum Kind : uint8_t { kEnd, kOpen, kClose, kNot, kAnd, kOr, kComparator, kField, kBuiltin, kLiteral };
+  enum Kind : uint8_t {
+    kEnd,
+    kOpen,
+    kClose,
+    kNot,
+    kAnd,
+    kOr,
+    kComparator,
+    kUnary,
+    kBinary,
+    kField,
+    kBuiltin,
+    kLiteral
+  };
 
   Kind kind = kEnd;
-  uint8_t code = 0;  ///< kComparator: a set of Filter::Outcome. kBuiltin, kLiteral: a Filter::Operand.
+  /// kComparator: a set of Filter::Outcome. kBuiltin, kLiteral: a Filter::Operand. kUnary, kBinary: a
+  /// Filter::Instruction, or 0 for a plus sign.
+  uint8_t code = 0;
+  bool has_question_mark = false;  ///< A string has one that is not escaped.
   size_t offset = 0;
   uint64_t literal = 0;
   uint32_t literal_f32 = 0;

@@ -113,6 +113,13 @@ Tables SharedDirectory::tables() const {
   }
 }
 
+std::string SharedDirectory::filter_text(uint16_t selector) const {
+  char text[kMaxFilterLength] = {};
+  const bool is_read =
+      pread(control_fd(), text, sizeof text, static_cast<off_t>(filter_text_offset(selector))) > 0;
+  return std::string(is_read ? text_of(text) : "");
+}
+
 std::vector<SegmentName> SharedDirectory::segment_names() const {
   std::vector<SegmentName> names;
   for (const std::string& text : list_directory(fd())) {

@@ -51,6 +51,8 @@ class SharedDirectory {
   Control& control() const { return *reinterpret_cast<Control*>(control_->base()); }
 
   Tables tables() const;
+  /// Unchecked; see filter_text_offset().
+  std::string filter_text(uint16_t selector) const;
   std::vector<SegmentName> segment_names() const;
   /// Whether the directory has been deleted since it was opened.
   bool deleted() const;

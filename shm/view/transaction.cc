@@ -22,16 +22,6 @@ bool same_bytes(const std::vector<T>& a, const std::vector<T>& b) {
   return a.size() == b.size() && (a.empty() || memcmp(a.data(), b.data(), a.size() * sizeof(T)) == 0);
 }
 
-void check_name(std::string_view name) {
-  constexpr std::string_view kAllowed =
-      "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.:@+";
-  if (name.empty() || name.size() >= sizeof(Session::name) || name[0] == '-' ||
-      name.find_first_not_of(kAllowed) != std::string_view::npos) {
-    throw std::invalid_argument(
-        "a session's name is 1 to 63 letters, digits and any of _-.:@+, and does not start with -");
-  }
-}
-
 // Clears a session's live block, except the counters that writers wait on: `default` may have writers
 // already.
 void reset(SessionLive& live) {
@@ -41,12 +31,31 @@ void reset(SessionLive& live) {
   live.collector_pid.store(0);
   live.processes.store(0);
   live.kept.store(0);
+  live.traits.store(0);
+  live.commands_failed.store(0);
+  live.commands_unfinished.store(0);
   for (auto& lost : live.lost) lost.store(0);
   set_text(live.output, "");
   set_text(live.error, "");
 }
 
 }  // namespace
+
+void check_session_name(std::string_view name) {
+  constexpr std::string_view kAllowed =
+      "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.:@+";
+  if (name.empty() || name.size() >= sizeof(Session::name) || name[0] == '-' ||
+      name.find_first_not_of(kAllowed) != std::string_view::npos) {
+    throw std::invalid_argument(
+        "a session's name is 1 to 63 letters, digits and any of _-.:@+, and does not start with -");
+  }
+}
+
+void check_pattern(std::string_view pattern) {
+  if (pattern.empty() || pattern.size() > 4 * kMaxMarkerName) {
+    throw std::invalid_argument("a pattern is a marker's name or a glob such as 'net:*', of 1 to 4096 bytes");
+  }
+}
 
 // Takes the lock through a newly opened file where possible. A fork child may share the directory's
 // descriptor, and would keep the lock if this process were killed.
@@ -64,7 +73,7 @@ Transaction::Transaction(SharedDirectory& directory)
 Transaction::~Transaction() { lock_byte(lock_fd(), kWriterLockByte, LockMode::kRelease); }
 
 Session& Transaction::create(std::string_view name, RingSettings ring, SessionState state) {
-  check_name(name);
+  check_session_name(name);
   if (tables_.find(name) != nullptr)
     throw SessionExists(fmt::format("session '{}' exists; destroy it, or choose another name", name));
   std::vector<Session>& sessions = tables_.sessions;
@@ -127,12 +136,16 @@ void Transaction::remove(uint64_t session) {
 
 // Reuses an equal selector, or else takes slots round-robin, so that a freed one is not rewritten while a
 // program is still evaluating it.
-uint16_t Transaction::add_selector(const Selector& selector) {
+uint16_t Transaction::add_selector(const Selector& selector, const std::string& text) {
   std::vector<bool> used(kMaxSelectors + 1);
-  for (const Rule& rule : before_.rules) used[std::min<size_t>(rule.selector, kMaxSelectors)] = true;
+  for (const Tables* tables : {&before_, &tables_}) {
+    for (const Rule& rule : tables->rules) used[std::min<size_t>(rule.selector, kMaxSelectors)] = true;
+  }
   const size_t size = offsetof(Selector, filter) + sizeof selector.filter;
   for (uint16_t number = 1; number <= kMaxSelectors; ++number) {
-    if (used[number] && memcmp(&directory_.control().selector(number), &selector, size) == 0) return number;
+    if (used[number] && memcmp(&directory_.control().selector(number), &selector, size) == 0 &&
+        (text.empty() || directory_.filter_text(number) == text))
+      return number;
   }
   // In turn, since a program may still be evaluating one that was just given up. Those that every process has
   // mapped come first.
@@ -141,6 +154,7 @@ uint16_t Transaction::add_selector(const Selector& selector) {
       const auto number = static_cast<uint16_t>((tables_.head.last_selector + step) % count + 1);
       if (used[number]) continue;
       write(&selector, size, &directory_.control().selector(number));
+      if (!text.empty()) write(text.c_str(), text.size() + 1, filter_text_offset(number));
       tables_.head.last_selector = number;
       return number;
     }
@@ -151,9 +165,7 @@ uint16_t Transaction::add_selector(const Selector& selector) {
 
 void Transaction::add_rule(uint64_t session, Scope scope, std::string_view pattern, bool enable,
                            uint16_t selector, uint8_t least_level) {
-  if (pattern.empty() || pattern.size() > 4 * kMaxMarkerName) {
-    throw std::invalid_argument("a pattern is a marker's name or a glob such as 'net:*', of 1 to 4096 bytes");
-  }
+  check_pattern(pattern);
   // Drop the rules that this one overrides completely, so that toggling a marker never fills the table.
   const RuleSet view = tables_.view();
   std::erase_if(tables_.rules, [&](const Rule& old) {
@@ -199,8 +211,12 @@ void Transaction::drop_ended_rules() {
 // Writes to the control file with pwrite, so that a full file system is an error and not a SIGBUS. `where` is
 // an address in its mapping.
 void Transaction::write(const void* data, size_t size, const void* where) const {
-  const auto offset = static_cast<uint64_t>(static_cast<const char*>(where) -
-                                            reinterpret_cast<const char*>(&directory_.control()));
+  write(data, size,
+        static_cast<uint64_t>(static_cast<const char*>(where) -
+                              reinterpret_cast<const char*>(&directory_.control())));
+}
+
+void Transaction::write(const void* data, size_t size, uint64_t offset) const {
   const int error =
       offset + size > file_size_limit() ? EFBIG : write_at(directory_.control_fd(), data, size, offset);
   if (error != 0)

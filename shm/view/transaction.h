@@ -13,6 +13,10 @@ struct SessionExists : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// Throw std::invalid_argument unless a session, or a rule's pattern, may be this.
+void check_session_name(std::string_view name);
+void check_pattern(std::string_view pattern);
+
 /// Holds the control file's writer lock. Nothing changes before commit(), which also finishes the work of any
 /// tool that was killed. Methods throw std::runtime_error.
 class Transaction {
@@ -33,8 +37,8 @@ class Transaction {
   Session& require_or_default(std::string_view name);
   void remove(uint64_t session);
 
-  /// Returns the number by which rules refer to the selector.
-  uint16_t add_selector(const Selector& selector);
+  /// Returns the number by which rules refer to the selector. `text` is its filter as it was typed.
+  uint16_t add_selector(const Selector& selector, const std::string& text);
   void add_rule(uint64_t session, Scope scope, std::string_view pattern, bool enable, uint16_t selector,
                 uint8_t least_level = 0);
 
@@ -50,6 +54,7 @@ class Transaction {
   std::optional<Unreached> reach(const std::string& name) const;
   void apply(const SegmentFile& file) const;
   void write(const void* data, size_t size, const void* where) const;
+  void write(const void* data, size_t size, uint64_t offset) const;
 
   SharedDirectory& directory_;
   Fd own_file_;

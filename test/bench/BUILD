@@ -10,6 +10,8 @@ cc_binary(
         "figure.h",
         "function_rows.cc",
         "function_rows.h",
+        "lttng_rows.cc",
+        "lttng_rows.h",
         "main.cc",
         "malloc_rows.cc",
         "malloc_rows.h",

@@ -13,6 +13,7 @@
 
 #include "test/bench/bursts.h"
 #include "test/bench/function_rows.h"
+#include "test/bench/lttng_rows.h"
 #include "test/bench/malloc_rows.h"
 #include "test/bench/profile_rows.h"
 #include "test/bench/redis_rows.h"
@@ -261,6 +262,8 @@ const std::vector<Row>& all_rows() {
       {"string", [] { return eight_times_cheaper("Event, 32-byte string", "string"); }},
       {"printf", [] { return eight_times_cheaper("PRINTF, two integers", "printf"); }},
       {"compatible", compatible},
+      {"prebuilt", prebuilt_tracepoint},
+      {"cpu", cpu_context},
       {"tail", tail},
       {"threads", two_threads},
       {"pools", thread_pools},

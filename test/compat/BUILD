@@ -4,7 +4,10 @@ package(default_testonly = True)
 
 exports_files(
     ["released/inputs.tar.xz"],
-    visibility = ["//test/reading:__pkg__"],
+    visibility = [
+        "//test/reading:__pkg__",
+        "//test/sessions:__pkg__",
+    ],
 )
 
 TOUR = [

@@ -95,6 +95,22 @@ TEST_P(OldProgram, InTheReleasesSessionIsCollectedAndTakesNewRules) {
   EXPECT_EQ(numbers_in("snapshot"), iota(100));
 }
 
+TEST_P(OldProgram, IsNamedIfItsRuntimeCannotRecordTheCpuOrEvaluateAFilter) {
+  const bool is_old = GetParam() != "upgraded";
+  const Args tour = build();
+  const Recording with_cpu = record_ok({"--context", "cpu"}, tour);
+  expect_whole_tour(with_cpu.trace());
+  EXPECT_EQ(bool(contains(with_cpu.err, "has an older libshmtrace, which ignores --context cpu")), is_old);
+  const Recording filtered = record_ok({"-e", "tour:n", "--filter", "n & 1 != 0"}, tour);
+  EXPECT_EQ(filtered.trace().count("tour:n") == 0, is_old);
+  EXPECT_EQ(bool(contains(filtered.err, "has an older libshmtrace, in which no event passes")), is_old);
+
+  const Process app = start_under_released_control();
+  EXPECT_EQ(bool(contains(shmtrace_ok({"enable", "tour:n", "--filter", "n & 1"}).err,
+                          "process " + app.pid_text() + " has an older libshmtrace")),
+            is_old);
+}
+
 TEST_P(OldProgram, IsRecoveredAfterACrash) {
   Process app = start_under_released_control({.env = {"SHMTRACE_ENABLE=*"}});
   emit_hundred(app);

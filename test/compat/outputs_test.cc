@@ -43,10 +43,11 @@ Value parse_output(const std::string& name, const std::string& text) {
 
 class ReleasedOutput : public TracingTest, public ::testing::WithParamInterface<const char*> {
  protected:
-  /// For the groups with losses or scheduling, three exports have been corrected. Returns an output without
-  /// the corrected parts.
+  /// The `lttng` export has been corrected, and so have two more for the groups with losses or scheduling.
+  /// Returns an output without the corrected parts.
   std::string uncorrected(const std::string& name, const std::string& path) {
     const std::string text = read_file(path);
+    if (name.find("lttng") != std::string::npos) return uncorrected_lttng(name, path);
     const std::string group = GetParam();
     if (group != "lossy" && group != "resources" && group != "snapshot") return text;
     // A thread's tracks stand beside it and follow its name, and integers too large for Perfetto are text.
@@ -57,9 +58,14 @@ class ReleasedOutput : public TracingTest, public ::testing::WithParamInterface<
     }
     if (name.find("chrome") != std::string::npos && name.ends_with(".json"))
       return run_ok({"grep", "-v", R"("name":"thread_name")", path}).out;
-    // The packets that count losses have an event, which makes the export larger.
-    if (name.find("lttng") == std::string::npos) return text;
-    if (name != "lttng-files") return run_ok({"sed", "s/ events, [0-9.]* KiB$//", path}).out;
+    return text;
+  }
+
+  /// Each event has gained a cpu_id, and the packets that count losses have an event. So it is larger.
+  std::string uncorrected_lttng(const std::string& name, const std::string& path) {
+    if (name != "lttng-files")
+      return run_ok({"sed", "s/ events, [0-9.]* KiB$//; /cpu_id is a placeholder/d", path}).out;
+    const std::string text = read_file(path);
     const std::string folder = scratch("lttng" + std::to_string(++folders_));
     run_ok({"mkdir", folder});
     for (const std::string file : {"events", "lost", "metadata"}) {
@@ -67,8 +73,9 @@ class ReleasedOutput : public TracingTest, public ::testing::WithParamInterface<
       const size_t begin = text.find(heading) + heading.size();
       write_file(folder + "/" + file, text.substr(begin, text.find("\n==> lttng/", begin) - begin));
     }
-    return run_ok({"sh", "-c", R"(babeltrace2 --no-delta "$0" | grep -v shmtrace:discarded)", folder}).out +
-           text.substr(text.find("==> lttng/symbols"));
+    const char* shown =
+        R"(babeltrace2 --no-delta "$0" | sed 's/, cpu_id = 0 }/ }/' | grep -av shmtrace:discarded)";
+    return run_ok({"sh", "-c", shown, folder}).out + text.substr(text.find("==> lttng/symbols"));
   }
 
  private:

@@ -159,12 +159,32 @@ class KilledCollector : public KillPointTest {
 
 TEST_P(KilledCollector, IsRestartedWithNothingLostOrDoubled) { kill_and_restart(""); }
 
-INSTANTIATE_TEST_SUITE_P(At, KilledCollector, ::testing::ValuesIn(kill_points({"collector.", "trace."})),
-                         case_name);
+constexpr char kFirstRotationPoint[] = "trace.moved_into_chunk";
+
+/// Those that a collector with rotation options passes.
+Args collector_points() {
+  Args points = kill_points({"collector.", "trace."});
+  std::erase(points, kFirstRotationPoint);
+  return points;
+}
+
+INSTANTIATE_TEST_SUITE_P(At, KilledCollector, ::testing::ValuesIn(collector_points()), case_name);
+
+TEST_F(KilledCollector, InTheFirstRotationOfATraceWithoutChunksIsRestartedWithNothingLost) {
+  start_session("wait");
+  Process app = start_actor({"count 100"});
+  Process collector = start("killable_collector", {"-o", output()}, kill_at(kFirstRotationPoint));
+  wait_until([&] { return status()["collector_pid"].integer() == collector.pid(); });
+  EXPECT_EQ(shmtrace({"rotate"}).status, 1);
+  ASSERT_EQ(collector.wait().signal, SIGKILL);
+  collector = start_collector(output());
+  tell(app, "count 100");
+  EXPECT_EQ(numbers(end_collector(collector)), iota(200));
+}
 
 /// Leaves out the points that a collector passes only as it starts.
 Args repeated_collector_points() {
-  Args points = kill_points({"collector.", "trace."});
+  Args points = collector_points();
   for (const char* point : {"trace.directory_made", "trace.lane_cut"}) std::erase(points, point);
   return points;
 }

@@ -28,6 +28,8 @@ struct Source {
   }
 
   int32_t tid() const { return int32_t(input.size()); }
+  int32_t pid() const { return int32_t(variant); }
+  int32_t cpu() const { return int32_t(variant) - 1; }
   std::string_view thread_name() const { return input.substr(0, 15); }
 
   std::string_view input;
@@ -49,6 +51,8 @@ void try_as_text(std::string_view input) {
             "a field has some type");
   }
 
+  // A shift by too many bits fails both a filter and its opposite.
+  if (input.find("<<") != std::string_view::npos || input.find(">>") != std::string_view::npos) return;
   Filter opposite;
   try {
     opposite = parse_filter("!(" + std::string(input) + ")");

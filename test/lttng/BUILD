@@ -4,8 +4,13 @@ load("//test/support:defs.bzl", "tracing_suite")
 # have no sanitizer, so they cannot load a runtime that has one.
 tracing_suite(
     name = "lttng_test",
-    srcs = ["lttng_test.cc"],
-    data = glob(["programs/*"]),
+    srcs = [
+        "build_files_test.cc",
+        "lttng_fixture.h",
+        "lttng_test.cc",
+        "prebuilt_test.cc",
+    ],
+    data = glob(["programs/*"]) + ["//packaging:scripts"],
     tags = ["no_sanitizers"],
     deps = ["//ctl/control:shmtrace_control"],
 )

@@ -166,6 +166,37 @@ TEST_F(ServiceTest, SystemdAcceptsIt) {
   EXPECT_FALSE(contains(result.err, "shmtrace"));
 }
 
+TEST_F(ServiceTest, SystemdAcceptsTheUnitThatLoadsSessions) {
+  if (run({"systemd-analyze", "--version"}).status != 0) GTEST_SKIP() << "systemd is not installed";
+  const std::string unit = scratch("shmtrace-sessions@www-data.service");
+  run_ok({"sed", "s|^Exec[A-Za-z]*=|&" + installed("bin/") + "|",
+          installed("lib/systemd/system/shmtrace-sessions@.service")},
+         {.stdout_file = unit});
+  const Result result = run({"systemd-analyze", "verify", "--man=no", unit});
+  EXPECT_EQ(result.status, 0) << result;
+  EXPECT_FALSE(contains(result.err, "shmtrace"));
+}
+
+TEST_F(ServiceTest, TheUnitsCommandsLoadAFolderAtEachBootAndKeepTheEarlierTrace) {
+  const auto run_line = [&](const std::string& key) {
+    const std::string to_script = "s/%E/etc/; s/%i/user/; s|^" + key + "=|exec \"$0\"/|p";
+    const Result line =
+        run_ok({"sed", "-n", to_script, installed("lib/systemd/system/shmtrace-sessions@.service")});
+    run_ok({"bash", "-c", line.out, installed("bin")}, {.directory = scratch()});
+  };
+  run_ok({"mkdir", "-p", scratch("etc/shmtrace/user")});
+  write_file(scratch("etc/shmtrace/user/db.toml"), "[[session]]\nname = 'db'\noutput = '" +
+                                                       scratch("state/db") +
+                                                       "'\n[[session.rule]]\nenable = 'db:*'\n");
+  for (size_t boots = 1; boots <= 2; ++boots) {
+    run_line("ExecStart");
+    run_program("names");
+    run_line("ExecStop");
+    EXPECT_EQ(list_directory(scratch("state")).size(), boots);
+    EXPECT_EQ(read_trace(scratch("state/db")).count("db:query"), 1U);
+  }
+}
+
 TEST_F(ServiceTest, ItsCommandCollectsAndGoesOnAfterARestart) {
   const std::string to_script = R"(s/%S/./; s/%i/user/; s/%b/boot/; s/^Environment=/export /p;
                                    s/^StateDirectory=/mkdir -p /p; s|^ExecStart=|exec "$0"/|p)";

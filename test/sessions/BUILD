@@ -4,6 +4,11 @@ traced_program(name = "puppet")
 
 traced_program(name = "many_markers")
 
+traced_program(
+    name = "hopper",
+    copts = ["-finstrument-functions"],
+)
+
 # Runs from a copy, as another user or setuid, where no library path would lead to libshmtrace.
 traced_program(
     name = "puppet_static",
@@ -16,12 +21,23 @@ tracing_suite(
     srcs = [
         "advice_test.cc",
         "commands_test.cc",
+        "cpu_test.cc",
+        "files_test.cc",
         "filters_test.cc",
+        "habits_test.cc",
+        "rotate_test.cc",
         "session_fixture.h",
         "sessions_test.cc",
         "status_test.cc",
     ],
-    programs = [":puppet"],
+    data = [
+        "otlp_receiver.py",
+        "//test/compat:released/inputs.tar.xz",
+    ],
+    programs = [
+        ":hopper",
+        ":puppet",
+    ],
     deps = ["//ctl/control:shmtrace_control"],
 )
 

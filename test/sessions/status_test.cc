@@ -49,7 +49,7 @@ TEST_F(StatusTest, ItLeadsStepByStepFromAnEmptyTraceToAFullOne) {
 
   shmtrace_ok({"enable", "-s", "s", "net:rx", "--filter", "n > 5"});
   app.order("emit 1");
-  EXPECT_TRUE(says("filtered: matches 1 marker\n  markers    1 on"));
+  EXPECT_TRUE(says("filtered: matches 1 marker\n               filter: n > 5\n  markers    1 on"));
   EXPECT_EQ(status("s")["events"].integer(), 0);
 
   app.order("emit 6");

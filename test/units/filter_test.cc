@@ -39,6 +39,8 @@ struct Source {
   FieldType type(size_t i) const { return fields.at(i).type; }
   FieldValue value(size_t i) const { return fields.at(i).value; }
   static int32_t tid() { return 4242; }
+  static int32_t pid() { return 4200; }
+  static int32_t cpu() { return 3; }
   std::string_view thread_name() {
     ++name_reads;
     return "worker-3";
@@ -195,8 +197,17 @@ TEST(FilterTest, EachMistakeIsExplained) {
       {"(a b)", "4: expected '&&', '||' or ')'"},
       {"a && (b", "6: this '(' is never closed"},
       {"a)", "2: this ')' closes nothing"},
-      {"a & 1", "3: '&' is not an operator"},
-      {"a + 1", "3: unexpected character"},
+      {"a + 1", "3: expected '&&', '||' or the end of the filter; there is no arithmetic"},
+      {"a * 2", "3: unexpected character"},
+      {"a[0]", "2: a filter cannot read the elements"},
+      {"a & 1.5", "5: bit operators take only integers"},
+      {"a | 'b'", "5: bit operators take only integers"},
+      {"-'b' == a", "1: this operator takes a number"},
+      {"a << 64", "6: a shift takes from 0 to 63 bits"},
+      {"(a < 1) == b", "4: expected a bit operator or ')'"},
+      {"a|(a|(a|(a|(a|(a|(a|(a|a)))))))", "1: a comparison holds at most 8 values"},
+      {"$ctx.ip == 1", "1: there is no '$ctx.ip'"},
+      {"a > 1lul", "5: '1lul' is not a number"},
       {"a == 'b\\'", "6: this string has no closing quote"},
       {"a < 'b'", "3: strings take only == and !="},
       {"$tid == 'b'", "6: a number cannot be compared with a string"},
@@ -207,7 +218,7 @@ TEST(FilterTest, EachMistakeIsExplained) {
       {"a > 10ms", "5: '10ms' is not a number"},
       {"a > 0x", "5: '0x' is not a number"},
       {"a > 1.2.3", "5: '1.2.3' is not a number"},
-      {"a > 0644", "5: '0644' looks octal"},
+      {"a > 089", "5: '089' is not a number; a leading zero means octal"},
       {"a > 18446744073709551616", "5: '18446744073709551616' does not fit"},
       {"a > -9223372036854775809", "5: '-9223372036854775809' does not fit"},
       {"a > 1e999", "5: '1e999' is out of the range"},
@@ -228,6 +239,58 @@ TEST(FilterTest, EachLimitCanBeReachedButNotPassed) {
   const std::string twelve = "a||b||c||d||e||f||g||h||i||j||k||l";
   EXPECT_EQ(parse_filter(twelve + "||a").field_count, 12);
   EXPECT_TRUE(contains(refusal(twelve + "||m"), "at most 12 fields"));
+}
+
+TEST(FilterTest, TakesLttngsOperatorsIntegersAndContexts) {
+  for (const char* holds : {"x & 4",
+                            "x & 6 == 4",
+                            "!(x & 2)",
+                            "(x | 2) == 14",
+                            "x ^ 5 == 9",
+                            "1 | x & 4 ^ 2 == 7",
+                            "x >> 1 & 3 == 2",
+                            "1 << x == 4096",
+                            "x == 3 << 2",
+                            "~x == -13",
+                            "-x == -12",
+                            "- -x == +12",
+                            "x > -(13)",
+                            "-x < -11.5",
+                            "((x)) == 12",
+                            "x == 014",
+                            "x == 0b1100",
+                            "x == 12u",
+                            "x == 0xCULL",
+                            "x == 12Lu",
+                            "x > 0",
+                            "x > 00",
+                            "x > 0L",
+                            "12 == (x & ~1)",
+                            "-x >> 60 == 15",
+                            "x << 60 == 0xc000000000000000",
+                            "x & x == x",
+                            "$ctx.vpid == 4200 && $ctx.vtid == $tid",
+                            "$ctx.procname == 'worker-*'",
+                            "1 << $ctx.cpu_id == 8",
+                            "x > $ctx.cpu_id"}) {
+    EXPECT_TRUE(passes(holds, i64(12))) << holds;
+    EXPECT_FALSE(passes(std::string("!(") + holds + ")", i64(12))) << holds;
+  }
+  EXPECT_TRUE(passes("x == ~0", u64(UINT64_MAX)));
+  EXPECT_TRUE(passes("-x == 0.1 && x == -(0.1)", f32(-0.1F)));
+  EXPECT_FALSE(passes("1 << x != 0 || x == 64", i64(64)));
+  EXPECT_FALSE(passes("!(1 >> x == 7)", i64(-1)));
+  EXPECT_TRUE(parse_filter("-x > 1").can_compare(0, FieldType::kF64));
+  EXPECT_FALSE(parse_filter("-x & 1 && x > 1").can_compare(0, FieldType::kF64));
+  EXPECT_EQ(parse_filter("x == 1 << 4 && $ctx.vtid > 010").uses, 0);
+  EXPECT_TRUE(contains(refusal("x" + repeat("|1", 1023)), "a compiled filter has at most"));
+}
+
+TEST(FilterTest, NamesWhatLttngWouldReadAnotherWay) {
+  for (const char* differs : {"!a == 1", "!!a < 1", "!a & 1", "b && !(a) == 1", "s == 'a?'"})
+    EXPECT_EQ(differences_from_lttng(differs).size(), 1U) << differs;
+  for (const char* same : {"", "!(a == 1)", "!a && b == 1", "!(a & 1)", R"(s == 'a\?*')"})
+    EXPECT_EQ(differences_from_lttng(same).size(), 0U) << same;
 }
 
 /// Makes random expressions and works out their answers in long double, which holds every operand exactly.
@@ -335,7 +398,8 @@ TEST(FilterTest, RandomExpressionsAgreeWithAnOracle) {
 }
 
 TEST(FilterTest, ADamagedFilterStaysInBoundsAndEnds) {
-  const Filter sound = parse_filter("a > 1 && (s == 'x*' || a == s || $thread != s) && !a");
+  const Filter sound =
+      parse_filter("a > 1 && (s == 'x*' || a == s || $thread != s) && !a && (a << a | 300) > -a");
   Source source = bind_fields(sound, {{"a", i64(2)}, {"s", text("xyz")}});
   std::mt19937 random(1);
   for (int round = 0; round < 20'000; ++round) {

@@ -19,6 +19,8 @@ struct OneField {
   FieldType type(size_t /*i*/) const { return field_type; }
   FieldValue value(size_t /*i*/) const { return {.bits = bits}; }
   static int32_t tid() { return 1; }
+  static int32_t pid() { return 1; }
+  static int32_t cpu() { return 0; }
   static std::string_view thread_name() { return "main"; }
 };
 

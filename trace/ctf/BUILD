@@ -62,6 +62,7 @@ filegroup(
 tool_library(
     name = "writer",
     srcs = [
+        "chunk_holds.cc",
         "class_table.cc",
         "held_events.cc",
         "open_async_spans.cc",
@@ -73,6 +74,7 @@ tool_library(
         ":kill_point_srcs",
     ],
     hdrs = [
+        "chunk_holds.h",
         "class_table.h",
         "held_events.h",
         "open_async_spans.h",

@@ -77,7 +77,7 @@ uint32_t ClassTable::add(const EventClass& type, Variant variant) {
         fmt::format("cannot record marker '{}': a trace holds at most {} event classes; enable fewer markers",
                     type.name, kMaxClasses));
   }
-  Entry entry{.type = &type, .variant = variant};
+  Entry entry{.type = &type, .variant = variant, .size = uint32_t(trace::context_size(variant))};
   for (const FieldClass& field : type.fields) {
     entry.has_fixed_size = entry.has_fixed_size && shm::is_scalar(field.type);
     entry.size += uint32_t(shm::unit_size(field.type));

@@ -45,10 +45,13 @@ class ClassTable {
   const FunctionInfo& function(uint32_t number) const { return *functions_.at(number); }
   std::vector<FunctionInfo> frames(uint32_t stack) const;
 
+  /// The bytes at the start of a payload that come before its fields.
+  size_t context_size(uint32_t id) const { return trace::context_size(entries_[id].variant); }
   /// The end of the payload at `in`, which we wrote.
   const char* payload_end(uint32_t id, const char* in, const char* end) const {
     const Entry& entry = entries_[id];
-    return entry.has_fixed_size ? in + entry.size : skip_payload(in, end, *entry.type, entry.variant);
+    return entry.has_fixed_size ? in + entry.size
+                                : skip_payload(in + context_size(id), end, *entry.type, entry.variant);
   }
 
   /// The part of `metadata` after the preamble. It only grows within a chunk.

@@ -181,6 +181,7 @@ struct Event {
   uint64_t moved_from = 0;  ///< The true time of a beginning that a selection has moved up to --from; else 0.
   /// Of an async end. A selection sets it, since it may hide the events that the verdict follows from.
   std::optional<Unpaired> verdict{};
+  int32_t cpu = -1;  ///< Negative unless it was recorded with --context cpu.
 };
 
 }  // namespace shmtrace::trace

@@ -36,7 +36,7 @@ PacketHeader packet_header_at(const File& file, uint64_t offset) {
 TraceClasses::Entry entry_for(const EventClass& type, Variant variant) {
   TraceClasses::Entry entry{&type, variant, has_stack(type)};
   if (is_note(type) || type.restated) return entry;
-  size_t size = 0;
+  size_t size = context_size(variant);
   for (const FieldClass& field : type.fields) {
     if (!shm::is_scalar(field.type)) return entry;
     size += shm::unit_size(field.type);
@@ -231,7 +231,10 @@ bool LaneReader::decode_event(size_t available) {
   }
   const TraceClasses::Entry& entry = classes_.by_id[id];
   const EventClass* type = entry.type;
-  const char* event_end = get_payload(payload, end, *type, entry.variant, values_.data());
+  if (size_t(end - payload) < context_size(entry.variant)) return false;
+  const int32_t cpu = entry.cpu_at(payload);
+  const char* event_end =
+      get_payload(payload + context_size(entry.variant), end, *type, entry.variant, values_.data());
   if (event_end == nullptr) return false;
   const shm::FieldValue* values = values_.data();
   const FunctionInfo* function = nullptr;
@@ -252,6 +255,7 @@ bool LaneReader::decode_event(size_t available) {
   time_ = time;
   at_first_event_ = false;
   std::get<Event>(record_) = {origin, time + shift_, type, {values, type->fields.size()}, function, stack};
+  std::get<Event>(record_).cpu = cpu;
   quick_end_ = std::min(packet_end_, window_end_);
   return true;
 }

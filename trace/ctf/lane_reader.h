@@ -45,7 +45,11 @@ struct TraceClasses {
     Variant variant = 0;
     bool has_stack = false;
     Form form = Form::kOther;
-    uint16_t size = 0;  ///< Of the payload, unless the form is kOther.
+    uint16_t size = 0;  ///< Of the context and the fields, unless the form is kOther.
+
+    int32_t cpu_at(const char* context) const {
+      return (variant & kHasCpu) != 0 ? get<CpuNumber>(context) : -1;
+    }
   };
   std::vector<Entry> by_id;
 
@@ -175,7 +179,7 @@ class LaneReader {
 
   Event& event = *std::get_if<Event>(&record_);
   if (entry.form == TraceClasses::Form::kPlainCall) {
-    const auto number = get<uint32_t>(payload);
+    const auto number = get<uint32_t>(payload + context_size(entry.variant));
     const EventClass* type = classes_.named_call(*entry.type, number);
     if (type == nullptr) return false;
     event.type = type;
@@ -183,7 +187,7 @@ class LaneReader {
     event.function = classes_.functions[number].info;
   } else {
     shm::FieldValue* value = values_.data();
-    const char* at = payload;
+    const char* at = payload + context_size(entry.variant);
     for (const FieldClass& field : entry.type->fields) {
       *value++ = {.bits = shm::extend_scalar(field.type, get<uint64_t>(at))};
       at += shm::unit_size(field.type);
@@ -193,6 +197,7 @@ class LaneReader {
     event.function = nullptr;
   }
   event.stack = nullptr;
+  event.cpu = entry.cpu_at(payload);
   if (is_merged) event.origin = origin_at(payload - sizeof(Origin));
   event.time = time + shift_;
   time_ = time;

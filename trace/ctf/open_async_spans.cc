@@ -24,7 +24,7 @@ void OpenAsyncSpans::follow(Origin origin, uint64_t time, uint32_t class_id, uin
                             std::string_view payload) {
   const EventClass& type = classes_.type(class_id);
   uint64_t id = 0;
-  std::memcpy(&id, payload.data(), shm::unit_size(type.fields[0].type));
+  std::memcpy(&id, payload.data() + classes_.context_size(class_id), shm::unit_size(type.fields[0].type));
   Image& image = images_[{origin.pid, 0, origin.image}];
   if (image.by_id.size() >= image.sweep_at) sweep(image, time);
   Latest& latest = image.by_id[{name, shm::extend_scalar(type.fields[0].type, id)}];

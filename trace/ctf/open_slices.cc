@@ -50,14 +50,14 @@ void OpenSlices::follow(Origin origin, uint64_t time, std::string_view run) {
         restate(origin, thread->second, time - 1);
     }
     if (type.effect == Effect::kNone) continue;
-    const Key key = type.is_call ? key_of_call(payload) : Key{type.name} << 1;
+    const Key key = type.is_call ? key_of_call(payload + classes_.context_size(id)) : Key{type.name} << 1;
     if (type.effect == Effect::kBegins) {
       fresh_.push_back({key, time, id, {payload, size_t(at - payload)}});
     } else if (type.effect == Effect::kAsync) [[unlikely]] {
       async_.follow(origin, time, id, type.name, {payload, size_t(at - payload)});
     } else if (type.effect == Effect::kEndsByDuration) [[unlikely]] {
       keep_fresh(origin);
-      end_by_time(origin, key, time - std::min(get<uint64_t>(payload), time));
+      end_by_time(origin, key, time - std::min(get<uint64_t>(payload + classes_.context_size(id)), time));
     } else if (!fresh_.empty() && fresh_.back().key == key) [[likely]] {
       fresh_.pop_back();
     } else {
@@ -95,7 +95,7 @@ void OpenSlices::follow_note(Origin origin, uint64_t time, const EventClass& typ
 
 void OpenSlices::remember_numbers(const Slice<std::string>& slice) {
   if (is_key_of_call(slice.key)) {
-    const auto number = get<uint32_t>(slice.payload.data());
+    const auto number = get<uint32_t>(slice.payload.data() + classes_.context_size(slice.class_id));
     functions_.try_emplace(number, classes_.function(number));
   } else if (has_stack(classes_.type(slice.class_id))) {
     const auto number = get<uint32_t>(&slice.payload[slice.payload.size() - sizeof(uint32_t)]);
@@ -194,12 +194,12 @@ void OpenSlices::begin_chunk() {
     std::ranges::stable_sort(thread.open, {}, &Slice<std::string>::time);
     thread.open_by_key.clear();
     for (Slice<std::string>& slice : thread.open) {
-      char* payload = slice.payload.data();
+      char* payload = slice.payload.data() + classes_.context_size(slice.class_id);
       if (is_key_of_call(slice.key)) {
         put(payload, classes_.declare(old_functions.at(get<uint32_t>(payload))));
         slice.key = key_of_call(payload);
       } else if (has_stack(classes_.type(slice.class_id))) {
-        char* stack = payload + slice.payload.size() - sizeof(uint32_t);
+        char* stack = slice.payload.data() + slice.payload.size() - sizeof(uint32_t);
         std::vector<uint32_t> frames;
         for (const FunctionInfo& frame : old_stacks.at(get<uint32_t>(stack)))
           frames.push_back(classes_.declare(frame));

@@ -18,7 +18,13 @@ using Variant = uint64_t;
 inline constexpr Variant kHasTails = 1;  ///< After a string: its bytes from its first NUL on.
 inline constexpr Variant kHasCuts = 2;   ///< After a string, bytes or array: FieldValue::cut_from.
 inline constexpr Variant kHasNulls = 4;  ///< After a string, bytes or array: whether it is null.
-inline constexpr Variant kLayoutBits = kHasTails | kHasCuts | kHasNulls;
+/// Before the fields: a CpuNumber, which CTF readers show as the event's context. It affects no field.
+inline constexpr Variant kHasCpu = 8;
+inline constexpr Variant kLayoutBits = kHasTails | kHasCuts | kHasNulls | kHasCpu;
+
+using CpuNumber = uint16_t;
+/// The bytes between an event's header, or its Origin, and its fields.
+constexpr size_t context_size(Variant variant) { return (variant & kHasCpu) != 0 ? sizeof(CpuNumber) : 0; }
 
 /// For an empty string, babeltrace2 2.0.4 shows what the field held in an earlier event of the class. So each
 /// set of empty fields gets a class, in which they never hold anything else. These bits change no layout.
@@ -37,7 +43,8 @@ inline constexpr std::string_view kNullText = "(null)";
 
 /// The most bytes in one field's encoding beyond its data: the above, a NUL, a length, a cut and a flag.
 inline constexpr size_t kMaxFieldOverhead = kNullText.size() + 1 + 4 + 8 + 1;
-inline constexpr size_t kMaxPayloadBytes = shm::kMaxFields * (shm::kMaxFieldBytes + kMaxFieldOverhead);
+inline constexpr size_t kMaxPayloadBytes =
+    sizeof(CpuNumber) + shm::kMaxFields * (shm::kMaxFieldBytes + kMaxFieldOverhead);
 
 Variant variant_for(const EventClass& type, std::span<const shm::FieldValue> values);
 
@@ -71,6 +78,8 @@ inline char* put_regular_payload(char* out, const EventClass& type, std::span<co
   }
   return out;
 }
+
+// These three take only the fields, and not the context before them.
 
 /// Writes at most kMaxPayloadBytes, and returns the end. Data beyond shm::kMaxFieldBytes is cut.
 char* put_payload(char* out, const EventClass& type, Variant variant,

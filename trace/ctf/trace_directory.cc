@@ -6,6 +6,8 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
+#include <cstdio>
 #include <stdexcept>
 #include <vector>
 
@@ -57,6 +59,15 @@ struct Inventory {
   }
 };
 
+void move_streams(const std::string& from, const std::string& to) {
+  for (const std::string& name : list_directory(from)) {
+    const std::string path = join_path(from, name);
+    if ((parse_lane_name(name) || name == kMetadataName) &&
+        std::rename(path.c_str(), join_path(to, name).c_str()) != 0)
+      throw_file_error("move", path, errno);
+  }
+}
+
 }  // namespace
 
 bool holds_trace(const std::string& directory) {
@@ -93,6 +104,19 @@ void remove_chunk(const std::string& chunk_directory) {
   inventory.add_trace(chunk_directory, false);
   for (const std::string& path : inventory.ours) remove_path(path);
   if (inventory.foreign.empty()) remove_path(chunk_directory);
+}
+
+void move_into_first_chunk(const std::string& directory) {
+  const std::string chunk = join_path(directory, chunk_name(1));
+  make_directory(chunk);
+  move_streams(directory, chunk);
+}
+
+void undo_first_chunk(const std::string& directory, uint64_t chunk) {
+  const std::string first = join_path(directory, chunk_name(1));
+  if (chunk != 0 || !is_real_directory(first)) return;
+  move_streams(first, directory);
+  remove_path(first);
 }
 
 File lock_trace(const std::string& directory) {

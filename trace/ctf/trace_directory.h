@@ -1,6 +1,7 @@
 // Recognising and removing our own traces.
 #pragma once
 
+#include <cstdint>
 #include <string>
 
 #include "trace/ctf/file.h"
@@ -19,5 +20,10 @@ void remove_chunk(const std::string& chunk_directory);
 
 /// Keeps other writers out while the result lives. Throws if one is there.
 File lock_trace(const std::string& directory);
+
+/// Makes a trace that has no chunks the first chunk of one that has.
+void move_into_first_chunk(const std::string& directory);
+/// Takes that back if its writer died before a checkpoint said so. `chunk` is the checkpoint's.
+void undo_first_chunk(const std::string& directory, uint64_t chunk);
 
 }  // namespace shmtrace::trace

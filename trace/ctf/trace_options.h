@@ -12,6 +12,9 @@ struct Rotation {
   uint64_t size = 0;      ///< A chunk ends at the first commit that makes its streams this large. 0: never.
   uint64_t every_ns = 0;  ///< A chunk ends this long after its first data. 0: never.
   uint32_t keep = 0;      ///< How many chunks with data remain. 0: all.
+  bool holds = false;     ///< Each finished chunk is held, as in chunk_holds.h.
+
+  bool has_chunks() const { return size != 0 || every_ns != 0 || holds; }
 };
 
 struct TraceOptions {

@@ -9,6 +9,8 @@
 #include <algorithm>
 #include <bit>
 #include <ctime>
+#include <map>
+#include <set>
 #include <stdexcept>
 #include <utility>
 
@@ -268,9 +270,14 @@ uint64_t TraceParts::live_time() const {
 
 void TraceParts::find_holes() {
   std::map<std::pair<uint32_t, uint64_t>, size_t> chunks;
+  std::set<std::pair<uint32_t, uint64_t>> empty_chunks;  // `rotate` makes these in an idle session.
   for (size_t i = 0; i < parts_.size(); ++i) {
     const std::optional<uint64_t> number = chunk_number(parts_[i].directory);
-    if (!number || parts_[i].files.empty()) continue;
+    if (!number) continue;
+    if (parts_[i].files.empty()) {
+      if (read_stream_sizes(parts_[i].directory).empty()) empty_chunks.emplace(parts_[i].recording, *number);
+      continue;
+    }
     const auto [chunk, is_new] = chunks.try_emplace({parts_[i].recording, *number}, i);
     if (!is_new && !twin_chunks_) twin_chunks_.emplace(parts_[chunk->second].directory, parts_[i].directory);
     chunk->second = i;
@@ -278,7 +285,9 @@ void TraceParts::find_holes() {
   for (auto at = chunks.begin(); at != chunks.end(); ++at) {
     const auto next = std::next(at);
     if (next == chunks.end() || next->first.first != at->first.first) continue;
-    if (next->first.second != at->first.second + 1) mark_hole(at->second, next->second);
+    uint64_t expected = at->first.second + 1;
+    while (empty_chunks.contains({at->first.first, expected})) ++expected;
+    if (next->first.second > expected) mark_hole(at->second, next->second);
   }
   may_have_holes_ = may_have_holes_ || is_live();
 }
@@ -315,7 +324,12 @@ TraceParts::Change TraceParts::refresh(Followed& trace, bool live) {
     look_at_lanes(part);
   } catch (const std::runtime_error&) {
     // A writer that ends removes its last chunk if that is empty.
-    if (live || !part.files.empty()) warn_deleted(part.directory);
+    if (trace.chunk == 0 && metadata_size(chunk_path(1))) {
+      warn(fmt::format("'{}' has had its first 'rotate', which moved its files; follow it again for the rest",
+                       trace.directory));
+    } else if (live || !part.files.empty()) {
+      warn_deleted(part.directory);
+    }
     part.growing = false;
     change.is_deleted = true;
   }

@@ -13,6 +13,7 @@
 
 #include "shm/clock.h"
 #include "shm/kill_point.h"
+#include "trace/ctf/chunk_holds.h"
 #include "trace/ctf/metadata.h"
 #include "trace/ctf/stream_sizes.h"
 #include "trace/ctf/trace_directory.h"
@@ -121,7 +122,7 @@ void TraceStore::tidy_up() {
 void TraceStore::start(TraceOptions options) {
   state_.identity = options.identity;
   state_.seed = random_seed();
-  state_.chunk = rotation_.size != 0 || rotation_.every_ns != 0 ? 1 : 0;
+  state_.chunk = rotation_.has_chunks() ? 1 : 0;
   state_.info.host = options.host.empty() ? this_host() : std::move(options.host);
   state_.info.session = std::move(options.session);
   state_.info.clock_offset_ns = options.clock_offset_ns ? *options.clock_offset_ns : measure_clock_offset();
@@ -131,11 +132,12 @@ void TraceStore::start(TraceOptions options) {
 void TraceStore::resume(Checkpoint checkpoint, uint64_t identity) {
   const auto refuse = [&](const std::string& cause) { throw CannotResume(directory_, cause); };
   if (checkpoint.identity != identity) refuse("it was recorded by another session");
-  if (checkpoint.chunk == 0 && (rotation_.size != 0 || rotation_.every_ns != 0)) {
+  if (checkpoint.chunk == 0 && rotation_.has_chunks()) {
     refuse("it was begun without rotation");
   }
   state_ = committed_ = std::move(checkpoint);
   resumed_progress_ = state_.progress;
+  undo_first_chunk(directory_, state_.chunk);
   if (chunk_has_data()) {
     for (size_t kind = 0; kind < kLaneKinds; ++kind) {
       for (size_t index = 0; index < state_.lanes[kind].size(); ++index) {
@@ -260,10 +262,23 @@ bool TraceStore::rotate_if_due() {
   const bool is_full = rotation_.size != 0 && size >= rotation_.size;
   const bool is_old =
       rotation_.every_ns != 0 && shm::monotonic_ns() - state_.chunk_first_write >= rotation_.every_ns;
-  if (!is_full && !is_old) return false;
+  if (is_full || is_old) rotate();
+  return is_full || is_old;
+}
+
+void TraceStore::become_first_chunk() {
+  move_into_first_chunk(directory_);
+  SHMTRACE_KILL_POINT("trace.moved_into_chunk");
+  state_.chunk = 1;
+  write_checkpoint();
+}
+
+void TraceStore::rotate() {
   guarded([&] {
     check_files();
+    if (state_.chunk == 0) become_first_chunk();
     write_stream_sizes(chunk_directory(), stream_sizes_of(state_));
+    if (rotation_.holds) hold_chunk(directory_, state_.chunk);
     classes_.forget_functions_and_stacks();
     ++state_.chunk;
     state_.lanes = {};
@@ -274,7 +289,6 @@ bool TraceStore::rotate_if_due() {
     SHMTRACE_KILL_POINT("trace.rotated");
   });
   may_have_old_chunks_ = true;
-  return true;
 }
 
 // The top bit keeps it from zero, and the clear bit below it from overflowing.
@@ -348,10 +362,8 @@ void TraceStore::cut_back() {
 void TraceStore::remove_old_chunks() {
   if (!may_have_old_chunks_ || rotation_.keep == 0 || !chunk_has_data()) return;
   may_have_old_chunks_ = false;
-  for (const std::string& name : list_directory(directory_)) {
-    const std::optional<uint64_t> number = parse_chunk_name(name);
-    if (!number || *number + rotation_.keep > state_.chunk) continue;
-    remove_chunk(join_path(directory_, name));
+  for (const std::string& chunk : expired_chunks(directory_, state_.chunk, rotation_.keep)) {
+    remove_chunk(chunk);
     SHMTRACE_KILL_POINT("trace.chunk_removed");
   }
 }

@@ -1,8 +1,8 @@
 // The files of a trace, and the order of changes that lets a writer die at any moment:
 //
 //   commit   `metadata` (atomically), packets, checkpoint
-//   rotate   the old chunk's stream sizes, checkpoint that names the new chunk, its directory, its `metadata`
-//   resume   cut the lanes back to the checkpoint, then redo whatever comes after one
+//   rotate   the old chunk's stream sizes and hold, checkpoint that names the new chunk, its directory, its
+//   `metadata` resume   cut the lanes back to the checkpoint, then redo whatever comes after one
 #pragma once
 
 #include <array>
@@ -46,6 +46,7 @@ class TraceStore {
   void append(LaneId id, const Packets& packets);
   void commit(std::string_view progress);
   bool rotate_if_due();
+  void rotate();
   uint64_t close();
   void check_files();
   void set_watcher(PacketWatcher* watcher) { watcher_ = watcher; }
@@ -55,6 +56,8 @@ class TraceStore {
   bool rotates() const { return state_.chunk != 0; }
   const TraceTotals& totals() const { return committed_.totals; }
   uint64_t chunk_id() const;
+  uint64_t chunk_number() const { return state_.chunk; }
+  bool chunk_has_data() const;
 
  private:
   void start(TraceOptions options);
@@ -62,12 +65,12 @@ class TraceStore {
   void check_not_deleted() const;
   bool is_intact(LaneId id);
   void tidy_up();
+  void become_first_chunk();
   void open_chunk();
   void publish_metadata();
   void write_checkpoint();
   void cut_back();
   void remove_old_chunks();
-  bool chunk_has_data() const;
   std::string chunk_directory() const;
   std::string spare_metadata_path() const;
 

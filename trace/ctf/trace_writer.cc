@@ -57,6 +57,7 @@ void TraceWriter::begin_run(Origin origin, size_t max_events, size_t max_payload
   cursor_ = run_.data() + kThreadPacketHeaderBytes;
   run_events_ = 0;
   run_in_order_ = true;
+  cpu_ = -1;
   run_has_notes_ = false;
   // Far from any real time, so that no Packer takes the first event.
   last_time_ = uint64_t{1} << 63;
@@ -78,6 +79,12 @@ void TraceWriter::add(ClassId id, uint64_t time, std::span<const shm::FieldValue
   const auto used = size_t(cursor_ - run_.data());
   run_.reserve(used + kExtendedHeaderBytes + kMaxPayloadBytes + run_room_, used);
   cursor_ = run_.data() + used;
+  if (cpu_ >= 0 && !is_note(type)) {
+    const Variant variant = variant_for(type, values) | kHasCpu;
+    cursor_ = put_payload(put(put_header(classes_.variant_of(id, variant), time), CpuNumber(cpu_)), type,
+                          variant, values);
+    return;
+  }
   const uint64_t previous = last_time_;
   if (char* end = put_regular_payload(put_header(id, time), type, values)) [[likely]] {
     cursor_ = end;
@@ -174,6 +181,12 @@ bool TraceWriter::rotate_if_due() {
   if (!held_.empty() || !gaps_.empty() || !store_.rotate_if_due()) return false;
   if (open_slices_) open_slices_->begin_chunk();
   return true;
+}
+
+void TraceWriter::rotate() {
+  store_.rotate();
+  if (!open_slices_) open_slices_.emplace(classes_, held_);
+  open_slices_->begin_chunk();
 }
 
 TraceTotals mend_trace(const std::string& directory) {

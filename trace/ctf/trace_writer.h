@@ -73,6 +73,11 @@ class TraceWriter {
     run_events_ += packer.events;
   }
 
+  /// The CPU of the events that add() gets for the rest of the run, but for notes. Negative for none.
+  void set_cpu(int32_t cpu) { cpu_ = cpu; }
+  /// The id for a Packer's events of that class which start with a CpuNumber.
+  ClassId with_cpu(ClassId id) { return classes_.variant_of(id, kHasCpu); }
+
   /// For any class. `values` has one entry per field.
   void add(ClassId id, uint64_t time, std::span<const shm::FieldValue> values);
 
@@ -99,6 +104,11 @@ class TraceWriter {
 
   /// Call after commit(). True if a new chunk began.
   bool rotate_if_due();
+  /// Call after commit(). Begins a new chunk even if this one is empty, or the trace has had no chunks.
+  void rotate();
+  /// 0 if the trace has no chunks.
+  uint64_t chunk_number() const { return store_.chunk_number(); }
+  bool chunk_has_data() const { return store_.chunk_has_data(); }
 
   /// Nonzero, different for each chunk of each trace, and the same after a resume.
   uint64_t chunk() const { return store_.chunk_id(); }
@@ -125,6 +135,7 @@ class TraceWriter {
   uint64_t last_time_ = 0;
   uint64_t run_events_ = 0;
   uint64_t run_begin_ = 0;
+  int32_t cpu_ = -1;
   bool run_in_order_ = true;
   bool run_has_notes_ = false;
   size_t run_room_ = 0;  ///< What a Packer may use in this run.

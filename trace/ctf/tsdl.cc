@@ -196,8 +196,8 @@ class Members {
 };
 
 /// An empty structure takes no bytes, yet babeltrace2 prints its name with each event.
-std::string kind_context(const EventClass& type) {
-  std::string members;
+std::string kind_context(const EventClass& type, Variant variant) {
+  std::string members = (variant & kHasCpu) != 0 ? " u16_t _cpu_id;" : "";
   if (type.kind != MarkerKind::kEvent)
     members.append(" struct { } _").append(shm::name_of(type.kind)).append(";");
   if (is_async(type)) members += " struct { } _async;";
@@ -254,7 +254,7 @@ std::string tsdl_event_body(const DeclaredClass& declared) {
   std::string body = fmt::format("id = {}; name = {};", declared.id, tsdl_quoted(type.name));
   if (type.level != 0 && type.level <= shm::kMaxLevel) body += fmt::format(" loglevel = {};", type.level - 1);
   if (!type.format.empty()) body += " model.emf.uri = " + tsdl_quoted(type.format) + ";";
-  return body + kind_context(type) + " fields := struct {" + members.text() + " };";
+  return body + kind_context(type, declared.variant) + " fields := struct {" + members.text() + " };";
 }
 
 std::string tsdl_class(const DeclaredClass& declared) {

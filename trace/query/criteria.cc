@@ -26,6 +26,8 @@ struct FilterSource {
   shm::FieldType type(size_t i) const { return event.type->fields[verdict.fields[i]].type; }
   shm::FieldValue value(size_t i) const { return event.values[verdict.fields[i]]; }
   int32_t tid() const { return event.origin.tid; }
+  int32_t pid() const { return event.origin.pid; }
+  int32_t cpu() const { return event.cpu; }
   std::string_view thread_name() const {
     const auto found = thread_names.find(event.origin);
     return found != thread_names.end() ? std::string_view(found->second) : "";
@@ -73,11 +75,12 @@ Criteria::Criteria(const Selection& selection, const char* noun)
       with_switches_(selection.with_switches),
       is_needed_(selection.is_needed),
       pids_(selection.pids, "--pid"),
-      tids_(selection.tids, "--tid"),
-      needs_thread_names_(selection.filter.find("$thread") != std::string::npos) {
+      tids_(selection.tids, "--tid") {
   for (const std::string& pattern : selection.patterns) pattern_was_met_[pattern] = false;
   for (const std::string& pattern : selection.hidden) hidden_was_met_[pattern] = false;
   if (!selection.filter.empty()) filter_ = shm::parse_filter(selection.filter);
+  needs_thread_names_ = filter_ && (filter_->uses & shm::Filter::kUsesThreadName) != 0;
+  needs_cpu_ = filter_ && (filter_->uses & shm::Filter::kUsesCpu) != 0;
 }
 
 const Criteria::Verdict& Criteria::find_verdict(const EventClass& type) {
@@ -125,6 +128,8 @@ bool Criteria::bind_filter(const EventClass& type, Verdict& verdict) {
 
 bool Criteria::passes_filter(const Event& event, const Verdict& verdict) const {
   if (verdict.is_always_taken) return true;
+  if (needs_cpu_ && event.cpu < 0) return false;
+  cpu_was_met_ = needs_cpu_;
   FilterSource source{event, verdict, thread_names_};
   return verdict.fits_filter && (!filter_ || shm::evaluate(*filter_, source));
 }
@@ -158,6 +163,8 @@ std::vector<std::string> Criteria::misses() const {
             fmt::format("no {} matches '{}'{}", noun_, pattern, did_you_mean(nearest_names(pattern, names))));
     }
   }
+  if (needs_cpu_ && !cpu_was_met_ && misses.empty())
+    misses.emplace_back("no selected event has the filter's $ctx.cpu_id; record with --context cpu");
   if (!filter_ || filter_was_met_ || !misses.empty()) return misses;
 
   for (size_t i = 0; i < filter_->field_count; ++i) {

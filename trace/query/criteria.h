@@ -70,6 +70,8 @@ class Criteria {
   std::optional<shm::Filter> filter_;
   bool filter_was_met_ = false;
   bool needs_thread_names_ = false;
+  bool needs_cpu_ = false;
+  mutable bool cpu_was_met_ = false;
   std::set<std::string> field_names_;  ///< The fields of all classes that -e names.
   std::map<Origin, std::string> thread_names_;
   std::unordered_map<const EventClass*, Verdict> verdicts_;

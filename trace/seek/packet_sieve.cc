@@ -31,9 +31,10 @@ void PacketSieve::learn_classes() {
     const EventClass& type = classes_->type(id);
     Shape& shape = shapes_.emplace_back();
     if (std::ranges::all_of(type.fields, shm::is_scalar, &FieldClass::type)) {
-      shape.size = 0;
+      shape.size = uint32_t(classes_->context_size(id));
       for (const FieldClass& field : type.fields) shape.size += uint32_t(shm::unit_size(field.type));
     }
+    shape.context_size = uint8_t(classes_->context_size(id));
     const bool begins = is_begin(type.kind);
     if (is_note(type) || is_async(type)) {
       shape.effect = Effect::kKept;
@@ -135,6 +136,10 @@ const char* PacketSieve::sift_stretch(const char* at, Spot& last, uint32_t& even
     // Where the size follows from a branch, the CPU need not wait for the shape to find the next event.
     Shape& shape = shapes[id];
     if (shape.effect == Effect::kEnters || shape.effect == Effect::kLeaves) {
+      if (shape.context_size != 0) [[unlikely]] {
+        asm("");  // Keeps this a branch.
+        payload += sizeof(CpuNumber);
+      }
       const uint64_t key = uint64_t{get<uint32_t>(payload)} << 1 | 1;
       shape.effect == Effect::kEnters ? open(key) : close(key);
       at = payload + sizeof(uint32_t);
@@ -148,7 +153,7 @@ const char* PacketSieve::sift_stretch(const char* at, Spot& last, uint32_t& even
     } else if (shape.effect == Effect::kKeptWithSlices) {
       keep_with_slices();
     } else if (shape.effect != Effect::kNone) {
-      add_rare(shape, id, spot, payload);
+      add_rare(shape, id, spot, payload + shape.context_size);
     }
   }
   last = spot;
@@ -223,7 +228,8 @@ Place PacketSieve::place_of(Spot spot) const {
 std::pair<uint32_t, const char*> PacketSieve::payload_of(Spot spot) const {
   uint32_t id = 0;
   const char* after_header = get_event_header(spot.at, spot.at + kExtendedHeaderBytes, id, spot.time);
-  return {id, after_header + (packet_->lane.kind == LaneKind::kMerged ? sizeof(Origin) : 0)};
+  return {id, after_header + (packet_->lane.kind == LaneKind::kMerged ? sizeof(Origin) : 0) +
+                  classes_->context_size(id)};
 }
 
 Sifted PacketSieve::decode(Spot spot) {
@@ -232,7 +238,7 @@ Sifted PacketSieve::decode(Spot spot) {
   const bool is_merged = packet_->lane.kind == LaneKind::kMerged;
   return {.place = place_of(spot),
           .type = is_call(type.kind) ? &call_class(id, get<uint32_t>(payload)) : &type,
-          .origin = get<Origin>(is_merged ? payload - sizeof(Origin)
+          .origin = get<Origin>(is_merged ? payload - classes_->context_size(id) - sizeof(Origin)
                                           : packet_->bytes.data() + sizeof(PacketHeader)),
           .values = first_numbers(type, payload)};
 }

@@ -59,6 +59,7 @@ class PacketSieve {
   };
   struct Shape {
     Effect effect = Effect::kNone;
+    uint8_t context_size = 0;
     uint32_t size = kVaries;  ///< Of the payload.
     uint32_t name = 0;        ///< A number for a span's name.
     uint32_t latest = 0;      ///< With kReplaces: where in `kept_` it last was.

@@ -1,9 +1,13 @@
 // Translates events to those of LTTng-UST's state dump, libc wrapper and function tracer.
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <charconv>
 #include <unordered_map>
 
+#include "base/log.h"
+#include "base/units.h"
 #include "ctl/export/lttng/ust_trace.h"
 #include "ctl/print/printf_message.h"
 #include "shm/text.h"
@@ -76,19 +80,20 @@ class Lttng final : public Exporter {
                                                   : Place{0, made_up_address(slice.type->name)};
     slice.memo = place.ip;
     slice.second_memo = place.address != 0 ? place.address : address_for(*thread.process, *slice.function);
-    add(entry_, {thread, edge.time, slice.memo}, {number(slice.second_memo), number(0)});
+    add(entry_, {thread, edge.time, slice.memo, cpu_at(edge)}, {number(slice.second_memo), number(0)});
   }
 
   void end(Thread& thread, Slice& slice, const Edge& edge) override {
-    add(exit_, {thread, edge.time, slice.memo}, {number(slice.second_memo), number(0)});
+    add(exit_, {thread, edge.time, slice.memo, cpu_at(edge)}, {number(slice.second_memo), number(0)});
   }
 
   void record(Thread& thread, const Event& event, const trace::TraceInfo& /*trace*/,
               std::optional<uint64_t> /*duration*/) override {
+    if (event.cpu < 0 && trace::is_counted(*event.type) && !event.type->restated) ++events_without_cpu_;
     if (trace::is_call(event.type->kind)) return;
     const bool has_caller = event.stack != nullptr && !event.stack->empty();
-    const UstTrace::Context context{thread, event.time,
-                                    has_caller ? place_of(*thread.process, *event.stack->front()).ip : 0};
+    const UstTrace::Context context{
+        thread, event.time, has_caller ? place_of(*thread.process, *event.stack->front()).ip : 0, event.cpu};
     if (trace::is_of_heap(*event.type) && add_allocation(event, context)) return;
     if (event.type->kind == MarkerKind::kPrintf) {
       message_.clear();
@@ -110,7 +115,14 @@ class Lttng final : public Exporter {
   }
 
   void forget(const Process& process) override { modules_.erase(process.shown_pid); }
-  void finish() override { trace_.finish(); }
+  void finish() override {
+    trace_.finish();
+    if (events_without_cpu_ == 0) return;
+    base::log_warning(
+        fmt::format("cpu_id is a placeholder, 0, in {} whose CPU was not recorded; 'shmtrace record "
+                    "--context cpu' records it for markers",
+                    base::count_of(events_without_cpu_, "event", "events")));
+  }
 
  private:
   using Type = UstTrace::Type;
@@ -125,6 +137,8 @@ class Lttng final : public Exporter {
     uint64_t module_changes = 0;
     Place place;
   };
+
+  static int32_t cpu_at(const Edge& edge) { return edge.event != nullptr ? edge.event->cpu : -1; }
 
   Type declare(const std::string& name, std::vector<trace::FieldClass> fields) {
     EventClass type;
@@ -262,6 +276,7 @@ class Lttng final : public Exporter {
   std::unordered_map<uint64_t, const FunctionInfo*> owners_;
   std::unordered_map<std::string_view, uint64_t> made_up_;
   std::string message_;
+  uint64_t events_without_cpu_ = 0;
 };
 
 }  // namespace

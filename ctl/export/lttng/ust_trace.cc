@@ -60,7 +60,7 @@ stream {
       struct { u32_t id; time64_t timestamp; } extended;
     } v;
   } align(8);
-  event.context := struct { i32_t _vpid; i32_t _vtid; string _procname; x64_t _ip; };
+  event.context := struct { i32_t _vpid; i32_t _vtid; string _procname; x64_t _ip; u32_t _cpu_id; };
 };
 )";
 
@@ -177,7 +177,8 @@ char* UstTrace::put_context(char* out, const Context& context) {
   const char* name =
       (context.thread.slices.empty() ? context.thread.name() : context.thread.text_memo).c_str();
   if (name[0] == '\0') name = "unknown";
-  return put(put(std::copy_n(name, strnlen(name, kMaxNameBytes), out), '\0'), context.ip);
+  out = put(std::copy_n(name, strnlen(name, kMaxNameBytes), out), '\0');
+  return put(put(out, context.ip), uint32_t(std::max(context.cpu, 0)));
 }
 
 void UstTrace::end_packet() {

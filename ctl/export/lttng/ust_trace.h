@@ -26,6 +26,7 @@ class UstTrace {
     const trace::Thread& thread;
     uint64_t time;
     uint64_t ip = 0;
+    int32_t cpu = -1;  ///< If it is negative, 0 is written.
   };
 
   UstTrace(Destination& output, const trace::TraceInfo& info);

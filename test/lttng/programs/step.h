@@ -11,9 +11,13 @@
 #ifndef NUMBER
 #define NUMBER int
 #endif
+#ifndef FIELD
+#define FIELD n
+#endif
+#define STEP_FIELD(name) ctf_integer(int, name, n)
 
 /* clang-format off */
-TRACEPOINT_EVENT_CLASS(puppet, steps, TP_ARGS(NUMBER, n, bool, unused), TP_FIELDS(ctf_integer(int, n, n)))
+TRACEPOINT_EVENT_CLASS(puppet, steps, TP_ARGS(NUMBER, n, bool, unused), TP_FIELDS(STEP_FIELD(FIELD)))
 TRACEPOINT_EVENT_INSTANCE(puppet, steps, step, TP_ARGS(NUMBER, n, bool, unused))
 TRACEPOINT_LOGLEVEL(puppet, step, TRACE_INFO)
 TRACEPOINT_EVENT_INSTANCE(puppet, steps, alarm, TP_ARGS(NUMBER, n, bool, unused))

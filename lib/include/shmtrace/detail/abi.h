@@ -140,13 +140,19 @@ struct shmtrace_lttng_class {
 /* A tracepoint in its provider. */
 struct shmtrace_lttng_event {
   struct shmtrace_site site;
-  void (*probe)(void); /* Runtime: the class's. */
+  /* Runtime: the class's. It starts as null, or as the address of the module's own copy of the class, since
+   * the loader may have pointed `type` at another module's. */
+  void (*probe)(void);
   const struct shmtrace_lttng_class* type;
   const char* name;
   const char* signature; /* The text of its TP_ARGS. */
   const uint8_t* level;  /* LTTng's number. This and `uri` may be null. */
   const char* uri;
 };
+
+/* Events with one name and signature, from several providers, form a ring. The link lies in `format` and
+ * `source` of each one's site, which have no other use there. It is null for an event that is alone. */
+typedef struct shmtrace_lttng_event* __attribute__((__may_alias__)) shmtrace_lttng_link;
 
 /* A tracepoint as its callers see it, who may be there before its provider, or without it. */
 struct shmtrace_lttng_point {
@@ -177,6 +183,9 @@ SHMTRACE_I_API void shmtrace_lttng_add_messages(struct shmtrace_lttng_point* poi
  * it has more than 16 fields, or one that is NETWORK or UNWRITTEN. */
 SHMTRACE_I_API void shmtrace_lttng_emit(struct shmtrace_lttng_event* event,
                                         const struct shmtrace_value* values);
+
+/* Counts an event that there was no memory to put together. */
+SHMTRACE_I_API void shmtrace_lttng_lose(const struct shmtrace_site* site);
 
 SHMTRACE_I_API void shmtrace_lttng_print(const struct shmtrace_lttng_point* point, int line, const char* file,
                                          const char* function, const char* format, ...)

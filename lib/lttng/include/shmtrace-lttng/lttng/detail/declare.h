@@ -43,6 +43,20 @@ SHMTRACE_I_INLINE int shmtrace_i_lttng_is_on(const struct shmtrace_lttng_point* 
   return __atomic_load_n(SHMTRACE_I_REINTERPRET(const uint8_t*, point) + offset, __ATOMIC_RELAXED) != 0;
 }
 
+SHMTRACE_I_INLINE struct shmtrace_lttng_event* shmtrace_i_lttng_twin(struct shmtrace_lttng_event* event) {
+  void* const link = &event->site.format;
+  return __atomic_load_n(SHMTRACE_I_REINTERPRET(shmtrace_lttng_link*, link), __ATOMIC_ACQUIRE);
+}
+
+/* The next provider to call, or null. If `first` has left the ring meanwhile, the walk would never get back
+ * to it. */
+SHMTRACE_I_INLINE struct shmtrace_lttng_event* shmtrace_i_lttng_after(struct shmtrace_lttng_event* event,
+                                                                      struct shmtrace_lttng_event* first) {
+  struct shmtrace_lttng_event* const next = shmtrace_i_lttng_twin(event);
+  if (__builtin_expect(next == SHMTRACE_I_NULL, 1)) return SHMTRACE_I_NULL;
+  return next != first && shmtrace_i_lttng_twin(first) != SHMTRACE_I_NULL ? next : SHMTRACE_I_NULL;
+}
+
 #define SHMTRACE_I_LTTNG_DECLARE_CLASS(...)
 #define SHMTRACE_I_LTTNG_DECLARE_LEVEL(...)
 #define SHMTRACE_I_LTTNG_DECLARE_URI(...)
@@ -59,9 +73,11 @@ SHMTRACE_I_INLINE int shmtrace_i_lttng_is_on(const struct shmtrace_lttng_point* 
 #define SHMTRACE_I_LTTNG_CALLER(function, point, pairs, is_on)                                               \
   SHMTRACE_I_INLINE void function(SHMTRACE_I_LTTNG_OWN_PARAMETERS(pairs)) {                                  \
     typedef void shmtrace_i_probe(SHMTRACE_I_LTTNG_PARAMETERS(struct shmtrace_lttng_event*, pairs));         \
-    struct shmtrace_lttng_event* const shmtrace_i_event =                                                    \
+    struct shmtrace_lttng_event* const shmtrace_i_first =                                                    \
         (is_on) ? __atomic_load_n(&point.bound, __ATOMIC_ACQUIRE) : SHMTRACE_I_NULL;                         \
-    if (__builtin_expect(shmtrace_i_event != SHMTRACE_I_NULL, 1)) {                                          \
+    struct shmtrace_lttng_event* shmtrace_i_event = shmtrace_i_first;                                        \
+    for (; shmtrace_i_event != SHMTRACE_I_NULL;                                                              \
+         shmtrace_i_event = shmtrace_i_lttng_after(shmtrace_i_event, shmtrace_i_first)) {                    \
       SHMTRACE_I_REINTERPRET(shmtrace_i_probe*, shmtrace_i_event->probe)(                                    \
           SHMTRACE_I_LTTNG_ARGUMENTS(shmtrace_i_event, pairs));                                              \
     }                                                                                                        \

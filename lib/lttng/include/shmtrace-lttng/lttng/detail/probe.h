@@ -122,27 +122,38 @@ SHMTRACE_I_INLINE void shmtrace_i_lttng_pack(struct shmtrace_i_lttng_packer* pac
   const struct shmtrace_lttng_class SHMTRACE_I_LTTNG_NAME(class, provider, name) = {                         \
       SHMTRACE_I_REINTERPRET(void (*)(void), SHMTRACE_I_LTTNG_NAME(probe, provider, name)),                  \
       SHMTRACE_I_LTTNG_NAME(layout, provider, name)};                                                        \
+  extern SHMTRACE_I_LTTNG_PER_MODULE const struct shmtrace_lttng_class                                       \
+      SHMTRACE_I_LTTNG_NAME(own_class, provider, name);                                                      \
+  const struct shmtrace_lttng_class SHMTRACE_I_LTTNG_NAME(own_class, provider, name) = {                     \
+      SHMTRACE_I_REINTERPRET(void (*)(void), SHMTRACE_I_LTTNG_NAME(probe, provider, name)),                  \
+      SHMTRACE_I_LTTNG_NAME(layout, provider, name)};                                                        \
   SHMTRACE_I_LTTNG_END_C
 
 /* A level and a URI come earlier in the header, later or never, so they are weak symbols. The class may be
- * another provider's, so its visibility is left to its definition. */
+ * another provider's, so its visibility is left to its definition. The hidden `own` names keep a second
+ * provider of the same tracepoint from being merged with the first by the loader. */
 #define SHMTRACE_I_LTTNG_CREATE_INSTANCE(class_provider, class_name, provider, name, pairs)                  \
   SHMTRACE_I_LTTNG_BEGIN_C                                                                                   \
   extern const struct shmtrace_lttng_class SHMTRACE_I_LTTNG_NAME(class, class_provider, class_name);         \
+  extern SHMTRACE_I_LTTNG_PER_MODULE const struct shmtrace_lttng_class                                       \
+      SHMTRACE_I_LTTNG_NAME(own_class, class_provider, class_name);                                          \
   extern SHMTRACE_I_LTTNG_PER_MODULE const uint8_t SHMTRACE_I_LTTNG_NAME(level, provider, name);             \
   extern SHMTRACE_I_LTTNG_PER_MODULE const char SHMTRACE_I_LTTNG_NAME(uri, provider, name)[];                \
   extern SHMTRACE_I_LTTNG_PROVIDER_SCOPE struct shmtrace_lttng_event                                         \
       SHMTRACE_I_LTTNG_NAME(event, provider, name);                                                          \
   struct shmtrace_lttng_event SHMTRACE_I_LTTNG_NAME(event, provider, name) = {                               \
       {8, 1, SHMTRACE_I_KIND_EVENT, 0, 0, 0, 0, 0, 0, {0}, 0, 0, 0, 0},                                      \
-      0,                                                                                                     \
+      (void (*)(void))&SHMTRACE_I_LTTNG_NAME(own_class, class_provider, class_name),                         \
       &SHMTRACE_I_LTTNG_NAME(class, class_provider, class_name),                                             \
       SHMTRACE_I_LTTNG_TEXT(provider) ":" SHMTRACE_I_LTTNG_TEXT(name),                                       \
       SHMTRACE_I_LTTNG_TEXT pairs,                                                                           \
       &SHMTRACE_I_LTTNG_NAME(level, provider, name),                                                         \
       SHMTRACE_I_LTTNG_NAME(uri, provider, name)};                                                           \
+  extern SHMTRACE_I_LTTNG_HIDDEN struct shmtrace_lttng_event SHMTRACE_I_LTTNG_NAME(own_event, provider, name)\
+      __attribute__((__alias__(SHMTRACE_I_LTTNG_TEXT(SHMTRACE_I_LTTNG_NAME(event, provider, name)))));       \
   SHMTRACE_I_LTTNG_LISTED("shmtrace_lttng_events") struct shmtrace_lttng_event*                              \
-      SHMTRACE_I_LTTNG_NAME(listed_event, provider, name) = &SHMTRACE_I_LTTNG_NAME(event, provider, name);   \
+      SHMTRACE_I_LTTNG_NAME(listed_event, provider, name) =                                                  \
+          &SHMTRACE_I_LTTNG_NAME(own_event, provider, name);                                                 \
   SHMTRACE_I_LTTNG_END_C
 
 #define SHMTRACE_I_LTTNG_CREATE_LEVEL(provider, name, value)                                                 \

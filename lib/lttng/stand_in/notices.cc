@@ -1,0 +1,34 @@
+// The calls by which programs and LTTng-UST's own preloads tell it of forks, new ids and closed descriptors.
+// With no thread, descriptor or cached context, the stand-in has nothing to do about any of them.
+
+#include <cstdio>
+
+#include "lib/lttng/stand_in/readers.h"
+
+// Callers may pass arguments, which are not read.
+#define SHMTRACE_IGNORE(name) \
+  SHMTRACE_EXPORT void lttng_ust_##name() {}
+
+SHMTRACE_IGNORE(before_fork)
+SHMTRACE_IGNORE(after_fork_parent)
+SHMTRACE_IGNORE(after_fork_child)
+SHMTRACE_IGNORE(urcu_before_fork)
+SHMTRACE_IGNORE(urcu_after_fork_parent)
+SHMTRACE_IGNORE(urcu_after_fork_child)
+SHMTRACE_IGNORE(after_setns)
+SHMTRACE_IGNORE(after_unshare)
+SHMTRACE_IGNORE(after_setuid)
+SHMTRACE_IGNORE(after_setgid)
+SHMTRACE_IGNORE(after_seteuid)
+SHMTRACE_IGNORE(after_setegid)
+SHMTRACE_IGNORE(after_setreuid)
+SHMTRACE_IGNORE(after_setregid)
+SHMTRACE_IGNORE(after_setresuid)
+SHMTRACE_IGNORE(after_setresgid)
+SHMTRACE_IGNORE(context_procname_reset)
+SHMTRACE_IGNORE(dl_update)
+SHMTRACE_IGNORE(common_ctor)
+SHMTRACE_IGNORE(common_alloc_tls)
+
+SHMTRACE_EXPORT int lttng_ust_safe_close_fd(int descriptor, int (*close)(int)) { return close(descriptor); }
+SHMTRACE_EXPORT int lttng_ust_safe_fclose_stream(FILE* stream, int (*close)(FILE*)) { return close(stream); }
