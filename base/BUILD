@@ -4,15 +4,9 @@ load("//third_party:defs.bzl", "CXX_OPTS")
 # What the command-line tools share.
 tool_library(
     name = "base",
-    srcs = [
-        "command_line.cc",
-        "log.cc",
-    ],
-    hdrs = [
-        "command_line.h",
-        "log.h",
-    ],
-    # CLI11 and spdlog are slow to optimise and never hot.
+    srcs = ["command_line.cc"],
+    hdrs = ["command_line.h"],
+    # CLI11 is slow to optimise and never hot.
     copts = CXX_OPTS + [
         "-O0",
         "-U_FORTIFY_SOURCE",
@@ -23,8 +17,19 @@ tool_library(
         "//trace/seek:__pkg__",
     ],
     deps = [
+        ":log",
         ":text",
         "//third_party:cli11",
+    ],
+)
+
+# Optimised, because spdlog brings a copy of fmt, which the linker may keep for the whole program.
+tool_library(
+    name = "log",
+    srcs = ["log.cc"],
+    hdrs = ["log.h"],
+    deps = [
+        ":text",
         "//third_party:spdlog",
     ],
 )
