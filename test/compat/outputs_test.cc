@@ -49,6 +49,10 @@ class ReleasedOutput : public TracingTest, public ::testing::WithParamInterface<
     const std::string text = read_file(path);
     if (name.find("lttng") != std::string::npos) return uncorrected_lttng(name, path);
     const std::string group = GetParam();
+    // One warning about debug files is new, and one has a clearer subject.
+    if (group == "segments" && name.ends_with(".err"))
+      return run_ok({"sed", "/SHMTRACE_DEBUG_PATH has no debug file/d; s/so its functions/so they/", path})
+          .out;
     if (group != "lossy" && group != "resources" && group != "snapshot") return text;
     // A thread's tracks stand beside it and follow its name, and integers too large for Perfetto are text.
     if (name.find("perfetto") != std::string::npos && name.ends_with(".out")) {
