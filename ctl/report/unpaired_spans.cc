@@ -9,6 +9,10 @@
 
 namespace shmtrace::ctl {
 
+[[gnu::noinline]] void UnpairedSpans::count(const trace::CallTree::Slice& slice) {
+  ++counts_[{slice.subject, slice.unpaired}];
+}
+
 void UnpairedSpans::warn_of_ids(const trace::CallTree& tree) const {
   constexpr const char* kCauses[] = {"", "never ended",
                                      "the id was reused before its end, so it is unknown which end is whose",

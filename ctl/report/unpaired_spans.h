@@ -12,7 +12,7 @@ class UnpairedSpans {
   /// Counts the slice if it is one, and returns whether it was.
   bool add(const trace::CallTree::Slice& slice) {
     if (slice.unpaired == trace::CallTree::Unpaired::kNo) return false;
-    ++counts_[{slice.subject, slice.unpaired}];
+    count(slice);
     return true;
   }
   /// Logs a warning for each name and cause.
@@ -21,6 +21,8 @@ class UnpairedSpans {
   void warn(const trace::CallTree& tree) const;
 
  private:
+  void count(const trace::CallTree::Slice& slice);
+
   std::map<std::pair<uint32_t, trace::CallTree::Unpaired>, uint64_t> counts_;
 };
 

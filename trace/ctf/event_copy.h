@@ -19,16 +19,21 @@ class EventCopy : public Event {
   /// Reuses the memory of the earlier copy.
   void assign(const Event& original) {
     Event::operator=(original);
-    own_values_.assign(original.values.begin(), original.values.end());
+    own_values_.resize(original.values.size());
+    values = own_values_;
     size_t size = 0;
-    // The extra byte gives an empty string an address, so that it is not taken for null.
-    for (const shm::FieldValue& value : own_values_) size += value.data != nullptr ? value.size + 1 : 0;
+    for (shm::FieldValue* own = own_values_.data(); const shm::FieldValue& value : original.values) {
+      *own++ =
+          value.data == nullptr ? shm::FieldValue{.bits = value.bits, .cut_from = value.cut_from} : value;
+      // The extra byte gives an empty string an address, so that it is not taken for null.
+      size += value.data != nullptr ? value.size + 1 : 0;
+    }
+    if (size == 0) return;
     bytes_.resize(size);
     char* at = bytes_.data();
     for (shm::FieldValue& value : own_values_) {
       if (value.data != nullptr) at = std::copy_n(std::exchange(value.data, at), value.size, at);
     }
-    values = own_values_;
   }
 
  private:

@@ -105,18 +105,18 @@ const CallTree::Slice* CallTree::add(const Event& event, uint64_t tag) {
 }
 
 void CallTree::release_copy(const Open& open) {
-  slice_.beginning = &copies_[open.copy - 1];
+  slice_.beginning = copies_[open.copy - 1].get();
   spare_copies_.push_back(open.copy);
 }
 
 void CallTree::keep_fields(const Event& beginning) {
   if (spare_copies_.empty()) {
-    copies_.emplace_back();
+    copies_.push_back(std::make_unique<EventCopy>());
     spare_copies_.push_back(uint32_t(copies_.size()));
   }
   const uint32_t copy = begun_->copy = spare_copies_.back();
   spare_copies_.pop_back();
-  copies_[copy - 1].assign(beginning);
+  copies_[copy - 1]->assign(beginning);
 }
 
 [[gnu::always_inline]] inline const CallTree::Slice* CallTree::end(Thread& thread, const Event& event) {

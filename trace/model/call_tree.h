@@ -4,9 +4,9 @@
 
 #include <array>
 #include <cstdint>
-#include <deque>
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <set>
 #include <unordered_map>
@@ -175,7 +175,7 @@ class CallTree {
   std::vector<const FunctionInfo*> functions_;
   std::unordered_map<const EventClass*, uint32_t> by_class_;
   std::array<Recent, 1024> recent_{};
-  std::deque<EventCopy> copies_;
+  std::vector<std::unique_ptr<EventCopy>> copies_;
   std::vector<uint32_t> spare_copies_;  ///< As in Open::copy.
   AsyncSpans async_;
   std::map<AsyncKey, uint64_t> shared_ids_;  ///< With the number of ends that each still lacks.

@@ -57,8 +57,7 @@ Criteria::Ids::Ids(const std::vector<std::string>& lists, const std::string& opt
   }
 }
 
-bool Criteria::Ids::has(int32_t id) {
-  if (was_met_.empty()) return true;
+bool Criteria::Ids::is_listed(int32_t id) {
   const auto found = was_met_.find(id);
   if (found != was_met_.end()) found->second = true;
   return found != was_met_.end();

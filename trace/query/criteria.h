@@ -49,10 +49,12 @@ class Criteria {
   class Ids {
    public:
     Ids(const std::vector<std::string>& lists, const std::string& option);
-    bool has(int32_t id);
+    bool has(int32_t id) { return was_met_.empty() || is_listed(id); }
     void add_misses(std::vector<std::string>& misses, const std::string& noun) const;
 
    private:
+    bool is_listed(int32_t id);
+
     std::map<int32_t, bool> was_met_;
   };
 

@@ -1,4 +1,5 @@
-// Looks up an event's group without copying its values. group_of() runs for every event of `report --by`.
+// Looks up an event's group without copying its values. find_group() may run for every event of `report
+// --by`.
 #include "trace/query/groups.h"
 
 #include <algorithm>
@@ -64,6 +65,8 @@ const Groups::Places& Groups::places_in(const EventClass& type) {
                                                       : kAbsent;
     places.has_any |= places.indices[i] != kAbsent;
   }
+  places.is_one_number =
+      names_.size() == 1 && places.indices[0] >= 0 && shm::is_scalar(fields[size_t(places.indices[0])].type);
   return places;
 }
 
@@ -76,15 +79,10 @@ uint32_t Groups::add_group(std::span<const Value> values) {
   return uint32_t(values_.size() / names_.size() - 1);
 }
 
-uint32_t Groups::group_of(const Event& event, uint32_t so_far) {
-  Recent& recent = recent_[shm::hash_index(reinterpret_cast<uintptr_t>(event.type), 6)];
-  if (recent.type != event.type) [[unlikely]]
-    recent = {event.type, &places_in(*event.type)};
-  if (!recent.places->has_any || so_far == kRest) return so_far;
-
+uint32_t Groups::find_group(const Event& event, const Places& places, uint32_t so_far) {
   const std::span<const Value> known = values(so_far);
   const auto value_at = [&](size_t i) -> Value {
-    const int index = recent.places->indices[i];
+    const int index = places.indices[i];
     if (known[i].field != nullptr || index == kAbsent) return known[i];
     if (index >= 0) return {&event.type->fields[size_t(index)], event.values[size_t(index)]};
     return index == kOfPid ? Value{&kPidField, {.bits = uint64_t(event.origin.pid)}}

@@ -101,6 +101,9 @@ const char* PacketSieve::sift_stretch(const char* at, Spot& last, uint32_t& even
   size_t depth = 0;
   uint32_t count = 0;
   uint64_t cell = 0;
+  uint32_t begin_size = 0;  // These three are the sizes of the latest such payloads.
+  uint32_t end_size = 0;
+  uint32_t other_size = 0;
   Origin origin;
   const auto keep_with_slices = [&]() __attribute__((always_inline)) {
     depth_ = std::exchange(depth, 0);
@@ -145,12 +148,26 @@ const char* PacketSieve::sift_stretch(const char* at, Spot& last, uint32_t& even
       at = payload + sizeof(uint32_t);
       continue;
     }
-    at = shape.size != kVaries ? payload + shape.size : classes_->payload_end(id, payload, end);
+    const auto skip = [&](uint32_t & usual_size) __attribute__((always_inline)) {
+      if (shape.size != usual_size) [[unlikely]] {
+        if (shape.size == kVaries) return classes_->payload_end(id, payload, end);
+        usual_size = shape.size;
+      }
+      asm("" : "+r"(usual_size));  // Stops the compiler from using the loaded size instead.
+      return payload + usual_size;
+    };
     if (shape.effect == Effect::kBegins) {
+      at = skip(begin_size);
       open(uint64_t{shape.name} << 1);
-    } else if (shape.effect == Effect::kEnds) {
+      continue;
+    }
+    if (shape.effect == Effect::kEnds) {
+      at = skip(end_size);
       close(uint64_t{shape.name} << 1);
-    } else if (shape.effect == Effect::kKeptWithSlices) {
+      continue;
+    }
+    at = skip(other_size);
+    if (shape.effect == Effect::kKeptWithSlices) {
       keep_with_slices();
     } else if (shape.effect != Effect::kNone) {
       add_rare(shape, id, spot, payload + shape.context_size);
