@@ -26,6 +26,10 @@ void UnpairedSpans::warn_of_ids(const trace::CallTree& tree) const {
 
 void UnpairedSpans::warn(const trace::CallTree& tree) const {
   warn_of_ids(tree);
+  warn_of_coroutines(tree);
+}
+
+void warn_of_coroutines(const trace::CallTree& tree) {
   if (tree.suspended().empty()) return;
   const size_t others = tree.suspended().size() - 1;
   base::log_warning(fmt::format(

@@ -7,6 +7,9 @@
 
 namespace shmtrace::ctl {
 
+/// Logs a warning if the tree has had spans that were suspended.
+void warn_of_coroutines(const trace::CallTree& tree);
+
 class UnpairedSpans {
  public:
   /// Counts the slice if it is one, and returns whether it was.

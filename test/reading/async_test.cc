@@ -109,13 +109,19 @@ TEST_F(AsyncTest, IdsThatAreReusedNeverEndedOrLostAreReportedAndNotPaired) {
                                 Args{"--min-duration", "1ms"}, Args{"--within", "a:job"}}) {
     SCOPED_TRACE(::testing::PrintToString(selection));
     EXPECT_EQ(reported(selection), Args{"a:job 1 7 0"});
-    EXPECT_EQ(shmtrace_json(concat({"report", "--slowest", "9", dir()}, selection)).size(), 1U);
+    std::string slowest;
+    for (const Value& row : shmtrace_json(concat({"report", "--slowest", "9", dir()}, selection)))
+      slowest += row["fields"]["id"].text() + (row["guessed"].boolean() ? " hangs, " : " ends");
+    EXPECT_EQ(slowest, "3 hangs, 1 ends");
     EXPECT_TRUE(contains(shmtrace_ok(concat({"report", dir()}, selection)).err, "the id was reused"));
     EXPECT_TRUE(
         contains(shmtrace_ok(concat({"export", "--format", "folded", "-o", "-", dir()}, selection)).out,
                  "[async];a:job 7000000\n"));
   }
   EXPECT_EQ(reported({"--tid", "13"}), Args{});
+  EXPECT_TRUE(contains(shmtrace({"report", "--to", "55ms", "--fail-if", "a:job p99 > 1s", dir()}).err,
+                       "has reused ids"));
+  EXPECT_EQ(shmtrace({"report", "--from", "205ms", "--fail-if", "a:job max > 1s", dir()}).status, 1);
   EXPECT_EQ(reported({"--from", "31ms", "--to", "32ms"}), Args{});
   const std::string text = shmtrace_ok({"print", dir()}).out;
   EXPECT_EQ(occurrences(text, "(not paired: id reused)"), 3U);
@@ -126,8 +132,8 @@ TEST_F(AsyncTest, IdsThatAreReusedNeverEndedOrLostAreReportedAndNotPaired) {
 TEST_F(AsyncTest, ACoroutineIsNotTakenForAnotherThreadsOrForWorkOnARequest) {
   {
     TraceMaker maker({.directory = dir()}, kStart, 1000, kMain);
-    const auto end_after = [&](uint64_t us, uint64_t duration_us) {
-      const trace::EventClass type{.name = "a:co",
+    const auto end_after = [&](uint64_t us, uint64_t duration_us, const char* name = "a:co") {
+      const trace::EventClass type{.name = name,
                                    .kind = MarkerKind::kEnd,
                                    .fields = {{"duration_ns", FieldType::kU64}},
                                    .format = "",
@@ -137,12 +143,19 @@ TEST_F(AsyncTest, ACoroutineIsNotTakenForAnotherThreadsOrForWorkOnARequest) {
       maker.writer().add(maker.writer().declare(type), kStart + 1000 * us, {&value, 1});
       maker.writer().end_run();
     };
+    // These two end in the order in which they began, so the first has a plain end.
+    maker.as({10, 12, 1}).begin(10'000, "a:first").begin(10'100, "a:second").end(10'200, "a:first");
+    end_after(10'300, 200, "a:second");
+    maker.as(kMain);
     // Two threads each begin one at nearly the same time.
     maker.begin(0, "a:co").as({10, 11, 1}).begin(2, "a:co");
     end_after(3000, 3000);
     end_after(9002, 9000);
     mark(mark(mark(maker, 10, 1, kBegins, 1), 11, 5, trace::Role::kFlow, 1), 12, 8, kEnds, 1);
   }
+  EXPECT_TRUE(contains(shmtrace_ok({"report", "--from", "9500us", dir()}).err,
+                       "'a:first' and of 1 more name were suspended"));
+  EXPECT_TRUE(contains(shmtrace_ok({"print", "--within", "a:first", dir()}).err, "'a:first' were suspended"));
   EXPECT_EQ(shmtrace_json({"report", "-e", "a:co", "--tid", "11", dir()}).at(0)["max_ns"].unsigned_integer(),
             9 * kMs);
   EXPECT_EQ(
@@ -193,9 +206,11 @@ TEST_F(AsyncTest, SelectionsTimelinesAndTheSlowestFollowASpanAcrossThreads) {
   const Value slowest = shmtrace_json({"report", "--slowest", "1", dir()}).at(0);
   std::string legs;
   for (const Value& leg : slowest["threads"].items())
-    legs += leg["tid"].text() + ":" + std::to_string(leg["duration_ns"].integer() / kMs) + " ";
-  EXPECT_EQ(legs, "10:2 11:30 11:20 ");
+    legs += leg["span"].string() + "@" + leg["tid"].text() + ":" +
+            std::to_string(leg["duration_ns"].integer() / kMs) + " ";
+  EXPECT_EQ(legs, "a:accept@10:2 a:work@11:30 a:send@11:20 ");
   EXPECT_EQ(slowest["queued_ns"].unsigned_integer(), 48 * kMs);
+  EXPECT_TRUE(contains(shmtrace({"report", "--fail-if", "a:job self > 1ms", dir()}).err, "has no self time"));
 
   const std::string chrome = shmtrace_ok({"export", "--format", "chrome", "-o", "-", dir()}).out;
   std::map<int64_t, std::string> by_track;

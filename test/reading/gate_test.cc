@@ -52,7 +52,8 @@ TEST_F(GateTest, ARuleThatHoldsGivesStatusThreeAndSaysWhy) {
 TEST_F(GateTest, NeverPassesOnAnEmptyLossyOrDamagedTrace) {
   const std::string rule = "db:query max > 1s";
   expect_no_verdict(gate("db:qeury max > 1s", {run_of(10)}), "did you mean 'db:query'?");
-  expect_no_verdict(gate(rule, {MsTraceMaker(dir()).done()}), "no span or function in the trace matches");
+  expect_no_verdict(gate(rule, {MsTraceMaker(dir()).done()}),
+                    "no span or function selected in the trace matches");
   expect_no_verdict(gate(rule, {run_of(10, true)}), "has lost events");
   const std::string damaged = run_of(10);
   for (const std::string& name : list_directory(damaged)) {

@@ -70,14 +70,36 @@ DURATION  SHARE  NAME
   EXPECT_TRUE(shmtrace_json({"report", "--slowest", "1", "--to", "50ms", dir()}).at(0)["clipped"].boolean());
 }
 
+TEST_F(SlowestTest, ASpanThatHangsIsTheSlowestAndNoGatePassesOverIt) {
+  {
+    MsTraceMaker maker(dir());
+    maker.begin(0, "a:req").end(2, "a:req").begin(10, "a:req").begin(11, "a:db");
+    maker.as({10, 11, 1}).begin(499, "a:req").add(500, "shmtrace:process_end");
+  }
+  const Value hang = shmtrace_json({"report", "--slowest", "1", dir()}).at(0);
+  EXPECT_TRUE(hang["guessed"].boolean());
+  EXPECT_EQ(hang["duration_ns"].text() + " " + hang["self_ns"].text() + " " +
+                hang["children"].at(0)["total_ns"].text(),
+            "490000000 1000000 489000000");
+  write_file(scratch("saved"), shmtrace_ok({"report", "--json", dir()}).out);
+  for (const auto& [rule, status] : {std::pair{"a:req max > 100ms", 3},
+                                     {"a:req p99 > 100ms", 1},
+                                     {"a:req p99 > 1s", 0},
+                                     {"a:req calls > 3", 0}}) {
+    EXPECT_EQ(shmtrace({"report", "--fail-if", rule, dir()}).status, status) << rule;
+    EXPECT_EQ(shmtrace({"report", "--diff", "--fail-if", rule, dir(), scratch("saved")}).status, status)
+        << rule;
+  }
+}
+
 TEST_F(SlowestTest, GivesOnlyWhatWasRecordedAndRanksCallsIfThereAreNoSpans) {
   MsTraceMaker(dir()).enter(0, "f").leave(2, "f").enter(2, "g").add(9, "a:last");
   const std::vector<Value> rows = shmtrace_json({"report", "--slowest", "5", dir()});
   ASSERT_EQ(rows.size(), 2U);
   EXPECT_TRUE(rows[0]["name"].string() == "g" && rows[0]["guessed"].boolean());
   EXPECT_FALSE(rows[1].has("on_cpu_ns") || rows[1].has("lock_wait_ns"));
-  EXPECT_TRUE(
-      contains(shmtrace_ok({"report", "--slowest", "5", "-e", "h", dir()}).err, "no event matches 'h'"));
+  EXPECT_TRUE(contains(shmtrace_ok({"report", "--slowest", "5", "-e", "h", dir()}).err,
+                       "no span or function matches 'h'"));
 }
 
 }  // namespace

@@ -78,7 +78,8 @@ void JoinedSnapshots::find_gaps() {
   }
 }
 
-// Takes from each lost range what is held, or is in an earlier gap, and narrows its times to match.
+// Makes a gap of each part of a writer's lost ranges that no snapshot holds and no earlier gap covers. The
+// gap's times are narrowed to the held events on either side.
 void JoinedSnapshots::find_gaps_of(Writer& writer) {
   std::ranges::sort(writer.lost, {},
                     [](const auto& lost) { return std::pair(lost.second.first, lost.second.count); });

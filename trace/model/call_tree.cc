@@ -132,6 +132,8 @@ void CallTree::keep_fields(const Event& beginning) {
       on_unseen_end_(close(thread, index, true));
   }
   depth_ = index;
+  if (!is_function && index + 1 != thread.stack.size()) [[unlikely]]
+    thread.last_crossed = {subject, thread.last_time};
   return &close(thread, index, guessed);
 }
 
@@ -220,7 +222,7 @@ void CallTree::begin_async(const Event& event, AsyncKey key, uint64_t tag) {
 
 const CallTree::Slice& CallTree::close_async(AsyncSpans::iterator open, uint64_t time, Unpaired reason) {
   const auto& [key, span] = *open;
-  if (reason == Unpaired::kNo) reason = span.doubt;
+  if (reason <= Unpaired::kNeverEnded && span.doubt != Unpaired::kNo) reason = span.doubt;
   slice_ = {.origin = {key.pid, span.tid, key.image},
             .subject = key.subject,
             .begin = span.begin,
@@ -287,7 +289,11 @@ const CallTree::Slice* CallTree::end_timed(const Event& event, uint32_t subject)
     owner->stack.back().self_ns += event.time - std::exchange(owner->last_time, event.time);
   const bool is_own = owner->origin == event.origin;
   const bool is_nested = is_own && index + 1 == owner->stack.size();
-  if (!is_nested) suspended_.insert(subject);
+  // Of two coroutines that end in the order in which they began, the first has a plain end.
+  const auto [crossed, crossed_at] = owner->last_crossed;
+  const bool has_outlived = owner->stack[index].true_begin < crossed_at;
+  if (has_outlived) suspended_.insert(crossed);
+  if (has_outlived || !is_nested) suspended_.insert(subject);
   if (is_own) depth_ = index;
   close(*owner, index, false);
   // Coroutines overlap without being inside each other.
@@ -295,7 +301,7 @@ const CallTree::Slice* CallTree::end_timed(const Event& event, uint32_t subject)
   return &slice_;
 }
 
-std::optional<uint64_t> CallTree::innermost_begin(Origin origin) const {
+std::optional<CallTree::Running> CallTree::innermost_running(Origin origin) const {
   // Below a few suspended spans there are only more of them, perhaps thousands.
   constexpr size_t kMostPassedOver = 16;
   const auto thread = threads_.find(origin);
@@ -303,7 +309,7 @@ std::optional<uint64_t> CallTree::innermost_begin(Origin origin) const {
   const std::vector<Open>& stack = thread->second.stack;
   for (size_t above = 0; above < std::min(stack.size(), kMostPassedOver); ++above) {
     const Open& open = stack[stack.size() - 1 - above];
-    if (!suspended_.contains(open.subject)) return open.begin;
+    if (!suspended_.contains(open.subject)) return Running{open.subject, open.begin};
   }
   return std::nullopt;
 }

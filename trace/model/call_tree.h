@@ -10,6 +10,7 @@
 #include <optional>
 #include <set>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "trace/ctf/event_copy.h"
@@ -78,9 +79,12 @@ class CallTree {
   /// Copies the event that began it, for Slice::beginning.
   void keep_fields(const Event& beginning);
 
-  /// When the innermost slice that a thread is surely running began; nothing if there is none. It passes over
-  /// those of suspended() subjects.
-  std::optional<uint64_t> innermost_begin(Origin origin) const;
+  struct Running {
+    uint32_t subject;
+    uint64_t begin;
+  };
+  /// The innermost slice that a thread is surely running. It passes over those of suspended() subjects.
+  std::optional<Running> innermost_running(Origin origin) const;
   bool has_open(Origin origin) const {
     const auto thread = threads_.find(origin);
     return thread != threads_.end() && !thread->second.stack.empty();
@@ -132,6 +136,8 @@ class CallTree {
     std::vector<uint32_t> open_by_subject;
     size_t spans = 0;
     uint64_t last_time = 0;
+    /// The subject and the end time of the latest span that ended with another slice open inside it.
+    std::pair<uint32_t, uint64_t> last_crossed{};
   };
   struct AsyncKey {
     int32_t pid;

@@ -53,7 +53,8 @@ const Groups::Places& Groups::places_in(const EventClass& type) {
   const auto [entry, is_new] = places_.try_emplace(&type);
   Places& places = entry->second;
   if (!is_new) return places;
-  // A call's fields are our own marks, and a stack's value is only its number.
+  // --by ignores the fields of calls, which are only the marks `guessed` and `inherited`, and a `stack`,
+  // whose value is only an index.
   const auto fields =
       std::span(type.fields).first(is_call(type.kind) ? 0 : type.fields.size() - (has_stack(type) ? 1 : 0));
   for (const FieldClass& field : fields) fields_seen_.insert(field.name);

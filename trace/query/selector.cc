@@ -5,6 +5,7 @@
 #include <stdexcept>
 #include <utility>
 
+#include "base/printable.h"
 #include "base/units.h"
 #include "trace/query/moment.h"
 
@@ -204,6 +205,7 @@ bool Selector::takes_begin(const Event& begin, uint64_t number, const Criteria::
   }
   const uint64_t tag = kPerNumber * number + (kept ? kKept : 0) + (is_container ? kContainer : 0);
   tree_.add(begin, tag);
+  if (is_container) container_subjects_.insert(tree_.begun_subject());
   if (!kept) return false;
   ++(is_async_span ? open_async_ : open_[begin.origin]);
   const bool early = phase_ == Phase::kBefore;
@@ -274,7 +276,15 @@ std::vector<std::string> Selector::misses() {
   if (reached_window_ || (from_ == 0 && to_ == UINT64_MAX)) {
     // What matched only before the window is no mistake.
     if (feed_.has_skipped() && !unmet_criteria().empty()) look_at_skipped();
-    return unmet_criteria();
+    std::vector<std::string> messages = unmet_criteria();
+    for (const uint32_t subject : container_subjects_) {
+      if (!tree_.suspended().contains(subject)) continue;
+      messages.push_back(
+          fmt::format("--within: spans of '{}' were suspended, as in coroutines, so they take in whatever "
+                      "else their threads did meanwhile",
+                      base::printable(tree_.subject(subject).name)));
+    }
+    return messages;
   }
   const uint64_t begin = reader.begin_time();
   const uint64_t end = std::max(begin, reader.end_time());

@@ -3,6 +3,7 @@
 
 #include <list>
 #include <map>
+#include <set>
 
 #include "trace/query/containers.h"
 #include "trace/query/in_force.h"
@@ -20,7 +21,7 @@ class Selector {
   uint32_t recording() const { return recording_; }
   /// How far the traces have been read, or --to if that is earlier.
   uint64_t reached() const { return std::min(now_, to_); }
-  /// A message for each part of the selection that matched nothing.
+  /// A message for each part of the selection that matched nothing, or that may have chosen too much.
   std::vector<std::string> misses();
 
  private:
@@ -48,6 +49,7 @@ class Selector {
 
   Criteria criteria_;
   std::optional<Containers> containers_;  ///< With --within.
+  std::set<uint32_t> container_subjects_;
   uint64_t depth_;
   bool needs_all_threads_;
   Feed& feed_;

@@ -10,10 +10,11 @@
 namespace shmtrace::trace {
 namespace {
 
-// So many wait whatever their age, and all wait this long, in case an earlier event is still to come.
+// Sifted events wait in case an earlier one is still to be written: the latest kLeastWaiting of them, and any
+// that are younger than kWaitNs.
 constexpr size_t kLeastWaiting = 16'384;
 constexpr uint64_t kWaitNs = 250'000'000;
-// This bounds the rate as well, to about 700,000 a second.
+// The index is given up when more events than this are waiting, which they are at about 700,000 a second.
 constexpr size_t kMostWaiting = 262'144;
 constexpr size_t kMostStops = 262'144;
 // CallTree drops old spans at a depth that the slices left out by the sieve count towards.

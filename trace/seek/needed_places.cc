@@ -4,6 +4,12 @@
 #include "trace/model/fields.h"
 
 namespace shmtrace::trace {
+namespace {
+
+// Stands in `latest_` for a counter's name, to give the key of a thread's last context switch.
+constexpr std::string_view kSwitchName;
+
+}  // namespace
 
 void NeededPlaces::close(const CallTree::Slice& slice) {
   if (slice.unpaired == Unpaired::kIdReused) reused_ = open_[slice.tag];
@@ -28,23 +34,23 @@ void NeededPlaces::add(const Event& event, const Place& place) {
   } else if (type.kind == shm::MarkerKind::kCounter) {
     latest_[{event.origin, type.name}] = place;
   } else if (type.role == Role::kThreadExit) {
-    latest_.erase({event.origin, ""});
+    latest_.erase({event.origin, kSwitchName});
   } else if (is_switch(type)) {
-    latest_[{event.origin, ""}] = place;
+    latest_[{event.origin, kSwitchName}] = place;
   } else if (type.role == Role::kLockAcquire || type.role == Role::kLockRelease) {
     if (!event.values.empty()) add_lock_event(event, place);
   } else if (ends_image(type)) {
     const int32_t pid = event.origin.pid;
     for (auto at = latest_.lower_bound({{pid, 0, 0}, ""}); at != latest_.end() && at->first.first.pid == pid;)
-      at = at->first.first.image == event.origin.image && !at->first.second.empty() ? latest_.erase(at)
-                                                                                    : std::next(at);
+      at = at->first.first.image == event.origin.image && at->first.second != kSwitchName ? latest_.erase(at)
+                                                                                          : std::next(at);
     locks_.erase(locks_.lower_bound({pid, event.origin.image, 0}),
                  locks_.upper_bound({pid, event.origin.image, UINT64_MAX}));
   }
 }
 
-// What is kept for an id may outlast a gap that ends its sharing. That does no harm, since a reader gets the
-// gap too.
+// Keeps the events that leave an id shared, so that a reader who replays them distrusts it too. They may stay
+// after a gap has cleared the id: a reader applies all gaps, so it clears the id as well.
 void NeededPlaces::add_async(const Event& event, const Place& place) {
   const AsyncId id{event.origin.pid, event.origin.image, event.type->name, event.values[0].bits};
   std::vector<AsyncEvent>& events = shared_ids_[id];
@@ -52,7 +58,7 @@ void NeededPlaces::add_async(const Event& event, const Place& place) {
   if (!tree_.is_id_shared()) return static_cast<void>(shared_ids_.erase(id));
   const bool ends = event.type->role == Role::kAsyncEnd;
   if (events.empty() && reused_) events.push_back({*reused_, false});
-  // A beginning and an end that follow an end change nothing.
+  // In "end, begin, end", the last two leave the id as they found it, so neither is kept.
   if (ends && events.size() >= 2 && !events.back().is_end && events.end()[-2].is_end) {
     events.pop_back();
   } else {

@@ -136,7 +136,8 @@ const char* PacketSieve::sift_stretch(const char* at, Spot& last, uint32_t& even
       }
       payload += sizeof origin;
     }
-    // Where the size follows from a branch, the CPU need not wait for the shape to find the next event.
+    // Each branch below advances by a size that it already has. The CPU can then predict the branch and
+    // decode the next event, without waiting for this load.
     Shape& shape = shapes[id];
     if (shape.effect == Effect::kEnters || shape.effect == Effect::kLeaves) {
       if (shape.context_size != 0) [[unlikely]] {

@@ -45,7 +45,7 @@ void put_places(std::string& out, const std::vector<Place>& places) {
     out.append(reinterpret_cast<const char*>(places.data()), places.size() * sizeof(Place));
 }
 
-// These two return false if the input is too short.
+// Takes a word from the front of `in`. Returns false if that is too short, as take_places() does.
 bool take_word(std::string_view& in, uint64_t& word) {
   if (in.size() < sizeof word) return false;
   word = get<uint64_t>(in.data());

@@ -5,6 +5,7 @@
 
 #include "ctl/report/analysis.h"
 #include "ctl/report/sched/sched_report.h"
+#include "ctl/report/unpaired_spans.h"
 #include "trace/query/resources.h"
 
 namespace shmtrace::ctl {
@@ -45,6 +46,7 @@ class SchedAnalysis final : public Analysis {
   void read(const ReportRequest& request) override {
     trace::Selection selection = request.selection;
     selection.with_switches = true;
+    is_within_ = !selection.within.empty();
     reader_.emplace(selection, trace::ReadOptions{.stalls_by_name_only = true});
     read_all(*reader_, report_.emplace(*reader_));
   }
@@ -53,12 +55,14 @@ class SchedAnalysis final : public Analysis {
     // Without switches, all time would pass for time on a processor.
     if (report_->threads.empty()) return;
     add_sched_rows(rows, report_->subjects, {"CALLS", "calls", Unit::kCount}, "NAME");
-    add_sched_rows(rows, report_->threads, {"SWITCHES", "switches", Unit::kCount}, "THREAD");
+    add_sched_rows(rows, report_->threads, {"SWITCHES", "switches", Unit::kCount},
+                   is_within_ ? "THREAD (ALSO OUTSIDE --within)" : "THREAD");
   }
 
   int finish() override {
     if (report_->lost != 0 && !report_->threads.empty())
       log_warning(fmt::format("{}, so time may be in the wrong column", events_lost(report_->lost)));
+    warn_of_coroutines(report_->tree());
     const int status = reader_->finish();
     if (report_->threads.empty()) trace::explain_absence(trace::Resource::kScheduling, *reader_);
     return status;
@@ -66,6 +70,7 @@ class SchedAnalysis final : public Analysis {
 
  private:
   bool is_chosen_ = false;
+  bool is_within_ = false;
   std::optional<trace::SelectedReader> reader_;
   std::optional<SchedReport> report_;
 };

@@ -34,6 +34,7 @@ class SchedReport {
 
   void add(const trace::Record& record);
   void finish();
+  const trace::CallTree& tree() const { return tree_; }
 
   std::vector<SchedRow> threads;
   std::vector<SchedRow> subjects;  ///< Spans and functions.

@@ -30,12 +30,12 @@ void Legs::pass(const trace::Event& flow) {
 
 void Legs::add_leg(uint64_t number, const trace::Event& event) {
   Span& span = spans_.at(number);
-  const auto around = tree_.innermost_begin(event.origin);
+  const auto around = tree_.innermost_running(event.origin);
   if (!around) return span.legs.push_back({event.origin.tid, event.time, event.time});
-  const SliceKey key{event.origin, *around};
+  const SliceKey key{event.origin, around->begin};
   if (std::ranges::any_of(span.open, [&](const auto& open) { return open.first->first == key; })) return;
   span.open.emplace_back(waiting_.emplace(key, number), span.legs.size());
-  span.legs.push_back({event.origin.tid, std::max(*around, span.begin), event.time});
+  span.legs.push_back({event.origin.tid, std::max(around->begin, span.begin), event.time, around->subject});
 }
 
 void Legs::end_slice(const trace::CallTree::Slice& slice) {
@@ -44,8 +44,12 @@ void Legs::end_slice(const trace::CallTree::Slice& slice) {
     Span& span = spans_.at(at->second);
     const auto open = std::ranges::find(span.open, at, &std::pair<Waiting::iterator, size_t>::first);
     Leg& leg = span.legs[open->second];
-    // The slice has turned out to be a coroutine's, which its thread may not have been running.
-    tree_.suspended().contains(slice.subject) ? leg.begin = leg.end : leg.end = slice.end;
+    if (tree_.suspended().contains(slice.subject)) {
+      // The slice has turned out to be a coroutine's, which its thread may not have been running.
+      leg = {leg.tid, leg.end, leg.end};
+    } else {
+      leg.end = slice.end;
+    }
     span.open.erase(open);
   }
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <tuple>
 #include <vector>
 
@@ -15,6 +16,7 @@ struct Leg {
   int32_t tid = 0;
   uint64_t begin = 0;
   uint64_t end = 0;
+  std::optional<uint32_t> subject{};  ///< Of that slice.
 };
 
 /// The time from `begin` to `end` that no leg covers. The legs are in the order of their beginnings.

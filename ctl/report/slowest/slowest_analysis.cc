@@ -39,7 +39,8 @@ class InstanceWriter {
     row_.add("pid", origin_.pid).add("tid", origin_.tid).add("thread", thread);
     row_.add("guessed", slice.guessed).add("clipped", instance_.is_clipped);
     const std::string fields = add_fields();
-    row_.show("name", fmt::format("{}{}{}{}", subject.name, fields, slice.guessed ? "  (end guessed)" : "",
+    row_.show("name", fmt::format("{}{}{}{}", subject.name, fields,
+                                  slice.guessed ? "  (no end seen: at least this long)" : "",
                                   instance_.is_clipped ? "  (cut by --from or --to)" : ""));
     row_.detail().show("name", fmt::format("  at {} in thread {}{}{}", trace::format_moment(slice.begin),
                                            origin_.tid, thread.empty() ? "" : " ", thread));
@@ -117,9 +118,18 @@ class InstanceWriter {
           .add("thread", thread)
           .add("time", leg.begin)
           .add("duration_ns", leg.end - leg.begin);
-      if (objects.size() <= kShownLegs)
+      const std::string place = fmt::format("thread {}{}{}", leg.tid, thread.empty() ? "" : " ", thread);
+      if (leg.subject) objects.back().add("span", report_.subject(*leg.subject).name);
+      if (objects.size() > kShownLegs) continue;
+      if (leg.subject) {
         show_part(leg.end - leg.begin,
-                  fmt::format("in thread {}{}{}", leg.tid, thread.empty() ? "" : " ", thread));
+                  fmt::format("in {}, in {}", report_.subject(*leg.subject).name, place));
+      } else {
+        const char* verb = leg.begin == instance_.slice.begin ? "began"
+                           : leg.begin == instance_.slice.end ? "ended"
+                                                              : "passed";
+        row_.detail().show("name", fmt::format("  {} in {}", verb, place));
+      }
     }
     if (objects.size() > kShownLegs)
       row_.detail().show("name", fmt::format("  ({})", count_of(objects.size() - kShownLegs, "more stretch",
@@ -158,17 +168,21 @@ class InstanceWriter {
     show_part(std::min(site.amount.ns, instance_.duration()), fmt::format("{} {}", state, site.text()));
   }
 
-  std::vector<Row> holder_rows(const LockReport::Holders& holders, bool is_shown) {
+  std::vector<Row> holder_rows(const Contents::LockWaits& waits, bool is_shown) {
     std::vector<Row> objects;
-    for (const auto& [party, ns] : longest_first(holders)) {
+    uint64_t rest_ns = waits.wait_ns;
+    for (const auto& [party, ns] : longest_first(waits.holders)) {
       const auto [tid, site] = party;
       site->add_to(objects.emplace_back())
           .add("tid", tid)
           .add("thread", image_.thread_name(tid))
           .add("wait_ns", ns);
-      if (is_shown && objects.size() <= kShownHolders)
-        show_part(ns, fmt::format("  held by {} {}: {}", tid, image_.thread_name(tid), site->text()));
+      if (!is_shown || objects.size() > kShownHolders) continue;
+      show_part(ns, fmt::format("  held by {} {}: {}", tid, image_.thread_name(tid), site->text()));
+      rest_ns -= std::min(rest_ns, ns);
     }
+    if (is_shown && !objects.empty() && rest_ns != 0)
+      show_part(rest_ns, "  held by others, or being handed over");
     return objects;
   }
 
@@ -191,7 +205,7 @@ class InstanceWriter {
       Row& object = objects.emplace_back().add("name", name).add("address", key.second);
       object.add("waits", waits.waits)
           .add("wait_ns", waits.wait_ns)
-          .add("holders", holder_rows(waits.holders, is_shown));
+          .add("holders", holder_rows(waits, is_shown));
     }
     if (locks.size() > kShownLocks)
       show_part(other_ns, fmt::format("waiting for {}",

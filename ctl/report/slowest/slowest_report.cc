@@ -40,7 +40,7 @@ SlowestReport::SlowestReport(const trace::SelectedReader& reader, const trace::S
     : locks(reader, [this](trace::Origin waiter, const auto& lock, uint64_t ns,
                            const auto& holders) { add_wait(waiter, lock, ns, holders); }),
       reader_(reader),
-      criteria_(for_instances(selection)),
+      criteria_(for_instances(selection), "span or function"),
       count_(count),
       min_duration_(selection.within.empty() ? selection.min_duration : 0),
       has_patterns_(!selection.patterns.empty()) {}
@@ -51,8 +51,10 @@ void SlowestReport::add(const trace::Record& record) {
     const auto& gap = std::get<trace::Gap>(record);
     (gap.lost_samples() ? lost_samples : lost) += gap.count;
     locks.add(record);
+    now_ = std::max(now_, gap.begin);
     return tree_.cut(gap);
   }
+  now_ = event->time;
   if (event->type->role != trace::Role::kNone) [[unlikely]] {
     if (trace::is_switch(*event->type)) return add_switch(*event);
     has_samples |= event->type->role == trace::Role::kProfiling;
@@ -70,6 +72,7 @@ void SlowestReport::add(const trace::Record& record) {
 }
 
 void SlowestReport::finish() {
+  now_ = reader_.end_time(now_);
   tree_.finish();
   std::sort_heap(instances.begin(), instances.end(), is_slower);
 }
@@ -165,6 +168,15 @@ void SlowestReport::add_to_parents(const trace::CallTree::Slice& slice, const tr
   }
 }
 
+// A slice that hangs has no later event, so it is measured up to the moment when it is given up.
+void SlowestReport::end_unseen(trace::CallTree::Slice slice) {
+  const uint64_t silence = now_ - std::min(now_, slice.end);
+  slice.end += silence;
+  if (!slice.is_async && std::exchange(silent_parent_, slice.parent_tag) != slice.tag)
+    slice.self_ns += silence;
+  end(slice, nullptr);
+}
+
 void SlowestReport::end(const trace::CallTree::Slice& slice, const trace::Event* ending) {
   add_to_parents(slice, ending);
   if (!legs_.empty() && !slice.is_async) legs_.end_slice(slice);
@@ -172,7 +184,7 @@ void SlowestReport::end(const trace::CallTree::Slice& slice, const trace::Event*
   spare_tags_.push_back(slice.tag);
   Candidate& candidate = candidates_[slice.tag - 1];
   if (slice.is_async) candidate.legs = legs_.end(slice.tag, ending);
-  if (unpaired_.add(slice)) return;
+  if (unpaired_.add(slice) && slice.unpaired != trace::Unpaired::kNeverEnded) return;
   if (candidate.is_judged_by_end &&
       (ending == nullptr || !criteria_.passes_filter(*ending, criteria_.verdict(*ending->type))))
     return;

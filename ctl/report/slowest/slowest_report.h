@@ -85,6 +85,7 @@ class SlowestReport {
   void begin(const trace::Event& event);
   /// `ending` is null if the end was not seen.
   void end(const trace::CallTree::Slice& slice, const trace::Event* ending);
+  void end_unseen(trace::CallTree::Slice slice);
   void add_to_parents(const trace::CallTree::Slice& slice, const trace::Event* ending);
   void rank(const trace::CallTree::Slice& slice, const trace::Event* ending, const Candidate& candidate);
   void add_wait(trace::Origin waiter, const LockReport::Key& lock, uint64_t ns,
@@ -96,8 +97,11 @@ class SlowestReport {
   uint64_t min_duration_;
   bool has_patterns_;
   bool has_spans_ = false;
+  uint64_t now_ = 0;
+  uint64_t silent_parent_ =
+      0;  ///< The tag around the latest slice with no end, which has taken their last stretch.
   /// A slice's tag is one more than the index of its candidate, or 0 if it has none.
-  trace::CallTree tree_{[this](const trace::CallTree::Slice& slice) { end(slice, nullptr); }};
+  trace::CallTree tree_{[this](const trace::CallTree::Slice& slice) { end_unseen(slice); }};
   Legs legs_{tree_};
   UnpairedSpans unpaired_;
   std::vector<Candidate> candidates_;

@@ -84,6 +84,7 @@ class Trial {
   struct Values {
     std::vector<uint64_t> before;
     std::vector<uint64_t> after;
+    uint64_t open_ns = 0;  ///< The most of any later run.
   };
 
   void collect(const RunFigures& run, std::vector<uint64_t> Values::*side) {
@@ -97,16 +98,25 @@ class Trial {
       found = true;
       if (row.key.group.is_rest) {
         obstacle_ = fmt::format("--by makes too many groups in {}", run.name);
+      } else if (row.is_async && rule_.figure == "self") {
+        obstacle_ = fmt::format("{} is an async span, which has no self time", row.key.name);
       } else if (const std::optional<uint64_t> value = row.find(rule_.figure)) {
-        (values_[row.key].*side).push_back(*value);
+        Values& values = values_[row.key];
+        // A span that hangs is at least as long as it was open.
+        const bool is_after = side == &Values::after;
+        (values.*side).push_back(is_after && rule_.figure == "max" ? std::max(*value, row.open_ns) : *value);
+        if (is_after) values.open_ns = std::max(values.open_ns, row.open_ns);
+        if (row.untimed != 0)
+          obstacle_ = fmt::format("{} has reused ids of {} before their ends", run.name, row.key.name);
       } else {
         obstacle_ = fmt::format("{} lacks {}; save it with --percentiles {}", run.name, rule_.figure,
                                 rule_.figure.substr(1));
       }
     }
     if (found) return;
-    obstacle_ = fmt::format("no span or function in {} matches '{}'{}", run.name, rule_.pattern,
-                            base::did_you_mean(base::nearest_names(rule_.pattern, names)));
+    obstacle_ = fmt::format("no {} selected in {} matches '{}'{}",
+                            rule_.figure == "calls" ? "marker or function" : "span or function", run.name,
+                            rule_.pattern, base::did_you_mean(base::nearest_names(rule_.pattern, names)));
   }
 
   // The rule holds for every pair if it holds for the pair that is least in its favour.
@@ -115,7 +125,14 @@ class Trial {
     const uint64_t before = values.before.empty() ? 0
                             : rule_.is_greater    ? std::ranges::max(values.before)
                                                   : std::ranges::min(values.before);
-    if (!rule_.holds(before, after) || ++failures_ > kMostFailuresShown) return;
+    if (!rule_.holds(before, after)) {
+      const bool may_hide_a_hang = rule_.is_greater && rule_.figure != "calls" && rule_.figure != "max";
+      if (may_hide_a_hang && values.open_ns != 0 && rule_.holds(before, values.open_ns))
+        obstacle_ = fmt::format("one {} was open for {} and never ended; --slowest shows it", key.name,
+                                base::format_duration(values.open_ns));
+      return;
+    }
+    if (++failures_ > kMostFailuresShown) return;
     const std::string finding =
         rule_.is_relative
             ? fmt::format("went from {} to {}", figure_text(rule_, before), figure_text(rule_, after))

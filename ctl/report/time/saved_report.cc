@@ -46,6 +46,9 @@ TimeRow saved_row(const nlohmann::json& object) {
     return row;
   }
   for (const char* figure : kUsualFigures) row.given[figure] = saved_figure(object.at(json_key_of(figure)));
+  row.is_async = object.value("async", false);
+  row.open_ns = saved_figure(object.value("open_ns", nlohmann::json(0U)));
+  row.untimed = saved_figure(object.value("untimed", nlohmann::json(0U)));
   const nlohmann::json percentiles = object.value("percentiles", nlohmann::json::object());
   for (const auto& item : percentiles.items()) row.given["p" + item.key()] = saved_figure(item.value());
   return row;

@@ -184,6 +184,9 @@ class TimeAnalysis final : public Analysis {
       breakdown_.add_group(row, sum->key.name, sum->key.group);
       for (const char* figure : kUsualFigures) row.add(json_key_of(figure), sum->figure(figure));
       add_losses(row.add("guessed", sum->guessed));
+      if (sum->is_async) row.add("async", true).show("self_ns", "");
+      if (sum->open_ns != 0) row.add("open_ns", sum->open_ns);
+      if (sum->untimed != 0) row.add("untimed", sum->untimed);
       breakdown_.add_percentiles(row,
                                  [&](trace::Percentile share) { return sum->durations.percentile(share); });
       breakdown_.add_histogram(row, sum->durations, "calls");

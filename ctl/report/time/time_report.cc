@@ -1,16 +1,24 @@
 // Sums slices into rows. add() runs for every event.
 #include "ctl/report/time/time_report.h"
 
+#include <algorithm>
+
 namespace shmtrace::ctl {
 
 void TimeReport::add_slice(const trace::CallTree::Slice& slice, uint32_t group) {
-  if (unpaired_.add(slice)) return;
   if (slice.subject >= rows.size()) {
     rows.resize(slice.subject + 1);
     nested_ns_.resize(rows.size());
   }
   const bool is_grouped = group != trace::Groups::kNone;
   TimeRow& row = is_grouped ? grouped_[uint64_t{slice.subject} << 32 | group] : rows[slice.subject];
+  row.is_async |= slice.is_async;
+  if (slice.guessed) [[unlikely]] {
+    if (slice.unpaired <= trace::Unpaired::kNeverEnded)
+      row.open_ns = std::max(row.open_ns, now_ - std::min(now_, slice.begin));
+    row.untimed += slice.unpaired == trace::Unpaired::kIdReused ? 1 : 0;
+    if (unpaired_.add(slice)) return;
+  }
   row.self_ns += slice.self_ns;
   // The span around this one may be in another group, so in groups every span counts.
   const bool adds_to_total = slice.outermost || (is_grouped && !tree_.subject(slice.subject).is_function);
@@ -30,6 +38,7 @@ void TimeReport::add(const trace::Record& record) {
     lost += std::get<trace::Gap>(record).count;
     return tree_.cut(std::get<trace::Gap>(record));
   }
+  now_ = event->time;
   events += reader_.is_context() ? 0 : 1;
   const shm::MarkerKind kind = event->type->kind;
   const bool is_grouped = groups.is_used();
@@ -44,6 +53,7 @@ void TimeReport::add(const trace::Record& record) {
 }
 
 void TimeReport::finish() {
+  now_ = reader_.end_time(now_);
   tree_.finish();
   // Coroutines that happen to end in order only look recursive.
   for (const uint32_t subject : tree_.suspended()) rows[subject].total_ns += nested_ns_[subject];
@@ -57,7 +67,19 @@ void TimeReport::finish() {
   for (auto& [key, row] : grouped_)
     rows.emplace_back(std::move(row)).key = key_of(uint32_t(key >> 32), uint32_t(key));
   grouped_.clear();
-  std::erase_if(rows, [](const TimeRow& row) { return row.calls == 0 && row.total_ns == 0; });
+  // A group in which nothing ended gets no row, so another of its name must say what was left out.
+  const auto empty = std::stable_partition(
+      rows.begin(), rows.end(), [](const TimeRow& row) { return row.calls != 0 || row.total_ns != 0; });
+  for (auto row = empty; row != rows.end(); ++row) {
+    if (row->open_ns == 0 && row->untimed == 0) continue;
+    const auto other = std::find_if(rows.begin(), empty,
+                                    [&](const TimeRow& each) { return each.key.name == row->key.name; });
+    if (other == empty) continue;
+    other->open_ns = std::max(other->open_ns, row->open_ns);
+    other->untimed += row->untimed;
+  }
+  rows.erase(empty, rows.end());
+  for (TimeRow& row : rows) row.open_ns = row.open_ns > row.durations.max() ? row.open_ns : 0;
 }
 
 }  // namespace shmtrace::ctl

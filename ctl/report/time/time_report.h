@@ -31,6 +31,7 @@ class TimeReport {
 
   const trace::SelectedReader& reader_;
   UnpairedSpans unpaired_;
+  uint64_t now_ = 0;
   /// A slice's tag is the group of its beginning.
   trace::CallTree tree_{
       [this](const trace::CallTree::Slice& slice) { add_slice(slice, uint32_t(slice.tag)); }};

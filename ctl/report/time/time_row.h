@@ -34,11 +34,15 @@ struct TimeRow {
   uint64_t total_ns = 0;  ///< A call inside another of the same name adds nothing.
   uint64_t self_ns = 0;
   trace::Histogram durations{};
+  uint64_t open_ns = 0;  ///< How long one was open with no end, if that is longer than all of `durations`.
+  uint64_t untimed = 0;  ///< Async spans that are left out because their ids were reused.
+  bool is_async = false;
   /// If not empty, these figures replace the members above: those of a saved report, or the medians of runs.
   std::map<std::string, uint64_t> given{};
 
   /// Nothing if the row lacks the figure, as an event lacks durations, or a saved report most percentiles.
   std::optional<uint64_t> find(const std::string& name) const {
+    if (is_async && name == "self") return std::nullopt;
     if (!given.empty()) return given.contains(name) ? std::optional(given.at(name)) : std::nullopt;
     if (name == "calls") return calls;
     if (!key.has_durations() || name == "name") return std::nullopt;
