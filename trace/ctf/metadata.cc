@@ -234,7 +234,11 @@ std::string function_comment(uint32_t id, const FunctionInfo& function) {
 
 std::string stack_comment(uint32_t id, std::span<const uint32_t> frames) {
   std::string line = fmt::format("{}id={} frames=", kStackTag, id);
-  for (const uint32_t& frame : frames) line += fmt::format("{}{}", &frame == frames.data() ? "" : ",", frame);
+  // The profiler writes one of these for every few samples, with dozens of frames.
+  for (const uint32_t& frame : frames) {
+    char text[11] = ",";
+    line.append(text + (&frame == frames.data() ? 1 : 0), std::to_chars(text + 1, std::end(text), frame).ptr);
+  }
   return line.append(kCommentEnd).append("\n");
 }
 

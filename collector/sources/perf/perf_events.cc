@@ -85,10 +85,10 @@ void allow_many_descriptors() {
   }
 }
 
-uint64_t perf_buffer_share(uint64_t total) {
+uint64_t perf_buffer_share(uint64_t total, uint64_t most) {
   // What kernel.perf_event_mlock_kb allows an ordinary user by default, for each processor that is online.
   constexpr uint64_t kUsual = uint64_t{512} << 10;
-  return std::clamp(std::bit_floor(total / sysconf(_SC_NPROCESSORS_ONLN)), kUsual, uint64_t{4} << 20);
+  return std::clamp(std::bit_floor(total / sysconf(_SC_NPROCESSORS_ONLN)), kUsual, most);
 }
 
 PerfEvents::PerfEvents(int32_t pid, std::vector<perf_event_attr> requests, PerfBufferSizes sizes,

@@ -23,8 +23,8 @@ perf_event_attr software_event(uint64_t which);
 bool may_sample_kernel();
 /// Raises this process's limit on open files as far as it may.
 void allow_many_descriptors();
-/// For a buffer of at most 4 MiB, of which all processors together should have no more than `total`.
-uint64_t perf_buffer_share(uint64_t total);
+/// The size of one processor's buffer, if all together should have no more than `total`.
+uint64_t perf_buffer_share(uint64_t total, uint64_t most = uint64_t{4} << 20);
 
 class PerfEvents {
  public:

@@ -35,12 +35,14 @@ PerfEvents open_sampling_events(int32_t pid, const ProfileSettings& settings) {
   std::vector<perf_event_attr> requests = {sampling(PERF_COUNT_SW_CPU_CLOCK, settings.period_ns())};
   requests[0].task = requests[0].comm = requests[0].mmap = requests[0].mmap2 = 1;
   requests[0].context_switch = settings.sleeps != ProfileSettings::Sleeps::kIgnored ? 1 : 0;
-  if (settings.sleeps == ProfileSettings::Sleeps::kBySwitches)
+  uint64_t buffer_size = perf_buffer_share(uint64_t{128} << 20);
+  if (settings.sleeps == ProfileSettings::Sleeps::kBySwitches) {
     requests.push_back(sampling(PERF_COUNT_SW_CONTEXT_SWITCHES, 1));
-  return {pid,
-          std::move(requests),
-          {settings.stack_bytes + kBesideStack, perf_buffer_share(uint64_t{128} << 20)},
-          shm::LossCause::kProfile};
+    // Hundreds of threads may switch before ours gets a turn.
+    buffer_size = perf_buffer_share(uint64_t{256} << 20, uint64_t{32} << 20);
+  }
+  return {
+      pid, std::move(requests), {settings.stack_bytes + kBesideStack, buffer_size}, shm::LossCause::kProfile};
 }
 
 }  // namespace
