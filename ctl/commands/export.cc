@@ -66,6 +66,10 @@ Weight weight_of_samples(const ExportArguments& arguments, const Format& format)
                     base::list_of(arguments.names(Format::Kind::kProfile), "and"), format.name));
   }
   arguments.selection.require_fit_for_samples();
+  if (arguments.off_cpu && !(arguments.selection.from.empty() && arguments.selection.to.empty()))
+    log_warning(
+        "this takes the sleeps that end between --from and --to, long ones in pieces of about 250 ms; "
+        "'report' clips them exactly");
   return arguments.off_cpu ? Weight::kOffCpu : Weight::kOnCpu;
 }
 
@@ -117,9 +121,12 @@ void tell_result(const Destination& output, const Format& format, uint64_t event
 
 void explain_no_weight(Weight weight, const trace::SelectedReader& reader) {
   if (weight == Weight::kTime) {
+    if (trace::has_resource(trace::Resource::kCpuSamples, reader))
+      throw std::runtime_error(
+          "nothing to export: the selection has no spans or functions; for its samples, add --profile");
     throw std::runtime_error(
         "nothing to export: the selection has no spans or functions; see SHMTRACE_SCOPE and 'shmtrace record "
-        "--functions', or try --profile, --malloc or --locks");
+        "--functions', or try --malloc or --locks");
   }
   if (is_of_samples(weight)) {
     using enum trace::Resource;

@@ -31,6 +31,18 @@ class SampleMaker : public TraceMaker {
     writer().add(writer().declare(type), (1000 + end) * kNsInMs, values);
     writer().end_run();
   }
+
+  void edge(uint64_t time, const char* name, MarkerKind kind, trace::Role role, uint64_t first_field) {
+    trace::EventClass type;
+    type.name = name;
+    type.kind = kind;
+    type.role = role;
+    type.fields = {{"id", FieldType::kU64}};
+    const shm::FieldValue value{.bits = first_field};
+    writer().begin_run({10, 10, 1}, 0, 0);
+    writer().add(writer().declare(type), (1000 + time) * kNsInMs, {&value, 1});
+    writer().end_run();
+  }
 };
 
 class ProfileReport : public TracingTest {
@@ -92,6 +104,43 @@ TEST_F(ProfileReport, WithinTakesTheSamplesOfTheSpansOwnThread) {
   EXPECT_EQ(table({"--within", "req", "--min-duration", "10ms", trace}),
             (Args{"parse 4 4", "walk 2 6", "main 0 6"}));
   EXPECT_EQ(table({"--within", "req", "--filter", "id == 2", trace}), (Args{"parse 1 1", "main 0 1"}));
+}
+
+TEST_F(ProfileReport, HiddenAndDeepFramesGiveTheirTimeToTheirCallers) {
+  const std::string trace = make_trace();
+  EXPECT_EQ(table({"--tid", "10", "--hide", "walk", trace}), (Args{"parse 5 5", "main 3 8"}));
+  EXPECT_EQ(table({"--tid", "10", "--tree", "--depth", "2", trace}),
+            (Args{"main 1 8", "walk 6 6", "parse 1 1"}));
+}
+
+// The one sleep lasts from 19 to 39 ms.
+TEST_F(ProfileReport, SleepsAreClippedToTheWindow) {
+  const std::string trace = make_trace();
+  EXPECT_EQ(table({"--off-cpu", "--from", "22ms", "--to", "25ms", trace}).at(0), "read 3 3");
+  EXPECT_EQ(table({"--off-cpu", "--from", "30ms", trace}).at(0), "read 9 9");
+  EXPECT_EQ(table({"--off-cpu", "--to", "18ms", trace}), Args{});
+}
+
+TEST_F(ProfileReport, CommandsThatFindNoSpansPointToTheSamples) {
+  SampleMaker(scratch("bare")).sample(5, 1, {"main"});
+  EXPECT_TRUE(contains(shmtrace_ok({"report", scratch("bare")}).err, "add --profile"));
+  EXPECT_TRUE(contains(shmtrace({"export", "-o", scratch("a.svg"), scratch("bare")}).err, "add --profile"));
+}
+
+TEST_F(ProfileReport, WithinWarnsOfSpansThatAreNotTiedToAThread) {
+  {
+    SampleMaker maker(scratch("async"));
+    maker.sample(5, 1, {"main"});
+    maker.as({10, 10, 1}).begin(3, "co");
+    maker.edge(1, "job", MarkerKind::kBegin, trace::Role::kAsyncBegin, 7);
+    maker.edge(8, "job", MarkerKind::kEnd, trace::Role::kAsyncEnd, 7);
+    maker.edge(9, "co", MarkerKind::kEnd, trace::Role::kTimedEnd, 6 * kNsInMs);
+  }
+  const auto said = [&](const char* span) {
+    return shmtrace_ok({"report", "--profile", "--within", span, scratch("async")}).err;
+  };
+  EXPECT_TRUE(contains(said("job"), "'job' is an async span"));
+  EXPECT_TRUE(contains(said("co"), "'co' was suspended"));
 }
 
 TEST_F(ProfileReport, DiffPutsTheLargestChangeFirst) {

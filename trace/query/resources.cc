@@ -48,14 +48,21 @@ bool tells_of_module(const Event& event, const char* ending) {
 
 }  // namespace
 
-void explain_absence(Resource resource, const SelectedReader& reader) {
+bool has_resource(Resource resource, const SelectedReader& reader) {
   const ResourceNames& names = kResourceNames[size_t(resource)];
   const auto whole = reader.unselected();
   while (const Record* record = whole->next()) {
     const auto* event = std::get_if<Event>(record);
     if (event != nullptr && (is_event_of(resource, *event) || tells_of_module(*event, names.preload)))
-      return base::log_info(reader.takes_everything() ? names.none_happened : names.none_selected);
+      return true;
   }
+  return false;
+}
+
+void explain_absence(Resource resource, const SelectedReader& reader) {
+  const ResourceNames& names = kResourceNames[size_t(resource)];
+  if (has_resource(resource, reader))
+    return base::log_info(reader.takes_everything() ? names.none_happened : names.none_selected);
   throw std::runtime_error(fmt::format("there are no {} in the trace; record them with 'shmtrace record {}'",
                                        names.plural, names.option));
 }

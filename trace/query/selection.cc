@@ -36,10 +36,13 @@ bool Selection::names_stalls() const {
 }
 
 void Selection::require_fit_for_samples() const {
-  if (patterns.empty() && hidden.empty() && depth == 0 && (min_duration == 0 || !within.empty())) return;
+  if (!hidden.empty() || depth != 0)
+    throw std::invalid_argument("--hide and --depth act on samples only in 'shmtrace report --profile'");
+  if (patterns.empty() && (min_duration == 0 || !within.empty())) return;
   throw std::invalid_argument(
-      "-e, --hide, --depth and --min-duration do not choose among samples; to profile some spans only, give "
-      "--within GLOB, and with it --min-duration or --filter");
+      "-e and --min-duration do not choose among samples; to profile some spans only, give --within GLOB, "
+      "and with "
+      "it --min-duration or --filter");
 }
 
 }  // namespace shmtrace::trace

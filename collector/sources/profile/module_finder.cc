@@ -15,7 +15,7 @@ namespace shmtrace::collector {
 namespace {
 
 constexpr char kVdsoPath[] = "[vdso]";
-// Each holds a descriptor and its unwind tables.
+// A cached module holds a descriptor and its unwind tables, so unused ones are dropped past this many.
 constexpr size_t kMostIdleModules = 128;
 
 // Every process has the same vDSO as we do.
@@ -70,7 +70,8 @@ std::shared_ptr<CodeModule> ModuleFinder::find(const CodeMapping& mapping, int32
     const int64_t mtime_ns = status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec;
     if (auto module = find_or_read({path, mapping.inode, status.st_size, mtime_ns}, read)) return module;
   }
-  // With no size and time to go by, an inode's number identifies a file only while that stays mapped.
+  // The file cannot be opened, so read it from the process. An inode's number may be reused once the file is
+  // unmapped, so the cache's key has the address too.
   return find_or_read({path, mapping.inode, -1, static_cast<int64_t>(mapping.start)},
                       [&] { return CodeModule::from_memory(path, tid, start_of_mapped_file(mapping, tid)); });
 }

@@ -75,6 +75,8 @@ class ProfileSource final : public Source {
       if (const std::string why = settings_.sleeps == kBySampling ? why_sleepers_are_hidden(target.pid) : "";
           !why.empty())
         base::log_warning(fmt::format("--off-cpu gets the time asleep, but not its stacks: {}", why));
+      if (!settings_.includes_kernel)
+        base::log_info("time in the kernel is not sampled; that needs root, or kernel.perf_event_paranoid=1");
       return feed;
     } catch (const std::runtime_error& error) {
       base::log_warning(fmt::format("recording without --profile: {}", error.what()));

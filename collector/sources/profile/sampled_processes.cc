@@ -15,7 +15,8 @@ namespace {
 constexpr uint64_t kSleepPiece = 250 * shm::kMillisecond;
 // While records are being lost, /proc is read no more often than this.
 constexpr uint64_t kRecoveryInterval = 250 * shm::kMillisecond;
-// Shared stacks keep the modules of ended processes open.
+// The unwinder's cache of stacks keeps the files of ended processes open, so it is cleared each time that
+// this many have ended.
 constexpr uint64_t kProcessesPerSweep = 256;
 
 std::shared_ptr<const ThreadNames> names_for(std::string own, const std::string& of_process) {
@@ -67,7 +68,7 @@ void SampledProcesses::add(const PerfRecord& record) {
   } else if (record.type == PERF_RECORD_LOST) {
     add_loss(record);
   } else if (record.type == PERF_RECORD_THROTTLE) {
-    // The kernel skips the samples up to its next tick, and does not say how many. One stands for them all.
+    // The kernel skips the samples up to its next tick, and does not say how many. They are counted as one.
     batch_.gaps.push_back({{}, record.time, record.time, 1, shm::name_of(shm::LossCause::kProfile)});
   } else if (const std::optional<TaskChange> change = task_change_of(record)) {
     add_change(*change);
@@ -155,7 +156,10 @@ void SampledProcesses::recover(uint64_t time) {
                   [](const auto& entry) { return state_of_task(entry.first) == TaskState::kGone; });
     if (!process.threads.empty()) process.code.reload(process.threads.begin()->first);
   }
-  std::erase_if(processes_, [](const auto& entry) { return entry.second.threads.empty(); });
+  std::erase_if(processes_, [&](const auto& entry) {
+    if (entry.second.threads.empty()) batch_.ended.push_back(entry.first);
+    return entry.second.threads.empty();
+  });
 }
 
 void SampledProcesses::look_at_sleeper(Process& process, int32_t tid, Thread& thread) {

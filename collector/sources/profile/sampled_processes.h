@@ -24,7 +24,8 @@ class SampledProcesses {
   void adopt(int32_t pid, uint64_t time);
   /// Takes the records in order of time.
   void add(const PerfRecord& record);
-  /// Call it after each series of records, which is complete up to `time`.
+  /// Reads from /proc what the records do not say: the stacks of sleepers, and what changed during a loss.
+  /// The records must be complete up to `time`.
   void look_around(uint64_t time);
   /// Reports the sleeps that go on at `time`, and whatever else is outstanding.
   void flush(uint64_t time);

@@ -58,7 +58,8 @@ Sampler::Sampler(int32_t pid, const ProfileSettings& settings)
 
 void Sampler::start() {
   if (thread_.joinable() || is_stopping_.load()) return;
-  // Each module holds one. A command has been started by now, so it does not inherit the limit.
+  // Each sampled module keeps its file open. A command has been started by now, so it does not inherit the
+  // raised limit.
   allow_many_descriptors();
   // The thread inherits this mask. Signals are for the thread that they are meant to wake.
   sigset_t all;

@@ -12,7 +12,7 @@ void SleepClock::set_stack(SampledStack stack, uint64_t seen_until) {
 }
 
 void SleepClock::fall_asleep(uint64_t time) {
-  // A look belongs to an earlier sleep, whose end was lost.
+  // A stack that was read through /proc is left over from an earlier sleep, whose wake-up record was lost.
   if (seen_until_ != 0) set_stack({}, 0);
   since_ = reported_until_ = time;
 }

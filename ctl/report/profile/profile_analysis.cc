@@ -49,10 +49,14 @@ class ProfileAnalysis final : public Analysis {
   }
 
   int finish() override {
+    if (!off_cpu_ && runs_[0].sums->lacks_kernel() != runs_.back().sums->lacks_kernel())
+      log_warning(
+          "only one of the traces has the time in the kernel, so [kernel] and its callers' totals cannot be "
+          "compared");
     int status = 0;
     for (Run& run : runs_) {
       run.sums->warn_of_doubts(run.name);
-      status |= run.reader->finish();
+      status |= run.sums->reader().finish();
     }
     return status;
   }
@@ -60,14 +64,16 @@ class ProfileAnalysis final : public Analysis {
  private:
   struct Run {
     std::string name;
-    std::optional<trace::SelectedReader> reader;
     std::optional<SampleSums> sums;
   };
 
   std::string order() const { return request_->sort.value_or("self"); }
 
   void check_options() const {
-    request_->selection.require_fit_for_samples();
+    trace::Selection of_samples = request_->selection;  // --hide and --depth act on their frames.
+    of_samples.hidden.clear();
+    of_samples.depth = 0;
+    of_samples.require_fit_for_samples();
     if (int{request_->tree} + int{request_->callers.has_value()} + int{request_->diff} > 1)
       throw std::invalid_argument("give only one of --tree, --callers and --diff");
     if (request_->diff && request_->selection.directories.size() != 2)
@@ -81,9 +87,9 @@ class ProfileAnalysis final : public Analysis {
   void read_run(std::string name, const trace::Selection& selection) {
     Run& run = runs_.emplace_back();
     run.name = std::move(name);
-    if (run.sums.emplace(run.reader.emplace(selection), off_cpu_).all().samples != 0) return;
+    if (run.sums.emplace(selection, off_cpu_).all().samples != 0) return;
     using enum trace::Resource;
-    trace::explain_absence(off_cpu_ ? kSleepSamples : kCpuSamples, *run.reader);
+    trace::explain_absence(off_cpu_ ? kSleepSamples : kCpuSamples, run.sums->reader());
   }
 
   bool is_chosen_ = false;

@@ -79,8 +79,13 @@ void write_sampled_functions(Rows& rows, const SampleSums& sums, const std::stri
 void write_sampled_diff(Rows& rows, const SampleSums& before, const SampleSums& after,
                         const std::string& order) {
   std::map<std::string, SampledChange> by_name;
-  for (const SampledFunction& function : before.functions()) by_name[function.name].before = function;
-  for (const SampledFunction& function : after.functions()) by_name[function.name].after = function;
+  // Two builds seldom have one path, so only the names are compared.
+  const auto add = [](SampledFunction& sum, const SampledFunction& function) {
+    sum.self += function.self;
+    sum.total += function.total;
+  };
+  for (const SampledFunction& function : before.functions()) add(by_name[function.name].before, function);
+  for (const SampledFunction& function : after.functions()) add(by_name[function.name].after, function);
   std::vector<std::pair<std::string, SampledChange>> changes(by_name.begin(), by_name.end());
   if (order != "name") {
     std::ranges::stable_sort(changes, std::greater<>(), [&](const auto& each) {
@@ -163,6 +168,7 @@ void write_sampled_callers(Rows& rows, const SampleSums& sums, const std::string
       row.add("samples", amount.samples).add("total_ns", amount.ns);
     }
   }
+  if (pattern.find_first_of("*?") != std::string::npos) names.clear();
   if (by_callee.empty() && !functions.empty()) {
     base::log_warning(fmt::format("no sampled function matches '{}'{}", pattern,
                                   base::did_you_mean(base::nearest_names(pattern, names))));

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/units.h"
 #include "ctl/print/stack_format.h"
 #include "ctl/report/blame.h"
 #include "trace/symbols/paths.h"
@@ -17,7 +18,8 @@ std::string SampledSite::text() const {
   text += own_frame().name;
   if (!own_frame().file.empty())
     text += fmt::format(" ({}:{})", trace::name_part(own_frame().file), own_frame().line);
-  return own + 1 < stack->size() ? fmt::format("{} <- {}", text, (*stack)[own + 1]->name) : text;
+  if (own + 1 < stack->size()) text += " <- " + (*stack)[own + 1]->name;
+  return fmt::format("{} ({})", text, base::count_of(amount.samples, "sample", "samples"));
 }
 
 base::Row& SampledSite::add_to(base::Row& row) const {
@@ -39,7 +41,8 @@ std::vector<SampledSite> sites_of_samples(const SampledStacks& stacks) {
   for (const auto& [stack, amount] : heaviest) {
     if (stack->empty()) continue;
     const auto own = std::ranges::find_if(*stack, [](const trace::FunctionInfo* frame) {
-      return frame->module.starts_with('/') && is_own_frame(frame);
+      const bool is_tracer = trace::name_part(frame->module).starts_with("libshmtrace");
+      return frame->module.starts_with('/') && !is_tracer && is_own_frame(frame);
     });
     const SampledSite site{{}, stack, own != stack->end() ? size_t(own - stack->begin()) : 0};
     const auto [known, is_new] =

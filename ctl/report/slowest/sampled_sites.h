@@ -21,7 +21,7 @@ struct SampledSite {
 
   const trace::FunctionInfo& innermost() const { return *stack->front(); }
   const trace::FunctionInfo& own_frame() const { return *(*stack)[own]; }
-  /// Like "nanosleep <- wait_for_disk (db.c:31) <- query".
+  /// Like "nanosleep <- wait_for_disk (db.c:31) <- query (2 samples)".
   std::string text() const;
   /// Adds `samples` and `stack`.
   base::Row& add_to(base::Row& row) const;

@@ -79,6 +79,9 @@ void tell_of_no_rows(const TimeReport& report, const trace::Selection& selection
 }
 
 void warn_of_shortfalls(const TimeReport& report, const std::string& trace) {
+  const auto is_of_samples = [](const TimeRow& row) { return row.key.name == shm::names::kCpuSample; };
+  if (report.rows.empty() && std::ranges::any_of(report.others.as_time_rows(), is_of_samples))
+    log_info(fmt::format("{} has samples but no spans; to see its functions, add --profile", trace));
   tell_of_lone_ends(report, trace);
   report.warn_of_unpaired();
   if (report.lost != 0)
