@@ -132,6 +132,17 @@ TEST_F(ExportTest, OverlappingSpansMakeNoExportQuadratic) {
     EXPECT_EQ(self[row["name"].string()], row["self_ns"].integer());
 }
 
+TEST_P(TimelineTest, SlicesTooDeepForPerfettoGoOnInAnotherTrack) {
+  maker_.start(1, "app");
+  for (uint64_t time = 10; time < 262; ++time) maker_.enter(time, "f");
+  for (uint64_t time = 300; time < 552; ++time) maker_.leave(time, "f");
+  const Args lines = timeline({maker_.done()});
+  ASSERT_EQ(lines.size(), 504U);
+  EXPECT_EQ(Args(lines.begin() + 249, lines.begin() + 255),
+            (Args{"259 app/app B f", "260 app/app 100 deeper B f", "261 app/app 100 deeper B f",
+                  "300 app/app 100 deeper E", "301 app/app 100 deeper E", "302 app/app E"}));
+}
+
 TEST_P(TimelineTest, LabelAddsTheValuesOfFieldsToNames) {
   maker_.start(1, "app").begin(10, "db:cmd", {Field("key", 3), Field("cmd", "GET")}).begin(11, "db:parse");
   maker_.end(12, "db:parse").add(13, "db:miss", {Field("key", 4)}).end(14, "db:cmd");

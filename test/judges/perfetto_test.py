@@ -85,9 +85,6 @@ class PerfettoTest(Judge):
         [[tid]] = self.sql("SELECT tid FROM thread WHERE name = 'mailer'")
         tracks = self.browser.value("Object.values(globals.state.trackGroups).flatMap(group => group.tracks)"
                                     ".map(key => globals.state.tracks[key].name)")
-        self.browser.value("document.querySelector('.track-group-panel .shell').click()")
-        self.browser.value("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
-        self.browser.screenshot("perfetto")
         own = tracks.index(f"mailer {tid}")
         self.assertIn(f"mailer {tid} state", tracks[own - 2:own + 3], tracks)
 

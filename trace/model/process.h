@@ -20,6 +20,8 @@ struct OpenSlice {
   uint64_t begin = 0;
   uint64_t memo = 0;  ///< Scratch space for a Visitor, as is `second_memo`.
   uint64_t second_memo = 0;
+  /// Where a timeline draws it: 0 for its thread's own track, or else the track for slices as deep as this.
+  uint32_t track = 0;
   // Private to replay().
   uint32_t crossings = 0;    ///< How often a span that began before it has ended before it.
   uint32_t aside_track = 0;  ///< Not 0 once it has been set aside.
@@ -56,6 +58,8 @@ struct Thread {
   uint64_t state_since = 0;
   uint32_t state_track = 0;
   uint32_t sample_track = 0;
+  size_t drawn = 0;  ///< `depth`, less the slices that are set aside.
+  std::vector<uint32_t> deep_tracks;
   uint64_t sampled_until = 0;
   std::vector<GapTrack> gap_tracks;
 };

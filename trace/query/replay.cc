@@ -19,6 +19,7 @@ using shm::MarkerKind;
 
 constexpr const char* kStateTrack = "state";
 constexpr const char* kSampleTrack = "samples";
+constexpr const char* kDeepTrack = "deeper";
 constexpr const char* kGapTrack = "lost events";
 
 /// The state that a scheduler's event enters, which is empty for an exit.
@@ -55,6 +56,8 @@ Thread thread_zero(Process& process) {
 // A span is set aside when other spans have split it this often. Otherwise N spans that overlap would be
 // drawn in N^2 parts.
 constexpr uint32_t kMostCrossings = 2;
+// Perfetto pairs the slices of a track wrongly, and says nothing, once 255 are open on it.
+constexpr size_t kDepthOfTrack = 250;
 
 class Replay {
  public:
@@ -202,7 +205,11 @@ class Replay {
   }
 
   void open_next(Thread& thread, const Edge& edge) {
-    visitor_.begin(thread, thread.slices[thread.depth], edge);
+    OpenSlice& slice = thread.slices[thread.depth];
+    const size_t level = thread.drawn++ / kDepthOfTrack;
+    if (level > thread.deep_tracks.size()) thread.deep_tracks.push_back(add_track(thread, kDeepTrack));
+    slice.track = level == 0 ? 0 : thread.deep_tracks[level - 1];
+    visitor_.begin(thread, slice, edge);
     ++thread.depth;
   }
 
@@ -217,6 +224,7 @@ class Replay {
     while (ended.aside_track == 0 && thread.depth > index) {
       OpenSlice& slice = thread.slices[--thread.depth];
       if (slice.aside_track != 0) continue;
+      --thread.drawn;
       visitor_.end(thread, slice, &slice == &ended ? edge : Edge{now_, nullptr, kSplit});
       // Calls are not counted: they split a span only as often as they were deep when it began.
       const bool is_crossed = !is_call(ended.type->kind) && !is_call(slice.type->kind);
@@ -323,6 +331,7 @@ class Replay {
     if (thread.tid == 0 || std::exchange(thread.shown_name, thread.name()) == thread.name()) return;
     if (thread.state_track != 0) name_track(thread, thread.state_track, kStateTrack);
     if (thread.sample_track != 0) name_track(thread, thread.sample_track, kSampleTrack);
+    for (const uint32_t track : thread.deep_tracks) name_track(thread, track, kDeepTrack);
     for (const Thread::GapTrack& gaps : thread.gap_tracks) name_track(thread, gaps.track, kGapTrack);
   }
 

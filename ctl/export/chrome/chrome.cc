@@ -40,10 +40,10 @@ class Chrome final : public Exporter {
   // A slice's memo is the number of its label.
   void begin(Thread& thread, Slice& slice, const Edge& edge) override {
     if (edge.event != nullptr) slice.memo = labels_.add(*edge.event);
-    add_edge('B', thread, 0, *slice.type, slice.memo, edge);
+    add_edge('B', thread, slice.track, *slice.type, slice.memo, edge);
   }
   void end(Thread& thread, Slice& slice, const Edge& edge) override {
-    add_edge('E', thread, 0, *slice.type, slice.memo, edge);
+    add_edge('E', thread, slice.track, *slice.type, slice.memo, edge);
   }
   void begin_aside(Thread& thread, Slice& slice, uint32_t track, const Edge& edge) override {
     add_edge('B', thread, track, *slice.type, slice.memo, edge);

@@ -57,10 +57,10 @@ class Perfetto final : public Exporter {
   // A slice's memo is the number of its label.
   void begin(Thread& thread, Slice& slice, const Edge& edge) override {
     if (edge.event != nullptr) slice.memo = labels_.add(*edge.event);
-    add_begin(uuid_of(thread), *slice.type, slice.memo, edge);
+    add_begin(uuid_of(thread, slice), *slice.type, slice.memo, edge);
   }
   void end(Thread& thread, Slice& slice, const Edge& edge) override {
-    add_end(uuid_of(thread), *slice.type, edge);
+    add_end(uuid_of(thread, slice), *slice.type, edge);
   }
   void begin_aside(Thread& /*thread*/, Slice& slice, uint32_t number, const Edge& edge) override {
     add_begin(number, *slice.type, slice.memo, edge);
@@ -143,6 +143,9 @@ class Perfetto final : public Exporter {
   // The numbers of tracks are their own uuids, and lie below these.
   static uint64_t uuid_of(const Process& process) { return uint64_t(process.shown_pid) << 32; }
   static uint64_t uuid_of(const Thread& thread) { return uuid_of(*thread.process) | uint32_t(thread.tid); }
+  static uint64_t uuid_of(const Thread& thread, const Slice& slice) {
+    return slice.track != 0 ? slice.track : uuid_of(thread);
+  }
 
   template <class Fill>
   void add_packet(Fill fill) {

@@ -27,7 +27,8 @@ function troublesOf(run) {
   const notices = [];
   if (run.losses.length > 0) {
     const lost = sum(run.losses.map(loss => loss.amount));
-    const causes = run.losses.map(loss => `${formatCount(loss.amount)} in ${countOf(loss.times, 'gap')} (${loss.cause})`);
+    const causes = run.losses.map(loss => `${countOf(loss.times, 'gap')} from ${loss.cause}` +
+        (run.losses.length > 1 ? ` (${formatCount(loss.amount)})` : ''));
     notices.push(notice('bad', lost > 0 ? `${countOf(lost, 'event')} lost.` : 'The trace has gaps.',
         `${causes.join(', ')}. Counts and times are too low, and slower instances may be missing.`, run.losses));
   }
