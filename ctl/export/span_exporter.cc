@@ -44,15 +44,15 @@ uint32_t SpanExporter::add_span(Thread& thread, const Edge& edge) {
   added.off_at_begin = thread.clock.off_until(edge.time);
   added.is_clipped = edge.remark == trace::kClipped;
 
-  const uint32_t recording = reader_.recording();
-  if (recording >= host_hashes_.size()) host_hashes_.resize(recording + 1);
-  if (host_hashes_[recording] == 0) host_hashes_[recording] = shm::hash_bytes(reader_.host());
-  const uint64_t time = reader_.time_as_recorded(event.moved_from != 0 ? event.moved_from : edge.time);
+  if (last_thread_.origin != event.origin || last_thread_.hash == 0) {
+    const uint64_t ids = uint64_t(thread.process->pid) << 32 | uint32_t(thread.tid);
+    last_thread_ = {event.origin, scramble(shm::hash_bytes(reader_.host()) + ids), reader_.clock_shift()};
+  }
+  const uint64_t time = (event.moved_from != 0 ? event.moved_from : edge.time) - last_thread_.clock_shift;
   // A coarse clock gives several beginnings one time, so those are counted.
   thread.begun_at_once = std::exchange(thread.last_begin, time) == time ? thread.begun_at_once + 1 : 0;
-  const uint64_t who =
-      scramble(host_hashes_[recording] + (uint64_t(thread.process->pid) << 32 | uint32_t(thread.tid)));
-  added.id = std::max<uint64_t>(scramble(scramble(who + added.name->hash + thread.begun_at_once) + time), 1);
+  added.id = std::max<uint64_t>(
+      scramble(scramble(last_thread_.hash + added.name->hash + thread.begun_at_once) + time), 1);
   open(thread, number, event);
   return number;
 }

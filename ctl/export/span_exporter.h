@@ -71,6 +71,12 @@ class SpanExporter : public Exporter {
   bool is_early() const { return earlier_.holds_current(reader_); }
 
  private:
+  struct KnownThread {
+    trace::Origin origin;
+    uint64_t hash = 0;  ///< Of its host, its pid and its tid.
+    uint64_t clock_shift = 0;
+  };
+
   uint32_t add_span(Thread& thread, const Edge& edge);
   void remove_span(Thread& thread, uint32_t number, const Edge& edge);
 
@@ -81,7 +87,7 @@ class SpanExporter : public Exporter {
   std::vector<uint32_t> spare_numbers_;
   std::unordered_map<const EventClass*, Name> names_;
   std::unordered_map<uint32_t, uint32_t> async_by_track_;
-  std::vector<uint64_t> host_hashes_;  ///< By recording.
+  KnownThread last_thread_;
   bool has_run_out_ = false;
   uint64_t written_ = 0;
   uint64_t unpaired_ = 0;

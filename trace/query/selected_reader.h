@@ -59,8 +59,8 @@ class SelectedReader final : public RecordSource {
   /// recordings, in their `image`. This is for matching by pid and tid alone.
   uint32_t recording() const override;
 
-  /// A time of the current recording, on that one's own clock.
-  uint64_t time_as_recorded(uint64_t time) const { return time - feed_.reader().shift_of(recording()); }
+  /// What has been added to the current recording's times, to put them on the common clock.
+  uint64_t clock_shift() const { return feed_.reader().shift_of(recording()); }
   /// The trace or the chunk that is being read.
   const std::string& current_directory() const { return feed_.reader().current_directory(); }
 

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <algorithm>
-#include <protozero/pbf_writer.hpp>
 #include <string>
 #include <vector>
 
@@ -20,8 +19,8 @@ class HeldSpans {
   /// `message` is a Span that starts with its trace id. `parent` is 0 for a root.
   void add(const std::string& message, uint64_t id, uint64_t parent) {
     constexpr size_t kTagAndLength = 2;
-    protozero::pbf_writer(bytes_).add_message(scope_spans::kSpan, message);
-    spans_.push_back({id, parent, bytes_.size() - message.size() + kTagAndLength, bytes_.size()});
+    spans_.push_back({id, parent, bytes_.size() + kTagAndLength, bytes_.size() + message.size()});
+    bytes_ += message;
   }
 
   /// Moves the descendants of the span `id` to the trace of `root`. `since` was count() when it began.
@@ -59,6 +58,7 @@ class HeldSpans {
   };
 
   void release(size_t count, const trace::Process& process, Requests& requests) {
+    if (count == 0) return;
     size_t done = 0;
     for (size_t i = 0; i < count; done = spans_[i++].end)
       requests.add(process, std::string_view(bytes_).substr(done, spans_[i].end - done));

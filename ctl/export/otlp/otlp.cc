@@ -166,21 +166,20 @@ class Otlp final : public SpanExporter {
       largest_name_ = &ended.type->name;
     }
     HeldSpans& held = held_by(thread);
-    if (ending.is_wanted)
-      held.add(encode(ended, node, ending, thread_attributes(thread)), ended.id, node.parent);
-    if (thread.slices.size() > 1) return held.trim(*thread.process, requests_);
-    held.release_all(*thread.process, requests_);
+    const bool is_last = thread.slices.size() == 1;
+    is_last ? held.release_all(*thread.process, requests_) : held.trim(*thread.process, requests_);
+    if (ending.is_wanted) {
+      const std::string& message = encode(ended, node, ending, thread_attributes(thread));
+      is_last ? requests_.add(*thread.process, message) : held.add(message, ended.id, node.parent);
+    }
+    if (!is_last) return;
     spare_held_.push_back(std::exchange(thread.memo, 0));
   }
 
   void close_async(Thread& thread, uint32_t number, const Ending& ending) {
     const auto entry = async_spans_.find(async_key(*thread.process, nodes_[number].async_id));
     if (entry != async_spans_.end() && entry->second == number) async_spans_.erase(entry);
-    if (!ending.is_wanted) return;
-    framed_.clear();
-    protozero::pbf_writer(framed_).add_message(scope_spans::kSpan,
-                                               encode(span(number), nodes_[number], ending, ""));
-    requests_.add(*thread.process, framed_);
+    if (ending.is_wanted) requests_.add(*thread.process, encode(span(number), nodes_[number], ending, ""));
   }
 
   /// Fixes the trace of the slice at `depth`, and so of its ancestors.
@@ -298,7 +297,6 @@ class Otlp final : public SpanExporter {
   std::deque<HeldSpans> held_;
   std::vector<uint64_t> spare_held_;
   std::string message_;
-  std::string framed_;
   uint64_t events_outside_ = 0;
   uint64_t largest_trace_ = 0;
   const std::string* largest_name_ = nullptr;

@@ -26,6 +26,16 @@ constexpr uint32_t kArrayItem = 1;
 
 using Writer = protozero::pbf_writer;
 
+/// For a field below 16.
+constexpr uint8_t tag_of(uint32_t field, protozero::pbf_wire_type type) {
+  return uint8_t(field << 3 | uint32_t(type));
+}
+
+/// Writes what comes before a field of fewer than 128 bytes.
+char* put_head(char* out, uint32_t field, size_t size) {
+  return shm::put(shm::put(out, tag_of(field, protozero::pbf_wire_type::length_delimited)), uint8_t(size));
+}
+
 void add_printable(Writer& value, std::string_view text) {
   static std::string escaped;
   escaped.clear();
@@ -96,8 +106,22 @@ Attributes& Attributes::add_text(std::string_view key, std::string_view text) {
   return *this;
 }
 
+// Most fields are integers, and protozero's nested messages would take a fifth of an export's time. With a
+// short key, each length is one byte.
 Attributes& Attributes::add_integer(std::string_view key, int64_t number) {
-  add(key, [&](Writer& value) { value.add_int64(any::kInteger, number); });
+  constexpr size_t kLongestShortKey = 100;
+  if (key.size() > kLongestShortKey) {
+    add(key, [&](Writer& value) { value.add_int64(any::kInteger, number); });
+    return *this;
+  }
+  const auto value_size = size_t(1 + protozero::length_of_varint(uint64_t(number)));
+  std::array<char, 128> bytes;  // NOLINT(cppcoreguidelines-pro-type-member-init): written before it is read.
+  char* out =
+      put_head(put_head(bytes.data(), field_, key.size() + value_size + 4), key_value::kKey, key.size());
+  out = put_head(out + key.copy(out, key.size()), key_value::kValue, value_size);
+  out = shm::put(out, tag_of(any::kInteger, protozero::pbf_wire_type::varint));
+  out += protozero::add_varint_to_buffer(out, uint64_t(number));
+  message_.append(bytes.data(), size_t(out - bytes.data()));
   return *this;
 }
 
@@ -108,6 +132,9 @@ void Attributes::add_fields(const trace::Event& event, const trace::EventClass* 
     const std::string& key = key_of(field, beginning, storage);
     if (event.stack != nullptr && i + 1 == event.values.size()) {
       add(key, [&](Writer& value) { value.add_string(any::kString, stack_text(*event.stack)); });
+    } else if (shm::is_plain_integer(field.type) && !is_styled(field) &&
+               (shm::is_signed(field.type) || event.values[i].bits <= INT64_MAX)) {
+      add_integer(key, int64_t(event.values[i].bits));
     } else {
       add(key, [&](Writer& value) { add_field_value(value, field, event.values[i]); });
     }
@@ -122,17 +149,13 @@ void start_span(std::string& message, uint64_t root, uint64_t id, uint64_t paren
                 uint64_t end_ns) {
   using protozero::pbf_wire_type;
   using shm::put;
-  const auto tag = [](uint32_t field, pbf_wire_type type) { return uint8_t(field << 3 | uint32_t(type)); };
-  const auto put_head = [&](char* out, uint32_t field, uint8_t size) {
-    return put(put(out, tag(field, pbf_wire_type::length_delimited)), size);
-  };
   std::array<char, 64> bytes{};
   char* out = put_head(bytes.data(), span::kTraceId, 16);
   put_trace_id(out, root);
   out = put(put_head(out + 16, span::kSpanId, 8), htobe64(id));
   if (parent != 0) out = put(put_head(out, span::kParentId, 8), htobe64(parent));
-  out = put(put(out, tag(span::kStart, pbf_wire_type::fixed64)), htole64(start_ns));
-  out = put(put(out, tag(span::kEnd, pbf_wire_type::fixed64)), htole64(end_ns));
+  out = put(put(out, tag_of(span::kStart, pbf_wire_type::fixed64)), htole64(start_ns));
+  out = put(put(out, tag_of(span::kEnd, pbf_wire_type::fixed64)), htole64(end_ns));
   message.clear();
   message.append(bytes.data(), size_t(out - bytes.data()));
 }

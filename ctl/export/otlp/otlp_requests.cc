@@ -17,6 +17,10 @@ namespace {
 // A batch is three messages, each with a tag of one byte and a length of up to five.
 constexpr uint64_t kBatchOverhead = 18;
 
+size_t size_as_field(std::string_view message) {
+  return 1 + size_t(protozero::length_of_varint(message.size())) + message.size();
+}
+
 std::string attributes_of(const trace::Process& process) {
   std::string encoded;
   Attributes(encoded, resource::kAttribute)
@@ -47,11 +51,14 @@ void Requests::describe(const trace::Process& process, const trace::Event& start
 }
 
 void Requests::add(const trace::Process& process, std::string_view span) {
-  Resource& owner = resources_[process.shown_pid];
+  if (last_owner_.first != process.shown_pid)
+    last_owner_ = {process.shown_pid, &resources_[process.shown_pid]};
+  Resource& owner = *last_owner_.second;
+  const uint64_t span_bytes = size_as_field(span);
   if (owner.attributes.empty()) owner.attributes = attributes_of(process);
   const uint64_t batch_bytes = kBatchOverhead + owner.attributes.size() + scope_.size();
-  if (bytes_ + span.size() + (owner.request == request_ ? 0 : batch_bytes) > max_bytes_) {
-    too_large_ += span.size() + batch_bytes > max_bytes_ ? 1 : 0;
+  if (bytes_ + span_bytes + (owner.request == request_ ? 0 : batch_bytes) > max_bytes_) {
+    too_large_ += span_bytes + batch_bytes > max_bytes_ ? 1 : 0;
     write_request();
   }
   if (owner.request != request_) {
@@ -61,8 +68,9 @@ void Requests::add(const trace::Process& process, std::string_view span) {
     batches_.back().spans = scope_;
     bytes_ += batch_bytes;
   }
-  batches_[owner.batch].spans += span;
-  bytes_ += span.size();
+  protozero::pbf_writer(batches_[owner.batch].spans)
+      .add_message(scope_spans::kSpan, span.data(), span.size());
+  bytes_ += span_bytes;
 }
 
 void Requests::write_request() {
@@ -70,7 +78,8 @@ void Requests::write_request() {
   if (request_ != 1) file_ = &output_.next_file();
   for (const Batch& batch : batches_) {
     protozero::pbf_writer body(file_->text());
-    protozero::pbf_writer message(body, request::kResourceSpans);
+    protozero::pbf_writer message(body, request::kResourceSpans,
+                                  size_as_field(batch.resource) + size_as_field(batch.spans));
     message.add_message(resource_spans::kResource, batch.resource);
     message.add_message(resource_spans::kScopeSpans, batch.spans);
   }

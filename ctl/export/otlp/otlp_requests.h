@@ -3,6 +3,7 @@
 
 #include <string>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "ctl/output/destination.h"
@@ -16,8 +17,11 @@ class Requests {
 
   /// Takes the note of a process's start.
   void describe(const trace::Process& process, const trace::Event& start);
-  void forget(const trace::Process& process) { resources_.erase(process.shown_pid); }
-  /// `span` is encoded as a field of ScopeSpans.
+  void forget(const trace::Process& process) {
+    resources_.erase(process.shown_pid);
+    last_owner_ = {};
+  }
+  /// `span` is a Span message.
   void add(const trace::Process& process, std::string_view span);
   void finish();
 
@@ -39,6 +43,7 @@ class Requests {
   uint64_t max_bytes_;
   std::string scope_;
   std::unordered_map<int32_t, Resource> resources_;  ///< By shown pid.
+  std::pair<int32_t, Resource*> last_owner_;         ///< A cache of `resources_`.
   std::vector<Batch> batches_;
   std::string spare_;  ///< The memory of an earlier batch's spans.
   uint64_t request_ = 1;

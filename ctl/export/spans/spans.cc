@@ -1,8 +1,8 @@
 // A table with a row for each span or call, as JSON Lines or as CSV. Rows come in the order of their ends.
 
-#include <algorithm>
 #include <array>
 #include <charconv>
+#include <cstring>
 #include <utility>
 
 #include "ctl/export/csv_cells.h"
@@ -20,7 +20,8 @@ class ShortCells {
 
   /// Whichever of the two suits the format.
   [[gnu::always_inline]] ShortCells& text(std::string_view in_json, std::string_view in_csv) {
-    end_ = is_csv_ ? std::ranges::copy(in_csv, end_).out : std::ranges::copy(in_json, end_).out;
+    end_ = static_cast<char*>(is_csv_ ? mempcpy(end_, in_csv.data(), in_csv.size())
+                                      : mempcpy(end_, in_json.data(), in_json.size()));
     return *this;
   }
   [[gnu::always_inline]] ShortCells& number(std::string_view json_key, auto value) {
@@ -30,7 +31,8 @@ class ShortCells {
     return *this;
   }
   ShortCells& id(uint64_t value) {
-    for (int shift = 60; shift >= 0; shift -= 4) *end_++ = "0123456789abcdef"[value >> shift & 15];
+    char* const digits = std::exchange(end_, end_ + 16);
+    for (int i = 15; i >= 0; --i, value >>= 4) digits[i] = "0123456789abcdef"[value & 15];
     return *this;
   }
   void move_to(std::string& out) {
