@@ -39,7 +39,7 @@ function framesIn(data) {
  */
 function hueOf(frame, functionHue) {
   const hash = [...frame.name].reduce((before, letter) => (before * 31 + letter.charCodeAt(0)) % 9973, 7);
-  return (frame.kind === 2 ? 185 : functionHue) + hash % 40;
+  return (frame.kind === 2 ? 185 : functionHue) + hash % 34;
 }
 
 /**

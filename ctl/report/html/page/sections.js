@@ -66,7 +66,7 @@ function spansSection(runs) {
   if (runs.every(run => run.spans.items.length === 0)) return undefined;
   const table = spanTable(runs);
   return {
-    title: 'Spans',
+    title: runs.some(run => run.spans.items.some(row => row.kind === 'span')) ? 'Spans' : 'Functions',
     hint: runs.length === 2 ? 'Largest change of total time first. Open a row for its charts.' : 'Open a row for its charts.',
     tools: [runs.length === 1 && runs[0].spans.items.some(row => row.cpu) && cpuLegend(), searchBox('Filter by name', table.filter)],
     content: [table.element, ...runs.map(run => leftOutOf(run.spans, 'rows, with the least time'))],
@@ -93,8 +93,8 @@ function flamesSection(runs) {
   /** @type {(bytes: number) => string} */
   const size = bytes => (estimated ? '~' : '') + formatSize(bytes);
   const kinds = [
-    {key: 'time', title: 'Time', format: formatDuration, hue: 8},
-    {key: 'cpu', title: 'Samples', format: formatDuration, hue: 8},
+    {key: 'time', title: 'Time', format: formatDuration, hue: 0},
+    {key: 'cpu', title: 'Samples', format: formatDuration, hue: 0},
     {key: 'asleep', title: 'Sleep', format: formatDuration, hue: 215},
     {key: 'allocated', title: 'Allocated', format: size, hue: 95},
     {key: 'peak', title: 'At peak', format: size, hue: 95},

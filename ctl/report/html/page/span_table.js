@@ -75,11 +75,17 @@ function spanTable(runs) {
     ...runs[0].percentiles.map((share, i) => column(`p${share / 1e4}`, row => row.percentiles[i], formatDuration)),
     column('Max', row => row.max_ns, formatDuration),
   ];
+  /** @type {{details: (entry: SpanEntry) => HTMLElement, mayOpen: (entry: SpanEntry) => boolean}} */
+  const opening = {
+    details: entry => spanDetails(entry, runs),
+    // The charts of a few calls say nothing.
+    mayOpen: entry => entry.rows.some(row => row && row.calls >= 10),
+  };
   if (runs.length === 2) {
     /** @type {(entry: SpanEntry) => number} */
     const growth = ({rows: [before, after]}) => (after ? after.total_ns : 0) - (before ? before.total_ns : 0);
     entries.sort((a, b) => Math.abs(growth(b)) - Math.abs(growth(a)));
-    return sortableTable(entries, columns, {details: entry => spanDetails(entry, runs)});
+    return sortableTable(entries, columns, opening);
   }
   const common = binsFor(runs[0].spans.items);
   columns.push({
@@ -93,5 +99,5 @@ function spanTable(runs) {
       show: ({rows: [row]}) => row && row.cpu && cpuBar(row.cpu),
     });
   }
-  return sortableTable(entries, columns, {sortedBy: 'Total', details: entry => spanDetails(entry, runs)});
+  return sortableTable(entries, columns, {sortedBy: 'Total', ...opening});
 }

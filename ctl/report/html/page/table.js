@@ -35,16 +35,16 @@ function textColumn(title, value) {
  * @template Item
  * @param {Item[]} items
  * @param {Column<Item>[]} columns
- * @param {{sortedBy?: string, details?: (item: Item) => HTMLElement}} options `items` are in the order of the
- *     column `sortedBy`. With `details`, the first row is open.
+ * @param {{sortedBy?: string, details?: (item: Item) => HTMLElement, mayOpen?: (item: Item) => boolean}} options
+ *     `items` are in the order of the column `sortedBy`. The first row that `mayOpen` accepts begins open.
  * @returns {{element: HTMLElement, filter: (text: string) => void}}
  */
-function sortableTable(items, columns, {sortedBy, details} = {}) {
+function sortableTable(items, columns, {sortedBy, details, mayOpen} = {}) {
   const FIRST_ROWS = 12;
   const body = make('tbody', '');
   const more = make('button', 'more');
   const sorted = [...items];
-  const opened = new Set(details ? items.slice(0, 1) : []);
+  const opened = new Set(mayOpen ? items.filter(mayOpen).slice(0, 1) : []);
   let limit = FIRST_ROWS;
   let wanted = '';
 

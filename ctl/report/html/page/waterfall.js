@@ -7,7 +7,7 @@ const timeIn = line => sum(line.bars.filter((_, i) => i % 2 === 1));
 function barsOf(instance, classes, bars) {
   const whole = instance.duration_ns || 1;
   return bars.flatMap((start, i) => i % 2 === 1 ? [] : [withAttributes(
-      placed(make('i', classes), start / whole, bars[i + 1] / whole),
+      placed(make('i', bars[i + 1] > whole / 100 ? `${classes} wide` : classes), start / whole, bars[i + 1] / whole),
       {title: `${formatDuration(bars[i + 1])}, from ${formatDuration(start)}`})]);
 }
 
