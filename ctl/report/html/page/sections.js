@@ -29,8 +29,11 @@ function troublesOf(run) {
     const lost = sum(run.losses.map(loss => loss.amount));
     const causes = run.losses.map(loss => `${countOf(loss.times, 'gap')} from ${loss.cause}` +
         (run.losses.length > 1 ? ` (${formatCount(loss.amount)})` : ''));
+    const harm = run.losses.every(loss => loss.cause === 'profile' || loss.cause === 'sched') ?
+        'Samples or CPU states are missing there; the durations of spans are not affected.' :
+        'Counts and times are too low, and slower instances may be missing.';
     notices.push(notice('bad', lost > 0 ? `${countOf(lost, 'event')} lost.` : 'The trace has gaps.',
-        `${causes.join(', ')}. Counts and times are too low, and slower instances may be missing.`, run.losses));
+        `${causes.join(', ')}. ${harm}`, run.losses));
   }
   if (run.damaged) notices.push(notice('bad', 'The trace is damaged.', 'Parts of it could not be read.'));
   const {stalls} = run;
