@@ -170,6 +170,7 @@ int export_traces(const ExportArguments& arguments) {
   const int status = reader.finish();
   if (exporter->lacks_weight() && !is_of_blocks(weight)) explain_no_weight(weight, reader);
   exporter->finish();
+  if (format.has_numbered_files) output.refuse_further_files();
   const uint64_t size = output.commit();
   if (format.has_numbered_files) output.remove_further_files();
   if (!output.is_standard()) tell_result(output, format, totals.events, size);

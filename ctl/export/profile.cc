@@ -15,9 +15,6 @@ namespace {
 
 // The memo of a slice that is not a wait for a lock.
 constexpr uint64_t kNoPath = 0;
-// Spans that nest deeper than this are taken to overlap, as an event loop's requests do, and stand side by
-// side. Otherwise N of them would make N paths of up to N frames.
-constexpr uint64_t kMostNestedSpans = 64;
 
 std::string lock_frame(const trace::Event& wait) {
   const std::string_view name = trace::text_of(wait, "name");
@@ -120,7 +117,7 @@ void Profile::begin(Thread& thread, Slice& slice, const Edge& edge) {
     thread.memo = thread.last_time;
     const FrameKind kind = trace::is_call(slice.type->kind) ? FrameKind::kFunction : FrameKind::kSpan;
     slice.second_memo = thread.depth == 0 ? 0 : thread.slices[thread.depth - 1].second_memo;
-    if (kind == FrameKind::kSpan && slice.second_memo < kMostNestedSpans) {
+    if (kind == FrameKind::kSpan && slice.second_memo < trace::PathTree::kMostNestedSpans) {
       ++slice.second_memo;
     } else if (kind == FrameKind::kSpan && name_of(paths_[parent]).kind == FrameKind::kSpan) {
       parent = paths_[parent].parent;

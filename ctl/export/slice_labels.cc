@@ -9,8 +9,16 @@
 #include "base/printable.h"
 #include "base/suggest.h"
 #include "ctl/print/field_format.h"
+#include "shm/text.h"
 
 namespace shmtrace::ctl {
+
+SliceLabels::SliceLabels(const std::vector<std::string>& lists) {
+  for (std::string_view list : lists) {
+    do fields_.emplace_back(shm::take_until(list, ','));
+    while (!list.empty());
+  }
+}
 
 const std::vector<size_t>& SliceLabels::places_in(const trace::EventClass& type) {
   const auto [entry, is_new] = places_.try_emplace(&type);

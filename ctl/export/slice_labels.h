@@ -15,7 +15,8 @@ class SliceLabels {
   /// The number that stands for a slice with no label.
   static constexpr uint64_t kNone = 0;
 
-  explicit SliceLabels(std::vector<std::string> fields) : fields_(std::move(fields)) {}
+  /// Each item is a field, or several with commas between them.
+  explicit SliceLabels(const std::vector<std::string>& lists);
 
   /// Makes a name like "redis:cmd GET", and returns its number. Returns kNone if the event has none of the
   /// fields.

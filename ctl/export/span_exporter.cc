@@ -73,13 +73,7 @@ void SpanExporter::remove_span(Thread& thread, uint32_t number, const Edge& edge
   if (slice.inherited) ending.remark = "inherited";
   // A span that has left its thread has no one state.
   if (thread.clock.has_switched() && edge.event != nullptr && !slice.is_async && !ending.has_left_stack()) {
-    const trace::OffCpu off = thread.clock.off_until(slice.end);
-    const auto since_begin = [](uint64_t now, uint64_t then) { return now - std::min(now, then); };
-    const uint64_t asleep =
-        std::min(since_begin(off.asleep_ns, ended.off_at_begin.asleep_ns), ending.duration());
-    ending.off = {
-        std::min(since_begin(off.preempted_ns, ended.off_at_begin.preempted_ns), ending.duration() - asleep),
-        asleep};
+    ending.off = thread.clock.off_until(slice.end).since(ended.off_at_begin, ending.duration());
   }
   if (has_run_out_ && earlier_.are_all_chunks()) {
     ++still_open_;
@@ -111,8 +105,9 @@ void SpanExporter::end_async(Thread& thread, uint32_t track, const EventClass& /
 
 void SpanExporter::finish() {
   if (unpaired_ != 0)
-    base::log_warning(fmt::format("{} left out, for want of an end; 'shmtrace report' says why",
-                                  base::count_of(unpaired_, "async span is", "async spans are")));
+    base::log_warning(
+        fmt::format("{} left out, since no end was paired; 'shmtrace report' has the names and causes",
+                    base::count_of(unpaired_, "async span is", "async spans are")));
   if (still_open_ != 0)
     base::log_info(fmt::format("{} still open; a span is exported with the chunk in which it ends",
                                base::count_of(still_open_, "span is", "spans are")));

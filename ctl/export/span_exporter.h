@@ -40,14 +40,14 @@ class SpanExporter : public Exporter {
     const EventClass* type = nullptr;
     const Name* name = nullptr;
     uint64_t begin = 0;
-    std::string fields;  ///< For the format. It is empty at first.
+    std::string fields;  ///< The fields of its beginning, which open() encodes.
     trace::OffCpu off_at_begin;
     bool is_clipped = false;
   };
   struct Ending {
     const trace::CallTree::Slice& slice;
     const Event* event;       ///< Null if the end was not seen.
-    const Event* fields;      ///< The same, or null if that has none of the program's fields.
+    const Event* fields;      ///< `event` if its fields are the program's own; else null.
     std::string_view remark;  ///< Empty, or why the duration is not the true one.
     std::optional<trace::OffCpu> off;
     bool is_wanted;  ///< If not, nothing is to be written of it.
@@ -67,7 +67,7 @@ class SpanExporter : public Exporter {
 
   Span& span(uint64_t number) { return spans_[number]; }
   uint64_t wall_ns(uint64_t time) const { return time + clock_offset_; }
-  /// Whether the current record is read only for the sake of later ones.
+  /// Whether the current record is from an earlier chunk, which is read but not exported.
   bool is_early() const { return earlier_.holds_current(reader_); }
 
  private:

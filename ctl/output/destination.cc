@@ -197,6 +197,11 @@ void Destination::commit_numbered_files() const {
   }
 }
 
+void Destination::refuse_further_files() const {
+  const std::string next = numbered_path(file_count_ + 1);
+  if (!force_ && !staging_.empty() && exists(next)) refuse_to_replace(next);
+}
+
 void Destination::remove_further_files() const {
   for (size_t number = file_count_ + 1; force_ && !staging_.empty() && exists(numbered_path(number));
        ++number)

@@ -68,6 +68,8 @@ class Destination {
   /// The name of such a file. They count from 1, which is `path()`.
   std::string numbered_path(size_t number) const;
   size_t file_count() const { return file_count_; }
+  /// Without `force`, throws if an earlier export left a file with a higher number. Call it before commit().
+  void refuse_further_files() const;
   /// With `force`, removes the files with higher numbers that an earlier export left. Call it after commit().
   void remove_further_files() const;
 

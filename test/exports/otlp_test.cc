@@ -171,6 +171,34 @@ TEST_F(OtlpTest, ABatchJoinsItsFirstRequestAndLinksToTheOthers) {
   EXPECT_EQ(family(), (Args{"a@10", "a@13", "batch@20 in a@10 of a@10, after a@10, after a@13"}));
 }
 
+TEST_F(OtlpTest, AnIdThatSeveralKindsOfRequestUseDoesNotChainThem) {
+  uint64_t at = 0;
+  for (const char* kind : {"get", "put", "put", "get"}) {
+    at += 10;
+    on(100).begin(at, kind).mark(at + 1, 100, kFlow, "queue", 7).end(at + 2, kind);
+    on(101).begin(at + 3, "job").mark(at + 4, 101, kFlow, "queue", 7).end(at + 5, "job");
+  }
+  const Args lines = family();
+  // The first `put` cannot be told from a third stage of `get`.
+  EXPECT_EQ(Args(lines.begin() + 4, lines.end()),
+            (Args{"put@30", "job@33 in put@30 of put@30, after put@30", "get@40",
+                  "job@43 in get@40 of get@40, after get@40"}));
+}
+
+TEST_F(OtlpTest, ASpanWhoseChildrenHaveBeenWrittenKeepsItsTraceAndOnlyLinks) {
+  on(100).begin(1, "a").mark(2, 100, kFlow, "queue", 7).end(3, "a");
+  on(101).begin(4, "work");
+  for (uint64_t time = 10; time < 4020; time += 2) maker_.begin(time, "step").end(time + 1, "step");
+  maker_.mark(5000, 101, kFlow, "queue", 7).end(5001, "work");
+  const Result result = shmtrace_ok({"export", "-o", scratch("a.otlp"), maker_.done()});
+  EXPECT_TRUE(contains(result.err, "1 span is only linked"));
+  const Args lines = family_of(spans_in(scratch("a.otlp")));
+  EXPECT_EQ(lines.at(1), "work@4, after a@1");
+  EXPECT_EQ(
+      std::ranges::count_if(lines, [](const std::string& line) { return line.ends_with(" of work@4"); }),
+      2005);
+}
+
 TEST_F(OtlpTest, CoroutinesThatOverlapAreTracesOfTheirOwn) {
   maker_.begin(10, "co").begin(11, "co").begin(12, "step").end(13, "step").begin(14, "co");
   maker_.mark(20, 100, trace::Role::kTimedEnd, "co", 9000)
@@ -224,6 +252,8 @@ TEST_F(OtlpTest, ALargeExportIsSplitIntoWholeRequestsThatReplaceEarlierOnes) {
   EXPECT_EQ(list_directory(scratch("out")), (Args{"a-000003.otlp", "a-000004.otlp"}));
   EXPECT_EQ(export_by({"--max-size", "200K", "--force"}).status, 0);
   EXPECT_EQ(list_directory(scratch("out")), (Args{"a-000002.otlp", "a.otlp"}));
+  run_ok({"rm", scratch("out/a.otlp")});
+  EXPECT_TRUE(contains(export_by({}).err, "a-000002.otlp' already exists"));
 }
 
 TEST_F(OtlpTest, EventsBeyondTheLimitAreCounted) {

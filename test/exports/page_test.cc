@@ -215,13 +215,45 @@ TEST_F(PageTest, CoroutinesHaveTheTotalOfTheReportAndAWarning) {
   EXPECT_TRUE(run["coroutines"].boolean());
 }
 
-TEST_F(PageTest, OfManyChildrenAWaterfallKeepsTheLongest) {
+TEST_F(PageTest, ThousandsOfShortChildrenAndSleepsAreMergedAndKeepTheirSums) {
   maker_.begin(1, "a:request").begin(2, "a:early").end(500, "a:early");
-  for (uint64_t time = 500; time < 10'500; time += 2) maker_.begin(time, "a:tiny").end(time + 1, "a:tiny");
-  maker_.end(10'501, "a:request");
-  const std::vector<Value> instances = rows_with(run_of()["slowest"]["items"].items(), "name", "a:request");
-  EXPECT_EQ(lines_of(instances.at(0)).at(0), "100 slice 1 a:early 1+498");
-  EXPECT_FALSE(instances[0]["whole"].boolean());
+  for (uint64_t time = 500; time < 30'500; time += 10) maker_.begin(time, "a:db").end(time + 9, "a:db");
+  maker_.end(30'501, "a:request").as({100, 100, 0});
+  for (uint64_t time = 500; time < 30'500; time += 10)
+    maker_.add(time + 1, "sched:sleep").add(time + 8, "sched:run");
+  const Value request = rows_with(run_of()["slowest"]["items"].items(), "name", "a:request").at(0);
+  Args sums;
+  size_t bars = 0;
+  for (const Value& line : request["lines"].items()) {
+    sums.push_back(line["name"].string() + " " + line["count"].text() + " " +
+                   std::to_string(total_of(line["busy"]) / 1000));
+    bars += line["busy"].size();
+  }
+  EXPECT_EQ(sums, (Args{"a:early 1 498", "a:db 3000 27000", " 3000 21000"}));
+  EXPECT_LE(bars, 300U);
+  EXPECT_TRUE(request["whole"].boolean());
+}
+
+TEST_F(PageTest, OfChildrenThatCannotBeMergedAWaterfallKeepsTheLongest) {
+  maker_.begin(1, "a:request").begin(2, "a:early").end(500, "a:early");
+  for (uint64_t time = 500; time < 5000; time += 2)
+    maker_.enter(time, "f" + std::to_string(time)).leave(time + 1, "f" + std::to_string(time));
+  maker_.end(5001, "a:request");
+  const Value request = rows_with(run_of()["slowest"]["items"].items(), "name", "a:request").at(0);
+  EXPECT_EQ(lines_of(request).at(0), "100 slice 1 a:early 1+498");
+  EXPECT_FALSE(request["whole"].boolean());
+}
+
+TEST_F(PageTest, TheSummaryTellsOfACrashAndOfEndsThatWereGuessed) {
+  maker_.start(1, "app")
+      .begin(2, "db:query")
+      .end(3, "db:qeury")
+      .add(9, "shmtrace:process_end", {Field("signal", 6)});
+  const Value run = run_of();
+  EXPECT_EQ(run["killed"].text(), R"json([{name: "app", pid: 100, signal: "6 (Aborted)"}])json");
+  EXPECT_EQ(run["guessed"].integer(), 1);
+  EXPECT_EQ(run["mistakes"].text(), R"([{name: "db:qeury", count: 1, meant: "db:query"}])");
+  EXPECT_TRUE(contains(messages_, "did you mean 'db:query'?"));
 }
 
 TEST_F(PageTest, TheHeapHasItsLevelItsSitesAndItsGraphs) {

@@ -149,7 +149,8 @@ class PageTest(Judge):
               for (int i = 0; i < 1000000; ++i) {{ SHMTRACE_SCOPE("a:job", text); }}
             }}""")
         trace = "<img src=x onerror=alert(2)>"
-        self.call(TOOL, "record", "-o", trace, "--subbuf-size", "4K", "--num-subbuf", "4", "--on-full", "discard", "--", self.build(source))
+        small_ring = ["--subbuf-size", "4K", "--num-subbuf", "4", "--on-full", "discard"]
+        self.call(TOOL, "record", "-o", trace, *small_ring, "--", self.build(source))
         self.show("--by", "text", trace)
         lost = self.rows("report", trace)[0]["lost"]
         self.assertEqual(self.page.texts("main section:first-child .notice b")[0], f"{lost:,} events lost.")
@@ -157,6 +158,32 @@ class PageTest(Judge):
         self.assertEqual(self.page.texts("h1"), ["shmtrace" + trace])
         self.assertEqual(self.page.value("document.querySelectorAll('img, script').length"), 2)
         self.look_at_each_section("lossy")
+
+    def test_a_crash_and_guessed_ends_are_marked_and_top_makes_no_row_new(self) -> None:
+        source = self.folder / "crash.c"
+        source.write_text("""#include <shmtrace/shmtrace.h>
+            #include <signal.h>
+            #include <unistd.h>
+            int main(int argc, char** argv) {
+              for (int i = 0; i < 2000; ++i) { SHMTRACE_SCOPE("a:one"); if (argc == 1) usleep(1); }
+              SHMTRACE_BEGIN("a:two");
+              for (int i = 0; i < 2000; ++i) { SHMTRACE_SCOPE("a:db"); if (argc == 2) usleep(1); }
+              if (argc == 2) raise(SIGKILL);
+              SHMTRACE_END("a:two");
+            }""")
+        program = self.build(source)
+        self.call(TOOL, "record", "--sched", "-o", "before", "--", program)
+        self.call("sh", "-c", '! "$@"', "sh", TOOL, "record", "--sched", "-o", "after", "--", program, "crash")
+        self.show("--diff", "--top", "2", "before", "after")
+        self.assertEqual(self.page.texts(".notice b"), ["Nothing lost.", "A process was killed:", "1 end guessed."])
+        self.assertEqual(len(self.page.texts(ROWS)), 2)
+        self.assertNotIn("new", self.page.texts(".change"))
+        self.show("after")
+        self.assertEqual(self.page.texts(".guessed"), ["1 guessed"])
+        self.page.value("document.querySelector('#slowest select').focus()")
+        self.page.press(*"a:two")
+        self.assertIn("a:db \u00d72,000", self.page.texts("#slowest .label"))
+        self.look_at_each_section("crash")
 
     def test_a_trace_with_nothing_in_it_says_so(self) -> None:
         self.show("-e", "none:*", self.record_shop("shop-trace", [], ["2"]))

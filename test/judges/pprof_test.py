@@ -13,6 +13,7 @@ class PprofTest(Judge):
         table = self.call("go", "tool", "pprof", "-top", "-nodefraction=0", *options, "profile.pb.gz")
         rows = re.findall(r"^ *(\d+)\w* +\S+% +\S+% +(\d+)\w* +\S+% +(.*)$", table, re.MULTILINE)
         self.assertTrue(rows, table)
+        self.assertIn("File: shop\n", table)
         return {name: (int(flat), int(cumulative)) for flat, cumulative, name in rows}
 
     def test_samples(self) -> None:

@@ -1,6 +1,7 @@
 // Sums the time that one thread spent off its CPU, from its context switches.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include "trace/ctf/role.h"
@@ -10,6 +11,13 @@ namespace shmtrace::trace {
 struct OffCpu {
   uint64_t preempted_ns = 0;
   uint64_t asleep_ns = 0;  ///< Includes the wait for a CPU after the thread is woken.
+
+  /// What has been added since `earlier`, `elapsed_ns` ago. The two parts add up to no more than that.
+  OffCpu since(const OffCpu& earlier, uint64_t elapsed_ns) const {
+    const uint64_t asleep = std::min(asleep_ns - std::min(asleep_ns, earlier.asleep_ns), elapsed_ns);
+    return {std::min(preempted_ns - std::min(preempted_ns, earlier.preempted_ns), elapsed_ns - asleep),
+            asleep};
+  }
 };
 
 class CpuClock {

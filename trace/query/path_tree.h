@@ -12,6 +12,9 @@ class PathTree {
  public:
   static constexpr size_t kMaxPaths = 2'000'000;
   static constexpr size_t kMaxDepth = 4096;
+  /// For flame graphs. Spans that nest deeper than this are taken to overlap, as an event loop's requests do,
+  /// and stand side by side. Otherwise N of them would make N paths of up to N frames.
+  static constexpr size_t kMostNestedSpans = 64;
   static constexpr uint32_t kRoot = 0;  ///< The empty path.
 
   struct Path {

@@ -16,6 +16,9 @@ class HeldSpans {
   /// How many spans have been added so far.
   uint64_t count() const { return released_ + spans_.size(); }
 
+  /// Whether all that were added after count() was `since` are still held.
+  bool holds_all_since(uint64_t since) const { return released_ <= since; }
+
   /// `message` is a Span that starts with its trace id. `parent` is 0 for a root.
   void add(const std::string& message, uint64_t id, uint64_t parent) {
     constexpr size_t kTagAndLength = 2;
@@ -37,7 +40,7 @@ class HeldSpans {
     }
   }
 
-  /// Gives up the older half if there are too many.
+  /// Passes the older half on to `requests` if there are too many.
   void trim(const trace::Process& process, Requests& requests) {
     if (spans_.size() >= kMostSpans || bytes_.size() >= kMostBytes)
       release((spans_.size() + 1) / 2, process, requests);

@@ -19,6 +19,7 @@
 #include "ctl/export/otlp/held_spans.h"
 #include "ctl/export/span_exporter.h"
 #include "shm/filter/glob.h"
+#include "shm/text.h"
 
 namespace shmtrace::ctl::otlp {
 namespace {
@@ -60,6 +61,11 @@ class Otlp final : public SpanExporter {
     if (events_outside_ != 0)
       base::log_info(fmt::format("{} in no span, and so left out",
                                  base::count_of(events_outside_, "event is", "events are")));
+    if (not_moved_ != 0)
+      base::log_warning(
+          fmt::format("{} only linked to a flow's trace, since a thousand others had ended inside; pass the "
+                      "flow earlier, or export less with --min-duration",
+                      base::count_of(not_moved_, "span is", "spans are")));
     if (largest_trace_ >= kLargeTrace)
       base::log_warning(fmt::format(
           "the trace of '{}' has {} spans, which a back end may refuse; name the requests in it with --root",
@@ -83,8 +89,9 @@ class Otlp final : public SpanExporter {
     uint64_t size = 0;  ///< How many spans it stands for: itself and its descendants on this thread.
     uint64_t async_id = 0;
     bool is_in_span = false;  ///< It is a span, or a call inside one.
-    bool is_pinned = false;   ///< Others know its trace, which therefore cannot change.
-    uint32_t events = 0;      ///< Those in `tail`, as are `links`.
+    bool is_pinned =
+        false;  ///< A flow or an async span has taken its trace's id, which therefore cannot change.
+    uint32_t events = 0;  ///< Those in `tail`, as are `links`.
     uint32_t links = 0;
     uint32_t dropped_events = 0;
     uint32_t dropped_links = 0;
@@ -157,7 +164,7 @@ class Otlp final : public SpanExporter {
     const size_t depth = ending.slice.depth;
     // What lies below a coroutine's span on its thread's stack is only what was suspended before it.
     if (ending.has_left_stack()) root_classes_.insert(ended.type);
-    if (node.parent != 0 && !node.is_pinned && must_be_root(*ended.type))
+    if (node.parent != 0 && !node.is_pinned && must_be_root(*ended.type) && can_move(thread, number))
       move_to_trace(thread, depth, ended.id, 0);
     if (depth != 0 && span(thread.slices[depth - 1].memo).id == node.parent) {
       nodes_[thread.slices[depth - 1].memo].size += node.size;
@@ -211,28 +218,46 @@ class Otlp final : public SpanExporter {
   uint32_t pass_flow(Thread& thread, const Event& event) {
     const auto async = async_spans_.find(async_key(*thread.process, event.values[0].bits));
     const uint32_t owner = async != async_spans_.end() ? async->second : kNoSpan;
-    const auto is_span = [](const Slice& slice) { return !trace::is_call(slice.type->kind); };
-    const auto innermost = std::find_if(thread.slices.rbegin(), thread.slices.rend(), is_span);
-    const size_t depth = size_t(thread.slices.rend() -
-                                (innermost != thread.slices.rend() ? innermost : thread.slices.rbegin())) -
-                         1;
-    const uint32_t number = thread.slices.empty() ? owner : uint32_t(thread.slices[depth].memo);
-    if (number == kNoSpan) return kNoSpan;
-
-    const auto passing_of = [&](uint32_t each) {
-      return Passing{span(each).id, nodes_[each].root, span(each).name->hash, thread.process->shown_pid};
-    };
-    FlowTable::Flow& flow = flows_.find(flow_id_of(event), passing_of(number));
-    const Passing source = flow.last.id != 0 || owner == kNoSpan ? flow.last : passing_of(owner);
-    Node& node = nodes_[number];
-    if (source.id != 0 && source.id != span(number).id) {
-      add_link(node, source, event.type->name);
-      if (!thread.slices.empty() && !node.is_pinned && node.root != source.root)
-        move_to_trace(thread, depth, source.root, source.id);
+    if (thread.slices.empty()) {
+      if (owner != kNoSpan) link_to_source(thread, event, owner, owner).last = passing_of(thread, owner);
+      return owner;
     }
-    if (!thread.slices.empty()) pin(thread, depth);
-    flow.last = passing_of(number);
+    size_t depth = thread.slices.size() - 1;
+    while (depth != 0 && trace::is_call(thread.slices[depth].type->kind)) --depth;
+    if (trace::is_call(thread.slices[depth].type->kind)) depth = thread.slices.size() - 1;
+    const auto number = uint32_t(thread.slices[depth].memo);
+    FlowTable::Flow& flow = link_to_source(thread, event, number, owner);
+    const Passing source = flow.last;
+    if (source.id != 0 && !nodes_[number].is_pinned && nodes_[number].root != source.root) {
+      if (can_move(thread, number)) {
+        move_to_trace(thread, depth, source.root, source.id);
+      } else {
+        ++not_moved_;
+      }
+    }
+    pin(thread, depth);
+    flow.last = passing_of(thread, number);
     return number;
+  }
+
+  /// Returns the flow, whose `last` is the span that it comes from, if there is one. `owner` is the async
+  /// span that has its id.
+  FlowTable::Flow& link_to_source(const Thread& thread, const Event& event, uint32_t number, uint32_t owner) {
+    FlowTable::Flow& flow =
+        flows_.find(flow_id_of(event), shm::hash_bytes(event.type->name), passing_of(thread, number));
+    if (flow.last.id == 0 && owner != kNoSpan) flow.last = passing_of(thread, owner);
+    if (flow.last.id != 0 && flow.last.id != span(number).id)
+      add_link(nodes_[number], flow.last, event.type->name);
+    return flow;
+  }
+
+  Passing passing_of(const Thread& thread, uint32_t number) {
+    return {span(number).id, nodes_[number].root, span(number).name->hash, thread.process->shown_pid};
+  }
+
+  /// Descendants that have been written would be left behind in the old trace.
+  bool can_move(Thread& thread, uint32_t number) {
+    return held_by(thread).holds_all_since(nodes_[number].held_since);
   }
 
   void add_link(Node& node, const Passing& to, const std::string& flow) {
@@ -298,6 +323,7 @@ class Otlp final : public SpanExporter {
   std::vector<uint64_t> spare_held_;
   std::string message_;
   uint64_t events_outside_ = 0;
+  uint64_t not_moved_ = 0;
   uint64_t largest_trace_ = 0;
   const std::string* largest_name_ = nullptr;
 };

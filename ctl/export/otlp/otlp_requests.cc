@@ -92,6 +92,8 @@ void Requests::write_request() {
 
 void Requests::finish() {
   write_request();
+  if (request_ > 2 && output_.file_count() == 1)
+    base::log_warning("the output is not a file, so it is one request that is larger than --max-size");
   if (too_large_ != 0)
     base::log_warning(fmt::format("{} larger than --max-size, so a back end may refuse the file of each",
                                   base::count_of(too_large_, "span is", "spans are")));

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <protozero/pbf_writer.hpp>
+#include <stdexcept>
 
 #include "base/printable.h"
 #include "ctl/export/profile.h"
@@ -83,6 +84,8 @@ class Pprof final : public Profile {
       : Profile(request.weight, Detail::kLines),
         file_(request.output.as_binary_file("a pprof profile")),
         clock_offset_(request.info.clock_offset_ns) {
+    if (request.output.path().ends_with(".zst"))
+      throw std::invalid_argument("pprof reads only gzip; end the name in .pb.gz");
     if (!file_.is_compressed()) file_.compress_with(make_gzip());
   }
 
@@ -92,10 +95,13 @@ class Pprof final : public Profile {
     const ValueNames names = value_names(weight());
     if (names.count != nullptr) add_sample_type(names.count, "count");
     add_sample_type(names.amount, is_in_bytes(weight()) ? "bytes" : "nanoseconds");
-    // pprof takes the first mapping for the program's, and an outermost frame is most often in that.
+    // pprof takes the first mapping for the program's.
     for (const uint32_t index : order) {
-      if (paths[index].depth > 1 && !name_of(paths[index]).module.empty())
-        mapping_id(name_of(paths[index]).module);
+      const std::string_view module = name_of(paths[index]).module;
+      if (!module.starts_with('/') || module.find(".so", module.rfind('/')) != std::string_view::npos)
+        continue;
+      mapping_id(std::string(module));
+      break;
     }
     for (const uint32_t index : order) {
       if (paths[index].self != 0) add_sample(paths, index, names.count != nullptr);

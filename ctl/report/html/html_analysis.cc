@@ -1,5 +1,6 @@
 // report --html: writes one page, with its data, styles and script inside it.
 #include <fmt/core.h>
+#include <sys/stat.h>
 
 #include <stdexcept>
 
@@ -85,13 +86,16 @@ class HtmlAnalysis final : public Analysis {
   }
 
   void write(Rows& rows) override {
+    // Two runs are joined by the script, which then cuts the table.
+    const size_t top = rows.section({}).limit(kMostRows);
     std::vector<Row> runs;
     for (PageRun& run : runs_)
       runs.push_back(
-          data_of(run, breakdown_, rows.section({}).limit(kMostRows), kMostDataBytes / runs_.size()));
+          data_of(run, breakdown_, request_->diff ? kMostRows : top, kMostDataBytes / runs_.size()));
     const std::string data = Row()
                                  .add("version", base::kVersion)
                                  .add("selection", shown(text_of_selection(request_->selection)))
+                                 .add("top", top)
                                  .add("runs", runs)
                                  .json();
     std::string& out = file_->text();
@@ -118,6 +122,13 @@ class HtmlAnalysis final : public Analysis {
  private:
   // Only an earlier report is replaced.
   void open_output() {
+    struct stat status {};
+    if (stat(path_.c_str(), &status) == 0 && S_ISDIR(status.st_mode))
+      throw std::invalid_argument(
+          fmt::format("'{}' is a directory; name the page first, as in --html report.html DIR", path_));
+    if (without_compression(path_) != path_)
+      throw std::invalid_argument(
+          "a browser cannot open a compressed page; end the name after --html in .html");
     if (trace::regular_file_size(path_).value_or(0) != 0 && path_ != "-" && path_ != "/dev/stdout" &&
         trace::read_file_start(path_, kPageStart.size()) != kPageStart)
       throw std::runtime_error(

@@ -88,7 +88,13 @@ std::vector<Row> line_rows(PageRun& run, const Waterfall& instance) {
   std::ranges::sort(bars, {},
                     [](const Bar& bar) { return std::tuple(bar.begin, bar.depth, bar.kind, bar.end); });
   std::map<std::tuple<Path, int32_t, Bar::Kind, uint32_t, uint32_t>, size_t> line_numbers;
-  std::map<Path, std::pair<Bar, std::vector<uint64_t>>> lines;
+  struct Line {
+    Bar example;
+    uint64_t count = 0;
+    std::vector<uint64_t> times;
+    std::vector<uint64_t> busy;
+  };
+  std::map<Path, Line> lines;
   std::map<int32_t, Path> latest;  // The path of each thread's latest slice.
   const trace::CallTree::Slice& slice = instance.slice;
   for (const Bar& bar : bars) {
@@ -98,19 +104,22 @@ std::vector<Row> line_rows(PageRun& run, const Waterfall& instance) {
     path.push_back(
         line_numbers.try_emplace({path, bar.tid, bar.kind, bar.depth, bar.name}, line_numbers.size())
             .first->second);
-    auto& [example, times] = lines[path];
-    example = bar;
+    Line& line = lines[path];
+    line.example = bar;
+    line.count += bar.count;
     const uint64_t begin = std::clamp(bar.begin, slice.begin, slice.end);
-    times.insert(times.end(), {begin - slice.begin, std::clamp(bar.end, begin, slice.end) - begin});
+    line.times.insert(line.times.end(), {begin - slice.begin, std::clamp(bar.end, begin, slice.end) - begin});
+    line.busy.push_back(std::min(bar.busy_ns(), line.times.back()));
   }
   std::vector<Row> rows;
   for (const auto& [path, line] : lines) {
-    const Bar& bar = line.first;
+    const Bar& bar = line.example;
     const std::string name = bar.kind == Bar::Kind::kSlice ? run.subject(bar.name).name
                              : bar.name != 0               ? run.waterfalls.text(bar.name)
                                                            : "";
     Row& row = rows.emplace_back().add("tid", bar.tid).add("kind", kBarKinds[size_t(bar.kind)]);
-    row.add("depth", bar.depth).add("name", shown(name)).add("bars", numbers(line.second));
+    row.add("depth", bar.depth).add("name", shown(name)).add("bars", numbers(line.times));
+    row.add("busy", numbers(line.busy)).add("count", line.count);
   }
   return rows;
 }
@@ -267,6 +276,20 @@ Row summary_data(PageRun& run) {
   }
   data.add("losses", losses).add("stalls", trouble_row(run.stalls, run.axis)).add("unpaired", run.unpaired);
   data.add("damaged", run.reader.is_damaged()).add("groups_overflowed", run.groups.has_overflowed());
+  std::vector<Row> killed;
+  for (const Killed& process : run.killed)
+    killed.push_back(
+        Row().add("name", shown(process.name)).add("pid", process.pid).add("signal", process.signal));
+  data.add("killed", killed).add("killed_count", run.killed_count).add("filtered", run.is_filtered);
+  uint64_t guessed = 0;
+  for (const PageRow& row : run.rows) guessed += row.guessed;
+  std::vector<Row> mistakes;
+  for (const LoneEnds::Finding& ends : run.lone_ends) {
+    if (!ends.meant.empty() && mistakes.size() < kMostListed)
+      mistakes.push_back(
+          Row().add("name", shown(ends.name)).add("count", ends.count).add("meant", shown(ends.meant)));
+  }
+  data.add("guessed", guessed).add("mistakes", mistakes);
   data.add("coroutines", run.has_coroutines());
   const std::vector<ProcessHeap>& heaps = run.heap.heaps();
   data.add("heap_estimated", std::ranges::any_of(heaps, &ProcessHeap::is_estimate));

@@ -4,9 +4,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cstring>
 
 #include "ctl/report/analysis.h"
 #include "ctl/report/time/counter_values.h"
+#include "ctl/report/time/remarks.h"
 #include "trace/model/fields.h"
 #include "trace/model/sample.h"
 
@@ -16,9 +18,6 @@ namespace {
 constexpr size_t kMostSeries = 1000;
 constexpr size_t kMostPrograms = 8;
 constexpr size_t kMostThreadRows = 200;
-// As in the flame graphs of `export`, spans that nest deeper than this are taken to overlap, and stand side
-// by side.
-constexpr uint32_t kMostSpansInPath = 64;
 
 trace::Selection with_context(trace::Selection selection) {
   selection.with_switches = true;
@@ -49,7 +48,8 @@ PageRun::PageRun(const trace::Selection& selection, const Breakdown& breakdown)
             .on_stack = [this](const auto& owner, const auto* stack,
                                const auto& figures) { add_heap_stack(owner, stack, figures); },
             .on_change = [this](trace::ImageKey image, uint64_t time,
-                                uint64_t bytes) { add_heap_level(image, time, bytes); }}) {}
+                                uint64_t bytes) { add_heap_level(image, time, bytes); }}),
+      counts_switches_(!selection.chooses_events()) {}
 
 [[gnu::always_inline]] inline PageRow& PageRun::row_of(uint32_t subject, uint32_t group) {
   PageRow*& row =
@@ -79,12 +79,18 @@ void PageRun::read() {
     row.key = {
         named.name, named.is_function ? RowKey::Kind::kFunction : RowKey::Kind::kSpan, {groups, row.group}};
   }
+  std::vector<TimeRow> counts;
+  counts.reserve(rows.size());
+  for (const PageRow& row : rows) counts.push_back({row.key, row.calls, row.guessed});
+  lone_ends = lone_ends_.findings(counts);
 }
 
 int PageRun::warn() {
   uint64_t lost = 0;
   for (const auto& [cause, trouble] : losses) lost += trouble.amount;
   if (lost != 0) log_warning(fmt::format("{}, so the page's figures are too low", events_lost(lost)));
+  tell_of_lone_ends(lone_ends, "the trace");
+  if (events == 0) log_info("no event is selected, so the page has only its summary");
   unpaired_.warn(tree_);
   if (groups.has_overflowed()) log_warning(Breakdown::overflow_warning());
   return reader.finish();
@@ -117,7 +123,7 @@ void PageRun::begin(const trace::Event& event) {
   // Async spans overlap the threads' time, so they stand apart.
   if (event.type->role == trace::Role::kAsyncBegin) [[unlikely]]
     open.path = time.child(open.path, time.name_id("[async]", Flame::Kind::kSpan));
-  if (!known.is_function && open.spans++ >= kMostSpansInPath) [[unlikely]]
+  if (!known.is_function && open.spans++ >= trace::PathTree::kMostNestedSpans) [[unlikely]]
     open.path = time.parent_of(open.path);
   if (std::exchange(known.last_parent, open.path) != open.path)
     known.last_path = time.child(open.path, known.flame_name);
@@ -174,6 +180,8 @@ void PageRun::end(const trace::CallTree::Slice& slice, const trace::Event* endin
     begin(event);
   } else if (trace::is_counter(event)) {
     add_counter(event);
+  } else if (kind == shm::MarkerKind::kEnd) {
+    lone_ends_.add(event, tree_);
   } else if (!trace::is_end(kind)) {
     others.add(event, is_context);
   }
@@ -191,7 +199,7 @@ bool PageRun::add_special(const trace::Event& event, const trace::Record& record
     return false;
   }
   if (trace::is_of_kernel(type)) {
-    events += reader.is_context() ? 0 : 1;
+    events += reader.is_context() || (trace::is_switch(type) && !counts_switches_) ? 0 : 1;
     trace::is_switch(type) ? waterfalls.add_switch(event) : add_sample(event);
     return false;
   }
@@ -206,8 +214,8 @@ bool PageRun::add_special(const trace::Event& event, const trace::Record& record
   return true;
 }
 
-// The reports of locks and of the heap remember each process that they hear of, so they hear only of those
-// that concern them.
+// LockReport and HeapReport keep every process whose notes they are given. To bound memory, they get notes
+// only once the trace has had locks, or of a process that has allocated.
 void PageRun::add_note(const trace::Event& note, const trace::Record& record) {
   const trace::Role role = note.type->role;
   const trace::ImageKey image = trace::image_of(note.origin);
@@ -217,7 +225,12 @@ void PageRun::add_note(const trace::Event& note, const trace::Record& record) {
   if (role == trace::Role::kProcessStart && programs.size() < kMostPrograms)
     programs.emplace(trace::text_of(note, "name"));
   if (role == trace::Role::kFreesMissed || role == trace::Role::kFiltered) heap.add(record);
+  is_filtered |= role == trace::Role::kFiltered;
   if (!trace::ends_image(*note.type)) return;
+  if (const auto signal = int(trace::number_of(note, "signal"));
+      signal != 0 && ++killed_count <= kMostPrograms)
+    killed.push_back(
+        {processes.image(image).name, image.first, fmt::format("{} ({})", signal, strsignal(signal))});
   if (has_locks_) locks.add(record);
   if (heap_owners_.contains(image)) heap.add(record);
   waterfalls.end_image(note);

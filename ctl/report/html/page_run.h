@@ -11,6 +11,7 @@
 #include "ctl/report/html/waterfalls.h"
 #include "ctl/report/locks/lock_report.h"
 #include "ctl/report/time/event_counts.h"
+#include "ctl/report/time/lone_ends.h"
 #include "ctl/report/unpaired_spans.h"
 
 namespace shmtrace::ctl::html {
@@ -41,6 +42,13 @@ struct ThreadTimes {
   uint64_t switches = 0;
 
   uint64_t on_cpu_ns() const { return total_ns - std::min(total_ns, off.preempted_ns + off.asleep_ns); }
+};
+
+/// A process that a signal ended.
+struct Killed {
+  std::string name;
+  int32_t pid = 0;
+  std::string signal;
 };
 
 enum class FlameKind : uint8_t { kTime, kOnCpu, kAsleep, kAllocated, kPeak, kLeaked, kLocks, kCount };
@@ -80,6 +88,10 @@ class PageRun {
   std::set<std::string> programs;         ///< The first few names of processes.
   std::map<std::string, Trouble> losses;  ///< By cause.
   Trouble stalls;
+  std::vector<Killed> killed;  ///< The first few.
+  uint64_t killed_count = 0;
+  bool is_filtered = false;  ///< A note says that some events were recorded with --filter or --sample.
+  std::vector<LoneEnds::Finding> lone_ends;
   std::deque<PageRow> rows;
   EventCounts others;
   std::deque<Series> counters;
@@ -130,6 +142,8 @@ class PageRun {
 
   trace::CallTree tree_{[this](const trace::CallTree::Slice& slice) { end(slice, nullptr); }};
   UnpairedSpans unpaired_;
+  LoneEnds lone_ends_;
+  bool counts_switches_;  ///< Under a selection of events, they are read without being selected.
   std::vector<Open> open_;
   std::vector<uint32_t> spare_tags_;
   std::vector<KnownSubject> subjects_;

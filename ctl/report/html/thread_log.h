@@ -1,10 +1,10 @@
 // What a thread has done inside the slices that it has open, so that a waterfall can be drawn when one turns
-// out to be slow. Its memory is bounded: when it is full, it forgets what would be narrowest in any such
-// waterfall.
+// out to be slow. Its memory is bounded: when it is full, it merges narrow bars that lie close together, and
+// if need be drops the narrowest.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
-#include <string>
 #include <vector>
 
 #include "trace/model/cpu_clock.h"
@@ -21,7 +21,15 @@ struct Bar {
   int32_t tid = 0;
   uint32_t depth = 0;
   Kind kind = Kind::kSlice;
+  uint32_t count = 1;    ///< How many neighbours have been merged into it.
+  uint64_t idle_ns = 0;  ///< The time between those.
+
+  uint64_t busy_ns() const { return end - begin - std::min(idle_ns, end - begin); }
 };
+
+/// Shortens the bars of a waterfall from `begin` to `end`, by merging neighbours. If that is not enough, it
+/// drops the narrowest and returns false.
+bool fit_bars(std::vector<Bar>& bars, uint64_t begin, uint64_t end);
 
 struct ThreadLog {
   struct Open {
@@ -68,6 +76,7 @@ struct ThreadLog {
   static constexpr size_t kMostBars = 2048;
 
   void thin_out(uint64_t now);
+  void drop_narrowest(uint64_t now);
 };
 
 }  // namespace shmtrace::ctl::html

@@ -70,7 +70,8 @@ class ValueSeries {
 /// Counts durations by the time of their ends, and by their bin. There are four bins for each power of two.
 class LatencyMap {
  public:
-  /// `room` is the number of bins that all maps together may still allocate. A map that finds none is lost.
+  /// `room` is the number of bins that all maps together may still allocate. If it needs one more
+  /// and there is no room, this map gives up all its counts, and its row has no charts.
   void add(const TimeAxis& axis, uint64_t time, uint64_t duration, size_t& room) {
     const size_t bin = bin_of(duration);
     if (bin - first_bin_ >= bins_.size() || bins_[bin - first_bin_] == nullptr || shift_ != axis.shift())

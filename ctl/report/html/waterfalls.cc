@@ -13,20 +13,9 @@ namespace {
 constexpr size_t kSlowestSpans = 5;
 constexpr size_t kSlowestCalls = 3;
 constexpr size_t kMostRankedFunctions = 2000;
-constexpr size_t kMostDrawnBars = 300;
 constexpr size_t kMostTexts = 100'000;
 // A trace does not record the end of a thread. Past this many, those with nothing open are forgotten.
 constexpr size_t kMostThreads = 16'384;
-
-/// Returns whether all fitted.
-bool keep_widest(std::vector<Bar>& bars) {
-  if (bars.size() <= kMostDrawnBars) return true;
-  std::ranges::nth_element(bars, bars.begin() + kMostDrawnBars, std::greater<>(),
-                           [](const Bar& bar) { return bar.end - bar.begin; });
-  bars.resize(kMostDrawnBars);
-  bars.shrink_to_fit();
-  return false;
-}
 
 /// If both ends have a field, the beginning's counts.
 std::string fields_text(const trace::Event* beginning, const trace::Event* ending) {
@@ -91,7 +80,7 @@ void Waterfalls::add_switch(const trace::Event& event) {
   if (thread.clock.is_off()) thread.add({thread.last_switch, event.time, 0, thread.tid, 0, thread.off_kind});
   thread.clock.add_switch(role, thread.last_switch = event.time);
   thread.off_kind = role == trace::Role::kPreempt ? Bar::Kind::kPreempted : Bar::Kind::kAsleep;
-  thread.switches += thread.clock.is_off() ? 1 : 0;
+  thread.switches += thread.clock.is_off() && !reader_.is_context() ? 1 : 0;
   if (role != trace::Role::kThreadExit) return;
   const auto ended = threads_.find({thread.recording, thread.pid, thread.tid});
   retire(ended, std::next(ended), [](const ThreadLog& /*thread*/) { return true; });
@@ -133,9 +122,8 @@ void Waterfalls::join(uint32_t async, const trace::Event& event) {
   const ThreadLog& thread = thread_of(event.origin);
   if (thread.open.empty()) return;
   const uint32_t tag = thread.open.back().tag;
-  if (std::ranges::count(candidates_[async].partners, tag) != 0) return;
-  candidates_[async].partners.push_back(tag);
-  candidates_[tag].partners.push_back(async);
+  candidates_[async].partners.insert(tag);
+  candidates_[tag].partners.insert(async);
 }
 
 void Waterfalls::add_leg(Candidate& async, const ThreadLog& thread, uint32_t tag, uint64_t end) {
@@ -147,7 +135,7 @@ void Waterfalls::add_leg(Candidate& async, const ThreadLog& thread, uint32_t tag
   async.is_whole &= thread.copy_since(from, depth, async.bars);
   for (Bar& bar : std::span(async.bars).subspan(first))
     bar.depth = bar.kind == Bar::Kind::kSlice ? bar.depth - depth + 1 : 0;
-  async.is_whole &= keep_widest(async.bars);
+  async.is_whole &= fit_bars(async.bars, async.begin, std::max(from, end));
 }
 
 void Waterfalls::end_async(const trace::CallTree::Slice& slice, const trace::Event* ending) {
@@ -160,7 +148,7 @@ void Waterfalls::end_async(const trace::CallTree::Slice& slice, const trace::Eve
   Candidate& async = candidates_[tag];
   for (const uint32_t partner : async.partners) {
     if (ranked != nullptr) add_leg(async, *candidates_[partner].thread, partner, slice.end);
-    std::erase(candidates_[partner].partners, tag);
+    candidates_[partner].partners.erase(tag);
   }
   async.partners.clear();
   if (ranked == nullptr) return;
@@ -180,18 +168,16 @@ const ThreadLog::Delays* Waterfalls::end(const trace::CallTree::Slice& slice, co
   ThreadLog& thread = *candidate.thread;
   for (const uint32_t async : candidate.partners) {
     add_leg(candidates_[async], thread, tag, slice.end);
-    std::erase(candidates_[async].partners, tag);
+    candidates_[async].partners.erase(tag);
   }
-  candidate.partners.clear();
+  if (!candidate.partners.empty()) candidate.partners.clear();
 
   const trace::Role role = ending != nullptr ? ending->type->role : trace::Role::kNone;
   const bool has_stayed = role != trace::Role::kTimedEnd;
   const bool has_cpu = thread.clock.has_switched() && has_stayed && ending != nullptr;
   const ThreadLog::Delays now = thread.delays_until(slice.end);
   const ThreadLog::Delays& then = candidate.at_begin;
-  delays_ = {{now.off.preempted_ns - std::min(now.off.preempted_ns, then.off.preempted_ns),
-              now.off.asleep_ns - std::min(now.off.asleep_ns, then.off.asleep_ns)},
-             now.lock_wait_ns - then.lock_wait_ns,
+  delays_ = {now.off.since(then.off, slice.end - slice.begin), now.lock_wait_ns - then.lock_wait_ns,
              now.stall_ns - then.stall_ns};
   const bool is_wait = role == trace::Role::kLockWait || role == trace::Role::kConditionWait;
   if (Waterfall* ranked = is_wait ? nullptr : rank(slice, ending, is_function)) [[unlikely]] {
@@ -200,7 +186,7 @@ const ThreadLog::Delays* Waterfalls::end(const trace::CallTree::Slice& slice, co
       ranked->has_cpu = has_cpu;
       ranked->delays = delays_;
       ranked->is_whole = thread.copy_since(slice.begin, uint32_t(slice.depth), ranked->bars);
-      ranked->is_whole &= keep_widest(ranked->bars);
+      ranked->is_whole &= fit_bars(ranked->bars, slice.begin, slice.end);
       for (Bar& bar : ranked->bars) bar.depth -= bar.kind == Bar::Kind::kSlice ? uint32_t(slice.depth) : 0;
     }
     ranked->recording = thread.recording;

@@ -5,8 +5,8 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <tuple>
-#include <unordered_map>
 
 #include "ctl/report/html/thread_log.h"
 #include "trace/model/call_tree.h"
@@ -76,7 +76,7 @@ class Waterfalls {
     uint64_t begin = 0;
     ThreadLog::Delays at_begin;
     /// A slice has the tags of the async spans that it works on, and an async span those of such slices.
-    std::vector<uint32_t> partners;
+    std::set<uint32_t> partners;
     std::vector<Bar> bars;  ///< Of an async span: those of the slices that have ended.
     bool is_whole = true;
   };

@@ -34,11 +34,13 @@ std::vector<const TimeRow*> flooders(const TimeReport& report) {
   return tiny;
 }
 
-void tell_of_lone_ends(const TimeReport& report, const std::string& trace) {
+}  // namespace
+
+void tell_of_lone_ends(const std::vector<LoneEnds::Finding>& findings, const std::string& trace) {
   constexpr size_t kMostNames = 5;
   size_t mistakes = 0;
   std::vector<std::string> others;
-  for (const LoneEnds::Finding& ends : report.lone_ends.findings(report.rows)) {
+  for (const LoneEnds::Finding& ends : findings) {
     const std::string name = base::printable(ends.name);
     const std::string meant = base::printable(ends.meant);
     if (meant.empty()) {
@@ -64,8 +66,6 @@ void tell_of_lone_ends(const TimeReport& report, const std::string& trace) {
                   trace, base::join(others, ", ")));
 }
 
-}  // namespace
-
 void tell_of_no_rows(const TimeReport& report, const trace::Selection& selection, const std::string& trace) {
   std::string message = selection.takes_everything()
                             ? fmt::format("{} has no spans or functions", trace)
@@ -82,7 +82,7 @@ void warn_of_shortfalls(const TimeReport& report, const std::string& trace) {
   const auto is_of_samples = [](const TimeRow& row) { return row.key.name == shm::names::kCpuSample; };
   if (report.rows.empty() && std::ranges::any_of(report.others.as_time_rows(), is_of_samples))
     log_info(fmt::format("{} has samples but no spans; to see its functions, add --profile", trace));
-  tell_of_lone_ends(report, trace);
+  tell_of_lone_ends(report.lone_ends.findings(report.rows), trace);
   report.warn_of_unpaired();
   if (report.lost != 0)
     log_warning(fmt::format("{}, so calls and times are too low in {}", events_lost(report.lost), trace));

@@ -127,4 +127,5 @@ const formatValue = value =>
   Math.abs(value) >= 1e15 ? value.toExponential(2) : value.toLocaleString('en-US', {maximumSignificantDigits: 7});
 
 /** @type {(share: number) => string} */
-const formatShare = share => `${(100 * share).toFixed(share > 0 && share < 0.0995 ? 1 : 0)}%`;
+const formatShare = share =>
+  `${(100 * share).toFixed((share > 0 && share < 0.0995) || (share > 0.99 && share < 1) ? 1 : 0)}%`;

@@ -42,8 +42,23 @@ function troublesOf(run) {
         `They waited ${countOf(stalls.times, 'time')} for shmtrace, at most ${formatDuration(stalls.largest)}. ` +
         'Durations include that.', [stalls]));
   }
-  if (notices.length === 0) notices.push(notice('good', 'Complete.', 'No event was lost, and no thread stalled.'));
-  if (run.unpaired > 0) notices.push(notice('warn', `${countOf(run.unpaired, 'async span')} had no end.`, 'No figure includes them.'));
+  if (run.killed.length > 0) {
+    const names = run.killed.map(({name, pid, signal}) => `${name} ${pid} by signal ${signal}`);
+    notices.push(notice('bad', `${run.killed_count === 1 ? 'A process was' : `${run.killed_count} processes were`} killed:`,
+        `${names.join(', ')}${run.killed_count > names.length ? ' and more' : ''}.`));
+  }
+  if (run.guessed > 0) {
+    const hints = run.mistakes.map(({name, count, meant}) =>
+      ` ${countOf(count, 'end')} of '${name}' had no beginning, while '${meant}' was left open.`);
+    notices.push(notice('warn', `${countOf(run.guessed, 'end')} guessed.`,
+        `The trace lacks them, so the marked rows' durations may be wrong.${hints.join('')}`));
+  }
+  if (run.events === 0) notices.push(notice('warn', 'No events.', 'The trace or the selection is empty.'));
+  if (notices.length === 0) notices.push(notice('good', 'Nothing lost.', 'No event was dropped, and no thread stalled.'));
+  if (run.filtered) notices.push(notice('warn', 'Recorded with --filter or --sample.', 'Figures cover only what passed.'));
+  if (run.unpaired > 0) {
+    notices.push(notice('warn', `${countOf(run.unpaired, 'async span')} had no end.`, 'No figure includes them.'));
+  }
   if (run.groups_overflowed) notices.push(notice('warn', 'Too many values.', 'The later ones are summed as (other values).'));
   if (run.coroutines) {
     notices.push(notice('warn', 'Spans were suspended, as in coroutines.',
@@ -57,21 +72,24 @@ function summarySection(runs) {
   return {title: 'Summary', content: [sideBySide(runs, run => {
     const facts = [
       ['Length', formatDuration(run.length_ns)], ['Events', formatCount(run.events)], ['Programs', run.programs],
-      ['Hosts', run.hosts], ['Began', run.events > 0 ? `${new Date(run.began_ms).toISOString().slice(0, 19).replace('T', ' ')} UTC` : ''],
+      ['Hosts', run.hosts],
+      ['Began', run.events > 0 ? `${new Date(run.began_ms).toISOString().slice(0, 19).replace('T', ' ')} UTC` : ''],
     ];
     return make('div', '', ...troublesOf(run), make('dl', 'facts', ...facts.map(
         ([name, value]) => value !== '' && make('div', '', make('dt', '', name), make('dd', '', value)))));
   })]};
 }
 
-/** @type {(runs: Run[]) => Section} */
-function spansSection(runs) {
+/** @type {(runs: Run[], top: number) => Section} */
+function spansSection(runs, top) {
   if (runs.every(run => run.spans.items.length === 0)) return undefined;
-  const table = spanTable(runs);
+  const table = spanTable(runs, top);
   return {
     title: runs.some(run => run.spans.items.some(row => row.kind === 'span')) ? 'Spans' : 'Functions',
     hint: runs.length === 2 ? 'Largest change of total time first. Open a row for its charts.' : 'Open a row for its charts.',
-    tools: [runs.length === 1 && runs[0].spans.items.some(row => row.cpu) && cpuLegend(), searchBox('Filter by name', table.filter)],
+    tools: [
+      runs.length === 1 && runs[0].spans.items.some(row => row.cpu) && cpuLegend(), searchBox('Filter by name', table.filter),
+    ],
     content: [table.element, ...runs.map(run => leftOutOf(run.spans, 'rows, with the least time'))],
   };
 }
@@ -156,7 +174,8 @@ function tableOf(part, columns, sortedBy) {
 /** @type {(runs: Run[]) => Section} */
 function heapSection(runs) {
   if (runs.every(run => run.sites.items.length === 0)) return undefined;
-  return {title: 'Heap', hint: 'What was allocated while tracing.', content: [sideBySide(runs, run => make('div', '',
+  return {title: 'Heap', hint: 'What was allocated while tracing. Not freed leaves out what libc keeps for itself.',
+    content: [sideBySide(runs, run => make('div', '',
       run.heap_estimated && make('p', 'notice warn', 'These figures are estimates, from sampled allocations.'),
       run.heap_doubtful && make('p', 'notice warn', 'Some releases may be missing, so leaks may be false.'),
       seriesCharts(runs, run, 'heaps', formatSize),
@@ -174,6 +193,7 @@ function locksSection(runs) {
   if (runs.every(run => run.locks.items.length === 0)) return undefined;
   return {title: 'Locks', content: [sideBySide(runs, run => tableOf(run.locks, [
     textColumn('Lock', lock => lock.name),
+    numberColumn('Pid', lock => lock.pid, String),
     numberColumn('Waited', lock => lock.wait_ns, formatDuration),
     numberColumn('Waits', lock => lock.waits, formatCount),
     numberColumn('Max', lock => lock.max_ns, formatDuration),
@@ -187,6 +207,7 @@ function threadsSection(runs) {
   if (runs.every(run => run.threads.items.length === 0)) return undefined;
   return {title: 'Threads', tools: [cpuLegend()], content: [sideBySide(runs, run => tableOf(run.threads, [
     textColumn('Thread', thread => `${thread.name} ${thread.tid}`),
+    numberColumn('Pid', thread => thread.pid, String),
     numberColumn('On CPU', thread => thread.cpu[0], formatDuration),
     numberColumn('Preempted', thread => thread.cpu[1], formatDuration),
     numberColumn('Asleep', thread => thread.cpu[2], formatDuration),

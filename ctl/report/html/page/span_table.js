@@ -1,6 +1,9 @@
 // The table of spans and functions, for one run or for two.
 
-/** @typedef {{name: string, group: string, kind: string, rows: (SpanRow | undefined)[]}} SpanEntry One row of each run. */
+/**
+ * One row of each run. It is `unlisted` if a run lacks it and has left rows out, so that it may have had it.
+ * @typedef {{name: string, group: string, kind: string, rows: (SpanRow | undefined)[], unlisted?: boolean}} SpanEntry
+ */
 
 /** @type {(runs: Run[]) => SpanEntry[]} */
 function spanEntries(runs) {
@@ -16,7 +19,8 @@ function spanEntries(runs) {
       entries.set(key, entry);
     }
   });
-  return [...entries.values()];
+  const isCut = runs.map(({spans}) => spans.items.length !== spans.count);
+  return [...entries.values()].map(entry => ({...entry, unlisted: entry.rows.some((row, index) => !row && isCut[index])}));
 }
 
 /** @type {(entry: SpanEntry, runs: Run[]) => HTMLElement} */
@@ -41,12 +45,13 @@ function changeColumn(title, figure, format) {
   return {
     title,
     classes: 'number',
-    value: entry => valuesOf(entry)[1] - valuesOf(entry)[0],
+    value: entry => entry.unlisted ? 0 : valuesOf(entry)[1] - valuesOf(entry)[0],
     show: entry => {
       const [before, after] = valuesOf(entry);
-      const change = after / before - 1;
+      const change = entry.unlisted ? 0 : after / before - 1;
       const verdict = format !== formatDuration || !(Math.abs(change) >= 0.05) ? '' : change > 0 ? 'worse' : 'better';
-      const text = !entry.rows[0] ? 'new' : !entry.rows[1] ? 'gone' : before === after ? '0%' :
+      const text = entry.unlisted ? 'not listed' : !entry.rows[0] ? 'new' : !entry.rows[1] ? 'gone' :
+          before === after ? '0%' :
           change >= 9 ? `\u00d7${formatIn(after / Math.max(1, before), [[1, '']])}` :
           (change > 0 ? '+' : '\u2212') + formatShare(Math.abs(change));
       const [then, now] = entry.rows.map(row => row ? format(figure(row)) : '\u2013');
@@ -55,8 +60,8 @@ function changeColumn(title, figure, format) {
   };
 }
 
-/** @type {(runs: Run[]) => {element: HTMLElement, filter: (text: string) => void}} */
-function spanTable(runs) {
+/** @type {(runs: Run[], top: number) => {element: HTMLElement, filter: (text: string) => void}} */
+function spanTable(runs, top) {
   const entries = spanEntries(runs);
   /** @type {typeof changeColumn} */
   const column = runs.length === 2 ? changeColumn :
@@ -67,7 +72,9 @@ function spanTable(runs) {
       title: 'Name',
       classes: 'text',
       value: entry => `${entry.name} ${entry.group}`,
-      show: entry => make('span', `name ${entry.kind}`, entry.name, make('span', 'fields', entry.group)),
+      show: entry => make('span', `name ${entry.kind}`, entry.name, make('span', 'fields', entry.group),
+          entry.rows.some(row => row && row.guessed > 0) &&
+          make('span', 'guessed', `${entry.rows.map(row => formatCount(row ? row.guessed : 0)).join(' \u2192 ')} guessed`)),
     },
     column('Calls', row => row.calls, formatCount),
     column('Total', row => row.total_ns, formatDuration),
@@ -83,9 +90,10 @@ function spanTable(runs) {
   };
   if (runs.length === 2) {
     /** @type {(entry: SpanEntry) => number} */
-    const growth = ({rows: [before, after]}) => (after ? after.total_ns : 0) - (before ? before.total_ns : 0);
+    const growth = ({rows: [before, after], unlisted}) =>
+      unlisted ? 0 : (after ? after.total_ns : 0) - (before ? before.total_ns : 0);
     entries.sort((a, b) => Math.abs(growth(b)) - Math.abs(growth(a)));
-    return sortableTable(entries, columns, opening);
+    return sortableTable(entries.slice(0, top), columns, opening);
   }
   const common = binsFor(runs[0].spans.items);
   columns.push({

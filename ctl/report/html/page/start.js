@@ -17,11 +17,13 @@ function themeButton() {
 }
 
 /** @param {Report} report */
-function showReport({version, selection, runs}) {
-  const sections = [
+function showReport({version, selection, top, runs}) {
+  /** @type {((runs: Run[], top: number) => Section)[]} */
+  const makers = [
     summarySection, spansSection, slowestSection, flamesSection, countersSection, heapSection, locksSection,
     threadsSection, eventsSection,
-  ].flatMap(sectionOf => sectionOf(runs) || []);
+  ];
+  const sections = makers.flatMap(sectionOf => sectionOf(runs, top) || []);
   /** @type {(title: string) => string} */
   const idOf = title => title.toLowerCase().replace(' ', '-');
   const label = runs.map(run => run.label).join(' \u2192 ');

@@ -49,6 +49,8 @@
  * @property {number} depth
  * @property {string} name
  * @property {number[]} bars The start and the length of each in turn, from the instance's beginning.
+ * @property {number[]} busy For each bar, which may stand for many neighbours, the time that those take.
+ * @property {number} count
  */
 
 /**
@@ -101,6 +103,11 @@
  * @property {(Trouble & {cause: string})[]} losses
  * @property {Trouble} stalls
  * @property {number} unpaired
+ * @property {number} guessed
+ * @property {{name: string, count: number, meant: string}[]} mistakes Ends that seem to be meant for another span.
+ * @property {{name: string, pid: number, signal: string}[]} killed
+ * @property {number} killed_count
+ * @property {boolean} filtered
  * @property {boolean} damaged
  * @property {boolean} groups_overflowed
  * @property {boolean} coroutines
@@ -118,4 +125,4 @@
  * @property {Part<{name: string, count: number}>} others
  */
 
-/** @typedef {{version: string, selection: string, runs: Run[]}} Report */
+/** @typedef {{version: string, selection: string, top: number, runs: Run[]}} Report */

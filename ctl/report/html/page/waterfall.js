@@ -1,14 +1,23 @@
 // The slowest instances of a span, each as a waterfall of what its threads did.
 
 /** @type {(line: Line) => number} */
-const timeIn = line => sum(line.bars.filter((_, i) => i % 2 === 1));
+const timeIn = line => sum(line.busy);
 
-/** @type {(instance: Instance, classes: string, bars: number[]) => HTMLElement[]} */
-function barsOf(instance, classes, bars) {
+/**
+ * A bar that stands for many neighbours is as high as the share of its time that they take.
+ * @type {(instance: Instance, classes: string, bars: number[], busy?: number[]) => HTMLElement[]}
+ */
+function barsOf(instance, classes, bars, busy) {
   const whole = instance.duration_ns || 1;
-  return bars.flatMap((start, i) => i % 2 === 1 ? [] : [withAttributes(
-      placed(make('i', bars[i + 1] > whole / 100 ? `${classes} wide` : classes), start / whole, bars[i + 1] / whole),
-      {title: `${formatDuration(bars[i + 1])}, from ${formatDuration(start)}`})]);
+  return bars.flatMap((start, i) => {
+    if (i % 2 === 1) return [];
+    const length = bars[i + 1];
+    const time = busy ? busy[i / 2] : length;
+    const bar = placed(make('i', length > whole / 100 && time === length ? `${classes} wide` : classes), start / whole,
+        length / whole);
+    if (time < length) bar.style[classes === 'preempted' ? 'bottom' : 'top'] = `${95 * (1 - time / length)}%`;
+    return [withAttributes(bar, {title: `${formatDuration(time)}, from ${formatDuration(start)}`})];
+  });
 }
 
 /** @type {(name: string, depth: number, amount: string, bars: HTMLElement[]) => HTMLElement} */
@@ -27,9 +36,10 @@ function lanesOfThread(instance, tid) {
   const longest = [...others].sort((a, b) => timeIn(b) - timeIn(a)).slice(0, MOST_LANES);
   /** @type {(line: Line) => HTMLElement} */
   const laneOf = line => {
-    const count = line.bars.length > 2 && line.kind !== 'sample' ? ` \u00d7${line.bars.length / 2}` : '';
-    return lane((line.name || 'stalled by shmtrace') + count, Math.max(1, line.depth), formatDuration(timeIn(line)),
-        barsOf(instance, line.kind, line.bars));
+    const atLeast = instance.whole ? '' : '\u2265';
+    const count = line.count > 1 && line.kind !== 'sample' ? ` \u00d7${atLeast}${formatCount(line.count)}` : '';
+    return lane((line.name || 'stalled by shmtrace') + count, Math.max(1, line.depth), atLeast + formatDuration(timeIn(line)),
+        barsOf(instance, line.kind, line.bars, line.busy));
   };
   const shown = others.filter(line => longest.includes(line));
   const lanes = ['slice', 'lock', 'holding', 'stall', 'sample'].flatMap(
@@ -42,7 +52,9 @@ function lanesOfThread(instance, tid) {
   if ((isOwn && instance.cpu) || states.length > 0) {
     const busy = isOwn ? [0, instance.duration_ns] : own.flatMap(line => line.depth === 1 ? line.bars : []);
     lanes.push(lane('CPU state', 1, '', [
-      ...barsOf(instance, 'running', busy), ...states.flatMap(line => barsOf(instance, line.kind, line.bars)),
+      // Where bars were left out, the time between the others may not have been on a CPU.
+      ...barsOf(instance, 'running', instance.whole ? busy : []),
+      ...states.flatMap(line => barsOf(instance, line.kind, line.bars, line.busy)),
     ]));
   }
   if (others.length > shown.length) lanes.push(lane(`(${others.length - shown.length} shorter rows)`, 1, '', []));
@@ -64,7 +76,7 @@ function waterfall(instance) {
     instance.guessed && 'Its end is a guess.',
     instance.left_thread && 'It is a coroutine\'s or a fiber\'s, so what its thread did meanwhile is not drawn.',
     instance.async && 'Where no thread has a bar, it was queued or waiting.',
-    !instance.whole && 'The shortest bars are left out, so the sums are too low.',
+    !instance.whole && 'The shortest bars are left out.',
   ];
   return make('div', 'waterfall',
       make('div', 'lane', make('span', ''), make('span', ''), tickRow(timeTicks(instance.duration_ns, 6))),
