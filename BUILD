@@ -15,6 +15,7 @@ installed_tree(
         "//lib/attach:libshmtrace-attach.so",
         "//lib/locks:libshmtrace-locks.so",
         "//lib/malloc:libshmtrace-malloc.so",
+        "//lib/patch:libshmtrace-patch.so",
     ],
     lttng_headers = [
         "//lib:headers",

@@ -3,14 +3,15 @@
 
 BUILD_PACKAGES=(bazel-bootstrap g++ jq libboost-dev libcli11-dev libdw-dev libelf-dev libfmt-dev
   libiberty-dev liblttng-ust-dev liblzma-dev libprotozero-dev libspdlog-dev libtomlplusplus-dev
-  libzstd-dev nlohmann-json3-dev zlib1g-dev)
+  libzstd-dev libzydis-dev nlohmann-json3-dev zlib1g-dev)
 PACKAGING_PACKAGES=(dpkg-dev patchelf)
-TEST_PACKAGES=("${PACKAGING_PACKAGES[@]}" babeltrace2 clang cmake curl dwz g++-aarch64-linux-gnu git googletest groff-base
-  libclang-rt-dev libgtest-dev libjemalloc2 libstb-dev linux-perf lld llvm lttng-tools make nginx-light
-  pkg-config protobuf-compiler python3 qemu-user spin sqlite3 strace systemtap-sdt-dev util-linux-extra valgrind zstd)
+TEST_PACKAGES=("${PACKAGING_PACKAGES[@]}" babeltrace2 clang cmake curl dwz g++-aarch64-linux-gnu gdb git googletest
+  groff-base libclang-rt-dev libgtest-dev libjemalloc2 libstb-dev libunwind8 linux-perf lld llvm lttng-tools make
+  nginx-light pkg-config protobuf-compiler python3 qemu-user redis-tools spin sqlite3 strace systemtap-sdt-dev
+  util-linux-extra valgrind zstd)
 RELEASE_PACKAGES=(chromium time)
 BENCH_PACKAGES=(babeltrace2 googletest heaptrack libgtest-dev liblttng-ust-dev libstb-dev linux-perf lttng-tools
-  python3 redis-tools sqlite3 uftrace)
+  python3 redis-tools sqlite3 systemtap-sdt-dev uftrace)
 LINT_PACKAGES=(clang-22 clang-format clang-tidy-22 eslint flake8 git libgtest-dev liblttng-ust-dev libstb-dev mypy
   node-css-tree node-typescript shellcheck systemtap-sdt-dev)
 

@@ -188,6 +188,7 @@ Collector::Outcome Collector::run_round(Round round) {
 void Collector::drain(Followed& process, Round round, Outcome& outcome) {
   ProcessFeed& feed = *process.feed;
   feed.calls().serve();
+  if (options_.on_round) options_.on_round(feed.file(), heartbeat_);
   const bool whole = round != Round::kDeliveries;
   const shm::Scan scan = feed.scan({whole, round_budget_});
   // Describe a process in a new chunk only once it has something else to write. Otherwise an idle trace would

@@ -20,6 +20,8 @@ struct CollectorOptions {
   std::function<void(ProcessFeed&)> on_process = [](ProcessFeed&) {};
   trace::FunctionPatterns* patterns = nullptr;  ///< The session's --only and --hide, or null.
   std::span<const std::unique_ptr<KernelFeed>> kernel_feeds{};
+  /// Called for each process in each round, to answer what it asks.
+  std::function<void(const shm::SegmentFile&, Heartbeat&)> on_round{};
 };
 
 /// Single-threaded. Its methods throw if the trace cannot be written, which leaves it readable up to the last

@@ -47,7 +47,7 @@ def version_script(name):
         cmd = "{ echo '{ global:'; sed 's/$$/;/' $<; echo 'local: *; };'; } > $@",
     )
 
-def preload(name, linkopts = []):
+def preload(name, linkopts = [], copts = []):
     """Makes this folder's sources a preload that exports what its exports.txt lists."""
     version_script(name = "exports")
     native.exports_files(["exports.txt"], visibility = ["//test:__subpackages__"])
@@ -57,7 +57,7 @@ def preload(name, linkopts = []):
         name = name,
         srcs = native.glob(["*.cc", "*.h"]) + ["//lib/preload:unloads.cc"],
         additional_linker_inputs = ["exports.lds", "//lib:libshmtrace.so.1"],
-        copts = PRELOAD_OPTS,
+        copts = PRELOAD_OPTS + copts,
         linkopts = linkopts + [
             "$(location //lib:libshmtrace.so.1)",
             "-Wl,-soname," + name,

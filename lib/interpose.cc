@@ -11,6 +11,7 @@
 #include "lib/core/thread_names.h"
 #include "lib/core/writers.h"
 #include "lib/modules/modules.h"
+#include "lib/modules/patch_requests.h"
 
 // Weak, so that a program or a sanitizer may have its own.
 #define SHMTRACE_INTERPOSED extern "C" [[gnu::visibility("default"), gnu::weak]]
@@ -157,6 +158,7 @@ SHMTRACE_INTERPOSED void __gmon_start__() {
   if (!watches_modules()) return;
   rescan_modules();
   if (shmtrace_preload_on_load != nullptr) shmtrace_preload_on_load();
+  notify_patcher();
 }
 
 }  // namespace shmtrace::lib

@@ -1,14 +1,17 @@
 load("//third_party:combine.bzl", "tool_library")
 
-# Plans the patches behind --patch, --probe and --usdt.
+# Plans the patches of --patch, --probe and --usdt, and sends them to the processes.
 tool_library(
     name = "patch",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
     visibility = ["//third_party:commands"],
     deps = [
-        "//shm",
+        "//base",
+        "//collector/drain",
+        "//third_party:elfutils",
         "//third_party:fmt",
+        "//third_party:zydis",
         "//trace/symbols",
     ],
 )

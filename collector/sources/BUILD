@@ -12,6 +12,7 @@ tool_library(
     deps = [
         "//base",
         "//collector",
+        "//collector/patch",
         "//shm/unwind",
         "//third_party:fmt",
         "//trace/symbols",

@@ -9,6 +9,7 @@
 
 #include "base/words.h"
 #include "collector/sources/program_file.h"
+#include "shm/patch_plan.h"
 #include "shm/view/advice.h"
 #include "trace/symbols/elf_file.h"
 #include "trace/symbols/paths.h"
@@ -41,12 +42,12 @@ std::string ahead_of_asan(const std::string& path) {
 }  // namespace
 
 std::vector<std::string> preload_environment(const std::string& program,
-                                             const std::vector<const MarkerGroup*>& interposers,
-                                             bool runtime) {
+                                             const std::vector<const MarkerGroup*>& interposers, bool runtime,
+                                             bool patches) {
   // A program that has the static library in it would get a second runtime.
   const auto elf = runtime ? trace::ElfFile::open(program) : nullptr;
   const bool wants_runtime = runtime && (elf == nullptr || !elf->defines(kRuntimeSymbol));
-  if (interposers.empty() && !wants_runtime) return {};
+  if (interposers.empty() && !wants_runtime && !patches) return {};
 
   std::vector<std::string> list;
   const auto add = [&](const char* library) {
@@ -54,6 +55,7 @@ std::vector<std::string> preload_environment(const std::string& program,
   };
   // Interposers go before the user's preloads, which may include an allocator.
   for (const MarkerGroup* group : interposers) add(group->library);
+  if (patches) add(shm::kPatchLibrary);
   if (const char* theirs = getenv("LD_PRELOAD"); theirs != nullptr && *theirs != '\0')
     list.emplace_back(theirs);
   if (wants_runtime) add(kRuntimeLibrary);

@@ -10,6 +10,8 @@
 
 namespace shmtrace::collector {
 
+class Patcher;
+
 /// Markers that a program has only if one of shmtrace's libraries is loaded into it.
 struct MarkerGroup {
   std::string_view prefix;  ///< The start of the markers' names, like "lock:".
@@ -30,6 +32,7 @@ struct Target {
   std::string program;            ///< The command's executable; empty for a running process.
   bool is_selective = false;      ///< --filter or --sample was given.
   bool takes_every_call = false;  ///< Despite those options, -e switches all function calls on.
+  bool attaches = false;          ///< --attach was given.
 };
 
 /// What the wanted sources need, beyond their marker groups.
@@ -38,6 +41,8 @@ struct Plan {
   shm::FunctionSettings function_settings{};
   trace::FunctionPatterns* function_patterns = nullptr;  ///< Owned by a source.
   uint32_t sample_bytes = 0;                             ///< For shm::Session.
+  Patcher* patcher = nullptr;           ///< Owned by a source. Null unless code is to be patched.
+  std::vector<std::string> included;    ///< Patterns for markers that are on as if -e had named them.
   std::vector<std::string> excluded;    ///< Patterns for markers that stay off, though their group is on.
   std::vector<std::string> obstacles;   ///< Warnings: what will keep the command from being recorded in full.
   std::vector<std::string> unfiltered;  ///< The options of sources that --filter and --sample cannot affect.

@@ -11,6 +11,7 @@
 #include "collector/sources/program_file.h"
 
 #define SHMTRACE_SOURCES(X) \
+  X(patch_source)           \
   X(function_source)        \
   X(malloc_source)          \
   X(lock_source)            \

@@ -3,12 +3,13 @@
 #include "base/json_line.h"
 #include "base/table.h"
 #include "base/words.h"
-#include "ctl/commands/common.h"
+#include "ctl/commands/list_code.h"
 
 namespace shmtrace::ctl {
 namespace {
 
-int list(const CommonArguments& arguments) {
+int list(const ListArguments& arguments) {
+  if (arguments.wants_code()) return list_code(arguments);
   Sessions sessions = arguments.open();
   const shm::Scope scope = scope_of(static_cast<int32_t>(arguments.pid));
   const std::vector<MarkerRow> rows = sessions.list(static_cast<int32_t>(arguments.pid));
@@ -51,12 +52,15 @@ int list(const CommonArguments& arguments) {
 }  // namespace
 
 void define_list(Command& tool) {
-  const auto define = [](Command& command, CommonArguments& arguments) {
+  const auto define = [](Command& command, ListArguments& arguments) {
+    arguments.define_code_options(command);
     arguments.define_pid(command, "Only this process.");
     arguments.define_json(command);
     command.example("shmtrace list --pid 4242");
+    command.example("shmtrace list --usdt /usr/bin/python3");
   };
-  add_command<CommonArguments>(tool, "list", "List running processes' markers, on or off.", define, list);
+  add_command<ListArguments>(tool, "list", "List running processes' markers, or what can be patched.", define,
+                             list);
 }
 
 }  // namespace shmtrace::ctl

@@ -122,17 +122,20 @@ int record(const RecordArguments& arguments) {
   RecordingRequest request = request_of(arguments);
   const std::string executable = arguments.pid == 0 ? find_program(arguments.command[0]) : "";
   const collector::Sources& sources = arguments.sources;
-  const collector::Target target{static_cast<int32_t>(arguments.pid),
-                                 collector::program_behind_loader(executable, arguments.command),
-                                 request.rule.is_selective(), request.rule.takes_every_call()};
+  const collector::Target target{
+      static_cast<int32_t>(arguments.pid), collector::program_behind_loader(executable, arguments.command),
+      request.rule.is_selective(), request.rule.takes_every_call(), arguments.attach.wanted};
   const collector::Plan plan = sources.plan(target);
-  auto environment = arguments.pid == 0 ? collector::preload_environment(
-                                              target.program, sources.interposers(), plan.needs_runtime)
-                                        : std::vector<std::string>();
+  auto environment = arguments.pid == 0
+                         ? collector::preload_environment(target.program, sources.interposers(),
+                                                          plan.needs_runtime, plan.patcher != nullptr)
+                         : std::vector<std::string>();
   for (const collector::Source* source : sources.wanted()) source->add_environment(environment);
   for (const std::string& obstacle : plan.obstacles) log_warning(obstacle);
   request.function_settings = plan.function_settings;
   request.patterns = plan.function_patterns;
+  request.patcher = plan.patcher;
+  request.rule.patterns.insert(request.rule.patterns.end(), plan.included.begin(), plan.included.end());
   request.excluded = plan.excluded;
   request.sample_bytes = plan.sample_bytes;
   const Signals signals;
@@ -165,6 +168,7 @@ int record(const RecordArguments& arguments) {
     follow_process(arguments, recording, request.scope);
   } else {
     if (!arguments.no_follow) prctl(PR_SET_CHILD_SUBREAPER, 1);
+    if (plan.patcher != nullptr) plan.patcher->add_variables(recording.session(), environment);
     std::optional<ChildTree> children;
     try {
       children.emplace(executable, arguments.command, environment, sessions.directory(), request.scope,
@@ -217,6 +221,7 @@ void define_record(Command& tool) {
     arguments.ring.define(command, "wait; discard with --pid");
     command.trailing_command("COMMAND", arguments.command, "What to run, with its arguments.");
     command.example("shmtrace record -o trace -e 'net:*' -- ./server --port 80");
+    command.example("shmtrace record --patch 'module:app' --probe 'open(path: str) -> i32' -- ./app");
     command.example("shmtrace record --functions --hide 'std::*' -- ./app");
     command.example("shmtrace record --pid 4242 --attach --malloc --duration 1min");
     command.example("shmtrace record --malloc --locks --sched -- git status");

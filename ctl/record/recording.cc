@@ -18,12 +18,16 @@ Recording::Recording(Sessions& sessions, const RecordingRequest& request,
   for (const std::string& group : request.groups) transaction.add_rule(session.id, {}, group, true, 0);
   if (!request.narrowing.patterns.empty()) request.narrowing.add_to(transaction, session.id, {}, true);
   for (const std::string& pattern : request.excluded) transaction.add_rule(session.id, {}, pattern, false, 0);
+  const auto serve_patches = [patcher = request.patcher, id = session.id](const shm::SegmentFile& file,
+                                                                          collector::Heartbeat& heartbeat) {
+    if (patcher != nullptr) patcher->serve(file, id, &heartbeat);
+  };
   collector_.emplace(
       sessions.directory(), session,
       collector::CollectorOptions{
           request.output, request.rotation, false, request.reaps, base::log_warning,
           [observe = std::move(observe)](collector::ProcessFeed& feed) { observe(feed.file()); },
-          request.patterns, request.kernel_feeds});
+          request.patterns, request.kernel_feeds, serve_patches});
   waking_.emplace(sessions.directory().control().live_of(session.id));
   const std::vector<shm::Unreached> unreached = transaction.commit();
   // A command has yet to start, so no process that is running now matters to its recording.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collector/collector.h"
+#include "collector/patch/patcher.h"
 #include "collector/signals.h"
 #include "ctl/control/sessions.h"
 
@@ -19,6 +20,7 @@ struct RecordingRequest {
   uint32_t sample_bytes = 0;
   shm::FunctionSettings function_settings{};
   trace::FunctionPatterns* patterns = nullptr;
+  collector::Patcher* patcher = nullptr;
   std::span<const std::unique_ptr<collector::KernelFeed>> kernel_feeds;
   shm::Scope scope{};
   bool reaps = false;
@@ -35,6 +37,8 @@ class Recording {
   bool step(uint64_t deadline_ns);
   void note_reaped(uint64_t tag, int wait_status);
   bool has_live_processes();
+  /// Only while it is running().
+  uint64_t session() const { return collector_->session(); }
 
   /// Writes what is left and removes the session. Further calls do nothing.
   void end();

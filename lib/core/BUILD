@@ -9,7 +9,10 @@ runtime_folder(deps = [
 
 cc_library(
     name = "preload_support",
-    hdrs = ["preload_support.h"],
+    hdrs = [
+        "patch_support.h",
+        "preload_support.h",
+    ],
     visibility = ["//lib/unwind:__pkg__"],
     deps = ["//lib:api"],
 )

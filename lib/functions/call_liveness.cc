@@ -93,6 +93,16 @@ size_t frames_around(CallFrames frames, Call& call) {
   return spare_interrupted(frames, running);
 }
 
+size_t frames_down_to(CallFrames frames, uint64_t stack) {
+  if (frames.empty()) return 0;
+  check_for_fiber(frames.back().stack, stack, stack);
+  size_t running = without_higher_stack(frames, stack);
+  while (running > 0 &&
+         (frames[running - 1].stack < stack || has_lost_its_return(frames[running - 1], stack)))
+    --running;
+  return spare_interrupted(frames, running);
+}
+
 Ending find_ending(CallFrames frames, const Call& call) {
   const auto is_call = [&](size_t at) {
     return shm::CallWord{frames[at].function}.address() == call.function;

@@ -75,6 +75,31 @@ inline bool plainly_ends(CallFrames frames, const Call& call) {
 /// `stack` becomes its host's.
 size_t frames_around(CallFrames frames, Call& call);
 
+/// True if `frame` is a patched call whose return address has been overwritten. `stack` is on a mapped page.
+[[gnu::always_inline, gnu::no_sanitize_address]] inline bool has_lost_its_return(const shm::CallFrame& frame,
+                                                                                 uint64_t stack) {
+  // A tail call may put another stub in the place of the first. All stubs lie within this many bytes.
+  constexpr uint32_t kStubReach = 4 << 20;
+  if ((frame.stack & kPatchedMark) == 0 || (frame.stack ^ stack) >= 4096) return false;
+  const auto word = static_cast<uint32_t>(*reinterpret_cast<const uint64_t*>(frame.stack - kPatchedMark));
+  return word - frame.call_site + kStubReach >= 2 * kStubReach && word != frame.hook_site;
+}
+
+/// Returns how many of the frames lie at or above a patched call's `stack`, and seem to be running.
+size_t frames_down_to(CallFrames frames, uint64_t stack);
+
+/// A tail call nests in the call that made it, and both end together. So that a loop of tail calls does not
+/// nest for ever, this returns how many frames go on: a function's earlier call in the chain does not.
+inline size_t frames_kept_by_tail_call(CallFrames frames, const shm::CallFrame& entering) {
+  constexpr size_t kLongestChain = 16;
+  for (size_t at = frames.size(); at-- > 0 && frames[at].stack == entering.stack;) {
+    if (shm::CallWord{frames[at].function}.address() == entering.function ||
+        frames.size() - at == kLongestChain)
+      return at;
+  }
+  return frames.size();
+}
+
 struct Ending {
   size_t running;  ///< How many frames are still running after the exit.
   bool found;      ///< Whether the next frame is the exiting call's. Any after that ended without a hook.

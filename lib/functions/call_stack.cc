@@ -111,6 +111,31 @@ class CallStack {
     if (ending.found) pop(0);
   }
 
+  // Returns whether the call's exit is wanted.
+  bool enter_patched(const CallFrame& frame, bool is_tail_call) {
+    // Unless this is a tail call, a frame in the same place was left by a jump.
+    end_left_calls(is_tail_call ? frame.stack : frame.stack + sizeof(uint64_t));
+    if (calls_.overflow != 0) {
+      if (!is_tail_call) overflow(1);
+      return !is_tail_call;
+    }
+    if (is_tail_call) end_down_to(frames_kept_by_tail_call(frames(), frame), 0);
+    const uint32_t before = depth_;
+    push(frame);
+    return depth_ != before || calls_.overflow != 0;
+  }
+
+  // Ends the call at `stack`, and those that it went on to by tail calls. See shmtrace_patched_exit().
+  void exit_patched(uint64_t stack, uint64_t stub) {
+    if (calls_.overflow != 0 && (depth_ == 0 || stack < frames().back().stack)) return overflow(-1);
+    calls_.overflow = 0;
+    if (depth_ == 0 || frames().back().stack != stack) end_left_calls(stack);
+    while (depth_ != 0 && frames().back().stack == stack &&
+           (stub == 0 || frames().back().call_site == static_cast<uint32_t>(stub))) {
+      pop(0);
+    }
+  }
+
   void push(CallFrame frame) {
     if (is_skipped(frame.function)) return;
     if (depth_ == calls_.capacity && !grow()) return overflow(1);
@@ -142,6 +167,12 @@ class CallStack {
 
  private:
   using RingState = Writer::Calls::Ring;
+
+  void end_left_calls(uint64_t stack) {
+    const size_t running = frames_down_to(frames(), stack);
+    if (running < depth_) calls_.overflow = 0;
+    end_down_to(running, CallWord::kGuessed);
+  }
 
   // Pairs with the load in a tool that reads the frames, such as `inspect`.
   void publish_depth() { writer_.slot->call_depth.store(depth_, std::memory_order_release); }
@@ -356,6 +387,16 @@ void enter_call(uint64_t function, uint64_t call_site, uint64_t hook_site, uint6
 
 void exit_call(uint64_t function, uint64_t call_site, uint64_t hook_site, uint64_t stack) {
   with_call_stack(stack, [&](CallStack& calls) { calls.exit({function, call_site, hook_site, stack}); });
+}
+
+bool enter_patched_call(const CallFrame& frame, bool is_tail_call) {
+  bool wanted = false;
+  with_call_stack(stack_mark(), [&](CallStack& calls) { wanted = calls.enter_patched(frame, is_tail_call); });
+  return wanted;
+}
+
+void exit_patched_call(uint64_t stack, uint64_t stub) {
+  with_call_stack(stack_mark(), [&](CallStack& calls) { calls.exit_patched(stack, stub); });
 }
 
 void push_call(const CallFrame& frame, uint64_t mark) {

@@ -16,4 +16,8 @@ struct Call {
   bool is_tail_call() const { return hook_site == call_site; }
 };
 
+/// A patched function has no hooks of its own. Its CallFrame has as `stack` the address of its return
+/// address, plus this. `call_site` is then the return stub's, and `hook_site` the caller's.
+inline constexpr uint64_t kPatchedMark = 1;
+
 }  // namespace shmtrace::lib

@@ -2,16 +2,13 @@
 // them, so that `inspect` can show them and an end can follow its begin through a filter.
 
 #include "lib/core/event_path.h"
+#include "lib/markers/span_frames.h"
 
 namespace shmtrace::lib {
 namespace {
 
 using shm::Frame;
 using shm::ThreadSlot;
-
-constexpr uint32_t kRingBits = 0xff;
-constexpr uint32_t kIsScope = 0x100;
-constexpr uint32_t kNameBits = ~(kRingBits | kIsScope);
 
 // What a SHMTRACE_SCOPE keeps until its end: | the ticks of its begin: 56 | the rings that took it: 8 |
 constexpr uint64_t token_of(uint64_t ticks, unsigned rings) { return ticks << 8 | rings; }
@@ -28,18 +25,6 @@ uint32_t forget_outer_frames(Writer& writer) {
   return kKept;
 }
 
-uint32_t depth_of(const Writer& writer) { return writer.slot->depth.load(std::memory_order_relaxed); }
-
-// `depth` is below kMaxFrames.
-[[gnu::always_inline]] inline void push(Writer& writer, uint32_t depth, const shmtrace_site& site,
-                                        unsigned rings, uint64_t ticks) {
-  ThreadSlot& slot = *writer.slot;
-  const uint32_t scope = site.kind == SHMTRACE_I_KIND_SCOPE ? kIsScope : 0;
-  slot.frames[depth] = {site.record, (site.name_hash & kNameBits) | scope | rings, ticks};
-  // Pairs with `inspect`'s load of the depth, after which it reads the frames.
-  slot.depth.store(depth + 1, std::memory_order_release);
-}
-
 // Removes the innermost frame that `matches`, and those inside it that `went_with_it`. Returns the rings that
 // took its begin, or 0 if there is none.
 template <class Matches, class WentWithIt>
@@ -53,7 +38,7 @@ unsigned remove(Writer& writer, Matches matches, WentWithIt went_with_it) {
     for (uint32_t inner = at + 1; inner < depth; ++inner) {
       if (!went_with_it(slot.frames[inner])) slot.frames[kept++] = slot.frames[inner];
     }
-    slot.depth.store(kept, std::memory_order_release);  // Pairs with `inspect`, as in push().
+    slot.depth.store(kept, std::memory_order_release);  // Pairs with `inspect`, as in push_span().
     return rings;
   }
   return slot.forgotten != 0 ? writer.forgotten_rings[--slot.forgotten % std::size(writer.forgotten_rings)]
@@ -77,8 +62,8 @@ template <class Fields>
   recording.write(site, site.record, rings, fields);
   if (Writer* writer = recording.writer()) {
     const uint32_t depth = depth_of(*writer);
-    push(*writer, depth < shm::kMaxFrames ? depth : forget_outer_frames(*writer), site, rings,
-         recording.ticks());
+    push_span(*writer, depth < shm::kMaxFrames ? depth : forget_outer_frames(*writer), site, rings,
+              recording.ticks());
   }
   return token_of(recording.ticks(), rings);
 }
@@ -93,7 +78,7 @@ struct Push {
     return (depth = depth_of(writer)) < shm::kMaxFrames;
   }
   void finish(Writer& writer, const shm::Route& route, uint64_t ticks) const {
-    push(writer, depth, site, route.rings(), ticks);
+    push_span(writer, depth, site, route.rings(), ticks);
     token = token_of(ticks, route.rings());
   }
 };
@@ -164,7 +149,7 @@ bool unwind_to_token(Writer& writer, uint64_t token) {
     }
   }
   slot.depth.store(static_cast<uint32_t>(kept),
-                   std::memory_order_release);  // Pairs with `inspect`, as in push().
+                   std::memory_order_release);  // Pairs with `inspect`, as in push_span().
   return is_innermost;
 }
 

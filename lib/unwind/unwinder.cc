@@ -11,14 +11,15 @@
 #include "lib/core/preload_support.h"
 #include "lib/unwind/frame_rules.h"
 #include "lib/unwind/stack_reader.h"
+#include "shm/bytes.h"
 #include "shm/runtime_libraries.h"
 #include "shm/text.h"
 
 namespace shmtrace::lib {
 namespace {
 
-// kRuntime is libc, libstdc++ and the like; kTracer is shmtrace.
-enum class Owner : uint8_t { kProgram, kRuntime, kTracer };
+// kRuntime is libc, libstdc++ and the like; kTracer is shmtrace, and kStub one of its return stubs.
+enum class Owner : uint8_t { kProgram, kRuntime, kTracer, kStub };
 
 // One step of unwinding, from a return address to the next: a FrameRule and the code's Owner, packed in one
 // word. Offsets are in words.
@@ -46,6 +47,22 @@ Step pack(const FrameRule& rule, Owner owner) {
   return step;
 }
 
+// A patched function returns to a stub, whose next instruction pushes the real return address from a table.
+// See lib/patch/thunks.cc.
+constexpr std::string_view kStubCode("\xff\x54\x24\xf0\xff\x35", 6);  // call *-16(%rsp); push N(%rip)
+constexpr uint64_t kStubReturn = 4;
+
+bool is_stub(uint64_t return_address) {
+  return return_address % 16 == kStubReturn &&
+         kStubCode ==
+             std::string_view(reinterpret_cast<const char*>(return_address - kStubReturn), kStubCode.size());
+}
+
+uint64_t caller_behind_stub(uint64_t return_address) {
+  const char* distance = reinterpret_cast<const char*>(return_address - kStubReturn) + kStubCode.size();
+  return shm::get<uint64_t>(distance + sizeof(int32_t) + shm::get<int32_t>(distance));
+}
+
 [[gnu::noinline]] Step look_up(uint64_t return_address) {
   dl_find_object module{};
   if (_dl_find_object(reinterpret_cast<void*>(return_address - 1), &module) != 0) return {};
@@ -53,6 +70,7 @@ Step pack(const FrameRule& rule, Owner owner) {
   const Owner owner = shm::is_runtime_library(path)                                         ? Owner::kRuntime
                       : strstr(path.data() + path.rfind('/') + 1, "libshmtrace") != nullptr ? Owner::kTracer
                                                                                             : Owner::kProgram;
+  if (owner == Owner::kTracer && is_stub(return_address)) return pack({}, Owner::kStub);
   return pack(find_frame_rule(module.dlfo_eh_frame, return_address - 1), owner);
 }
 
@@ -111,6 +129,10 @@ size_t Backtrace::take(const Caller& from, size_t depth) {
   size_t in_runtime = 0;
   for (Caller at = from;;) {
     const Step step = steps.find(at.address, salt);
+    if (Owner(step.owner) == Owner::kStub) [[unlikely]] {
+      at.address = caller_behind_stub(at.address);
+      continue;
+    }
     if (Owner(step.owner) == Owner::kRuntime && in_runtime == size && in_runtime < kMostInRuntime)
       ++in_runtime;
     if (Owner(step.owner) != Owner::kTracer) addresses_[size++] = reinterpret_cast<const void*>(at.address);

@@ -15,6 +15,8 @@ cc_binary(
         "main.cc",
         "malloc_rows.cc",
         "malloc_rows.h",
+        "patch_rows.cc",
+        "patch_rows.h",
         "process.cc",
         "process.h",
         "profile_rows.cc",
@@ -35,6 +37,8 @@ cc_binary(
     data = [
         ":calls_empty",
         ":calls_gtest",
+        ":calls_json",
+        ":calls_probed",
         ":calls_stb",
         ":libbare_hooks.so",
         ":probe_compatible",
@@ -153,6 +157,21 @@ cc_library(
     "calls_empty",
     "calls_stb",
 ]]
+
+cc_binary(
+    name = "calls_json",
+    srcs = ["calls_json.cc"],
+    copts = CXX_OPTS,
+    tags = ["manual"],
+    deps = [":call_clock"],
+)
+
+cc_binary(
+    name = "calls_probed",
+    srcs = ["calls_probed.c"],
+    copts = ["-D_GNU_SOURCE"],
+    tags = ["manual"],
+)
 
 # Bazel's own rules refuse sources and include paths outside the workspace.
 genrule(

@@ -15,6 +15,7 @@
 #include "test/bench/function_rows.h"
 #include "test/bench/lttng_rows.h"
 #include "test/bench/malloc_rows.h"
+#include "test/bench/patch_rows.h"
 #include "test/bench/profile_rows.h"
 #include "test/bench/redis_rows.h"
 #include "test/bench/shape_rows.h"
@@ -284,6 +285,9 @@ const std::vector<Row>& all_rows() {
       {"gtest", gtest_functions},
       {"hooks", filtered_functions},
       {"report", function_report},
+      {"patch", patched_json},
+      {"planning", patch_planning},
+      {"probe", probe_hits},
       {"malloc", malloc_calls},
       {"heaptrack", malloc_program},
       {"redis", sampled_heap},

@@ -32,3 +32,10 @@ tracing_suite(
     data = glob(["programs/*"]),
     tags = ["no_sanitizers"],
 )
+
+cc_library(
+    name = "fixture",
+    testonly = True,
+    hdrs = ["function_fixture.h"],
+    visibility = ["//test/patch:__pkg__"],
+)

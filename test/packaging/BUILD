@@ -18,6 +18,7 @@ tracing_suite(
         "//lib/attach:exports.txt",
         "//lib/locks:exports.txt",
         "//lib/malloc:exports.txt",
+        "//lib/patch:exports.txt",
         "//packaging:scripts",
         "//third_party:offline.bzl",
     ],

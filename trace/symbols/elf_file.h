@@ -49,6 +49,8 @@ class ElfFile {
   ElfFile& operator=(const ElfFile&) = delete;
 
   const std::string& path() const { return path_; }
+  /// For those that use elfutils themselves.
+  Elf* handle() const { return elf_; }
   uint64_t size() const { return size_; }
   int64_t mtime_ns() const { return mtime_ns_; }
   /// True if the file ends before its section table does, as after an interrupted copy.

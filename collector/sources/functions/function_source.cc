@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/suggest.h"
 #include "collector/drain/timeline.h"
+#include "collector/patch/patcher.h"
 #include "collector/sources/preloads.h"
 #include "collector/sources/program_file.h"
 #include "shm/event_names.h"
@@ -69,14 +70,20 @@ class FunctionSource final : public Source {
                             "Only the function calls that take at least this long. It does not cut spans.");
   }
 
-  // Any of the filters implies --functions.
+  // Any of the filters implies --functions, unless there is --patch for it to apply to.
   bool wanted() const override {
-    return functions_ || has_patterns() || depth_ != 0 || min_duration_ns_ != 0;
+    return functions_ || has_patches_ || has_patterns() || depth_ != 0 || min_duration_ns_ != 0;
   }
   const MarkerGroup* markers() const override { return &kCallMarkers; }
 
   void plan(const Target& /*target*/, Plan& plan) override {
     plan.needs_runtime = true;
+    if (plan.patcher != nullptr && !plan.patcher->planner().request().patterns.empty()) {
+      has_patches_ = true;
+      plan.patcher->planner().narrow(hide_, functions_);
+      // A hidden function is not patched, so only hooks still have to be judged.
+      if (!functions_) hide_.clear();
+    }
     shm::FunctionSettings& settings = plan.function_settings;
     settings.has_tables = has_patterns() ? 1 : 0;
     settings.has_roots = only_.empty() ? 0 : 1;
@@ -96,7 +103,7 @@ class FunctionSource final : public Source {
     });
   }
 
-  bool found_nothing() const override { return wanted() && !saw_hooks_; }
+  bool found_nothing() const override { return wanted() && !saw_hooks_ && !has_patches_; }
 
   void review(const Target& target, bool cause_is_known) const override {
     if (found_nothing() && !cause_is_known)
@@ -125,6 +132,7 @@ class FunctionSource final : public Source {
   bool has_patterns() const { return !only_.empty() || !hide_.empty(); }
 
   bool functions_ = false;
+  bool has_patches_ = false;
   std::vector<std::string> only_;
   std::vector<std::string> hide_;
   uint64_t depth_ = 0;

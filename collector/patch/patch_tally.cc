@@ -1,0 +1,113 @@
+// A function counts once, and as patched if it was in any process.
+#include "collector/patch/patch_tally.h"
+
+#include <fmt/core.h>
+
+#include <set>
+
+#include "base/units.h"
+#include "base/words.h"
+#include "shm/view/shell_word.h"
+#include "trace/symbols/paths.h"
+
+namespace shmtrace::collector {
+namespace {
+
+struct PatchShare {
+  uint64_t done = 0;
+  uint64_t all = 0;
+
+  std::string text(const char* one, const char* many) const {
+    return (done == all ? "" : base::format_count(done) + " of ") + base::format_count(all) + " " +
+           (all == 1 ? one : many);
+  }
+};
+
+}  // namespace
+
+void PatchTally::add(const PlannedModule& module, std::span<const shm::PatchSite> sites) {
+  for (size_t at = 0; at < module.taps.size(); ++at) {
+    const Tap& tap = module.taps[at];
+    const Refusal refusal = tap.refusal != Refusal::kNone ? tap.refusal
+                            : tap.site < sites.size()     ? refusal_of(sites[tap.site].outcome)
+                                                          : Refusal::kNoMemory;
+    const Key key(tap.entry, tap.address, at < module.names.size() ? module.names[at] : "");
+    Refusal& known = by_module_[module.path].try_emplace(key, refusal).first->second;
+    if (refusal == Refusal::kNone) known = refusal;
+    has_patched_any_ |= refusal == Refusal::kNone;
+  }
+}
+
+std::string PatchTally::summary() const {
+  std::map<shm::PadEntry, PatchShare> shares;
+  std::pair<uint64_t, std::string> most_refused;
+  for (const auto& [path, results] : by_module_) {
+    uint64_t refused = 0;
+    for (const auto& [key, refusal] : results) {
+      const shm::PadEntry entry = std::get<shm::PadEntry>(key);
+      if (entry == shm::PadEntry::kCall && is_of_module(refusal)) continue;
+      ++shares[entry].all;
+      shares[entry].done += refusal == Refusal::kNone ? 1 : 0;
+      refused += entry == shm::PadEntry::kCall && refusal != Refusal::kNone ? 1 : 0;
+    }
+    most_refused = std::max(most_refused, {refused, path});
+  }
+  std::vector<std::string> parts;
+  for (const auto& [entry, share] : shares) {
+    parts.push_back(entry == shm::PadEntry::kCall    ? share.text("function", "functions")
+                    : entry == shm::PadEntry::kProbe ? share.text("probe", "probes")
+                                                     : share.text("USDT site", "USDT sites"));
+  }
+  if (parts.empty()) return {};
+  const std::string text = "patched " + base::list_of(parts, "and");
+  if (most_refused.first == 0) return text;
+  return fmt::format("{}; to see why not the others: shmtrace list --functions {}", text,
+                     shm::shell_word(most_refused.second));
+}
+
+std::vector<std::string> PatchTally::warnings() const {
+  // What `list` could not explain, and all that the user named, by the reason.
+  std::map<Refusal, std::set<std::string>> left;
+  bool has_patched_calls = false;
+  for (const auto& [path, results] : by_module_) {
+    std::map<Refusal, uint64_t> calls;
+    for (const auto& [key, refusal] : results) {
+      const auto& [entry, address, name] = key;
+      if (entry == shm::PadEntry::kCall) {
+        ++calls[refusal];
+      } else if (refusal != Refusal::kNone) {
+        left[refusal].insert(fmt::format("{} at {}+{:#x}", name, trace::name_part(path), address));
+      }
+    }
+    has_patched_calls |= calls.contains(Refusal::kNone);
+    for (const auto& [refusal, count] : calls) {
+      if (is_of_module(refusal)) {
+        left[refusal].insert(trace::name_part(path));
+      } else if (refusal >= Refusal::kBytesDiffer && refusal != Refusal::kNoLanding) {
+        left[refusal].insert(
+            fmt::format("{} of the functions of {}", base::format_count(count), trace::name_part(path)));
+      }
+    }
+  }
+  constexpr size_t kMostNamed = 4;
+  std::vector<std::string> lines;
+  for (const auto& [refusal, things] : left) {
+    // Nearly any glob matches something of the system's too.
+    if (has_patched_calls && refusal == Refusal::kSystem) continue;
+    std::vector<std::string> named(things.begin(), things.end());
+    if (named.size() > kMostNamed) {
+      named.resize(kMostNamed - 1);
+      named.push_back(fmt::format("{} more", things.size() - named.size()));
+    }
+    lines.push_back(fmt::format("did not patch {}: {}", base::list_of(named, "and"), explain(refusal)));
+  }
+  if (missed_ != 0) {
+    lines.push_back(fmt::format(
+        "calls or arguments that were not recorded: {}, because the caller was generated code, the process "
+        "had loaded libunwind.so.8 or run out of return stubs, or a USDT argument's memory could not be read",
+        base::format_count(missed_)));
+  }
+  return lines;
+}
+
+}  // namespace shmtrace::collector

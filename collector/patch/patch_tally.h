@@ -1,0 +1,32 @@
+// Counts what was patched and what was left alone, over all processes, and words the summary.
+#pragma once
+
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "collector/patch/planner.h"
+
+namespace shmtrace::collector {
+
+class PatchTally {
+ public:
+  /// `sites` is the plan's, as a process has handed it back; empty if it got none.
+  void add(const PlannedModule& module, std::span<const shm::PatchSite> sites);
+  void add_missed(uint64_t calls) { missed_ += calls; }
+
+  /// Like "patched 1,210 of 1,215 functions, and 2 USDT sites". Empty if nothing matched.
+  std::string summary() const;
+  bool has_patched_any() const { return has_patched_any_; }
+  std::vector<std::string> warnings() const;
+
+ private:
+  using Key = std::tuple<shm::PadEntry, uint64_t, std::string>;  // The last two are the address and the name.
+
+  std::map<std::string, std::map<Key, Refusal>> by_module_;  // kNone once any process has taken the patch.
+  uint64_t missed_ = 0;
+  bool has_patched_any_ = false;
+};
+
+}  // namespace shmtrace::collector

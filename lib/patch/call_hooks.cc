@@ -1,0 +1,46 @@
+// The hooks of --patch: they find the return stub, and have libshmtrace record the call.
+#if defined(__x86_64__)
+
+#include "lib/patch/call_hooks.h"
+#include "lib/core/patch_support.h"
+#include "lib/patch/slow_path.h"
+#include "lib/patch/thunks.h"
+#include "shm/bytes.h"
+
+namespace shmtrace::lib {
+
+[[gnu::noinline]] uint32_t add_stub_slowly(StubEntry wanted) {
+  uint32_t stub = 0;
+  slowly([&] { stub = add_stub(wanted); });
+  return stub;
+}
+
+void end_call(const uint64_t* slot) {
+  const auto address = reinterpret_cast<uint64_t>(slot);
+  if (!shmtrace_patched_try_exit(address)) [[unlikely]]
+    slowly([=] { shmtrace_patched_exit(address, 0); });
+}
+
+extern "C" [[gnu::flatten]] uint64_t shmtrace_on_call(Registers& /*registers*/, uint64_t* slot,
+                                                      const char* body) {
+  slot[-1] = reinterpret_cast<uint64_t>(body);
+  const auto resume = reinterpret_cast<uint64_t>(&shmtrace_resume);
+  const StubChoice choice = choose_stub(*slot, nullptr);
+  if (choice.stub == 0) [[unlikely]]
+    return resume;
+  const PatchedCall call{reinterpret_cast<uint64_t>(body) + shm::get<int32_t>(body - sizeof(int32_t)),
+                         reinterpret_cast<uint64_t>(slot), address_of_stub(choice.stub) + kStubCallSize,
+                         shmtrace_stub_table[choice.stub].caller, choice.is_there};
+  Tried tried = shmtrace_patched_try_enter(call);
+  if (tried == Tried::kFailed) [[unlikely]]
+    slowly([&] { tried = shmtrace_patched_enter(call) ? Tried::kWantsExit : Tried::kSkipped; });
+  return tried == Tried::kWantsExit && !choice.is_there ? address_of_stub(choice.stub) : resume;
+}
+
+extern "C" [[gnu::flatten]] void shmtrace_on_return(Registers& /*registers*/, uint64_t* slot) {
+  end_call(slot);
+}
+
+}  // namespace shmtrace::lib
+
+#endif
