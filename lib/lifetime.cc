@@ -17,6 +17,9 @@
 #include "lib/markers/state_table.h"
 #include "lib/modules/modules.h"
 
+// Defined if `record --attach` loaded the runtime.
+extern "C" [[gnu::weak, gnu::visibility("default")]] bool shmtrace_attach_has_ended();
+
 namespace shmtrace::lib {
 namespace {
 
@@ -36,17 +39,25 @@ constexpr RuntimePart kParts[] = {
 
 constinit std::atomic<bool> started{false};
 
+// A program that was only attached to must not pay for that at each later fork. Its children then get a
+// segment only when they need one, as after a raw fork.
+bool is_dormant() { return shmtrace_attach_has_ended != nullptr && shmtrace_attach_has_ended(); }
+
+// Another thread may make the segment while this one forks.
+constinit thread_local bool forks_unattached [[gnu::tls_model("initial-exec")]] = false;
+
 // A signal handler that forks may have interrupted an event, and the child may return into it. That child
 // keeps its writers for the event to finish with, and is not traced.
 void before_fork() {
-  if (!tracing()) return;
+  forks_unattached = !(is_dormant() ? attached() : tracing());
+  if (forks_unattached) return;
   run_hooks(&RuntimePart::before_fork);
   this_thread.forking_in_event = in_event(stack_mark());
   if (this_thread.forking_in_event) wipe_writers_on_fork(false);
 }
 
 void after_fork_in_parent() {
-  if (!attached()) return;
+  if (forks_unattached || !attached()) return;
   run_hooks(&RuntimePart::after_fork_in_parent);
   if (std::exchange(this_thread.forking_in_event, false)) wipe_writers_on_fork(true);
 }
@@ -59,7 +70,7 @@ void after_fork_in_child() {
   fork_local().had_one_thread.store(true);
   // An earlier handler may have emitted already.
   if (fork_local().writers.load() == nullptr) forget_writers();
-  tracing();
+  if (!is_dormant()) tracing();
 }
 
 // The static library may be part of a plugin. Were that unloaded, each load would leave another runtime's

@@ -122,7 +122,8 @@ void Attachment::load() {
   shm::AttachRequest request{.action = shm::AttachRequest::kAttach,
                              .id = journal_->name().id(),
                              .seccomp_filters = injection_.seccomp_filters,
-                             .wants_patches = options_.wants_patches ? 1U : 0U};
+                             .wants_patches = options_.wants_patches,
+                             .wants_hooks = options_.wants_hooks};
   for (size_t i = 0; i < std::min(options_.interposers.size(), std::size(request.interposers)); ++i)
     shm::set_text(request.interposers[i], options_.interposers[i]);
   shm::set_text(request.journal, journal_->announce());

@@ -16,6 +16,7 @@ struct AttachOptions {
   std::string library;                   ///< The path of libshmtrace-attach.so.
   std::vector<std::string> interposers;  ///< The names of libraries beside it.
   bool wants_patches = false;
+  bool wants_hooks = false;
   bool has_segment = false;
   bool despite_seccomp = false;
 };

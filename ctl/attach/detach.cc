@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <set>
 
 #include "base/log.h"
@@ -24,7 +25,7 @@ class Detacher {
 
   // A process may fork until it is restored, or fork and end while we look. So the search is over only when
   // it has twice found nothing. It does not follow parents, since a daemon has none.
-  Detached run() {
+  uint64_t run() {
     for (int idle_passes = 0; idle_passes < 2;) {
       std::vector<int32_t> pids = numbered_entries("/proc");
       pids.insert(pids.begin(), name_.pid);  // It is the likeliest to fork more.
@@ -33,7 +34,7 @@ class Detacher {
         if (visit(pid)) idle_passes = 0;
       }
     }
-    return result_;
+    return restored_;
   }
 
   bool may_succeed_later() const { return may_succeed_later_; }
@@ -50,7 +51,7 @@ class Detacher {
     seen_.emplace(pid, stat.start_ticks);
     try {
       as_owner_of(pid, owner_, [&] { restore(pid, stat.stack_start, *state); });
-      ++result_.restored;
+      ++restored_;
       SHMTRACE_KILL_POINT("attach.undone");
     } catch (const ImageGone&) {
       return true;
@@ -60,7 +61,8 @@ class Detacher {
       base::log_warning(fmt::format("process {} keeps its changes, switched off{}: {}", pid,
                                     passes ? ", until 'shmtrace clean' can undo them" : "", refusal.what()));
       may_succeed_later_ |= passes;
-      result_.is_complete = false;
+      // A server may have a hundred children that are stuck in the same way.
+      if (passes) patience_ns_ = std::max(patience_ns_ / 2, shm::kSecond / 2);
     }
     return true;
   }
@@ -80,7 +82,7 @@ class Detacher {
   uid_t owner_;
   uint64_t patience_ns_;
   std::set<std::pair<int32_t, uint64_t>> seen_;  // With their start times.
-  Detached result_;
+  uint64_t restored_ = 0;
   bool may_succeed_later_ = false;
 };
 
@@ -93,18 +95,18 @@ std::optional<shm::AttachState> attach_state_of(int32_t pid) {
   return state ? read_value<shm::AttachState>(pid, state->begin) : std::nullopt;
 }
 
-Detached detach(const Journal& journal, uid_t owner, uint64_t patience_ns) {
+uint64_t detach(const Journal& journal, uid_t owner, uint64_t patience_ns) {
   Detacher detacher(journal.name(), owner, patience_ns);
-  const Detached result = detacher.run();
+  const uint64_t restored = detacher.run();
   if (!detacher.may_succeed_later()) journal.remove();
-  return result;
+  return restored;
 }
 
 void detach_abandoned(const shm::SharedDirectory& directory) {
   for (const AttachmentName name : Journal::list(directory)) {
     try {
       const auto journal = Journal::take(directory, name, 0);
-      const uint64_t restored = journal ? detach(*journal, directory.owner(), 2 * shm::kSecond).restored : 0;
+      const uint64_t restored = journal ? detach(*journal, directory.owner(), 2 * shm::kSecond) : 0;
       if (restored != 0) {
         base::log_info(fmt::format("undid what an earlier 'record --attach' left in {}",
                                    base::count_of(restored, "process", "processes")));

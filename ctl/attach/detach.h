@@ -12,14 +12,9 @@ namespace shmtrace::ctl {
 /// None if the process has never been attached to, or cannot be read.
 std::optional<shm::AttachState> attach_state_of(int32_t pid);
 
-struct Detached {
-  uint64_t restored = 0;  ///< Processes.
-  bool is_complete = true;
-};
-
-/// Warns of each process that keeps its changes. Removes the journal, unless a later attempt may do more.
-/// `patience_ns` is how long each process has to come to a safe point.
-Detached detach(const Journal& journal, uid_t owner, uint64_t patience_ns);
+/// Returns how many processes it restored, and warns of the others. Removes the journal, unless a later
+/// attempt may do more. `patience_ns` is how long each process has to come to a safe point.
+uint64_t detach(const Journal& journal, uid_t owner, uint64_t patience_ns);
 
 /// The same for each attachment whose tool has died. It throws nothing.
 void detach_abandoned(const shm::SharedDirectory& directory);

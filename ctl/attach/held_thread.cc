@@ -6,10 +6,12 @@
 #include <elf.h>
 #include <fmt/core.h>
 #include <sys/ptrace.h>
+#include <sys/socket.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
 
 #include <algorithm>
+#include <climits>
 #include <csignal>
 #include <cstring>
 
@@ -18,6 +20,7 @@
 #include "shm/clock.h"
 #include "shm/kill_point.h"
 #include "shm/system.h"
+#include "shm/text.h"
 
 namespace shmtrace::ctl {
 namespace {
@@ -70,6 +73,23 @@ void HeldThread::keep_call_going() {
     set_registers(now);
   }
   if (asks_for_restart(now.rax)) interrupted_call_ = call;
+}
+
+bool HeldThread::has_cut_a_write() const {
+  const Registers now = registers();
+  uint64_t wanted = now.orig_rax == SYS_write || now.orig_rax == SYS_sendto ? now.rdx : 0;
+  if (now.orig_rax == SYS_writev || now.orig_rax == SYS_sendmsg) {
+    const msghdr message = read_value<msghdr>(tid_, now.rsi).value_or(msghdr{});
+    const auto parts = now.orig_rax == SYS_writev ? now.rsi : reinterpret_cast<uint64_t>(message.msg_iov);
+    const uint64_t count = now.orig_rax == SYS_writev ? now.rdx : message.msg_iovlen;
+    for (uint64_t i = 0; i < std::min<uint64_t>(count, IOV_MAX); ++i)
+      wanted += read_value<iovec>(tid_, parts + i * sizeof(iovec)).value_or(iovec{}).iov_len;
+  }
+  if (static_cast<int64_t>(now.rax) <= 0 || now.rax >= wanted) return false;
+  const std::string file = proc_text(tid_, fmt::format("fdinfo/{}", static_cast<int>(now.rdi)));
+  std::string_view flags = std::string_view(file).substr(std::min(file.find("flags:"), file.size()));
+  shm::take_until(flags, '\t');
+  return (shm::leading_number(flags, 8) & O_NONBLOCK) == 0;
 }
 
 bool HeldThread::is_in_rseq() const {

@@ -36,6 +36,8 @@ class HeldThread {
   bool is_undisturbed() const { return stop_ == Stop::kInterrupted; }
   /// The system call that it was waiting in, and will go back to. Its number is negative if there is none.
   const SystemCall& interrupted_call() const { return interrupted_call_; }
+  /// Whether the stop made a blocking write return early, with only a part written.
+  bool has_cut_a_write() const;
   /// Whether it is in a restartable sequence, which the kernel must be left to abort.
   bool is_in_rseq() const;
 

@@ -6,7 +6,6 @@
 #ifdef __x86_64__
 
 #include <fmt/core.h>
-#include <sys/prctl.h>
 #include <sys/syscall.h>
 
 #include <algorithm>
@@ -14,6 +13,7 @@
 #include <memory>
 #include <optional>
 
+#include "base/log.h"
 #include "base/units.h"
 #include "ctl/attach/obstacles.h"
 #include "ctl/attach/remote_call.h"
@@ -48,7 +48,6 @@ class Injector {
       : injection_(injection), request_(request) {}
 
   Injected run() {
-    prctl(PR_SET_TIMERSLACK, 1);
     const uint64_t began = shm::monotonic_ns();
     while (shm::monotonic_ns() - began < injection_.patience_ns) {
       require_same_image();
@@ -117,6 +116,11 @@ class Injector {
     const uint64_t began = shm::monotonic_ns();
     try {
       HeldThread thread(tid);
+      if (thread.has_cut_a_write()) {
+        watched_[tid].stoppable_from_ns = began + kWatchTimeOfWriter;
+        base::log_warning(fmt::format(
+            "thread {} began a large write just as we paused it, so that call wrote only a part", tid));
+      }
       if (const char* objection = objection_to(thread)) {
         ++objections_[objection];
         if (thread.interrupted_call().number >= 0) {

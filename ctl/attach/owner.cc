@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 
 #include <algorithm>
 #include <cstring>
@@ -20,6 +21,22 @@ constexpr uint32_t kPtraceRight = 1U << CAP_SYS_PTRACE;
 long capability_call(long number, __user_cap_data_struct (&sets)[2]) {
   __user_cap_header_struct this_thread{_LINUX_CAPABILITY_VERSION_3, 0};
   return shm::sys(number, &this_thread, &sets[0]);
+}
+
+// A held thread waits for each of our steps, so on a busy machine we must not wait for a processor. Any user
+// may ask for short time slices, which since Linux 6.12 come sooner. Root may also have a higher priority.
+void ask_to_run_promptly() {
+  constexpr uint64_t kKeepPolicy = 8;
+  struct {
+    uint32_t size, policy;
+    uint64_t flags;
+    int32_t nice;
+    uint32_t priority;
+    uint64_t slice_ns, deadline, period;
+  } attributes{sizeof attributes, 0, kKeepPolicy, getpriority(PRIO_PROCESS, 0), 0, 100'000, 0, 0};
+  shm::sys(SYS_sched_setattr, 0, &attributes, 0);
+  setpriority(PRIO_PROCESS, gettid(), -15);
+  prctl(PR_SET_TIMERSLACK, 1);
 }
 
 void take_ids(uid_t owner, const ThreadStatus& process) {
@@ -56,6 +73,7 @@ void as_owner_of(int32_t pid, uid_t owner, const std::function<void()>& work) {
   std::exception_ptr failure;
   std::thread([&] {
     try {
+      ask_to_run_promptly();
       if (geteuid() == 0) take_ids(owner, process);
       work();
     } catch (...) {

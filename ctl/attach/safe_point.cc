@@ -12,14 +12,31 @@ namespace {
 
 // libc's functions that hold none of its locks, at any depth: not when they call the program back, nor when a
 // signal interrupts them. A server may start its workers from a signal handler, as PostgreSQL 15 does.
-constexpr const char* kHarmlessFunctions[] = {"clock_gettime", "clock_nanosleep",
-                                              "epoll_pwait",   "epoll_wait",
-                                              "nanosleep",     "pause",
-                                              "poll",          "ppoll",
-                                              "pselect",       "pthread_sigmask",
-                                              "sched_yield",   "select",
-                                              "sigprocmask",   "pthread_mutex_lock",
-                                              "sigsuspend",    "syscall"};
+constexpr const char* kHarmlessFunctions[] = {"accept",
+                                              "accept4",
+                                              "clock_gettime",
+                                              "clock_nanosleep",
+                                              "epoll_pwait",
+                                              "epoll_wait",
+                                              "nanosleep",
+                                              "pause",
+                                              "poll",
+                                              "ppoll",
+                                              "pselect",
+                                              "pthread_mutex_lock",
+                                              "pthread_sigmask",
+                                              "read",
+                                              "recv",
+                                              "recvfrom",
+                                              "recvmsg",
+                                              "sched_yield",
+                                              "select",
+                                              "sigprocmask",
+                                              "sigsuspend",
+                                              "sleep",
+                                              "syscall",
+                                              "usleep",
+                                              "wait4"};
 
 constexpr char kInLibc[] = "inside libc";
 constexpr char kUnknownCode[] = "in code without unwind tables, or on a fiber";
@@ -27,7 +44,10 @@ constexpr char kUnknownCode[] = "in code without unwind tables, or on a fiber";
 }  // namespace
 
 SafePoints::SafePoints(const ProcessImage& image, const Glibc& glibc)
-    : main_stack_(image.main_stack()), restorer_(glibc.restorer), unwinder_(image.pid()) {
+    : libc_(glibc.libc.range),
+      main_stack_(image.main_stack()),
+      restorer_(glibc.restorer),
+      unwinder_(image.pid()) {
   for (const ImageModule& module : image.modules()) {
     Code code = Code::kProgram;
     if (module.path == glibc.libc.path || module.path == "[vdso]") {
@@ -120,6 +140,8 @@ const char* SafePoints::objection(const HeldThread& thread) {
   const CallKind kind = kind_of(thread.interrupted_call());
   if (has_own_allocator_ && kind != CallKind::kWait)
     return "perhaps in the allocator, which is part of the executable";
+  // Most stops of a busy thread end here, and are the shorter for not unwinding.
+  if (libc_.holds(registers.rip) && kind == CallKind::kOther && !is_harmless(registers.rip)) return kInLibc;
   if (thread.is_in_rseq()) return "in a restartable sequence";
   const std::vector<uint64_t> stack = unwinder_.unwind(registers);
   std::span<const uint64_t> frames = stack;

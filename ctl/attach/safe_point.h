@@ -34,6 +34,7 @@ class SafePoints {
 
   std::vector<std::pair<AddressRange, Code>> modules_;
   std::vector<AddressRange> harmless_;
+  AddressRange libc_;
   AddressRange main_stack_;
   uint64_t restorer_;
   bool has_own_allocator_ = false;  // In the executable, where we cannot tell it from the rest.

@@ -8,6 +8,7 @@
 #include "collector/sources/preloads.h"
 #include "collector/sources/program_file.h"
 #include "ctl/record/reach.h"
+#include "shm/functions.h"
 
 namespace shmtrace::ctl {
 namespace {
@@ -44,8 +45,10 @@ std::unique_ptr<Attachment> attach_to(shm::Scope process, const AttachArguments&
                         .interposers = {},
                         .has_segment = own_segment(process, sessions) != nullptr,
                         .despite_seccomp = arguments.forced};
-  for (const collector::MarkerGroup* group : sources.interposers())
-    options.interposers.emplace_back(group->library);
+  for (const collector::MarkerGroup* group : sources.groups()) {
+    if (group->interposes != nullptr) options.interposers.emplace_back(group->library);
+    options.wants_hooks |= shm::kFunctionMarker.starts_with(group->prefix);
+  }
   // A program of another architecture gets a refusal of its own.
   if (!options.has_segment && collector::why_foreign(fmt::format("/proc/{}/exe", process.pid)).empty()) {
     if (const std::string cause = why_out_of_reach(process.pid, sessions.directory()); !cause.empty())

@@ -29,21 +29,11 @@ namespace {
 using shm::AttachReply;
 using shm::AttachRequest;
 
-// The functions of libc that the runtime stands in front of when a program links it, but for dlclose. libc's
-// two hooks do nothing.
-constexpr const char* kRuntimeStandIns[] = {"__cyg_profile_func_enter",
-                                            "__cyg_profile_func_exit",
-                                            "execl",
-                                            "execle",
-                                            "execlp",
-                                            "execv",
-                                            "execve",
-                                            "execveat",
-                                            "execvp",
-                                            "execvpe",
-                                            "fexecve",
-                                            "mlockall",
-                                            "vfork"};
+// The functions of libc that the runtime stands in front of when a program links it, but for dlclose.
+constexpr const char* kRuntimeStandIns[] = {"execl",  "execle",  "execlp",  "execv",    "execve", "execveat",
+                                            "execvp", "execvpe", "fexecve", "mlockall", "vfork"};
+// What -finstrument-functions calls. libc's do nothing.
+constexpr const char* kCompilerHooks[] = {"__cyg_profile_func_enter", "__cyg_profile_func_exit"};
 
 // What an interposer asked for as it was loaded: these are the functions that it forwards to.
 struct Lookup {
@@ -89,13 +79,14 @@ int noted_dlclose(void* handle) { return close_and_note(handle, dlclose); }
 // The runtime forwards these to libc, so they are left alone if another library stands in front of that.
 void offer_runtime_redirects() {
   void* libc = dlopen("libc.so.6", RTLD_NOW | RTLD_NOLOAD);
-  const auto offer = [&](const char* name, void* replacement) {
+  const auto offer = [&](const void* owner, const char* name, void* replacement) {
     void* definition = find_definition(name);
     if (libc != nullptr && definition == dlsym(libc, name))
-      offer_redirect(runtime, name, definition, replacement);
+      offer_redirect(owner, name, definition, replacement);
   };
-  for (const char* name : kRuntimeStandIns) offer(name, dlsym(runtime, name));
-  offer("dlclose", reinterpret_cast<void*>(noted_dlclose));
+  for (const char* name : kRuntimeStandIns) offer(runtime, name, dlsym(runtime, name));
+  offer(runtime, "dlclose", reinterpret_cast<void*>(noted_dlclose));
+  for (const char* name : kCompilerHooks) offer(kCompilerHooks, name, dlsym(runtime, name));
 }
 
 // The runtime is global, so that modules which are loaded later find its __gmon_start__.
@@ -152,11 +143,15 @@ bool attach(const AttachRequest& request, AttachReply& reply) {
   for (const char* name : request.interposers) {
     if (*name != '\0' && !load_interposer(name, reply)) return false;
   }
-  if (request.wants_patches != 0 && patch_library == nullptr) {
+  if (request.wants_patches && patch_library == nullptr) {
     patch_library = load(shm::kPatchLibrary, RTLD_GLOBAL);
     if (patch_library == nullptr) return fail(reply, dlerror());
   }
+  // The runtime has not seen what was unloaded since the last attachment. In a child that was forked since,
+  // this also makes the segment.
+  reinterpret_cast<void (*)()>(dlsym(runtime, "__gmon_start__"))();
   choose_redirects(runtime);
+  if (request.wants_hooks) choose_redirects(kCompilerHooks);
   reply.unwritable = redirect_new_modules();
   is_attached = true;
   return true;
@@ -202,6 +197,11 @@ SHMTRACE_ATTACH_API void shmtrace_attach_run(const AttachRequest* request, Attac
 
 /// For the runtime, as it starts.
 SHMTRACE_ATTACH_API const char* shmtrace_attach_directory() { return directory.c_str(); }
+
+/// For the runtime, in a fork.
+SHMTRACE_ATTACH_API bool shmtrace_attach_has_ended() {
+  return __atomic_load_n(&shmtrace_attach_state.id, __ATOMIC_SEQ_CST) == 0;
+}
 
 /// For an interposer, as it starts: the definition that it is to forward to.
 SHMTRACE_ATTACH_API void* shmtrace_attach_find(const char* name) {

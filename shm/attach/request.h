@@ -44,7 +44,8 @@ struct AttachRequest {
 
   // The rest is for kAttach.
   uint32_t seccomp_filters = 0;
-  uint32_t wants_patches = 0;
+  bool wants_patches = false;
+  bool wants_hooks = false;       ///< Redirect the calls that -finstrument-functions made.
   char interposers[4][64] = {};   ///< The names of libraries that lie beside this one.
   char journal[48] = {};          ///< The name of a file in `directory`.
   char directory[PATH_MAX] = {};  ///< The shared-memory directory.

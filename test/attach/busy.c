@@ -184,6 +184,7 @@ int main(int argc, char** argv) {
   if (strcmp(activity, "registers") == 0) repeat((void*)compute);
   if (strcmp(activity, "malloc+dlopen") == 0) run_threads(allocate, load);
   if (strcmp(activity, "fork") == 0) repeat((void*)fork_and_load);
+  if (strcmp(activity, "malloc+fork") == 0) run_threads(fork_and_load, allocate);
   if (strcmp(activity, "write") == 0) write_forever();
   if (strcmp(activity, "loader") == 0) dl_iterate_phdr(wait_in_loader, NULL);
   if (!ending) wait_in(activity);

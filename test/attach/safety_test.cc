@@ -3,6 +3,7 @@
 
 #include <string>
 
+#include "ctl/attach/held_thread.h"
 #include "ctl/attach/obstacles.h"
 #include "test/attach/attach_fixture.h"
 
@@ -52,6 +53,31 @@ TEST_F(Unharmed, NoThreadDescriptorHandlerOrMappingIsLeftBehind) {
   const std::string maps = proc_file(puppet.pid(), "maps");
   EXPECT_EQ(visit(puppet.pid(), {"--malloc", "--locks"}).status, 0);
   EXPECT_EQ(proc_file(puppet.pid(), "maps"), maps);
+}
+
+// The tool stops no thread that it sees in a write, so this stops one as if the write had only just begun.
+TEST_F(Unharmed, AWriteThatIsCutShortIsNoticed) {
+  for (const std::string activity : {"write", "read"}) {
+    Process busy = launch_busy(activity);
+    wait_until(
+        [&] { return proc_file(busy.pid(), "syscall").starts_with(activity == "write" ? "1 0x4" : "0 "); });
+    EXPECT_EQ(ctl::HeldThread(busy.pid()).has_cut_a_write(), activity == "write");
+  }
+}
+
+TEST_F(Unharmed, ChildrenOfLaterForksGetNoSegmentUntilTheyAreAttachedTo) {
+  Process puppet = launch({program("puppet")});
+  EXPECT_EQ(visit(puppet.pid(), {"--malloc"}).status, 0);
+  const Args files = list_directory(shm_dir());
+  const pid_t child = std::stoi(ask(puppet, "orphan"));
+  EXPECT_EQ(list_directory(shm_dir()), files);
+  Process tool = start_shmtrace(record_arguments(child, {"--malloc"}));
+  tool.wait_for_stderr("recording process");
+  ASSERT_EQ(kill(child, SIGUSR1), 0);
+  const pid_t grandchild = std::stoi(puppet.read_line());
+  finish(tool);
+  EXPECT_EQ(values(of_process(read_trace(trace()).named("malloc:malloc"), grandchild), "size"),
+            (Numbers{6, 1001}));
 }
 
 TEST_F(Unharmed, TheNextCommandUndoesWhatAKilledToolLeft) {
