@@ -32,7 +32,7 @@ if grep -qsx 'UBUNTU_CODENAME=jammy' /etc/os-release; then
 fi
 
 # These come with the packages above. Tests start copies of their own.
-SERVICES=(lttng-sessiond nginx)
+SERVICES=(lttng-sessiond nginx postgresql)
 
 die() {
   echo "dev: $1" >&2

@@ -20,8 +20,6 @@
 namespace shmtrace::ctl {
 namespace {
 
-constexpr uint64_t kSafePointPatience = 10 * shm::kSecond;
-
 template <class Work>
 void explaining_refusal(int32_t pid, Work work) {
   try {
@@ -164,7 +162,7 @@ void Attachment::end() noexcept {
   if (!journal_) return;
   SHMTRACE_KILL_POINT("attach.ending");
   try {
-    detach(*journal_, directory_.owner(), kSafePointPatience);
+    detach(*journal_, directory_.owner());
     warn_of_hidden_children();
   } catch (const std::exception& error) {
     base::log_warning(

@@ -14,14 +14,14 @@
 #include "ctl/attach/process_image.h"
 #include "shm/clock.h"
 #include "shm/kill_point.h"
+#include "shm/view/transaction.h"
 
 namespace shmtrace::ctl {
 namespace {
 
 class Detacher {
  public:
-  Detacher(AttachmentName name, uid_t owner, uint64_t patience_ns)
-      : name_(name), owner_(owner), patience_ns_(patience_ns) {}
+  Detacher(AttachmentName name, uid_t owner) : name_(name), owner_(owner) {}
 
   // A process may fork until it is restored, or fork and end while we look. So the search is over only when
   // it has twice found nothing. It does not follow parents, since a daemon has none.
@@ -80,7 +80,7 @@ class Detacher {
 
   AttachmentName name_;
   uid_t owner_;
-  uint64_t patience_ns_;
+  uint64_t patience_ns_ = kSafePointPatience;
   std::set<std::pair<int32_t, uint64_t>> seen_;  // With their start times.
   uint64_t restored_ = 0;
   bool may_succeed_later_ = false;
@@ -95,19 +95,21 @@ std::optional<shm::AttachState> attach_state_of(int32_t pid) {
   return state ? read_value<shm::AttachState>(pid, state->begin) : std::nullopt;
 }
 
-uint64_t detach(const Journal& journal, uid_t owner, uint64_t patience_ns) {
-  Detacher detacher(journal.name(), owner, patience_ns);
+uint64_t detach(const Journal& journal, uid_t owner) {
+  Detacher detacher(journal.name(), owner);
   const uint64_t restored = detacher.run();
   if (!detacher.may_succeed_later()) journal.remove();
   return restored;
 }
 
-void detach_abandoned(const shm::SharedDirectory& directory) {
+void detach_abandoned(shm::SharedDirectory& directory) {
   for (const AttachmentName name : Journal::list(directory)) {
     try {
       const auto journal = Journal::take(directory, name, 0);
-      const uint64_t restored = journal ? detach(*journal, directory.owner(), 2 * shm::kSecond) : 0;
-      if (restored != 0) {
+      if (!journal) continue;
+      // This removes the dead tool's session, for whose plans a process may be waiting inside the loader.
+      shm::Transaction(directory).commit();
+      if (const uint64_t restored = detach(*journal, directory.owner())) {
         base::log_info(fmt::format("undid what an earlier 'record --attach' left in {}",
                                    base::count_of(restored, "process", "processes")));
       }

@@ -13,10 +13,10 @@ namespace shmtrace::ctl {
 std::optional<shm::AttachState> attach_state_of(int32_t pid);
 
 /// Returns how many processes it restored, and warns of the others. Removes the journal, unless a later
-/// attempt may do more. `patience_ns` is how long each process has to come to a safe point.
-uint64_t detach(const Journal& journal, uid_t owner, uint64_t patience_ns);
+/// attempt may do more.
+uint64_t detach(const Journal& journal, uid_t owner);
 
 /// The same for each attachment whose tool has died. It throws nothing.
-void detach_abandoned(const shm::SharedDirectory& directory);
+void detach_abandoned(shm::SharedDirectory& directory);
 
 }  // namespace shmtrace::ctl

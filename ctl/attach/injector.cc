@@ -33,6 +33,9 @@ constexpr uint64_t kWatchTimeOfWriter = 250 * shm::kMillisecond;
 // too.
 constexpr uint64_t kSurveyPeriod = 250 * shm::kMillisecond;
 
+// A process in which nothing has stirred for this long is not worth more patience.
+constexpr uint64_t kLongestStillness = 2 * shm::kSecond;
+
 struct Survey {
   explicit Survey(int32_t pid) : image(pid), glibc(image), safe_points(image, glibc) {}
 
@@ -49,18 +52,20 @@ class Injector {
 
   Injected run() {
     const uint64_t began = shm::monotonic_ns();
-    while (shm::monotonic_ns() - began < injection_.patience_ns) {
+    for (uint64_t now = began;
+         now < std::min(began + injection_.patience_ns, stirred_ns_ + kLongestStillness);
+         now = shm::monotonic_ns()) {
       require_same_image();
       if (survey_ == nullptr || shm::monotonic_ns() - survey_->made_ns > kSurveyPeriod) survey();
       for (const int32_t tid : candidates()) {
         if (try_thread(tid)) return result_;
       }
-      back_off(shm::monotonic_ns());
+      back_off(stirred_ns_);
     }
     const auto usual =
         std::ranges::max_element(objections_, {}, [](const auto& entry) { return entry.second; });
     throw PassingRefusal(fmt::format("in {}, none of its threads was at a safe point; they were mostly {}",
-                                     base::format_duration(injection_.patience_ns),
+                                     base::format_duration(shm::monotonic_ns() - began),
                                      usual != objections_.end() ? usual->first : "starting or ending"));
   }
 
@@ -94,6 +99,7 @@ class Injector {
       Watched& watched = watched_.try_emplace(tid, Watched{now + kWatchTime, {}, 0}).first->second;
       const std::optional<SystemCall> call = sleeping_call(tid);
       if (!call) {
+        stirred_ns_ = now;
         if (now >= watched.stoppable_from_ns) runners.push_back(tid);
       } else if (kind_of(*call) == CallKind::kTransfer) {
         watched.stoppable_from_ns = now + kWatchTimeOfWriter;
@@ -161,6 +167,7 @@ class Injector {
   std::unique_ptr<Survey> survey_;
   std::map<int32_t, Watched> watched_;
   std::map<std::string_view, uint64_t> objections_;  // With how often each was met.
+  uint64_t stirred_ns_ = shm::monotonic_ns();        // When a thread was last seen running.
   Injected result_;
 };
 

@@ -5,8 +5,12 @@
 #include <string>
 
 #include "shm/attach/request.h"
+#include "shm/clock.h"
 
 namespace shmtrace::ctl {
+
+/// How long a process has to come to a safe point.
+inline constexpr uint64_t kSafePointPatience = 10 * shm::kSecond;
 
 struct Injection {
   int32_t pid = 0;

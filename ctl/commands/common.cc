@@ -27,7 +27,10 @@ void CommonArguments::define_pid(Command& command, const std::string& help) {
 void CommonArguments::define_json(Command& command) { command.flag("--json", json, "Write JSON Lines."); }
 
 Sessions CommonArguments::open() const {
-  detach_abandoned(shm::SharedDirectory(shm::resolve_owner(user)));
+  {
+    shm::SharedDirectory directory(shm::resolve_owner(user));
+    detach_abandoned(directory);
+  }
   return {user, log_warning, suggest_markers("give each as an argument of its own")};
 }
 

@@ -163,7 +163,19 @@ int record(const RecordArguments& arguments) {
   Recording recording(sessions, request, [&](const shm::SegmentFile& file) { review.observe(file); });
   int status = 0;
   bool interrupted = false;
+  const auto abandon = [&] {
+    recording.end();
+    trace::remove_trace(request.output);
+    if (arguments.stream.output.empty()) rmdir(request.output.c_str());
+  };
   if (arguments.pid != 0) {
+    try {
+      if (plan.patcher != nullptr)
+        patch_attached(*attachment, request.scope, *plan.patcher, sessions, recording);
+    } catch (const std::exception&) {
+      abandon();
+      throw;
+    }
     if (attachment != nullptr) attachment->report();
     follow_process(arguments, recording, request.scope);
   } else {
@@ -174,9 +186,7 @@ int record(const RecordArguments& arguments) {
       children.emplace(executable, arguments.command, environment, sessions.directory(), request.scope,
                        signals, *relay);
     } catch (const std::exception&) {
-      recording.end();
-      trace::remove_trace(request.output);
-      if (arguments.stream.output.empty()) rmdir(request.output.c_str());
+      abandon();
       throw;
     }
     status = follow_command(arguments, recording, *children, *relay);

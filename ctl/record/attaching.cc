@@ -3,20 +3,24 @@
 
 #include <fmt/core.h>
 
+#include <chrono>
+#include <future>
 #include <stdexcept>
 
 #include "collector/sources/preloads.h"
 #include "collector/sources/program_file.h"
 #include "ctl/record/reach.h"
 #include "shm/functions.h"
+#include "shm/view/catalogue.h"
 
 namespace shmtrace::ctl {
 namespace {
 
-// Null if it has none, whatever its descendants have.
+// Writable. Null if it has none, whatever its descendants have.
 std::unique_ptr<shm::SegmentFile> own_segment(shm::Scope process, Sessions& sessions) {
-  for (auto& file : sessions.running(process)) {
-    if (file->process().identity.tag() == process.tag) return std::move(file);
+  for (const auto& file : sessions.running(process)) {
+    if (file->process().identity.tag() == process.tag)
+      return shm::SegmentFile::open(sessions.directory().fd(), file->segment_name().text().c_str(), true);
   }
   return nullptr;
 }
@@ -38,11 +42,12 @@ void AttachArguments::check(uint64_t pid) const {
 }
 
 std::unique_ptr<Attachment> attach_to(shm::Scope process, const AttachArguments& arguments,
-                                      const collector::Sources& sources, const collector::Plan& /*plan*/,
+                                      const collector::Sources& sources, const collector::Plan& plan,
                                       Sessions& sessions) {
   AttachOptions options{.pid = process.pid,
                         .library = collector::library_path(shm::kAttachLibrary),
                         .interposers = {},
+                        .wants_patches = plan.patcher != nullptr,
                         .has_segment = own_segment(process, sessions) != nullptr,
                         .despite_seccomp = arguments.forced};
   for (const collector::MarkerGroup* group : sources.groups()) {
@@ -56,13 +61,36 @@ std::unique_ptr<Attachment> attach_to(shm::Scope process, const AttachArguments&
   }
   auto attachment = std::make_unique<Attachment>(sessions.directory(), std::move(options));
   attachment->load();
-  if (own_segment(process, sessions) == nullptr && !has_ended(process)) {
+  const auto file = own_segment(process, sessions);
+  if (file == nullptr && !has_ended(process)) {
     throw std::runtime_error(
         fmt::format("process {} has libshmtrace, but could not make a segment in {} (no space, or a ulimit); "
                     "restart it under 'shmtrace record'",
                     process.pid, sessions.directory().path()));
   }
+  // Planning is slow, and is best done while no ring is filling.
+  if (file != nullptr && plan.patcher != nullptr) {
+    std::vector<shm::Module> modules = shm::Catalogue(file->segment()).modules();
+    std::erase_if(modules, [](const shm::Module& module) { return module.unloaded != 0; });
+    plan.patcher->make_live();
+    plan.patcher->prepare(modules, process.pid);
+  }
   return attachment;
+}
+
+void patch_attached(Attachment& attachment, shm::Scope process, collector::Patcher& patcher,
+                    Sessions& sessions, Recording& recording) {
+  const auto file = own_segment(process, sessions);
+  if (file == nullptr) return;
+  patcher.answer(*file);
+  // The wait for a safe point may be long, so the collector goes on meanwhile. Ctrl-Z must wait for its end.
+  const shm::SignalBlock signals;
+  auto applied = std::async(std::launch::async, &Attachment::apply_plans, &attachment, recording.session());
+  while (applied.wait_for(std::chrono::seconds(0)) != std::future_status::ready) {
+    if (!recording.step(shm::monotonic_ns() + 5 * shm::kMillisecond)) break;
+  }
+  applied.get();
+  patcher.serve(*file);
 }
 
 }  // namespace shmtrace::ctl

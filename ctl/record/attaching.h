@@ -6,6 +6,7 @@
 #include "collector/sources/sources.h"
 #include "ctl/attach/attachment.h"
 #include "ctl/control/sessions.h"
+#include "ctl/record/recording.h"
 
 namespace shmtrace::ctl {
 
@@ -22,5 +23,9 @@ struct AttachArguments {
 std::unique_ptr<Attachment> attach_to(shm::Scope process, const AttachArguments& arguments,
                                       const collector::Sources& sources, const collector::Plan& plan,
                                       Sessions& sessions);
+
+/// Patches the process, once the recording that is to serve its later modules has begun. Throws likewise.
+void patch_attached(Attachment& attachment, shm::Scope process, collector::Patcher& patcher,
+                    Sessions& sessions, Recording& recording);
 
 }  // namespace shmtrace::ctl

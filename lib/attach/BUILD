@@ -31,3 +31,13 @@ cc_binary(
         "//shm:attach_request",
     ],
 )
+
+filegroup(
+    name = "code_edits",
+    srcs = glob([
+        "code_edits.*",
+        "loaded_modules.*",
+        "mapped_list.h",
+    ]),
+    visibility = ["//test/attach:__pkg__"],
+)

@@ -71,6 +71,7 @@ tracing_suite(
         "attach_fixture.h",
         "kill_fixture.h",
         "kill_test.cc",
+        "patch_test.cc",
         "redirect_test.cc",
         "safety_test.cc",
     ],
@@ -85,4 +86,36 @@ tracing_suite(
     ],
     tags = ["no_sanitizers"],
     deps = ["//ctl/attach"],
+)
+
+cc_binary(
+    name = "flips",
+    srcs = [
+        "flips.cc",
+        "//lib/attach:code_edits",
+    ],
+    copts = PLAIN_OPTS + ["-std=c++20"],
+    linkopts = ["-pthread"],
+    tags = ["manual"],
+    deps = ["//shm"],
+)
+
+# The step `attach` of ./dev release-test.
+tracing_suite(
+    name = "release_test",
+    size = "enormous",
+    srcs = [
+        "attach_fixture.h",
+        "kill_fixture.h",
+        "release_test.cc",
+    ],
+    data = ["//ctl/attach:kill_point_srcs"],
+    programs = [
+        ":busy",
+        ":flips",
+        ":killable_shmtrace",
+        ":plugin.so",
+    ],
+    tags = ["manual"],
+    deps = ["//base:text"],
 )

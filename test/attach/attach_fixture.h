@@ -24,6 +24,7 @@ struct Mapping {
   uint64_t begin;
   uint64_t end;
   bool is_writable;
+  bool is_code;
   std::string name;  ///< Of the file, without its folder.
 };
 
@@ -35,7 +36,7 @@ inline std::vector<Mapping> file_mappings(pid_t pid) {
     if (words.size() < 6 || words[5][0] != '/' || words[1][0] != 'r' || words[1][3] != 'p') continue;
     mappings.push_back({std::stoull(line, nullptr, 16),
                         std::stoull(line.substr(line.find('-') + 1), nullptr, 16), words[1][1] == 'w',
-                        words[5].substr(words[5].rfind('/') + 1)});
+                        words[1][2] == 'x', words[5].substr(words[5].rfind('/') + 1)});
   }
   return mappings;
 }
@@ -55,8 +56,9 @@ class Snapshot {
   /// Leaves out the module named `passing`, which comes and goes.
   explicit Snapshot(pid_t pid, std::string passing = "") : passing_(std::move(passing)) {
     for (const Mapping& mapping : file_mappings(pid)) {
-      if (!mapping.is_writable && is_watched(mapping))
-        parts_[mapping.begin] = memory_of(pid, mapping.begin, mapping.end);
+      if (mapping.is_writable || !is_watched(mapping)) continue;
+      parts_[mapping.begin] = memory_of(pid, mapping.begin, mapping.end);
+      if (mapping.is_code) code_.push_back(mapping.begin);
     }
   }
 
@@ -66,7 +68,7 @@ class Snapshot {
     size_t changes = 0;
     for (const auto& [address, before] : parts_) {
       const std::string now = memory_of(pid, address, address + before.size());
-      for (size_t i = 0; now != before && i < now.size(); i += 4096)
+      for (size_t i = 0; i < now.size(); i += 4096)
         changes += now.compare(i, 4096, before, i, 4096) != 0 ? 1 : 0;
     }
     const std::vector<Mapping> mappings = file_mappings(pid);
@@ -78,6 +80,18 @@ class Snapshot {
       changes += words_into_our_libraries(memory_of(pid, data.begin, data.end), mappings);
     }
     return changes;
+  }
+
+  /// Counts the bytes of code that differ in `pid`.
+  size_t code_bytes_changed_in(pid_t pid) const {
+    size_t count = 0;
+    for (const uint64_t address : code_) {
+      const std::string& before = parts_.at(address);
+      const std::string now = memory_of(pid, address, address + before.size());
+      if (now == before) continue;
+      for (size_t i = 0; i < now.size(); ++i) count += now[i] != before[i] ? 1 : 0;
+    }
+    return count;
   }
 
  private:
@@ -98,12 +112,17 @@ class Snapshot {
 
   std::string passing_;
   std::map<uint64_t, std::string> parts_;
+  std::vector<uint64_t> code_;  // The parts that are code.
 };
 
 class AttachTest : public TracingTest {
  protected:
   /// Skips where the kernel lets nobody trace; strace is the judge. In a container, all runs under seccomp.
   void SetUp() override {
+#ifndef __x86_64__
+    EXPECT_TRUE(contains(visit(getpid(), {}).err, "only on x86-64"));
+    GTEST_SKIP() << "shmtrace attaches only on x86-64";
+#endif
     const Result probe = run({"strace", "-o", "/dev/null", "true"});
     if (probe.status != 0) GTEST_SKIP() << probe.err;
     if (contains(proc_file(getpid(), "status"), "Seccomp:\t2")) force_ = {"--force-attach"};
@@ -163,7 +182,7 @@ class AttachTest : public TracingTest {
 
 /// What busy.c can do. From "epoll_wait" on, they are system calls to wait in.
 inline const std::vector<std::string> kActivities = {
-    "malloc",    "dlopen", "signals", "registers", "malloc+dlopen", "fork",       "epoll_wait",
-    "nanosleep", "poll",   "read",    "recv",      "sem_wait",      "sigsuspend", "sigtimedwait"};
+    "malloc",    "dlopen", "signals", "registers", "malloc+dlopen", "malloc+fork", "epoll_wait",
+    "nanosleep", "poll",   "read",    "recv",      "sem_wait",      "sigsuspend",  "sigtimedwait"};
 
 }  // namespace shmtrace::test

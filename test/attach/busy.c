@@ -34,11 +34,11 @@ __attribute__((noinline)) unsigned think(unsigned rounds) {
 static void allocate(void) {
   unsigned char* blocks[64];
   for (size_t i = 0; i < 64; ++i) {
-    blocks[i] = malloc(1 + i * i * 7);
+    blocks[i] = malloc(1 + i * i / 2);
     *(volatile unsigned char*)blocks[i] = i;
   }
   for (size_t i = 0; i < 64; ++i) {
-    unsigned char* moved = realloc(blocks[i], 3000);
+    unsigned char* moved = realloc(blocks[i], 1500);
     CHECK(*(volatile unsigned char*)moved == i);
     free(moved);
   }
@@ -79,6 +79,7 @@ static void take_signals(void) {
   allocate();
 }
 
+#ifdef __x86_64__
 // Holds values in the vector and x87 registers, the direction flag and the red zone, while it spins.
 __attribute__((noinline, target("avx"))) static int keeps_registers(void) {
   static const long kPattern[4] = {1, -2, 3, -4};
@@ -100,10 +101,13 @@ __attribute__((noinline, target("avx"))) static int keeps_registers(void) {
   for (int i = 0; i < 8; ++i) same &= red_zone[i] == 11 + i;
   return same;
 }
+#endif
 
 static void compute(void) {
   errno = EDOM;
+#ifdef __x86_64__
   CHECK(!__builtin_cpu_supports("avx") || keeps_registers());
+#endif
   CHECK(*(volatile int*)&errno == EDOM);
   sigset_t blocked;
   stack_t alternate;
@@ -183,7 +187,6 @@ int main(int argc, char** argv) {
   if (strcmp(activity, "signals") == 0) repeat((void*)take_signals);
   if (strcmp(activity, "registers") == 0) repeat((void*)compute);
   if (strcmp(activity, "malloc+dlopen") == 0) run_threads(allocate, load);
-  if (strcmp(activity, "fork") == 0) repeat((void*)fork_and_load);
   if (strcmp(activity, "malloc+fork") == 0) run_threads(fork_and_load, allocate);
   if (strcmp(activity, "write") == 0) write_forever();
   if (strcmp(activity, "loader") == 0) dl_iterate_phdr(wait_in_loader, NULL);

@@ -17,7 +17,6 @@ class KilledTool : public AttachTest {
     run_ok({"ln", "-sfn", installed("lib"), scratch("lib")});
     int kills = 0;
     for (const std::string& point : kill_points()) {
-      if (point == "attach.plans_applied") continue;
       for (int visit = 1; visit <= most_visits; ++visit, ++kills) {
         const std::string step = point + ":" + std::to_string(visit);
         SCOPED_TRACE(activity + " at " + step);
@@ -42,7 +41,7 @@ class KilledTool : public AttachTest {
   bool survives_kill(const std::string& activity, const std::string& step) {
     Process busy = launch_busy(activity);
     const Snapshot before(busy.pid(), "plugin.so");
-    const Args options = {"--malloc", "--locks", "--duration", "2ms"};
+    const Args options = {"--malloc", "--locks", "--patch", "think", "--duration", "2ms"};
     const Result tool = run(concat({scratch("bin/shmtrace")}, record_arguments(busy.pid(), options)),
                             {.env = {"SHMTRACE_KILL_AT=" + step}});
     EXPECT_TRUE(tool.signal == SIGKILL || tool.status == 0) << tool;

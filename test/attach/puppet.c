@@ -48,7 +48,7 @@ static int confine(long fatal_call) {
 
 // The child leaks and sells, answers with its pid, and stays until the puppet ends. An orphan is a
 // grandchild.
-static void start_child(int is_orphan) {
+__attribute__((noinline, weak)) void start_child(int is_orphan) {
   int ends[2];
   if (pipe(ends) != 0 || fork() != 0) return;
   if (is_orphan && fork() != 0) _exit(0);
@@ -67,7 +67,7 @@ static long call_plugin(void) { return ((long (*)(void))dlsym(plugin, "plugin_le
 static long obey(const char* verb, const char* rest) {
   if (strcmp(verb, "leak") == 0) return leak(), 0;
   if (strcmp(verb, "sell") == 0) return sell(atol(rest), "apple");
-  if (strcmp(verb, "semaphore") == 0) return shop_sale_semaphore;
+  if (strcmp(verb, "semaphore") == 0) return (long)&shop_sale_semaphore;
   if (strcmp(verb, "load") == 0) return (plugin = dlopen(rest, RTLD_LAZY)) == NULL;
   if (strcmp(verb, "load_deep") == 0) return (plugin = dlopen(rest, RTLD_LAZY | RTLD_DEEPBIND)) == NULL;
   if (strcmp(verb, "call") == 0) return call_plugin();

@@ -18,7 +18,8 @@ TEST_F(Unharmed, WhateverTheProgramIsDoing) {
     Process busy = launch_busy(activity);
     const Snapshot before(busy.pid(), "plugin.so");
     for (int round = 0; round < 2; ++round) {
-      const Result result = visit(busy.pid(), {"--malloc", "--locks"});
+      const Result result =
+          visit(busy.pid(), {"--malloc", "--locks", "--patch", "think", "--patch", "plugin_leak"});
       EXPECT_EQ(result.status, 0) << result;
       EXPECT_FALSE(contains(result.err, "keeps its changes"));
     }
@@ -55,6 +56,7 @@ TEST_F(Unharmed, NoThreadDescriptorHandlerOrMappingIsLeftBehind) {
   EXPECT_EQ(proc_file(puppet.pid(), "maps"), maps);
 }
 
+#ifdef __x86_64__
 // The tool stops no thread that it sees in a write, so this stops one as if the write had only just begun.
 TEST_F(Unharmed, AWriteThatIsCutShortIsNoticed) {
   for (const std::string activity : {"write", "read"}) {
@@ -64,6 +66,7 @@ TEST_F(Unharmed, AWriteThatIsCutShortIsNoticed) {
     EXPECT_EQ(ctl::HeldThread(busy.pid()).has_cut_a_write(), activity == "write");
   }
 }
+#endif
 
 TEST_F(Unharmed, ChildrenOfLaterForksGetNoSegmentUntilTheyAreAttachedTo) {
   Process puppet = launch({program("puppet")});
