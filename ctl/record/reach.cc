@@ -5,35 +5,14 @@
 #include <pwd.h>
 
 #include <algorithm>
-#include <array>
 
 #include "collector/sources/program_file.h"
 #include "collector/stream_options.h"
+#include "ctl/attach/proc_files.h"
 #include "ctl/control/programs.h"
 
 namespace shmtrace::ctl {
 namespace {
-
-// Returns the text of /proc/PID/NAME, or nothing if it cannot be read.
-std::string read_proc(int32_t pid, const char* name) {
-  const shm::Fd file = shm::open_at(AT_FDCWD, fmt::format("/proc/{}/{}", pid, name).c_str(), O_RDONLY);
-  std::string text;
-  std::array<char, 4096> buffer{};
-  for (ssize_t size = 0; file && (size = read(file.get(), buffer.data(), buffer.size())) > 0;)
-    text.append(buffer.data(), size);
-  return text;
-}
-
-std::optional<uid_t> effective_user(int32_t pid) {
-  const std::string status = read_proc(pid, "status");
-  for (std::string_view rest = status; !rest.empty();) {
-    std::string_view line = shm::take_until(rest, '\n');
-    if (!shm::take_prefix(line, "Uid:\t")) continue;
-    shm::take_until(line, '\t');
-    return static_cast<uid_t>(shm::leading_number(line));
-  }
-  return std::nullopt;
-}
 
 std::string name_of_user(uid_t user) {
   const passwd* entry = getpwuid(user);
@@ -42,7 +21,7 @@ std::string name_of_user(uid_t user) {
 
 // Returns the path of the segment that the process has mapped, as /proc gives it.
 std::string mapped_segment(int32_t pid) {
-  const std::string maps = read_proc(pid, "maps");
+  const std::string maps = proc_text(pid, "maps");
   for (std::string_view rest = maps; !rest.empty();) {
     const std::string_view line = shm::take_until(rest, '\n');
     const size_t slash = line.rfind('/');
@@ -56,7 +35,7 @@ std::string mapped_segment(int32_t pid) {
 bool switches_off(std::string_view value) { return !value.empty() && value != "0"; }
 
 bool was_started_off(int32_t pid) {
-  const std::string environment = read_proc(pid, "environ");
+  const std::string environment = proc_text(pid, "environ");
   for (std::string_view rest = environment; !rest.empty();) {
     std::string_view variable = shm::take_until(rest, '\0');
     if (shm::take_prefix(variable, "SHMTRACE_OFF=")) return switches_off(variable);
@@ -68,8 +47,8 @@ bool was_started_off(int32_t pid) {
 
 std::string why_out_of_reach(int32_t pid, const shm::SharedDirectory& directory) {
   const std::string process = fmt::format("process {}", pid);
-  if (const auto user = effective_user(pid); user && *user != directory.owner()) {
-    const std::string name = name_of_user(*user);
+  if (const auto users = thread_status(pid).users; users.size() > 1 && users[1] != directory.owner()) {
+    const std::string name = name_of_user(users[1]);
     return fmt::format("{} belongs to user {}; {}add --user {}", process, name,
                        geteuid() == 0 ? "" : "as root, ", name);
   }
