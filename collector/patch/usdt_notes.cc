@@ -149,10 +149,9 @@ UsdtArgument usdt_argument(std::string_view text, VariableFinder& variables) {
   return argument;
 }
 
-// `base` is the address that the section .stapsdt.base has now. A tool such as prelink may have moved the
-// module since the note was written.
-std::optional<UsdtSite> usdt_site(std::string_view note, std::optional<uint64_t> base,
-                                  VariableFinder& variables) {
+// `base` is the address that the section .stapsdt.base has now, or 0. A tool such as prelink may have moved
+// the module since the note was written.
+std::optional<UsdtSite> usdt_site(std::string_view note, uint64_t base, VariableFinder& variables) {
   struct {
     uint64_t site, base, semaphore;
   } addresses{};
@@ -161,7 +160,7 @@ std::optional<UsdtSite> usdt_site(std::string_view note, std::optional<uint64_t>
   note.remove_prefix(sizeof addresses);
   // The linker leaves address 0 for a probe in a function that it has dropped.
   if (std::ranges::count(note, '\0') < 3 || addresses.site == 0) return std::nullopt;
-  const uint64_t shift = base ? *base - addresses.base : 0;
+  const uint64_t shift = base != 0 ? base - addresses.base : 0;
   UsdtSite site;
   site.provider = shm::take_until(note, '\0');
   site.name = shm::take_until(note, '\0');
@@ -181,7 +180,7 @@ std::vector<UsdtSite> read_usdt_sites(const trace::ElfFile& module, const trace:
   if (module.is_32_bit()) return sites;
   const std::string notes = module.contents_of(".note.stapsdt");
   const std::vector<trace::ElfSection> bases = module.sections_named(".stapsdt.base");
-  const auto base = bases.empty() ? std::nullopt : std::optional(bases[0].address);
+  const uint64_t base = bases.empty() ? 0 : bases[0].address;
   VariableFinder variables(module, debug_file);
   struct {
     uint32_t owner_size, size, type;
