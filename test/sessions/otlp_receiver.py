@@ -1,13 +1,14 @@
 """Takes OTLP over HTTP on loopback. Prints its port, and then the names of the spans in each request."""
 
 import http.server
+from collections.abc import Iterator
 
 
-def members(message, wanted):
+def members(message: bytes, wanted: int) -> Iterator[bytes]:
     """Yields the length-delimited fields of a protobuf message that have that number."""
     at = 0
 
-    def varint():
+    def varint() -> int:
         nonlocal at
         value = shift = 0
         while True:
@@ -25,12 +26,12 @@ def members(message, wanted):
             continue
         size = varint() if kind == 2 else {1: 8, 5: 4}[kind]
         if number == wanted and kind == 2:
-            yield message[at : at + size]
+            yield message[at:at + size]
         at += size
 
 
 class Receiver(http.server.BaseHTTPRequestHandler):
-    def do_POST(self):
+    def do_POST(self) -> None:
         body = self.rfile.read(int(self.headers["Content-Length"]))
         names = [
             name.decode()

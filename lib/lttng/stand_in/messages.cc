@@ -8,12 +8,14 @@
 #include "lib/lttng/stand_in/readers.h"
 
 // In the order of their numbers.
-#define SHMTRACE_LEVELS(X)                                                                              \
-  X(EMERG)                                                                                              \
-  X(ALERT)                                                                                              \
-  X(CRIT)                                                                                               \
-  X(ERR) X(WARNING) X(NOTICE) X(INFO) X(DEBUG_SYSTEM) X(DEBUG_PROGRAM) X(DEBUG_PROCESS) X(DEBUG_MODULE) \
-      X(DEBUG_UNIT) X(DEBUG_FUNCTION) X(DEBUG_LINE) X(DEBUG)
+#define SHMTRACE_LEVELS(X)                                                                          \
+  X(EMERG)                                                                                          \
+  X(ALERT)                                                                                          \
+  X(CRIT)                                                                                           \
+  X(ERR)                                                                                            \
+  X(WARNING)                                                                                        \
+  X(NOTICE) X(INFO) X(DEBUG_SYSTEM) X(DEBUG_PROGRAM) X(DEBUG_PROCESS) X(DEBUG_MODULE) X(DEBUG_UNIT) \
+      X(DEBUG_FUNCTION) X(DEBUG_LINE) X(DEBUG)
 
 namespace shmtrace::stand_in {
 namespace {

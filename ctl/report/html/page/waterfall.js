@@ -7,7 +7,7 @@ const timeIn = line => sum(line.busy);
  * A bar that stands for many neighbours is as high as the share of its time that they take.
  * @type {(instance: Instance, classes: string, bars: number[], busy?: number[]) => HTMLElement[]}
  */
-function barsOf(instance, classes, bars, busy) {
+function barsOf(instance, classes, bars, busy = undefined) {
   const whole = instance.duration_ns || 1;
   return bars.flatMap((start, i) => {
     if (i % 2 === 1) return [];
