@@ -57,3 +57,13 @@ cc_library(
     hdrs = ["html/page_text.h"],
     copts = CXX_OPTS,
 )
+
+# For the fuzzers, which are built by another compiler.
+filegroup(
+    name = "gate_rule_sources",
+    srcs = glob([
+        "figure_names.*",
+        "time/gate_rule.*",
+    ]),
+    visibility = ["//test/fuzz:__pkg__"],
+)

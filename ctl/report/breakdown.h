@@ -6,15 +6,11 @@
 
 #include "base/command_line.h"
 #include "base/rows.h"
+#include "ctl/report/figure_names.h"
 #include "trace/model/histogram.h"
 #include "trace/query/groups.h"
 
 namespace shmtrace::ctl {
-
-/// From text like "99.9". Throws std::invalid_argument.
-trace::Percentile parse_percentile(std::string_view text);
-/// Like "99.9".
-std::string name_of(trace::Percentile percentile);
 
 /// The values that a row stands for. Labels from different traces and saved reports compare equal if those
 /// do.

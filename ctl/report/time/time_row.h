@@ -21,8 +21,6 @@ struct RowKey {
   std::string_view kind_name() const { return kKindNames[size_t(kind)]; }
 };
 
-/// The figures that every row of the report has in JSON. A percentile is named like "p99.9".
-inline constexpr std::array<const char*, 6> kUsualFigures = {"calls", "total", "self", "p50", "p99", "max"};
 inline std::string json_key_of(const std::string& figure) {
   return figure == "calls" ? figure : figure + "_ns";
 }
