@@ -82,3 +82,14 @@ filegroup(
     ]),
     visibility = ["//test/fuzz:__pkg__"],
 )
+
+filegroup(
+    name = "wording_sources",
+    srcs = glob([
+        "number.h",
+        "suggest.*",
+        "units.*",
+        "words.*",
+    ]),
+    visibility = ["//test/fuzz:__pkg__"],
+)

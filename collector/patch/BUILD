@@ -15,3 +15,25 @@ tool_library(
         "//trace/symbols",
     ],
 )
+
+# For the fuzzers, which are built by another compiler: all that needs no process.
+filegroup(
+    name = "planning_sources",
+    srcs = glob(
+        [
+            "*.cc",
+            "*.h",
+        ],
+        exclude = [
+            "patch_tally.*",
+            "patcher.*",
+        ],
+    ),
+    visibility = ["//test/fuzz:__pkg__"],
+)
+
+filegroup(
+    name = "probe_spec_sources",
+    srcs = glob(["probe_spec.*"]),
+    visibility = ["//test/fuzz:__pkg__"],
+)

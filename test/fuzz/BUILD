@@ -94,3 +94,66 @@ fuzz_test(
     max_len = 64,
     runs = 200,
 )
+
+fuzz_test(
+    name = "options_fuzzer",
+    srcs = [
+        "options_fuzzer.cc",
+        "//base:wording_sources",
+        "//collector/patch:probe_spec_sources",
+        "//ctl/report:gate_rule_sources",
+        "//shm:sources",
+        "//trace/model:histogram.h",
+    ],
+    copts = ["-I$(BINDIR)"],
+    linkopts = ["-lfmt"],
+    max_len = 200,
+    seeds = glob(["option_seeds/*"]),
+    tags = [
+        "manual",
+        "release",
+    ],
+)
+
+genrule(
+    name = "build_elf_seed",
+    srcs = ["elf_seed.c"],
+    outs = ["elf_seed"],
+    cmd = "gcc -O2 -g -Wl,--build-id,-z,noseparate-code $< -o $@",
+    tags = ["manual"],
+)
+
+fuzz_test(
+    name = "elf_fuzzer",
+    srcs = [
+        "elf_fuzzer.cc",
+        ":elf_seed",
+        "//base:wording_sources",
+        "//collector/patch:planning_sources",
+        "//shm:sources",
+        "//shm/view:sources",
+        "//trace/ctf:sources",
+        "//trace/symbols:sources",
+    ],
+    copts = [
+        "-I$(BINDIR)",
+        "-Wa,-I$(BINDIR)",
+        "-fno-sanitize-coverage=trace-cmp,stack-depth",
+    ],
+    linkopts = [
+        "-ldw",
+        "-lelf",
+        "-lfmt",
+        "-liberty",
+        "-llzma",
+        "-lz",
+        "-lzstd",
+        "-lZydis",
+    ],
+    max_len = 128,
+    runs = 3000,
+    tags = [
+        "manual",
+        "release",
+    ],
+)

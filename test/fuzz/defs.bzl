@@ -1,6 +1,6 @@
 """libFuzzer targets. The workspace's compiler may be gcc, so a genrule calls clang."""
 
-def fuzz_test(name, srcs, seeds = [], runs = 50000, max_len = 4096, copts = [], linkopts = []):
+def fuzz_test(name, srcs, seeds = [], runs = 50000, max_len = 4096, copts = [], linkopts = [], tags = []):
     """Builds the fuzzer NAME, and a test NAME_test that runs it briefly, or for $FUZZ_SECONDS.
 
     Args:
@@ -12,6 +12,7 @@ def fuzz_test(name, srcs, seeds = [], runs = 50000, max_len = 4096, copts = [], 
       max_len: the longest input, in bytes.
       copts: more options for clang.
       linkopts: libraries.
+      tags: more tags, for the fuzzer and its test.
     """
     options = [
         "-std=c++20 -O0 -gline-tables-only -I. -Wall -Wextra -Werror",
@@ -25,7 +26,7 @@ def fuzz_test(name, srcs, seeds = [], runs = 50000, max_len = 4096, copts = [], 
         cmd = "printf '#include \"%%s\"\\n' $(SRCS) | grep '[.]cc\"' | clang++ %s -x c++ - %s -o $@" %
               (" ".join(options), " ".join(linkopts)),
         executable = True,
-        tags = ["no_sanitizers"],
+        tags = ["no_sanitizers"] + tags,
     )
     native.sh_test(
         name = name + "_test",
@@ -33,5 +34,5 @@ def fuzz_test(name, srcs, seeds = [], runs = 50000, max_len = 4096, copts = [], 
         srcs = ["//test/fuzz:run_fuzzer.sh"],
         args = ["$(rootpath %s)" % name, str(runs), str(max_len)] + ["$(rootpaths %s)" % seed for seed in seeds],
         data = [name] + seeds,
-        tags = ["no_sanitizers"],
+        tags = ["no_sanitizers"] + tags,
     )

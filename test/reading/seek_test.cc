@@ -1,9 +1,11 @@
 // --from with a seek index.
 #include <unistd.h>
 
+#include <cstring>
 #include <random>
 #include <utility>
 
+#include "shm/text.h"
 #include "test/reading/reading_fixture.h"
 #include "trace/seek/seek_index.h"
 
@@ -136,6 +138,32 @@ TEST_F(SeekTest, AnswersAreTheSameWithAndWithoutTheIndex) {
           event != nullptr && event->type->name == "a:tick" && event->time < kStart + 1050 * kMs ? 1 : 0;
     }
     EXPECT_EQ(early_ticks, 0U);
+  }
+}
+
+// Its checksum is mended, so each wrong number gets as far as the reader.
+TEST_F(SeekTest, AnIndexWithWrongPlacesNeverCrashesOrHangsAReader) {
+  for (unsigned seed = 0; seed < 2; ++seed) {
+    const std::string trace = scratch(std::to_string(seed));
+    make_random_trace(trace, seed);
+    build_index(trace);
+    const std::string sound = read_file(index_of(trace));
+    const size_t after_skipping = records_after_skipping({trace}, 900'000'000);
+    std::mt19937_64 random(seed);
+    int changed = 0;
+    for (int round = 0; round < 150; ++round) {
+      std::vector<uint64_t> words(sound.size() / sizeof(uint64_t));
+      memcpy(words.data(), sound.data(), sound.size());
+      for (size_t at = 2; at < words.size(); ++at) {
+        const bool is_like_a_count = words[at] < 100;
+        if (random() % (is_like_a_count ? 20'000 : 100) == 0) words[at] += (random() >> (random() % 64)) - 64;
+      }
+      words.back() = shm::kHashSeed;
+      for (size_t at = 0; at + 1 < words.size(); ++at) words.back() = shm::hash_word(words[at], words.back());
+      write_file(index_of(trace), {reinterpret_cast<const char*>(words.data()), sound.size()});
+      changed += records_after_skipping({trace}, 900'000'000) != after_skipping ? 1 : 0;
+    }
+    EXPECT_GT(changed, 0);
   }
 }
 

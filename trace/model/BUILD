@@ -25,3 +25,8 @@ filegroup(
         "*.h",
     ]),
 )
+
+exports_files(
+    ["histogram.h"],
+    visibility = ["//test/fuzz:__pkg__"],
+)
