@@ -148,7 +148,7 @@ TEST_F(SeekTest, AnIndexWithWrongPlacesNeverCrashesOrHangsAReader) {
     make_random_trace(trace, seed);
     build_index(trace);
     const std::string sound = read_file(index_of(trace));
-    const size_t after_skipping = records_after_skipping({trace}, 900'000'000);
+    const size_t after_skipping = records_after_skipping({trace}, kStart + 900 * kMs);
     std::mt19937_64 random(seed);
     int changed = 0;
     for (int round = 0; round < 150; ++round) {
@@ -161,7 +161,7 @@ TEST_F(SeekTest, AnIndexWithWrongPlacesNeverCrashesOrHangsAReader) {
       words.back() = shm::kHashSeed;
       for (size_t at = 0; at + 1 < words.size(); ++at) words.back() = shm::hash_word(words[at], words.back());
       write_file(index_of(trace), {reinterpret_cast<const char*>(words.data()), sound.size()});
-      changed += records_after_skipping({trace}, 900'000'000) != after_skipping ? 1 : 0;
+      changed += records_after_skipping({trace}, kStart + 900 * kMs) != after_skipping ? 1 : 0;
     }
     EXPECT_GT(changed, 0);
   }
