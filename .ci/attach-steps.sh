@@ -6,6 +6,6 @@ step_attach() {
     echo "skipped: shmtrace attaches only on x86-64"
     return
   fi
-  need postgresql
+  need postgresql redis-tools
   .ci/test --test_output=all //test/attach:release_test
 }

@@ -98,13 +98,14 @@ void Attachment::check() {
   if (wants_malloc && image.executable() != nullptr && image.find(*image.executable(), "malloc")) {
     throw Refusal(
         "its executable has a malloc of its own, whose calls cannot be redirected; leave out --malloc, or "
-        "link "
-        "the allocator as a shared library");
+        "link the allocator as a shared library");
   }
   injection_ = {pid, proc_stat(pid).stack_start, options_.library, filters, kSafePointPatience};
 }
 
 void Attachment::send(const shm::AttachRequest& request) {
+  // A child that is born between two requests lacks what the second adds.
+  earlier_children_ = forked_children_of(options_.pid).size();
   Injected done;
   explaining_refusal(options_.pid, [&] {
     as_owner_of(options_.pid, directory_.owner(), [&] { done = inject(injection_, request); });
@@ -121,7 +122,8 @@ void Attachment::load() {
                              .id = journal_->name().id(),
                              .seccomp_filters = injection_.seccomp_filters,
                              .wants_patches = options_.wants_patches,
-                             .wants_hooks = options_.wants_hooks};
+                             .wants_hooks = options_.wants_hooks,
+                             .forbids_hooks = options_.forbids_hooks};
   for (size_t i = 0; i < std::min(options_.interposers.size(), std::size(request.interposers)); ++i)
     shm::set_text(request.interposers[i], options_.interposers[i]);
   shm::set_text(request.journal, journal_->announce());
@@ -139,20 +141,23 @@ void Attachment::apply_plans(uint64_t session) {
 void Attachment::report() const {
   base::log_info(fmt::format("attached to process {}; one of its threads was paused for {}", options_.pid,
                              base::format_duration(longest_pause_ns_)));
-  auto children = forked_children_of(options_.pid);
-  std::erase_if(children, [&](const auto& child) { return child.second.start_ticks >= began_ticks_; });
-  if (!children.empty()) {
-    base::log_info(fmt::format("it has {} already, and only later ones are recorded",
-                               base::count_of(children.size(), "child", "children")));
+  if (earlier_children_ != 0) {
+    base::log_info(fmt::format(
+        "it has {} already; only later ones are recorded, so attach to an earlier one by its own pid",
+        base::count_of(earlier_children_, "child", "children")));
   }
 }
 
 // The kernel does not let us see into these, so detach() cannot find them.
-void Attachment::warn_of_hidden_children() const {
-  for (const auto& [pid, stat] : forked_children_of(options_.pid)) {
-    if (began_ticks_ == 0 || stat.start_ticks <= began_ticks_ || stat.stack_start != 0) continue;
+void Attachment::warn_of_hidden_processes() const {
+  if (began_ticks_ == 0) return;
+  auto family = forked_children_of(options_.pid);
+  std::erase_if(family, [&](const auto& child) { return child.second.start_ticks <= began_ticks_; });
+  if (const ProcStat stat = proc_stat(options_.pid); stat.start_ticks <= began_ticks_)
+    family.emplace_back(options_.pid, stat);
+  for (const auto& [pid, stat] : family) {
     // A process that is ending has no stack either, but neither has it any memory.
-    if (proc_text(pid, "statm").starts_with("0 ")) continue;
+    if (stat.stack_start != 0 || shm::leading_number(proc_text(pid, "statm")) == 0) continue;
     base::log_warning(
         fmt::format("process {} keeps its changes, switched off: it is no longer dumpable", pid));
   }
@@ -163,7 +168,7 @@ void Attachment::end() noexcept {
   SHMTRACE_KILL_POINT("attach.ending");
   try {
     detach(*journal_, directory_.owner());
-    warn_of_hidden_children();
+    warn_of_hidden_processes();
   } catch (const std::exception& error) {
     base::log_warning(
         fmt::format("{}; 'shmtrace clean' undoes the changes to process {}", error.what(), options_.pid));

@@ -17,6 +17,7 @@ struct AttachOptions {
   std::vector<std::string> interposers;  ///< The names of libraries beside it.
   bool wants_patches = false;
   bool wants_hooks = false;
+  bool forbids_hooks = false;
   bool has_segment = false;
   bool despite_seccomp = false;
 };
@@ -43,7 +44,7 @@ class Attachment {
  private:
   void check();
   void send(const shm::AttachRequest& request);
-  void warn_of_hidden_children() const;
+  void warn_of_hidden_processes() const;
 
   const shm::SharedDirectory& directory_;
   AttachOptions options_;
@@ -51,6 +52,7 @@ class Attachment {
   std::optional<Journal> journal_;
   uint64_t began_ticks_ = 0;  // As in ProcStat.
   uint64_t longest_pause_ns_ = 0;
+  size_t earlier_children_ = 0;
 };
 
 }  // namespace shmtrace::ctl

@@ -19,12 +19,13 @@
 asm(R"(
   .pushsection .rodata
   .set .Lnext, 0
-  .irp field, token, size, writable, writable_size, result, system_call, errno_location, dlerror_offset, load_lock, list_lock, timed_lock, unlock, dlopen, dlsym, dlerror, library, function, request, deadline
+  .irp field, token, size, writable, writable_size, result, system_call, errno_location, dlerror_offset, load_lock, list_lock, timed_lock, unlock, dlopen, dlsym, dlerror, register_atfork, finalize, gate, library, function, request, deadline
   .set .Ldata_\field, .Lnext
   .set .Lnext, .Lnext + 8
   .endr
   .set .Loutcome, 8
   .set .Ltext, 16
+  .set .Lkept, 520
 
 shmtrace_bootstrap_begin:
   lea shmtrace_bootstrap_begin + 1024(%rip), %rbx
@@ -34,6 +35,7 @@ shmtrace_bootstrap_begin:
   mov .Ldata_writable_size(%rbx), %rsi
   mov $3, %edx
   syscall
+  mov .Ldata_size(%rbx), %rsi
   test %rax, %rax
   jnz .Lleave
   mov .Ldata_result(%rbx), %r14
@@ -62,6 +64,15 @@ shmtrace_bootstrap_begin:
   call *.Ldata_unlock(%rbx)
 
   movl $0, .Loutcome(%r14)  # kFailed
+  mov .Ldata_gate(%rbx), %rdi
+  test %rdi, %rdi
+  jz .Lload
+  movq $4096, .Lkept(%r14)
+  xor %esi, %esi  # __register_atfork(gate, NULL, NULL, gate as the handle of a module)
+  xor %edx, %edx
+  mov %rdi, %rcx
+  call *.Ldata_register_atfork(%rbx)
+.Lload:
   mov .Ldata_library(%rbx), %rdi
   mov $0x102, %esi  # RTLD_NOW | RTLD_GLOBAL
   call *.Ldata_dlopen(%rbx)
@@ -92,6 +103,10 @@ shmtrace_bootstrap_begin:
 .Lforget_error:
   call *.Ldata_dlerror(%rbx)  # The first call takes a message, and the second frees it.
   call *.Ldata_dlerror(%rbx)
+  mov .Ldata_gate(%rbx), %rdi
+  test %rdi, %rdi
+  jz .Lunlock
+  call *.Ldata_finalize(%rbx)  # It removes the fork handlers that have this handle.
 .Lunlock:
   mov .Ldata_load_lock(%rbx), %rdi
   call *.Ldata_unlock(%rbx)
@@ -111,16 +126,41 @@ shmtrace_bootstrap_begin:
   xor %r10d, %r10d
   syscall
   movq $0, (%r14)
+  mov .Ldata_size(%rbx), %rsi
+  sub .Lkept(%r14), %rsi
 .Lleave:
   mov %r15, %rsp
   mov $11, %eax  # munmap(the start, size)
   lea shmtrace_bootstrap_begin(%rip), %rdi
-  mov .Ldata_size(%rbx), %rsi
   jmp *.Ldata_system_call(%rbx)
 shmtrace_bootstrap_end:
+
+# Waits until the loader's lock is free, for at most 1 s. The lock's address follows the code.
+shmtrace_gate_begin:
+  endbr64
+  mov $1000, %r9d
+1:
+  mov shmtrace_gate_end(%rip), %rax
+  cmpl $0, (%rax)
+  je 2f
+  push $1000000  # ppoll(NULL, 0, 1 ms, NULL)
+  push $0
+  mov $271, %eax
+  xor %edi, %edi
+  xor %esi, %esi
+  mov %rsp, %rdx
+  xor %r10d, %r10d
+  syscall
+  add $16, %rsp
+  dec %r9d
+  jnz 1b
+2:
+  ret
+shmtrace_gate_end:
   .popsection
 )");
-extern "C" [[gnu::visibility("hidden")]] const char shmtrace_bootstrap_begin[], shmtrace_bootstrap_end[];
+extern "C" [[gnu::visibility("hidden")]] const char shmtrace_bootstrap_begin[], shmtrace_bootstrap_end[],
+    shmtrace_gate_begin[], shmtrace_gate_end[];
 
 namespace shmtrace::ctl {
 namespace {
@@ -128,7 +168,8 @@ namespace {
 // Up to `deadline`, the code above has the same list.
 struct BootstrapData {
   uint64_t token, size, writable, writable_size, result, system_call, errno_location, dlerror_offset,
-      load_lock, list_lock, timed_lock, unlock, dlopen, dlsym, dlerror, library, function, request;
+      load_lock, list_lock, timed_lock, unlock, dlopen, dlsym, dlerror, register_atfork, finalize, gate,
+      library, function, request;
   timespec deadline;
 
   char library_text[PATH_MAX];
@@ -139,7 +180,8 @@ struct BootstrapData {
 static_assert(Bootstrap::kTokenOffset == 1024 &&
               Bootstrap::kTokenOffset + sizeof(BootstrapData) <= Bootstrap::kReadOnlySize);
 static_assert(offsetof(BootstrapResult, reply.outcome) == 8 && offsetof(BootstrapResult, reply.text) == 16 &&
-              sizeof(shm::AttachReply::text) > 500 && sizeof(BootstrapResult) <= 1024);
+              offsetof(BootstrapResult, kept) == 520 && sizeof(shm::AttachReply::text) > 500 &&
+              sizeof(BootstrapResult) <= 1024);
 static_assert(shm::AttachReply::kFailed == 0 && shm::AttachReply::kBusy == 2);
 
 timespec lock_deadline() {
@@ -158,7 +200,7 @@ std::string Bootstrap::bytes(uint64_t address, uint64_t token, const Glibc& glib
   BootstrapData data{.token = token,
                      .size = kSize,
                      .writable = address + kReadOnlySize,
-                     .writable_size = kSize - kReadOnlySize,
+                     .writable_size = kGateOffset - kReadOnlySize,
                      .result = address + kResultOffset,
                      .system_call = glibc.system_call,
                      .errno_location = glibc.errno_location,
@@ -170,6 +212,9 @@ std::string Bootstrap::bytes(uint64_t address, uint64_t token, const Glibc& glib
                      .dlopen = glibc.dlopen,
                      .dlsym = glibc.dlsym,
                      .dlerror = glibc.dlerror,
+                     .register_atfork = glibc.register_atfork,
+                     .finalize = glibc.finalize,
+                     .gate = library != shm::kAttachLibrary ? address + kGateOffset : 0,
                      .library = start + offsetof(BootstrapData, library_text),
                      .function = start + offsetof(BootstrapData, function_text),
                      .request = start + offsetof(BootstrapData, request_body),
@@ -182,6 +227,11 @@ std::string Bootstrap::bytes(uint64_t address, uint64_t token, const Glibc& glib
   std::string bytes(+shmtrace_bootstrap_begin, +shmtrace_bootstrap_end);
   bytes.resize(kTokenOffset);
   return bytes.append(reinterpret_cast<const char*>(&data), sizeof data);
+}
+
+std::string Bootstrap::gate_bytes(const Glibc& glibc) {
+  return std::string(+shmtrace_gate_begin, +shmtrace_gate_end)
+      .append(reinterpret_cast<const char*>(&glibc.load_lock), sizeof glibc.load_lock);
 }
 
 }  // namespace shmtrace::ctl

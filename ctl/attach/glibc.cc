@@ -69,6 +69,8 @@ Glibc::Glibc(const ProcessImage& image) {
   dlopen = symbol(libc, "dlopen").begin;
   dlsym = symbol(libc, "dlsym").begin;
   dlerror = symbol(libc, "dlerror").begin;
+  register_atfork = symbol(libc, "__register_atfork").begin;
+  finalize = symbol(libc, "__cxa_finalize").begin;
 
   const std::string code = bytes_in(image.pid(), libc.code);
   const auto instructions = [&](std::string_view bytes, const char* name) {

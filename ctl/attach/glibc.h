@@ -27,6 +27,8 @@ struct Glibc {
   uint64_t dlopen = 0;
   uint64_t dlsym = 0;
   uint64_t dlerror = 0;
+  uint64_t register_atfork = 0;
+  uint64_t finalize = 0;  ///< __cxa_finalize.
 };
 
 }  // namespace shmtrace::ctl

@@ -40,6 +40,14 @@ void back_off(uint64_t since_ns) {
   nanosleep(&time, nullptr);
 }
 
+void release_ended_thread(int32_t tid) {
+  for (const uint64_t began = shm::monotonic_ns(); shm::monotonic_ns() - began < shm::kSecond;
+       back_off(began)) {
+    siginfo_t info{};
+    if (waitid(P_PID, tid, &info, WEXITED | WNOHANG | __WALL) != 0 || info.si_pid != 0) return;
+  }
+}
+
 HeldThread::HeldThread(int32_t tid) : tid_(tid) {
   // Without this option, a thread that we left at a system call by dying would get a SIGTRAP.
   const long result = shm::sys(SYS_ptrace, PTRACE_SEIZE, tid, 0, PTRACE_O_TRACESYSGOOD);
@@ -58,7 +66,8 @@ HeldThread::HeldThread(int32_t tid) : tid_(tid) {
 }
 
 HeldThread::~HeldThread() {
-  shm::sys(SYS_ptrace, PTRACE_DETACH, tid_, 0, stop_ == Stop::kSignal ? signal_ : 0);
+  const long result = shm::sys(SYS_ptrace, PTRACE_DETACH, tid_, 0, stop_ == Stop::kSignal ? signal_ : 0);
+  if (result == -ESRCH && stop_ != Stop::kRunning) release_ended_thread(tid_);
 }
 
 // Some calls, such as epoll_wait, fail with EINTR after any stop. With this result instead, the kernel starts
@@ -71,6 +80,7 @@ void HeldThread::keep_call_going() {
   if (static_cast<int64_t>(now.rax) == -EINTR && call.number != SYS_close && stop_ != Stop::kGroupStop) {
     now.rax = -kRestartUnlessHandled;
     set_registers(now);
+    restarted_timeout_ns_ = is_socket_wait(call) ? kUnknownTimeout : restartable_timeout_ns(tid_, call);
   }
   if (asks_for_restart(now.rax)) interrupted_call_ = call;
 }

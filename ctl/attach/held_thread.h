@@ -36,6 +36,8 @@ class HeldThread {
   bool is_undisturbed() const { return stop_ == Stop::kInterrupted; }
   /// The system call that it was waiting in, and will go back to. Its number is negative if there is none.
   const SystemCall& interrupted_call() const { return interrupted_call_; }
+  /// The time-out that the stop has made begin anew: 0 for none, and kUnknownTimeout for a socket's.
+  uint64_t restarted_timeout_ns() const { return restarted_timeout_ns_; }
   /// Whether the stop made a blocking write return early, with only a part written.
   bool has_cut_a_write() const;
   /// Whether it is in a restartable sequence, which the kernel must be left to abort.
@@ -71,7 +73,12 @@ class HeldThread {
   Stop stop_ = Stop::kRunning;
   int signal_ = 0;  // With kSignal: the one that it is about to take.
   SystemCall interrupted_call_;
+  uint64_t restarted_timeout_ns_ = 0;
 };
+
+/// Call it after ThreadGone. Until its tracer has waited for a thread that ended, no other can finish an
+/// exec.
+void release_ended_thread(int32_t tid);
 
 /// Sleeps briefly, and for longer the longer `since_ns` is ago.
 void back_off(uint64_t since_ns);

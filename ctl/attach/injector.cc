@@ -12,6 +12,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <utility>
 
 #include "base/log.h"
 #include "base/units.h"
@@ -90,17 +91,17 @@ class Injector {
     }
   }
 
-  // Sleepers come first: the program misses them least.
+  // The threads that the program misses least come first. The main thread often runs its event loop.
   std::vector<int32_t> candidates() {
-    std::vector<int32_t> sleepers;
-    std::vector<int32_t> runners;
+    enum Cost : uint8_t { kSleeper, kSleepingMainThread, kRestartsTimeout, kRunner };
+    std::multimap<Cost, int32_t> found;
     for (const int32_t tid : numbered_entries(fmt::format("/proc/{}/task", injection_.pid))) {
       const uint64_t now = shm::monotonic_ns();
       Watched& watched = watched_.try_emplace(tid, Watched{now + kWatchTime, {}, 0}).first->second;
       const std::optional<SystemCall> call = sleeping_call(tid);
       if (!call) {
         stirred_ns_ = now;
-        if (now >= watched.stoppable_from_ns) runners.push_back(tid);
+        if (now >= watched.stoppable_from_ns) found.emplace(kRunner, tid);
       } else if (kind_of(*call) == CallKind::kTransfer) {
         watched.stoppable_from_ns = now + kWatchTimeOfWriter;
         ++objections_["in a write, which would be cut short"];
@@ -108,17 +109,20 @@ class Injector {
         ++objections_["in a system call that we do not interrupt"];
       } else if (watched.refused_ns == 0 || now - watched.refused_ns > 4 * kSurveyPeriod ||
                  (call != watched.refused_in && call->number != SYS_restart_syscall)) {
-        sleepers.push_back(tid);
+        const Cost plain = tid == injection_.pid ? kSleepingMainThread : kSleeper;
+        found.emplace(restartable_timeout_ns(tid, *call) != 0 ? kRestartsTimeout : plain, tid);
       }
     }
-    sleepers.insert(sleepers.end(), runners.begin(), runners.end());
-    return sleepers;
+    std::vector<int32_t> threads;
+    for (const auto& [cost, tid] : found) threads.push_back(tid);
+    return threads;
   }
 
   bool try_thread(int32_t tid) {
     // Trying the threads before it has taken time.
     if (const auto call = sleeping_call(tid); call && kind_of(*call) == CallKind::kTransfer) return false;
     std::optional<shm::AttachReply> reply;
+    uint64_t restarted_timeout_ns = 0;
     const uint64_t began = shm::monotonic_ns();
     try {
       HeldThread thread(tid);
@@ -127,24 +131,46 @@ class Injector {
         base::log_warning(fmt::format(
             "thread {} began a large write just as we paused it, so that call wrote only a part", tid));
       }
-      if (const char* objection = objection_to(thread)) {
-        ++objections_[objection];
-        if (thread.interrupted_call().number >= 0) {
-          watched_[tid].refused_in = thread.interrupted_call();
-          watched_[tid].refused_ns = began;
-        }
-      } else {
-        reply = call_on_thread(thread, survey_->glibc, library(), request_);
-        ++objections_["waiting for another that was in the loader or in fork"];
-      }
+      restarted_timeout_ns = thread.restarted_timeout_ns();
+      reply = call_if_safe(thread);
     } catch (const ThreadGone&) {
+      release_ended_thread(tid);
       return false;
     }
     result_.longest_pause_ns = std::max(result_.longest_pause_ns, shm::monotonic_ns() - began);
+    warn_of_timeout(tid, restarted_timeout_ns);
     if (!reply || reply->outcome == shm::AttachReply::kBusy) return false;
     if (reply->outcome != shm::AttachReply::kDone) throw Refusal(std::string(shm::text_of(reply->text)));
     result_.unwritable = reply->unwritable;
     return true;
+  }
+
+  std::optional<shm::AttachReply> call_if_safe(HeldThread& thread) {
+    const char* objection = objection_to(thread);
+    if (objection == nullptr) {
+      try {
+        const auto reply = call_on_thread(thread, survey_->glibc, library(), request_);
+        ++objections_["waiting for another that was in the loader or in fork"];
+        return reply;
+      } catch (const StackIsFull&) {
+        objection = "at the end of their stacks";
+      }
+    }
+    ++objections_[objection];
+    if (thread.interrupted_call().number >= 0) {
+      watched_[thread.tid()].refused_in = thread.interrupted_call();
+      watched_[thread.tid()].refused_ns = shm::monotonic_ns();
+    }
+    return std::nullopt;
+  }
+
+  // A delay of under a second is no more than a busy machine causes.
+  void warn_of_timeout(int32_t tid, uint64_t timeout_ns) {
+    if (timeout_ns < shm::kSecond || std::exchange(has_warned_of_timeout_, true)) return;
+    base::log_warning(fmt::format("thread {} was waiting with {}, which the pause made start over", tid,
+                                  timeout_ns == kUnknownTimeout
+                                      ? "a socket's time-out"
+                                      : "a time-out of " + base::format_duration(timeout_ns)));
   }
 
   // Now that the thread is held, neither an exec nor a filter of its own can come between the check and the
@@ -168,6 +194,7 @@ class Injector {
   std::map<int32_t, Watched> watched_;
   std::map<std::string_view, uint64_t> objections_;  // With how often each was met.
   uint64_t stirred_ns_ = shm::monotonic_ns();        // When a thread was last seen running.
+  bool has_warned_of_timeout_ = false;
   Injected result_;
 };
 

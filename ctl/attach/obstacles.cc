@@ -11,7 +11,6 @@
 #include "ctl/attach/owner.h"
 #include "ctl/attach/process_image.h"
 #include "shm/system.h"
-#include "shm/text.h"
 #include "trace/symbols/elf_file.h"
 
 namespace shmtrace::ctl {
@@ -78,15 +77,8 @@ void require_shared_path(int32_t pid, const std::string& path) {
     return;
   throw Refusal(
       fmt::format("it does not see our {}, as in a container or after chroot; run shmtrace in there, or "
-                  "mount that at the "
-                  "same path",
+                  "mount that at the same path",
                   path));
-}
-
-int yama_scope() {
-  char text[8];
-  const size_t size = shm::read_file("/proc/sys/kernel/yama/ptrace_scope", text, sizeof text);
-  return static_cast<int>(shm::leading_number({text, size}));
 }
 
 std::string explain_yama(int scope) {

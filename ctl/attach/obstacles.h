@@ -19,9 +19,7 @@ uint32_t count_seccomp_filters(int32_t pid);
 /// The process must find the same file at `path` as we do.
 void require_shared_path(int32_t pid, const std::string& path);
 
-/// kernel.yama.ptrace_scope; 0 if the kernel has no Yama.
-int yama_scope();
-/// What to say if ptrace is denied under that scope, which is not 0.
+/// What to say if ptrace is denied under a yama_scope() other than 0.
 std::string explain_yama(int scope);
 /// The kernel must let the calling thread trace the process, and must not need root's rights for that.
 void require_permission(int32_t pid);

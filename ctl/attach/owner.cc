@@ -10,7 +10,7 @@
 #include <exception>
 #include <thread>
 
-#include "ctl/attach/obstacles.h"
+#include "ctl/attach/proc_files.h"
 #include "shm/system.h"
 
 namespace shmtrace::ctl {

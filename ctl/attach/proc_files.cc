@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "shm/system.h"
 #include "shm/text.h"
 #include "shm/view/segment_file.h"
 
@@ -98,6 +99,12 @@ std::optional<SystemCall> sleeping_call(int32_t tid) {
     argument = shm::leading_number(word, 16);
   }
   return call;
+}
+
+int yama_scope() {
+  char text[8];
+  const size_t size = shm::read_file("/proc/sys/kernel/yama/ptrace_scope", text, sizeof text);
+  return static_cast<int>(shm::leading_number({text, size}));
 }
 
 }  // namespace shmtrace::ctl

@@ -64,4 +64,7 @@ struct SystemCall {
 /// The call that a thread is asleep in. None if the thread is running.
 std::optional<SystemCall> sleeping_call(int32_t tid);
 
+/// kernel.yama.ptrace_scope; 0 if the kernel has no Yama.
+int yama_scope();
+
 }  // namespace shmtrace::ctl

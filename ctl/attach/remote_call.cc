@@ -45,27 +45,43 @@ class RemoteCall {
         frame_(make_signal_frame(saved_, glibc.restorer)) {}
 
   std::optional<shm::AttachReply> run(const std::string& library, const shm::AttachRequest& request) {
-    if (!write_frame()) return std::nullopt;
+    write_frame();
     SHMTRACE_KILL_POINT("attach.frame_written");
     map_memory();
     SHMTRACE_KILL_POINT("attach.mapped");
-    write_code(Bootstrap::bytes(memory_, token_, glibc_, library, request));
+    write_code(Bootstrap::kGateOffset, Bootstrap::gate_bytes(glibc_));
+    write_code(0, Bootstrap::bytes(memory_, token_, glibc_, library, request));
     SHMTRACE_KILL_POINT("attach.code_written");
     thread_.set_registers(errand_at(memory_));
     thread_.resume();
     SHMTRACE_KILL_POINT("attach.calling");
-    const auto reply = await_reply();
+    const auto result = await_result();
     SHMTRACE_KILL_POINT("attach.replied");
-    if (reply) unmap_and_restore();
-    return reply;
+    if (!result) return std::nullopt;
+    unmap_and_restore(result->kept != 0 ? Bootstrap::kGateOffset : Bootstrap::kSize);
+    return result->reply;
   }
 
  private:
-  // Unlike /proc/PID/mem, this call does not write into a stack's guard page.
-  bool write_frame() {
+  // A read through /proc makes the main thread's stack grow. The other two calls do not, but they respect a
+  // guard page. The frame may be larger than that page, so all of it is read before any is written.
+  void write_frame() {
+    std::string below(frame_.bytes.size(), '\0');
+    const auto is_there = [&] {
+      return read_memory(thread_.tid(), frame_.address, below.data(), below.size());
+    };
+    if (!is_there()) {
+      shm::sys(SYS_pread64, open_memory(O_RDONLY).get(), below.data(), 1, frame_.address);
+      if (!is_there()) throw StackIsFull();
+    }
     const iovec ours{frame_.bytes.data(), frame_.bytes.size()};
     const iovec theirs{reinterpret_cast<void*>(frame_.address), frame_.bytes.size()};
-    return process_vm_writev(thread_.tid(), &ours, 1, &theirs, 1, 0) == static_cast<ssize_t>(ours.iov_len);
+    if (process_vm_writev(thread_.tid(), &ours, 1, &theirs, 1, 0) != static_cast<ssize_t>(ours.iov_len))
+      throw StackIsFull();
+  }
+
+  shm::Fd open_memory(int flags) const {
+    return shm::open_at(AT_FDCWD, fmt::format("/proc/{}/mem", thread_.tid()).c_str(), flags);
   }
 
   Registers errand_at(uint64_t address) const {
@@ -101,11 +117,12 @@ class RemoteCall {
     memory_ = after.rax;
   }
 
-  void write_code(const std::string& bytes) {
-    const shm::Fd file = shm::open_at(AT_FDCWD, fmt::format("/proc/{}/mem", thread_.tid()).c_str(), O_WRONLY);
-    const int error = file ? shm::write_at(file.get(), bytes.data(), bytes.size(), memory_) : file.error();
+  void write_code(uint64_t offset, const std::string& bytes) {
+    const shm::Fd file = open_memory(O_WRONLY);
+    const int error =
+        file ? shm::write_at(file.get(), bytes.data(), bytes.size(), memory_ + offset) : file.error();
     if (error == 0) return;
-    unmap_and_restore();
+    unmap_and_restore(Bootstrap::kSize);
     throw Refusal(fmt::format("the kernel does not let us write to its memory: {}", strerror(error)));
   }
 
@@ -113,9 +130,9 @@ class RemoteCall {
     return read_value<uint64_t>(thread_.tid(), memory_ + offset) == token_;
   }
 
-  // With a reply, the thread is stopped in the bootstrap. Without, we were too slow, and it went back by
+  // With a result, the thread is stopped in the bootstrap. Without, we were too slow, and it went back by
   // itself.
-  std::optional<shm::AttachReply> await_reply() {
+  std::optional<BootstrapResult> await_result() {
     constexpr uint64_t kPatience = 30 * shm::kSecond;
     const uint64_t began = shm::monotonic_ns();
     while (!has_token(Bootstrap::kResultOffset) && has_token(Bootstrap::kTokenOffset)) {
@@ -133,13 +150,13 @@ class RemoteCall {
       thread_.stop();
     }
     const auto result = read_value<BootstrapResult>(thread_.tid(), memory_ + Bootstrap::kResultOffset);
-    if (result && result->finished == token_) return result->reply;
+    if (result && result->finished == token_) return result;
     thread_.keep_call_going();
     return std::nullopt;
   }
 
-  void unmap_and_restore() {
-    aim_at_system_call(SYS_munmap, {memory_, Bootstrap::kSize});
+  void unmap_and_restore(uint64_t size) {
+    aim_at_system_call(SYS_munmap, {memory_, size});
     thread_.run_system_call();
     SHMTRACE_KILL_POINT("attach.unmapped");
     if (thread_.registers().rsp == frame_.address) restore();

@@ -7,6 +7,12 @@
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
+#include <algorithm>
+#include <ctime>
+
+#include "ctl/attach/process_image.h"
+#include "shm/clock.h"
+
 namespace shmtrace::ctl {
 
 CallKind kind_of(const SystemCall& call) {
@@ -65,6 +71,32 @@ CallKind kind_of(const SystemCall& call) {
     default:
       return CallKind::kOther;
   }
+}
+
+uint64_t restartable_timeout_ns(int32_t tid, const SystemCall& call) {
+  const auto time_in = [&](size_t argument) {
+    const timespec time = read_value<timespec>(tid, call.arguments[argument]).value_or(timespec{});
+    return std::min<uint64_t>(time.tv_sec, UINT32_MAX) * shm::kSecond + time.tv_nsec;
+  };
+  switch (call.number) {
+    case SYS_epoll_pwait:
+    case SYS_epoll_wait:
+      return std::max(static_cast<int>(call.arguments[3]), 0) * shm::kMillisecond;
+    case SYS_rt_sigtimedwait:
+      return time_in(2);
+    case SYS_epoll_pwait2:
+    case SYS_semtimedop:
+      return time_in(3);
+    case SYS_io_getevents:
+      return time_in(4);
+    default:
+      return 0;
+  }
+}
+
+bool is_socket_wait(const SystemCall& call) {
+  constexpr int64_t kCalls[] = {SYS_accept, SYS_accept4, SYS_read, SYS_readv, SYS_recvfrom, SYS_recvmsg};
+  return std::ranges::count(kCalls, call.number) != 0;
 }
 
 }  // namespace shmtrace::ctl

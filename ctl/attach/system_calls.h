@@ -31,4 +31,10 @@ enum class CallKind : uint8_t {
 
 CallKind kind_of(const SystemCall& call);
 
+/// The call's time-out, if that begins anew after a stop; otherwise 0. A socket's is not among the arguments.
+uint64_t restartable_timeout_ns(int32_t tid, const SystemCall& call);
+/// Whether it may be waiting on a socket. If a stop ends such a call with EINTR, the socket has a time-out.
+bool is_socket_wait(const SystemCall& call);
+inline constexpr uint64_t kUnknownTimeout = UINT64_MAX;
+
 }  // namespace shmtrace::ctl

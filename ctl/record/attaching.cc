@@ -54,6 +54,17 @@ std::unique_ptr<Attachment> attach_to(shm::Scope process, const AttachArguments&
     if (group->interposes != nullptr) options.interposers.emplace_back(group->library);
     options.wants_hooks |= shm::kFunctionMarker.starts_with(group->prefix);
   }
+  // As at launch, --patch records only what it names, unless --functions is given too.
+  if (plan.patcher != nullptr) {
+    const collector::PatchRequest& patches = plan.patcher->planner().request();
+    options.forbids_hooks = !patches.patterns.empty() && !patches.records_hooks;
+    options.wants_hooks &= !options.forbids_hooks;
+  }
+  if (options.interposers.empty() && !options.wants_patches && !options.wants_hooks) {
+    throw std::invalid_argument(
+        "--attach is for --malloc, --locks, --patch, --probe, --usdt or --functions; add one, or leave it "
+        "out");
+  }
   // A program of another architecture gets a refusal of its own.
   if (!options.has_segment && collector::why_foreign(fmt::format("/proc/{}/exe", process.pid)).empty()) {
     if (const std::string cause = why_out_of_reach(process.pid, sessions.directory()); !cause.empty())

@@ -34,7 +34,7 @@ void begin_fork() {
   ++forks_under_way;
   if (gate_is_closed.load() == 0) return;
   end_fork();
-  becomes_zero(gate_is_closed, shm::monotonic_ns() + 100 * shm::kMillisecond);
+  becomes_zero(gate_is_closed, shm::monotonic_ns() + shm::kSecond);
   ++forks_under_way;
 }
 

@@ -9,7 +9,7 @@ namespace shmtrace::lib {
 /// Puts the gate ahead of all fork handlers that are registered so far. It may be called more than once.
 void install_fork_gate();
 
-/// While one lives, a fork waits, though for at most 0.1 s.
+/// While one lives, a fork waits, though for at most 1 s.
 class ClosedForkGate {
  public:
   ClosedForkGate();

@@ -140,6 +140,15 @@ void* find_definition(const char* name) {
   return look_up_from(modules[0], name, RTLD_NEXT);
 }
 
+bool is_imported(const char* name) {
+  bool found = false;
+  for (const LoadedModule& module : list_modules().all) {
+    if (!is_ours(module))
+      Imports(module).for_each([&](const Import& import) { found |= strcmp(import.name, name) == 0; });
+  }
+  return found;
+}
+
 void offer_redirect(const void* owner, const char* name, void* original, void* replacement) {
   if (original == nullptr || replacement == nullptr || original == replacement) return;
   if (redirect_named(name) != nullptr) return;

@@ -10,6 +10,9 @@ namespace shmtrace::lib {
 /// The definition of `name` that the program's modules reach. Null if there is none.
 void* find_definition(const char* name);
 
+/// Whether any of the program's modules refers to `name`.
+bool is_imported(const char* name);
+
 /// Notes that `replacement` forwards to `original`. `owner` is any pointer that stands for its library.
 /// `name` must last.
 void offer_redirect(const void* owner, const char* name, void* original, void* replacement);

@@ -9,6 +9,7 @@
 
 #include "lib/attach/code_edits.h"
 #include "lib/attach/fork_gate.h"
+#include "lib/attach/loaded_modules.h"
 #include "lib/attach/mapped_list.h"
 #include "lib/attach/redirects.h"
 #include "shm/attach/request.h"
@@ -47,6 +48,7 @@ constinit void* patch_library = nullptr;
 constinit bool is_attached = false;  // An attachment is complete, and has not begun to be undone.
 constinit bool is_loading_interposer = false;
 constinit MappedList<Lookup> lookups;
+constinit uint64_t loads_when_attached = 0;
 using CloseAndNote = int(void*, int (*)(void*));
 constinit CloseAndNote* close_and_note = nullptr;
 
@@ -120,6 +122,22 @@ bool load_interposer(const char* name, AttachReply& reply) {
   return true;
 }
 
+// Has the runtime look for new modules, as it does when one is loaded.
+void announce_modules() { reinterpret_cast<void (*)()>(dlsym(runtime, "__gmon_start__"))(); }
+
+// Patches that were made at launch cannot be taken back, and a live plan knows nothing of the code they
+// moved.
+bool load_patch_library(AttachReply& reply) {
+  if (patch_library != nullptr) return true;
+  if (dlsym(RTLD_DEFAULT, shm::kPatchAttachFunction) != nullptr) {
+    return fail(
+        reply,
+        "it was patched at launch, and cannot be patched again; 'record --pid' alone records those patches");
+  }
+  patch_library = load(shm::kPatchLibrary, RTLD_GLOBAL);
+  return patch_library != nullptr || fail(reply, dlerror());
+}
+
 bool tool_is_alive(const AttachRequest& request) {
   shm::Path path;
   path.add(shm::text_of(request.directory)).add('/').add(shm::text_of(request.journal));
@@ -140,16 +158,20 @@ bool attach(const AttachRequest& request, AttachReply& reply) {
   __atomic_store_n(&shmtrace_attach_state.id, request.id, __ATOMIC_SEQ_CST);
   if (!tool_is_alive(request)) return fail(reply, "it cannot open files in the shared-memory directory");
   if (!load_runtime(request, reply)) return false;
+  if (const char* hook = kCompilerHooks[0];
+      request.forbids_hooks && find_definition(hook) == dlsym(runtime, hook) && is_imported(hook)) {
+    return fail(
+        reply,
+        "its calls are traced by -finstrument-functions already; use --only for --patch, or add --functions");
+  }
   for (const char* name : request.interposers) {
     if (*name != '\0' && !load_interposer(name, reply)) return false;
   }
-  if (request.wants_patches && patch_library == nullptr) {
-    patch_library = load(shm::kPatchLibrary, RTLD_GLOBAL);
-    if (patch_library == nullptr) return fail(reply, dlerror());
-  }
+  if (request.wants_patches && !load_patch_library(reply)) return false;
   // The runtime has not seen what was unloaded since the last attachment. In a child that was forked since,
   // this also makes the segment.
-  reinterpret_cast<void (*)()>(dlsym(runtime, "__gmon_start__"))();
+  announce_modules();
+  loads_when_attached = list_modules().loads;
   choose_redirects(runtime);
   if (request.wants_hooks) choose_redirects(kCompilerHooks);
   reply.unwritable = redirect_new_modules();
@@ -162,8 +184,10 @@ bool apply_plans(const AttachRequest& request, AttachReply& reply) {
     return fail(reply, "the attachment has ended");
   auto* apply = reinterpret_cast<int (*)(uint64_t)>(dlsym(patch_library, shm::kPatchAttachFunction));
   if (apply == nullptr) return fail(reply, dlerror());
-  const int error = apply(request.session);
-  return error == 0 || fail(reply, strerrordesc_np(error));
+  if (const int error = apply(request.session)) return fail(reply, strerrordesc_np(error));
+  // A module may have been loaded since the tool wrote the plans.
+  if (list_modules().loads != loads_when_attached) announce_modules();
+  return true;
 }
 
 bool carry_out(const AttachRequest& request, AttachReply& reply) {

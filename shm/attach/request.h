@@ -46,6 +46,7 @@ struct AttachRequest {
   uint32_t seccomp_filters = 0;
   bool wants_patches = false;
   bool wants_hooks = false;       ///< Redirect the calls that -finstrument-functions made.
+  bool forbids_hooks = false;     ///< Fail if those calls reach the runtime anyway: they would count twice.
   char interposers[4][64] = {};   ///< The names of libraries that lie beside this one.
   char journal[48] = {};          ///< The name of a file in `directory`.
   char directory[PATH_MAX] = {};  ///< The shared-memory directory.

@@ -31,7 +31,7 @@ cc_binary(
     name = "busy",
     srcs = ["busy.c"],
     copts = PLAIN_OPTS,
-    linkopts = ["-Wl,--as-needed"],
+    linkopts = ["-Wl,--as-needed,-z,now"],
     tags = ["no_sanitizers"],
 )
 

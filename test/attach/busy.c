@@ -2,6 +2,7 @@
 // It exits with 0 after SIGTERM, and aborts with a message if anything was ever wrong.
 #include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <link.h>
 #include <poll.h>
 #include <pthread.h>
@@ -11,6 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/time.h>
@@ -55,6 +57,7 @@ static void load(void) {
 static void fork_and_load(void) {
   const pid_t child = fork();
   if (child == 0) {
+    CHECK(((struct r_debug*)dlsym(RTLD_DEFAULT, "_r_debug"))->r_state == RT_CONSISTENT);
     load();
     _exit(0);
   }
@@ -165,6 +168,73 @@ static int wait_in_loader(struct dl_phdr_info* module, size_t size, void* unused
   return 1;
 }
 
+// Waits with only a few bytes of its stack left below it. The main thread's could still grow.
+__attribute__((noinline)) static void wait_below(size_t depth) {
+  volatile char* room = __builtin_alloca(depth);
+  room[0] = 0;
+  while (!ending) pause();
+}
+
+enum { kPage = 4096, kNeighbourSize = 4 * kPage, kStackSize = 32 * kPage };
+
+static void* wait_near_guard(void* stack) {
+  wait_below((char*)__builtin_frame_address(0) - (char*)stack - 1024);
+  return NULL;
+}
+
+// The other thread is the first choice, but a signal frame would reach over its guard page.
+static void wait_beside_full_stack(void) {
+  char* neighbour = mmap(NULL, kNeighbourSize + kPage + kStackSize, PROT_READ | PROT_WRITE,
+                         MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  char* stack = memset(neighbour, 1, kNeighbourSize) + kNeighbourSize + kPage;
+  pthread_attr_t attributes;
+  pthread_t other;
+  sigset_t all, before;
+  sigfillset(&all);
+  CHECK(mprotect(stack - kPage, kPage, PROT_NONE) == 0 && pthread_attr_init(&attributes) == 0 &&
+        pthread_attr_setstack(&attributes, stack, kStackSize) == 0);
+  pthread_sigmask(SIG_BLOCK, &all, &before);
+  CHECK(pthread_create(&other, &attributes, wait_near_guard, stack) == 0);
+  pthread_sigmask(SIG_SETMASK, &before, NULL);
+  wait_below(1 << 20);
+  for (size_t i = 0; i < kNeighbourSize; ++i) CHECK(neighbour[i] == 1);
+}
+
+static volatile pid_t sleeper;
+static void* sleep_for_good(void* unused) {
+  sigset_t all;
+  sigfillset(&all);
+  pthread_sigmask(SIG_BLOCK, &all, NULL);
+  sleeper = gettid();
+  while (unused == NULL) pause();
+  return NULL;
+}
+
+// Gives the tool a thread to choose.
+static void start_sleeper(void) {
+  pthread_t other;
+  CHECK(pthread_create(&other, NULL, sleep_for_good, NULL) == 0);
+  while (sleeper == 0) sched_yield();
+}
+
+// Forks whenever another thread is loading a library. The child must find the loader in order.
+static void fork_during_loads(void) {
+  const volatile struct r_debug* loader = dlsym(RTLD_DEFAULT, "_r_debug");
+  start_sleeper();
+  while (!ending) {
+    if (loader->r_state != RT_CONSISTENT) fork_and_load();
+  }
+}
+
+static void exec_when_traced(char* program) {
+  char path[64], status[512] = "";
+  start_sleeper();
+  snprintf(path, sizeof path, "/proc/self/task/%d/status", sleeper);
+  const int file = open(path, O_RDONLY | O_CLOEXEC);
+  while (pread(file, status, sizeof status - 1, 0) > 0 && strstr(status, "TracerPid:\t0") != NULL) continue;
+  CHECK(execl(program, program, "poll", NULL) == 0);
+}
+
 int main(int argc, char** argv) {
   static char alternate_stack[65536];
   const char* activity = argv[1];
@@ -190,6 +260,10 @@ int main(int argc, char** argv) {
   if (strcmp(activity, "malloc+fork") == 0) run_threads(fork_and_load, allocate);
   if (strcmp(activity, "write") == 0) write_forever();
   if (strcmp(activity, "loader") == 0) dl_iterate_phdr(wait_in_loader, NULL);
+  if (strcmp(activity, "full_stacks") == 0) wait_beside_full_stack();
+  if (strcmp(activity, "fork_during_loads") == 0) fork_during_loads();
+  if (strcmp(activity, "exec_when_traced") == 0) exec_when_traced(argv[0]);
+  if (strcmp(activity, "epoll_wait+sleeper") == 0) start_sleeper(), activity = "epoll_wait";
   if (!ending) wait_in(activity);
   return 0;
 }

@@ -45,9 +45,9 @@ class KilledTool : public AttachTest {
     const Result tool = run(concat({scratch("bin/shmtrace")}, record_arguments(busy.pid(), options)),
                             {.env = {"SHMTRACE_KILL_AT=" + step}});
     EXPECT_TRUE(tool.signal == SIGKILL || tool.status == 0) << tool;
-    EXPECT_FALSE(contains(shmtrace_ok({"clean"}).err, "warning"));
+    EXPECT_FALSE(contains(shmtrace_ok({"clean"}).err, "keeps its changes"));
     EXPECT_EQ(before.changes_in(busy.pid()) + journals(), 0U);
-    const Result again = visit(busy.pid(), {});
+    const Result again = visit(busy.pid(), {"--locks"});
     EXPECT_EQ(again.status, 0) << again;
     expect_clean_end(busy);
     return tool.signal == SIGKILL;

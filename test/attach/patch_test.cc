@@ -95,12 +95,37 @@ TEST_F(LivePatch, FollowsLibrariesThatComeAndGo) {
   for (const std::string& line : Args{"unload", load, "call"}) EXPECT_EQ(ask(puppet, line), "0");
 }
 
+TEST_F(LivePatch, ALibraryThatIsLoadedJustAfterThePlanningIsPatched) {
+  Process puppet = launch({program("puppet")});
+  puppet.write_line("load_late " + program("plugin.so"));
+  Process tool = start_shmtrace(record_arguments(puppet.pid(), {"--patch", "plugin_leak"}));
+  puppet.expect_line("waiting");
+  // The tool writes its plans as soon as the recording has begun.
+  wait_until([&] { return exists(trace() + "/metadata"); });
+  EXPECT_EQ(ask(puppet, ""), "0");
+  tool.wait_for_stderr("recording process");
+  ask(puppet, "call");
+  finish(tool);
+  EXPECT_EQ(calls_of("plugin_leak"), 1);
+}
+
 TEST_F(LivePatch, TheCompilersHooksAreNotRedirectedForAPatch) {
   Process puppet = launch({program("puppet_instrumented")});
   Process tool = attach(puppet, {"--patch", "sell"});
   ask(puppet, "leak");
   finish(tool);
   EXPECT_EQ(calls_of("leak"), 0);
+}
+
+TEST_F(LivePatch, ACallIsNotCountedByBothAHookAndAPatch) {
+  Process puppet({program("puppet_instrumented")},
+                 {.env = {"LD_PRELOAD=" + installed("lib/libshmtrace.so.1")}});
+  puppet.expect_line("ready");
+  EXPECT_TRUE(contains(visit(puppet.pid(), {"--patch", "sell"}).err, "or add --functions"));
+  Process tool = attach(puppet, {"--patch", "sell", "--functions"});
+  ask(puppet, "sell 1");
+  EXPECT_EQ(tool.stop(SIGINT).status, 0);
+  EXPECT_EQ(calls_of("sell"), 1);
 }
 
 }  // namespace

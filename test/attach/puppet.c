@@ -64,17 +64,33 @@ static void start_child_in_handler(int signal) { start_child(signal == 0); }
 
 static long call_plugin(void) { return ((long (*)(void))dlsym(plugin, "plugin_leak"))(); }
 
+static const char* late_path;
+static void load_after_a_line(void) {
+  puts("waiting");
+  if (getchar() == '\n') plugin = dlopen(late_path, RTLD_LAZY);
+}
+
+// Once a tool has loaded its libraries, stays away from any safe point until the plugin is loaded too.
+static long load_late(const char* path) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  late_path = path;
+  while (dlsym(RTLD_DEFAULT, "shmtrace_attach_run") == NULL) usleep(200);
+  return pthread_once(&once, load_after_a_line);
+}
+
 static long obey(const char* verb, const char* rest) {
   if (strcmp(verb, "leak") == 0) return leak(), 0;
   if (strcmp(verb, "sell") == 0) return sell(atol(rest), "apple");
   if (strcmp(verb, "semaphore") == 0) return (long)&shop_sale_semaphore;
   if (strcmp(verb, "load") == 0) return (plugin = dlopen(rest, RTLD_LAZY)) == NULL;
   if (strcmp(verb, "load_deep") == 0) return (plugin = dlopen(rest, RTLD_LAZY | RTLD_DEEPBIND)) == NULL;
+  if (strcmp(verb, "load_late") == 0) return load_late(rest);
   if (strcmp(verb, "call") == 0) return call_plugin();
   if (strcmp(verb, "unload") == 0) return dlclose(plugin);
   if (strcmp(verb, "had_error") == 0) return dlerror() != NULL;
   if (strcmp(verb, "confine") == 0) return confine(strcmp(rest, "openat") == 0 ? SYS_openat : SYS_reboot);
   if (strcmp(verb, "hide") == 0) return prctl(PR_SET_DUMPABLE, 0);
+  if (strcmp(verb, "chroot") == 0) return chroot(rest);
   if (strcmp(verb, "exec") == 0) return execlp("cat", "cat", NULL);
   abort();
 }

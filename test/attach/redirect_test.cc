@@ -96,9 +96,6 @@ TEST_F(Redirect, ChildrenAreRecordedAndRestored) {
   Process puppet = launch({program("puppet")});
   const pid_t elder = std::stoi(ask(puppet, "fork"));
   const Snapshot before(puppet.pid());
-  // The kernel counts start times in hundredths of a second.
-  const uint64_t born = now_ns();
-  wait_until([&] { return now_ns() - born > 20'000'000; });
   Process tool = attach(puppet, {"--malloc"});
   Numbers children;
   for (const char* kind : {"fork", "orphan", "fork_in_handler"})

@@ -82,6 +82,33 @@ TEST_F(KilledTool, AtEveryVisitToEveryStep) {
   print_figure(std::to_string(kills) + " kills");
 }
 
+TEST_F(AtScale, FourFifthsOfAPiesFunctionsArePatchedLive) {
+  // Debian's redis-server is a link to this file, which tells its task by its name.
+  run_ok({"cp", "/usr/bin/redis-check-rdb", scratch("redis-server")});
+  const std::string socket = scratch("socket");
+  Process server({scratch("redis-server"), "--port", "0", "--unixsocket", socket, "--save", "", "--logfile",
+                  scratch("log")},
+                 {.deadline_seconds = 300});
+  const auto client = [&](const Args& words) { return run(concat({"redis-cli", "-s", socket}, words)).out; };
+  wait_until([&] { return client({"ping"}) == "PONG\n"; }, "the server");
+  const Snapshot before(server.pid());
+  Process load({"redis-benchmark", "-s", socket, "-q", "-c", "2", "-n", "100000", "-t", "incr"});
+  Process tool = attach(server, {"--patch", "module:redis-server", "--malloc", "--locks"});
+  const size_t patched = before.code_bytes_changed_in(server.pid());
+  EXPECT_EQ(load.wait().status, 0);
+  const Result recorded = tool.stop(SIGINT);
+  EXPECT_EQ(recorded.status, 0) << recorded;
+  EXPECT_EQ(before.changes_in(server.pid()), 0U);
+  EXPECT_EQ(client({"get", "counter:__rand_int__"}), "100000\n");
+  EXPECT_EQ(server.stop(SIGTERM).status, 0);
+
+  std::string all = between(between(recorded.err, "shmtrace: patched ", "\n"), " of ", " functions");
+  std::erase(all, ',');
+  EXPECT_GE(patched * 100, std::stoul(all) * 80);
+  print_figure(std::to_string(patched) + " of redis-server's " + all +
+               " functions patched live (target: 80%); pause: " + between(recorded.err, "paused for ", "\n"));
+}
+
 class Postgres : public AttachTest {};
 
 TEST_F(Postgres, ItsSlowestQueriesAreShownWithTheirText) {

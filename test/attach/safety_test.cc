@@ -1,6 +1,7 @@
 // A process that is attached to notices nothing, and one that is in doubt is left alone.
 #include <sys/ptrace.h>
 
+#include <algorithm>
 #include <string>
 
 #include "ctl/attach/held_thread.h"
@@ -10,7 +11,19 @@
 namespace shmtrace::test {
 namespace {
 
-class Unharmed : public AttachTest {};
+class Unharmed : public AttachTest {
+ protected:
+  static void await_sleeper(const Process& busy) {
+    wait_until(
+        [&] {
+          return std::ranges::any_of(
+              list_directory("/proc/" + busy.pid_text() + "/task"), [&](const std::string& tid) {
+                return proc_file(busy.pid(), "task/" + tid + "/syscall").starts_with("34 ");
+              });
+        },
+        "a thread in pause()");
+  }
+};
 
 TEST_F(Unharmed, WhateverTheProgramIsDoing) {
   for (const std::string& activity : kActivities) {
@@ -26,6 +39,51 @@ TEST_F(Unharmed, WhateverTheProgramIsDoing) {
     EXPECT_EQ(before.changes_in(busy.pid()), 0U);
     expect_clean_end(busy);
   }
+}
+
+TEST_F(Unharmed, AFullStackGrowsOrIsLeftAlone) {
+  Process busy = launch_busy("full_stacks");
+  const Result result = visit(busy.pid(), {"--malloc"});
+  EXPECT_EQ(result.status, 0) << result;
+  EXPECT_EQ(journals(), 0U);
+  expect_clean_end(busy);
+}
+
+TEST_F(Unharmed, NoChildIsForkedWhileOurLibrariesAreLoaded) {
+  for (int round = 0; round < 5; ++round) {
+    Process busy = launch_busy("fork_during_loads");
+    await_sleeper(busy);
+    EXPECT_EQ(visit(busy.pid(), {"--malloc"}).status, 0);
+    expect_clean_end(busy);
+  }
+}
+
+TEST_F(Unharmed, AnotherThreadMayExecDuringThePause) {
+  Process busy = launch_busy("exec_when_traced");
+  await_sleeper(busy);
+  // The program may miss a pause.
+  wait_until([&] {
+    const Result result = visit(busy.pid(), {"--malloc"});
+    EXPECT_TRUE(result.status == 0 || contains(result.err, "begun another program")) << result;
+    EXPECT_FALSE(contains(result.err, "keeps its changes"));
+    return !contains(proc_file(busy.pid(), "cmdline"), "exec_when_traced");
+  });
+  busy.expect_line("ready");
+  expect_clean_end(busy);
+}
+
+TEST_F(Unharmed, ATimeOutThatStartsOverIsAvoidedOrWarnedOf) {
+  const auto said_about = [&](const std::string& activity) {
+    Process busy = launch_busy(activity);
+    if (activity.ends_with("sleeper")) await_sleeper(busy);
+    wait_until([&] { return contains(proc_file(busy.pid(), "stat"), ") S "); });
+    return visit(busy.pid(), {"--locks"}).err;
+  };
+  EXPECT_TRUE(contains(said_about("epoll_wait"), "a time-out of 1 h, which the pause made start over"));
+  EXPECT_TRUE(contains(said_about("sigtimedwait"), "a time-out of 1 h"));
+  EXPECT_TRUE(contains(said_about("recv"), "a socket's time-out"));
+  for (const char* activity : {"epoll_wait+sleeper", "nanosleep", "poll", "read"})
+    EXPECT_FALSE(contains(said_about(activity), "time-out")) << activity;
 }
 
 TEST_F(Unharmed, APendingDlerrorIsKept) {
@@ -120,6 +178,19 @@ TEST_F(Unharmed, AProcessThatConfinesItselfMeanwhileIsNotTouchedAgain) {
   EXPECT_EQ(journals(), 0U);
 }
 
+TEST_F(Unharmed, ItsOwnerIsToldOfAProcessThatStopsBeingDumpable) {
+  const uid_t user = geteuid() == 0 ? kNobody : geteuid();
+  const ProcessOptions as_user{.directory = "/", .before_exec = drop_root_to(user)};
+  run_ok({"cp", "-rL", installed("bin"), installed("lib"), program("puppet"), scratch()});
+  run_ok({"chown", "-R", std::to_string(user), scratch(), shm_dir()});
+  Process puppet = launch({scratch("puppet")}, as_user);
+  Process tool(concat({scratch("bin/shmtrace")}, record_arguments(puppet.pid(), {"--malloc"})), as_user);
+  tool.wait_for_stderr("recording process");
+  ask(puppet, "hide");
+  EXPECT_TRUE(contains(tool.stop(SIGINT).err, "keeps its changes, switched off: it is no longer dumpable"));
+  EXPECT_EQ(ask(puppet, "leak"), "0");
+}
+
 class Refused : public AttachTest {
  protected:
   void expect_refusal(const Process& target, const std::string& reason, const Args& options = {"--malloc"}) {
@@ -154,6 +225,12 @@ TEST_F(Refused, AProcessThatIsNotDumpable) {
   Process puppet = launch({program("puppet")});
   ask(puppet, "hide");
   expect_refusal(puppet, "it is not dumpable");
+}
+
+TEST_F(Refused, AProcessThatCannotSeeOurLibraries) {
+  Process puppet = launch({program("puppet")});
+  if (ask(puppet, "chroot " + scratch()) != "0") GTEST_SKIP() << "needs root";
+  expect_refusal(puppet, "it does not see our ");
 }
 
 TEST_F(Refused, AProcessThatIsStoppedOrTraced) {
@@ -191,8 +268,8 @@ TEST_F(Refused, AProcessThatNeverComesToASafePoint) {
   Process loader = launch_busy("loader");
   wait_until([&] { return proc_file(writer.pid(), "syscall").starts_with("1 "); }, "the write");
   wait_until([&] { return proc_file(loader.pid(), "syscall").starts_with("34 "); }, "the pause");
-  Process first = start_shmtrace(record_arguments(writer.pid(), {}));
-  Process second = start_shmtrace(record_arguments(loader.pid(), {}));
+  Process first = start_shmtrace(record_arguments(writer.pid(), {"--locks"}));
+  Process second = start_shmtrace(record_arguments(loader.pid(), {"--locks"}));
   EXPECT_TRUE(contains(first.wait().err, "at a safe point; they were mostly in a write"));
   EXPECT_TRUE(contains(second.wait().err, "at a safe point; they were mostly inside libc"));
   expect_clean_end(writer);
@@ -218,10 +295,27 @@ TEST_F(Refused, MallocOfAProgramThatHasItsOwn) {
   EXPECT_EQ(visit(puppet.pid(), {"--locks"}).status, 0);
 }
 
+TEST_F(Refused, NewPatchesWhereThoseOfTheLaunchHaveStayed) {
+  // The first recording ends with the shell, which leaves the program running.
+  Process first = start_shmtrace({"record", "--no-follow", "-o", scratch("first"), "--patch", "think", "--",
+                                  "sh", "-c", R"("$0" signals & read line; echo $!)", program("busy")});
+  first.expect_line("ready");
+  const pid_t pid = std::stoi(ask(first, ""));
+  first.wait_for_stderr("patched 1 function");
+  const Snapshot patched(pid);
+  EXPECT_TRUE(contains(visit(pid, {"--patch", "compute"}).err, "it was patched at launch"));
+  EXPECT_EQ(visit(pid, {"--malloc"}).status, 0);
+  EXPECT_EQ(patched.code_bytes_changed_in(pid) + journals(), 0U);
+  shmtrace_ok({"record", "--force", "-o", trace(), "--pid", std::to_string(pid), "--duration", "200ms"});
+  EXPECT_EQ(rows_with(shmtrace_json({"report", trace()}), "name", "think").size(), 1U);
+  EXPECT_EQ(kill(pid, SIGTERM), 0);
+}
+
 TEST_F(Refused, NothingIsLoadedWithoutAttachOrAfterAMistake) {
   Process puppet = launch({program("puppet")});
   EXPECT_TRUE(contains(shmtrace({"record", "--pid", puppet.pid_text(), "--malloc"}).err, "add --attach"));
   EXPECT_TRUE(contains(shmtrace({"record", "--attach", "--", "true"}).err, "--attach needs --pid"));
+  EXPECT_TRUE(contains(visit(puppet.pid(), {}).err, "--attach is for --malloc"));
   const std::string old_trace = record_ok({}, {"true"}).directory;
   EXPECT_TRUE(contains(shmtrace({"record", "-o", old_trace, "--pid", puppet.pid_text(), "--attach"}).err,
                        "already holds a trace"));
