@@ -6,6 +6,7 @@
 
 #include "collector/trace_command.h"
 #include "shm/control.h"
+#include "trace/ctf/chunk_holds.h"
 
 namespace shmtrace::collector {
 
@@ -15,7 +16,8 @@ class ChunkCommand {
 
   void log_to(std::string path) { command_.log_to(std::move(path)); }
 
-  /// `current` is the chunk being written. The first call also takes up those that an earlier collector left.
+  /// `current` is the chunk being written. It also takes up those that an earlier collector left, once that
+  /// one's commands have ended.
   void poll(uint64_t current, shm::SessionLive& live);
   /// Waits for a short while, for the sake of the `destroy` that waits for the collector.
   void wait_briefly(shm::SessionLive& live);
@@ -23,13 +25,18 @@ class ChunkCommand {
   void finish();
 
  private:
+  void step();
+  uint32_t unfinished() const;
   void publish(shm::SessionLive& live) const;
   void remove_expired() const;
 
   TraceCommand command_;
   std::string trace_;
   uint32_t keep_;
+  trace::CommandLock lock_;
+  bool is_gone_ = false;  // That has been said.
   uint64_t current_ = 0;
+  uint64_t queued_until_ = 0;  // The chunks before this one have been queued.
 };
 
 }  // namespace shmtrace::collector

@@ -21,15 +21,15 @@ struct Arguments {
 };
 
 // The parent exits once the collector is ready. Whoever started it waits for that, and reads any error from
-// standard error.
-void become_daemon(Collector& collector, const std::string& log) {
+// standard error. One that runs a command stays in its working directory, where `save` also finds that.
+void become_daemon(Collector& collector, const std::string& log, bool runs_command) {
   base::log_to_file(log);
   const pid_t child = fork();
   if (child < 0) throw std::runtime_error(fmt::format("cannot fork: {}", strerror(errno)));
   if (child != 0) _exit(0);
   collector.note_own_pid();
   setsid();
-  if (chdir("/") != 0) base::log_warning("cannot leave the working directory");
+  if (!runs_command && chdir("/") != 0) base::log_warning("cannot leave the working directory");
   const shm::Fd nowhere = shm::open_at(AT_FDCWD, "/dev/null", O_RDWR);
   for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) dup2(nowhere.get(), stream);
 }
@@ -73,7 +73,7 @@ int collect(const Arguments& arguments) {
     on_chunk.emplace(arguments.stream.on_chunk, options.output, options.rotation.keep);
   if (arguments.daemon) {
     const std::string log = fmt::format("{}/shmtrace/collector.log", options.output);
-    become_daemon(*collector, log);
+    become_daemon(*collector, log, on_chunk.has_value());
     if (on_chunk) on_chunk->log_to(log);
   }
   shm::SessionLive& live = directory.control().live_of(collector->session());

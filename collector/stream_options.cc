@@ -33,7 +33,8 @@ base::Argument StreamOptions::define(base::Command& command, const std::string& 
 
 void StreamOptions::define_on_chunk(base::Command& command) {
   command.option("--on-chunk", "TEXT", on_chunk,
-                 "Run this shell command for each finished chunk, whose path is in $SHMTRACE_TRACE.");
+                 "Run this shell command for each finished chunk, whose path is in $SHMTRACE_TRACE. "
+                 "$SHMTRACE_TRACE_ID tells one trace from another.");
 }
 
 trace::Rotation StreamOptions::rotation() const {

@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <cstring>
 #include <string_view>
@@ -20,7 +21,6 @@
 namespace shmtrace::collector {
 namespace {
 
-constexpr std::string_view kTraceVariable = "SHMTRACE_TRACE=";
 // A command is slow if another trace waits for it after the first time, or in any case after the second.
 constexpr uint64_t kSlowWithQueue = shm::kSecond;
 constexpr uint64_t kSlowAlone = 60 * shm::kSecond;
@@ -34,9 +34,7 @@ std::string describe_failure(int status) {
 }  // namespace
 
 TraceCommand::TraceCommand(std::string option, std::string command)
-    : option_(std::move(option)),
-      command_(std::move(command)),
-      working_directory_(shm::open_at(AT_FDCWD, ".", O_PATH | O_DIRECTORY)) {}
+    : option_(std::move(option)), command_(std::move(command)) {}
 
 void TraceCommand::add(std::string trace, std::function<void()> on_success) {
   jobs_.push_back({std::move(trace), std::move(on_success)});
@@ -44,10 +42,15 @@ void TraceCommand::add(std::string trace, std::function<void()> on_success) {
 
 // The command gets a process group of its own, so that the Ctrl-C which ends the tool lets it finish.
 int TraceCommand::spawn() {
-  std::string variable = std::string(kTraceVariable) + jobs_.front().trace;
-  std::vector<char*> environment{variable.data()};
+  std::vector<std::string> ours = variables_;
+  ours.push_back("SHMTRACE_TRACE=" + jobs_.front().trace);
+  std::vector<char*> environment(ours.size());
+  std::ranges::transform(ours, environment.begin(), [](std::string& variable) { return variable.data(); });
   for (char** entry = environ; *entry != nullptr; ++entry) {
-    if (!std::string_view(*entry).starts_with(kTraceVariable)) environment.push_back(*entry);
+    const auto replaces = [&](std::string_view variable) {
+      return std::string_view(*entry).starts_with(variable.substr(0, variable.find('=') + 1));
+    };
+    if (std::ranges::none_of(ours, replaces)) environment.push_back(*entry);
   }
   environment.push_back(nullptr);
 
@@ -59,7 +62,7 @@ int TraceCommand::spawn() {
                                      0666);
     posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
   }
-  if (working_directory_) posix_spawn_file_actions_addfchdir_np(&actions, working_directory_.get());
+  if (passed_ >= 0) posix_spawn_file_actions_adddup2(&actions, passed_, passed_);  // Clears close-on-exec.
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
   sigset_t ignored_here;
@@ -107,9 +110,13 @@ void TraceCommand::poll() {
                   jobs_.front().trace, base::format_duration(spent), jobs_.size() - 1));
 }
 
-void TraceCommand::wait(const std::function<bool()>& go_on) {
+void TraceCommand::wait() {
+  for (poll(); !jobs_.empty(); poll()) pause();
+}
+
+void TraceCommand::pause() {
   constexpr timespec kPause{0, 20'000'000};  // SIGCHLD cuts it short.
-  for (poll(); go_on() && !jobs_.empty(); poll()) nanosleep(&kPause, nullptr);
+  nanosleep(&kPause, nullptr);
 }
 
 }  // namespace shmtrace::collector

@@ -7,8 +7,7 @@
 #include <deque>
 #include <functional>
 #include <string>
-
-#include "shm/system.h"
+#include <vector>
 
 namespace shmtrace::collector {
 
@@ -16,18 +15,26 @@ namespace shmtrace::collector {
 /// slow. The shell gets the command's text as it is, and the path in SHMTRACE_TRACE.
 class TraceCommand {
  public:
-  /// `option` names it in messages. It runs in what is now the working directory.
+  /// `option` names it in messages.
   TraceCommand(std::string option, std::string command);
 
   /// Appends what the command prints to that file, in place of our standard error.
   void log_to(std::string path) { log_ = std::move(path); }
+  /// Puts NAME=VALUE in the command's environment.
+  void set_variable(std::string variable) { variables_.push_back(std::move(variable)); }
+  /// Leaves that descriptor open in the command.
+  void pass_descriptor(int descriptor) { passed_ = descriptor; }
 
   /// `on_success` may be null.
   void add(std::string trace, std::function<void()> on_success = {});
   /// Notices a command's end, and starts the next.
   void poll();
-  /// Polls until all have ended, or `go_on()` is false.
-  void wait(const std::function<bool()>& go_on = [] { return true; });
+  /// Polls until all have ended.
+  void wait();
+  /// Sleeps between two polls.
+  static void pause();
+  /// Forgets those that have not started.
+  void drop_waiting() { jobs_.resize(running_ != 0 ? 1 : 0); }
 
   uint32_t unfinished() const { return static_cast<uint32_t>(jobs_.size()); }
   uint32_t failed() const { return failed_; }
@@ -44,7 +51,8 @@ class TraceCommand {
   std::string option_;
   std::string command_;
   std::string log_;
-  shm::Fd working_directory_;
+  std::vector<std::string> variables_;
+  int passed_ = -1;
   std::deque<Job> jobs_;
   pid_t running_ = 0;  // The first job's shell.
   uint64_t started_ns_ = 0;

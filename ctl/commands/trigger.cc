@@ -68,6 +68,7 @@ Condition condition_of(Sessions& sessions, const TriggerArguments& arguments) {
   const auto running = sessions.running({});
   for (const auto& file : running) check.observe(*file);
   check.require_usable_filter();
+  if (!check.difference_from_lttng().empty()) log_warning(check.difference_from_lttng());
   if (running.empty()) return condition;
   for (const std::string& warning :
        check.unmatched(" in any running process", suggest_markers("repeat --on")))

@@ -3,6 +3,8 @@
 
 #include <fmt/core.h>
 
+#include <span>
+
 #include "shm/filter/glob.h"
 #include "shm/rules.h"
 
@@ -14,12 +16,18 @@ PatternCheck::PatternCheck(std::vector<std::string> patterns, const shm::Filter&
       too_mild_(patterns_.size()),
       least_level_(least_level),
       filter_(filter),
-      filter_suits_one_(filter.field_count == 0) {}
+      filter_suits_one_(filter.field_count == 0) {
+  for (const auto& comparison : std::span(filter_.comparisons, filter_.comparison_count)) {
+    if (comparison.left < filter_.field_count && comparison.right == shm::Filter::kNegative)
+      compared_with_negative_.emplace(filter_.field_name(comparison.left));
+  }
+}
 
 void PatternCheck::observe(const shm::SegmentFile& file) {
   ++processes_;
   shm::Catalogue catalogue(file.segment());
-  for (uint32_t index = 0; !filter_suits_one_ || !all_matched(); ++index) {
+  for (uint32_t index = 0; !filter_suits_one_ || !all_matched() || !compared_with_negative_.empty();
+       ++index) {
     const shm::Marker* marker = catalogue.marker(index);
     if (marker == nullptr) break;
     names_.insert(marker->name);
@@ -30,6 +38,7 @@ void PatternCheck::observe(const shm::SegmentFile& file) {
         continue;
       }
       matched_[i] = true;
+      check_signs(*marker);
       if (filter_suits_one_) continue;
       const bool is_end = marker->shape.kind == shm::MarkerKind::kEnd;
       if (is_end) {
@@ -52,6 +61,20 @@ void PatternCheck::check_filter(const shm::Marker& marker) {
         comparable_fields_.insert(marker.field_names[field]);
       }
     }
+  }
+}
+
+void PatternCheck::check_signs(const shm::Marker& marker) {
+  for (size_t field = 0; field < marker.field_names.size(); ++field) {
+    const shm::FieldType type = marker.shape.types[field];
+    if (type != shm::FieldType::kU64 || !compared_with_negative_.contains(marker.field_names[field]))
+      continue;
+    difference_ = fmt::format(
+        "in the filter, field '{}' of '{}' is unsigned and so never negative, though LTTng reads it as "
+        "signed; "
+        "write '~0' for -1",
+        marker.field_names[field], marker.name);
+    compared_with_negative_.clear();
   }
 }
 

@@ -36,9 +36,12 @@ class PatternCheck {
   std::string filter_problem() const;
   /// Throws filter_problem() as std::invalid_argument, unless it is empty.
   void require_usable_filter() const;
+  /// A warning, if the filter compares an unsigned 64-bit field with a negative number.
+  const std::string& difference_from_lttng() const { return difference_; }
 
  private:
   void check_filter(const shm::Marker& marker);
+  void check_signs(const shm::Marker& marker);
 
   std::vector<std::string> patterns_;
   std::vector<bool> matched_;
@@ -54,6 +57,8 @@ class PatternCheck {
   std::set<std::string> written_fields_;
   std::map<std::string, std::string> end_fields_;  // From a field to a span whose end has it.
   std::set<std::string> comparable_fields_;
+  std::set<std::string> compared_with_negative_;  // Emptied once there is a difference.
+  std::string difference_;
 };
 
 }  // namespace shmtrace::ctl

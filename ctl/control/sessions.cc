@@ -306,6 +306,7 @@ void Sessions::change_rules(const std::string& name, const RuleRequest& request,
     if (!note.empty()) warn_(note);
     if (!replaced.empty()) warn_(replaced);
     for (const std::string& difference : shm::differences_from_lttng(request.filter)) warn_(difference);
+    if (!check.difference_from_lttng().empty()) warn_(check.difference_from_lttng());
     require_reached(scope.tag != 0 ? scope : session.scope);
     if (enable && session.state == SessionState::kStopped)
       warn_(fmt::format("{} is stopped; run '{}' to record", quoted_name(session),

@@ -154,6 +154,7 @@ void Review::warn_of_outcome(bool empty) const {
   for (const auto& source : sources.all()) source->review(target_, !of_namespaces.empty());
   if (!has_preloads || !options_.rule.patterns.empty()) warn_of_patterns();
   if (const std::string problem = check_.filter_problem(); !problem.empty()) log_warning(problem);
+  if (!check_.difference_from_lttng().empty()) log_warning(check_.difference_from_lttng());
 }
 
 }  // namespace shmtrace::ctl

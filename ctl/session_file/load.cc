@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <ctime>
 #include <stdexcept>
@@ -12,7 +13,10 @@
 #include "ctl/control/rule_text.h"
 #include "ctl/session_file/session_file.h"
 #include "shm/filter/parser.h"
+#include "trace/ctf/checkpoint.h"
+#include "trace/ctf/chunk_holds.h"
 #include "trace/ctf/file.h"
+#include "trace/ctf/layout.h"
 #include "trace/ctf/trace_directory.h"
 #include "trace/symbols/paths.h"
 
@@ -37,6 +41,17 @@ std::string dated_name(const std::string& directory) {
   for (int number = 2; lstat(name.c_str(), &status) == 0; ++number)
     name = fmt::format("{}-{}-{}", directory, date, number);
   return name;
+}
+
+// The chunks for which no command has succeeded. A collector that was cut off leaves its last one unheld.
+std::vector<uint64_t> unsent_chunks(const std::string& directory) {
+  const auto checkpoint = trace::read_checkpoint(directory);
+  if (!checkpoint || checkpoint->chunk == 0) return {};
+  std::vector<uint64_t> chunks = trace::held_chunks(directory);
+  const bool has_data =
+      std::ranges::any_of(checkpoint->lanes, [](const auto& lanes) { return !lanes.empty(); });
+  if (has_data && std::ranges::count(chunks, checkpoint->chunk) == 0) chunks.push_back(checkpoint->chunk);
+  return chunks;
 }
 
 class SessionLoader {
@@ -95,6 +110,7 @@ class SessionLoader {
       PatternCheck check(request.patterns, request.selector()->filter, request.least_level());
       for (const auto& file : sessions_.running(scope)) check.observe(*file);
       warnings.push_back(check.filter_problem());
+      warnings.push_back(check.difference_from_lttng());
     }
     for (const std::string& warning : warnings) {
       if (!warning.empty()) warnings_.push_back(fmt::format("{}: {}", rule.place, warning));
@@ -103,16 +119,26 @@ class SessionLoader {
   }
 
   void start_collector(const SavedSession& session) {
+    if (const std::string& place = session.output.working_directory;
+        !session.output.on_chunk.empty() && access(place.c_str(), X_OK) != 0)
+      trace::throw_file_error("run the command in", place, errno);
     std::string directory = session.output.directory;
     Opened& opened = opened_.emplace_back(Opened{&session, directory, access(directory.c_str(), F_OK) == 0});
     if (trace::holds_trace(directory)) {
       const trace::File lock = trace::lock_trace(directory);
+      trace::require_no_commands(directory);
       // If the output is a link, the trace is moved beside its target, and the link stays good.
       opened.directory = directory = trace::resolved_path(directory);
       const std::string aside = dated_name(directory);
       if (std::rename(directory.c_str(), aside.c_str()) != 0)
         trace::throw_file_error("move aside the earlier trace in", directory, errno);
       opened.aside = aside;
+      if (const auto unsent = unsent_chunks(aside); !unsent.empty() && !session.output.on_chunk.empty()) {
+        warnings_.push_back(
+            fmt::format("the command of on-chunk never succeeded for {} of the earlier trace's chunks, the "
+                        "first being {}; run it for them by hand",
+                        unsent.size(), trace::join_path(aside, trace::chunk_name(unsent.front()))));
+      }
       // The new trace is no more open to others than the old one.
       struct stat status {};
       if (stat(aside.c_str(), &status) != 0 || mkdir(directory.c_str(), status.st_mode & 07777) != 0)

@@ -132,6 +132,7 @@ class SessionReader {
     session.place = place_of(table);
     RingRequest ring;
     collector::StreamOptions stream;
+    std::string command_directory;
     const auto check_ring = [&](auto set) {
       return [&ring, set](const TomlValue& value) {
         set(value);
@@ -153,6 +154,7 @@ class SessionReader {
           quantity(stream.rotate_every_ns, base::parse_duration, collector::kRotateEveryRange)},
          {"keep", quantity(stream.keep, base::parse_count, collector::kKeepRange)},
          {"on-chunk", [&](const TomlValue& value) { stream.on_chunk = command_in(value); }},
+         {"on-chunk-directory", [&](const TomlValue& value) { command_directory = path_in(value); }},
          {"subbuf-size", check_ring(quantity(ring.subbuf_size, base::parse_size, {1}))},
          {"num-subbuf", check_ring(quantity(ring.num_subbuf, base::parse_count, {1}))},
          {"on-full", [&](const TomlValue& value) { ring.on_full = on_full_in(value); }},
@@ -163,9 +165,13 @@ class SessionReader {
           }}});
     at(table, [&] {
       if (session.name.empty()) throw std::invalid_argument("this session has no name");
+      if (command_directory.empty()) {
+        if (!stream.on_chunk.empty()) require_own_folder();
+        command_directory = folder_;
+      }
       const trace::Rotation rotation = stream.rotation();
-      session.output = {stream.output,   rotation.size, rotation.every_ns, rotation.keep, false,
-                        stream.on_chunk, folder_};
+      session.output = {stream.output, rotation.size,   rotation.every_ns, rotation.keep,
+                        false,         stream.on_chunk, command_directory};
       session.ring = session.output.ring_settings(ring);
     });
     return session;
@@ -208,14 +214,30 @@ class SessionReader {
     return rule;
   }
 
+  std::string path_in(const TomlValue& value) const {
+    std::string path = string_in(value);
+    if (path.starts_with("~/")) throw std::invalid_argument("'~' is not expanded here; give the whole path");
+    while (path.size() > 1 && path.ends_with('/')) path.pop_back();
+    return path.starts_with('/') ? path : trace::join_path(folder_, path);
+  }
+
   std::string output_in(const TomlValue& value) const {
-    std::string output = string_in(value);
-    if (output.empty()) throw std::invalid_argument("it is empty; leave it out to keep the events in memory");
-    if (output.starts_with("~/"))
-      throw std::invalid_argument("'~' is not expanded here; give the whole path");
-    shm::refuse_url(output);
-    while (output.size() > 1 && output.ends_with('/')) output.pop_back();
-    return output.starts_with('/') ? output : trace::join_path(folder_, output);
+    if (string_in(value).empty())
+      throw std::invalid_argument("it is empty; leave it out to keep the events in memory");
+    shm::refuse_url(value.text);
+    return path_in(value);
+  }
+
+  // Whoever can write there could supply the ./script of a command.
+  void require_own_folder() const {
+    struct stat folder {};
+    if (stat(folder_.c_str(), &folder) == 0 && (folder.st_uid == geteuid() || folder.st_uid == 0) &&
+        (folder.st_mode & (S_IWGRP | S_IWOTH)) == 0)
+      return;
+    throw std::invalid_argument(
+        fmt::format("the command would run in {}, where other users can write; move the file, or give "
+                    "'on-chunk-directory'",
+                    folder_));
   }
 
   std::string command_in(const TomlValue& value) const {

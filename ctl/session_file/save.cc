@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <filesystem>
 #include <stdexcept>
 #include <utility>
 
@@ -107,6 +108,10 @@ class SessionWriter {
           "only its collector knows the command of --on-chunk, and that has ended or is not yours; save as "
           "the user who runs it");
     add_string("on-chunk", command);
+    std::error_code is_gone;
+    const auto place =
+        std::filesystem::canonical(fmt::format("/proc/{}/cwd", status_.collector_pid), is_gone);
+    if (!is_gone) add_string("on-chunk-directory", place);
   }
 
   void add_rule(const RuleStatus& rule) {

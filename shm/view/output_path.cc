@@ -15,10 +15,11 @@ void refuse_url(std::string_view output) {
   if (scheme.empty() || scheme.size() == output.size() || !std::ranges::all_of(scheme, suits_scheme)) return;
   throw std::invalid_argument(fmt::format(
       "the output '{}' is a URL; give {}", output,
-      scheme == "file" ? "the path alone"
-                       : "a local path. To send a trace elsewhere, have each chunk copied, as in: shmtrace "
-                         "create NAME -o DIR "
-                         "--rotate-every 1min --on-chunk 'rsync -a \"$SHMTRACE_TRACE\" HOST:traces/'"));
+      scheme == "file"
+          ? "the path alone"
+          : "a local path. To send a trace elsewhere, have each chunk copied, as in: shmtrace "
+            "create NAME -o DIR "
+            "--rotate-every 1min --on-chunk 'rsync -a \"$SHMTRACE_TRACE\" HOST:traces/$SHMTRACE_TRACE_ID/'"));
 }
 
 }  // namespace shmtrace::shm

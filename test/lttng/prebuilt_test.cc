@@ -118,6 +118,18 @@ TEST_F(PrebuiltTest, EventsMayNestAndBeLong) {
   EXPECT_EQ(cut.field("bytes").integers(), Numbers(65536, 'x'));
 }
 
+TEST_F(PrebuiltTest, UnsignedFieldAgainstANegativeNumberGetsAWarning) {
+  prebuild(kWholePuppet + scratch("puppet") + " -DFIELD_TYPE=size_t");
+  write_file(scratch("input"), "1\n-1\n");
+  const auto filtered = [&](const char* filter) {
+    return record_ok({"--lttng", "--filter", filter}, {scratch("puppet")}, {.stdin_file = scratch("input")});
+  };
+  EXPECT_TRUE(contains(filtered("-1 == n").err, "is unsigned and so never negative"));
+  const Recording advised = filtered("n == ~0");
+  EXPECT_FALSE(contains(advised.err, "warning"));
+  EXPECT_EQ(advised.trace().count("puppet:step"), 1U);
+}
+
 TEST_F(PrebuiltTest, ProviderCanBeUnloadedWhileThreadsAreInItsTracepoints) {
   prebuild("gcc $C -shared -fPIC -DTRACEPOINT_CREATE_PROBES step.c $L -o $S/probes.so");
   for (const std::string flags : {"-ldl", "-D_LGPL_SOURCE $L"}) {
@@ -209,6 +221,59 @@ TEST_F(PrebuiltTest, DebiansLibcameraListsItsTracepointsAndFiresOne) {
     EXPECT_TRUE(contains(listed, name));
   EXPECT_EQ(record.finish().status, 0);
   EXPECT_EQ(read_trace(scratch("trace")).only("libcamera:request_construct").integer("cookie"), 4242);
+}
+
+TEST_F(PrebuiltTest, ExitDoesNotWaitForAThreadThatNeverLeavesATracepoint) {
+  write_file(scratch("parked.c"), R"(
+#include <pthread.h>
+#include <unistd.h>
+static int park(void);
+#define STEP_VALUE(n) (n + park())
+#include "step.h"
+static int is_parked;
+static int park(void) {
+  for (__atomic_store_n(&is_parked, 1, __ATOMIC_SEQ_CST);;) pause();
+  return 0;
+}
+static void* fire(void* unused) {
+  tracepoint(puppet, step, 1, 0);
+  return unused;
+}
+int main(void) {
+  pthread_t thread;
+  pthread_create(&thread, NULL, fire, NULL);
+  while (!__atomic_load_n(&is_parked, __ATOMIC_SEQ_CST)) usleep(100);
+  return 7;
+})");
+  prebuild("gcc $C -DTRACEPOINT_CREATE_PROBES -DTRACEPOINT_DEFINE $S/parked.c -pthread $L -o $S/parked");
+  EXPECT_EQ(shmtrace({"record", "--lttng", "-o", scratch("trace"), "--", scratch("parked")}).status, 7);
+}
+
+TEST_F(PrebuiltTest, NoSymbolOfLttngsLibrariesIsMissing) {
+  const auto symbols = [](const std::string& library) {
+    return split_lines(run_ok({"nm", "-Dj", "--defined-only", library}).out);
+  };
+  const Args ours = symbols(installed("lib/shmtrace-lttng/liblttng-ust-tracepoint.so.1"));
+  for (const std::string name : {"", "-common", "-tracepoint"}) {
+    for (const std::string& symbol : symbols(debian_library("liblttng-ust" + name + ".so.1")))
+      EXPECT_TRUE(!symbol.starts_with("lttng_ust_") || std::ranges::count(ours, symbol) != 0) << symbol;
+  }
+}
+
+// ROS 2 preloads them by their paths.
+TEST_F(PrebuiltTest, DebiansOwnPreloadsWorkBesideTheStandIn) {
+  prebuild(
+      "gcc $C -shared -fPIC -DTRACEPOINT_CREATE_PROBES step.c $L -o $S/probes.so && "
+      "gcc $C -DTRACEPOINT_DEFINE -DTRACEPOINT_PROBE_DYNAMIC_LINKAGE puppet.c -o $S/puppet");
+  write_file(scratch("input"), "load " + scratch("probes.so") + "\n1\n");
+  std::string preloads = "LD_PRELOAD=";
+  for (const std::string name : {"dl", "fd", "fork", "libc-wrapper", "pthread-wrapper"})
+    preloads += debian_library("liblttng-ust-" + name + ".so.1") + " ";
+  const Trace trace =
+      record_ok({"--lttng"}, {"env", preloads, scratch("puppet")}, {.stdin_file = scratch("input")}).trace();
+  EXPECT_EQ(trace.values("puppet:step", "n"), Numbers{1});
+  EXPECT_EQ(trace.strings("lttng_ust_dl:dlopen", "path").back(), scratch("probes.so"));
+  EXPECT_GT(trace.count("lttng_ust_libc:malloc"), 0U);
 }
 
 TEST_F(PrebuiltTest, DebiansFunctionTracerWorksAsAPreload) {

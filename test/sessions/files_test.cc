@@ -49,7 +49,7 @@ TEST_F(SessionFileTest, EverySettingRuleAndFilterSurvivesAndPythonReadsTheFile) 
   EXPECT_EQ(
       read["session"].at(0).text(),
       "{context: \"cpu\", keep: 3, name: \"web\", num-subbuf: 7, on-chunk: \"" + command +
-          "\", on-full: \"wait\", output: \"" + scratch("trace") +
+          "\", on-chunk-directory: \"" + scratch() + "\", on-full: \"wait\", output: \"" + scratch("trace") +
           "\", rotate-every: \"90s\", rotate-size: \"1000000\", rule: [{enable: \"io:*\", filter: \"" +
           filter +
           "\", level: \"debug\", sample: 2}, {disable: \"io:idle\"}], started: true, subbuf-size: \"64K\"}");
@@ -138,6 +138,36 @@ TEST_F(SessionFileTest, CommandIsNotTakenFromAFileThatOthersCanWrite) {
   EXPECT_FALSE(exists(scratch("trace")));
   chmod(file(kWeb).c_str(), 0666);
   shmtrace_ok({"load", scratch("web.toml")});
+}
+
+TEST_F(SessionFileTest, CommandStaysInItsDirectoryAndIsNotMovedToOneThatOthersCanWrite) {
+  mkdir(scratch("open").c_str(), 0700);
+  chmod(scratch("open").c_str(), 01777);
+  shmtrace_ok({"create", "web", "-o", "trace", "--on-chunk", "touch sent"}, {.directory = scratch()});
+  shmtrace_ok({"save", "-o", scratch("open/web.toml")});
+  shmtrace_ok({"destroy", "web"});
+  unlink(scratch("sent").c_str());
+  shmtrace_ok({"load", scratch("open/web.toml")});
+  shmtrace_ok({"rotate", "web"});
+  shmtrace_ok({"destroy", "web"});
+  EXPECT_TRUE(exists(scratch("sent")));
+  const std::string text = "[[session]]\nname = 'web'\noutput = 'trace'\non-chunk = './send'\n";
+  EXPECT_TRUE(fails(shmtrace({"load", file(text, "open/web.toml")}), 2, "where other users can write"));
+  EXPECT_TRUE(fails(shmtrace({"load", file(text + "on-chunk-directory = 'none'\n")}), 1,
+                    "cannot run the command in '" + scratch("none")));
+}
+
+TEST_F(SessionFileTest, LoadNamesTheEarlierTracesChunksThatWereNeverSent) {
+  const std::string path = file("[[session]]\nname = 'web'\noutput = 'trace'\non-chunk = 'test -e online'\n");
+  shmtrace_ok({"load", path});
+  shmtrace_ok({"rotate", "web"});
+  shmtrace_ok({"unload", path});
+  write_file(scratch("online"), "");
+  EXPECT_TRUE(
+      contains(shmtrace_ok({"load", path}).err, "never succeeded for 1 of the earlier trace's chunks"));
+  shmtrace_ok({"rotate", "web"});
+  shmtrace_ok({"unload", path});
+  EXPECT_FALSE(contains(shmtrace_ok({"load", path}).err, "warning"));
 }
 
 TEST_F(SessionFileTest, CommandIsNeverInTheSharedDirectorySoItEndsWithItsCollector) {

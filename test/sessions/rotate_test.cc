@@ -3,6 +3,8 @@
 #include <sys/stat.h>
 
 #include <csignal>
+#include <cstdio>
+#include <set>
 
 #include "test/sessions/session_fixture.h"
 
@@ -114,6 +116,64 @@ TEST_F(RotateTest, ChunkWhoseCommandFailedIsReportedKeptAndGivenToTheNextCollect
   collector.expect_line(scratch("trace/chunk-000002"));
   EXPECT_EQ(collector.stop(SIGTERM).status, 0);
   EXPECT_FALSE(exists(scratch("trace/chunk-000002")));
+}
+
+TEST_F(RotateTest, CommandThatOutlivesItsCollectorKeepsTheTraceToItself) {
+  Puppet puppet;
+  const std::string command = "touch began; while [ -d trace ] && [ ! -e go ]; do sleep 0.02; done";
+  begin_here("trace", {"--keep", "1", "--on-chunk", command});
+  chunk_with(puppet, 1);
+  wait_until([&] { return exists(scratch("began")); });
+  kill(static_cast<pid_t>(status("s")["collector_pid"].integer()), SIGKILL);
+  wait_until([&] { return status("s")["collector"].string() == "died"; });
+  write_file(scratch("t.toml"), "[[session]]\nname = 't'\noutput = 'trace'\n");
+  for (const Args& replace : {Args{"load", "t.toml"}, Args{"create", "t", "-o", "trace", "--force"}})
+    EXPECT_TRUE(fails(shmtrace(replace, {.directory = scratch()}), 1, "--on-chunk is still working"));
+
+  Process collector =
+      start_collector(scratch("trace"), {"-s", "s", "--keep", "1", "--on-chunk", "echo \"$SHMTRACE_TRACE\""});
+  collector.wait_for_stderr("waits for that of an earlier collector");
+  chunk_with(puppet, 2);
+  chunk_with(puppet, 3);
+  EXPECT_EQ(read_trace(scratch("trace")).values("net:rx", "n"), iota(3, 1));
+  write_file(scratch("go"), "");
+  for (const std::string n : {"1", "2", "3"}) collector.expect_line(scratch("trace/chunk-00000" + n));
+  EXPECT_EQ(collector.stop(SIGTERM).status, 0);
+}
+
+TEST_F(RotateTest, CommandsOfATraceThatWasMovedLeaveItsSuccessorAlone) {
+  Puppet puppet;
+  shmtrace_ok({"enable", "net:rx"});
+  const std::string command =
+      "echo began; while [ -d " + scratch() + " ] && [ ! -e " + scratch("go") + " ]; do sleep 0.02; done";
+  Process first = start_collector(scratch("trace"), {"--keep", "1", "--on-chunk", command});
+  for (int n = 0; n < 3; ++n) shmtrace_ok({"rotate"});
+  first.expect_line("began");
+  kill(first.pid(), SIGTERM);
+  wait_until([&] { return status("default")["collector"].string() != "running"; });
+  ASSERT_EQ(rename(scratch("trace").c_str(), scratch("earlier").c_str()), 0);
+  begin_here("trace", {"--on-chunk", "false"});
+  chunk_with(puppet, 1);
+  chunk_with(puppet, 2);
+  write_file(scratch("go"), "");
+  EXPECT_TRUE(contains(first.wait().err, "was moved or removed"));
+  EXPECT_EQ(read_trace(scratch("trace")).values("net:rx", "n"), (Numbers{1, 2}));
+}
+
+// Here `cp` does the work of rsync, and a folder stands for the other host.
+TEST_F(RotateTest, ManualsRecipeKeepsTheChunksOfTwoTracesApart) {
+  const std::string rsync = R"(rsync() { mkdir -p "$3" && cp -r "$2" "$3"; }; )";
+  Puppet puppet;
+  for (const int n : {1, 3}) {
+    begin_here("trace", {"--force", "--on-chunk", rsync + recipe("rsync")});
+    chunk_with(puppet, n);
+    chunk_with(puppet, n + 1);
+    EXPECT_EQ(shmtrace_ok({"destroy", "s"}).err, "");
+  }
+  std::set<Numbers> traces;
+  for (const std::string& name : list_directory(scratch("archive:traces")))
+    traces.insert(read_trace(scratch("archive:traces/" + name)).values("net:rx", "n"));
+  EXPECT_EQ(traces, (std::set<Numbers>{{1, 2}, {3, 4}}));
 }
 
 TEST_F(RotateTest, TriggerRunsItsCommandForEachSnapshotAndGoesOnMeanwhile) {

@@ -2,8 +2,12 @@
 #include "trace/ctf/chunk_holds.h"
 
 #include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
 
 #include <algorithm>
+#include <cerrno>
+#include <stdexcept>
 #include <string_view>
 
 #include "shm/text.h"
@@ -48,6 +52,33 @@ std::vector<std::string> expired_chunks(const std::string& trace, uint64_t newes
       paths.push_back(join_path(trace, name));
   }
   return paths;
+}
+
+CommandLock::CommandLock(const std::string& trace)
+    : path_(join_path(trace, kExtrasName)),
+      folder_(shm::open_at(AT_FDCWD, path_.c_str(), O_RDONLY | O_DIRECTORY)) {}
+
+// Where there are no locks, everyone has it.
+bool CommandLock::try_lock() {
+  is_held_ = is_held_ || flock(folder_.get(), LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
+  return is_held_;
+}
+
+void CommandLock::unlock() {
+  if (std::exchange(is_held_, false)) flock(folder_.get(), LOCK_UN);
+}
+
+bool CommandLock::is_in_place() const {
+  struct stat opened {};
+  struct stat named {};
+  return shm::stat_of(folder_.get(), opened) && stat(path_.c_str(), &named) == 0 &&
+         opened.st_dev == named.st_dev && opened.st_ino == named.st_ino;
+}
+
+void require_no_commands(const std::string& trace) {
+  if (CommandLock(trace).try_lock()) return;
+  throw std::runtime_error("the command of --on-chunk is still working on the trace in '" + trace +
+                           "'; wait for it, or choose another directory");
 }
 
 }  // namespace shmtrace::trace

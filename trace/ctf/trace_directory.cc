@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "trace/ctf/checkpoint.h"
+#include "trace/ctf/chunk_holds.h"
 #include "trace/ctf/layout.h"
 #include "trace/ctf/metadata.h"
 
@@ -89,6 +90,7 @@ void remove_trace(const std::string& directory) {
                              "' is not a shmtrace trace, so it is left alone; choose another directory");
   }
   const File lock = lock_trace(directory);
+  require_no_commands(directory);
   Inventory inventory;
   inventory.add_trace(directory, true);
   if (!inventory.foreign.empty()) {

@@ -1,6 +1,8 @@
 // The calls by which programs and LTTng-UST's own preloads tell it of forks, new ids and closed descriptors.
 // With no thread, descriptor or cached context, the stand-in has nothing to do about any of them.
 
+#include <unistd.h>
+
 #include <cstdio>
 
 #include "lib/lttng/stand_in/readers.h"
@@ -29,6 +31,20 @@ SHMTRACE_IGNORE(context_procname_reset)
 SHMTRACE_IGNORE(dl_update)
 SHMTRACE_IGNORE(common_ctor)
 SHMTRACE_IGNORE(common_alloc_tls)
+SHMTRACE_IGNORE(libc_wrapper_malloc_ctor)
+SHMTRACE_IGNORE(lock_fd_tracker)
+SHMTRACE_IGNORE(unlock_fd_tracker)
+SHMTRACE_IGNORE(delete_fd_from_tracker)
+SHMTRACE_IGNORE(tp_init)
+SHMTRACE_IGNORE(tp_exit)
+SHMTRACE_IGNORE(tp_probe_prune_release_queue)
 
+SHMTRACE_EXPORT int lttng_ust_cancelstate_disable_push() { return 0; }
+SHMTRACE_EXPORT int lttng_ust_cancelstate_disable_pop() { return 0; }
+SHMTRACE_EXPORT int lttng_ust_add_fd_to_tracker(int descriptor) { return descriptor; }
+SHMTRACE_EXPORT int lttng_ust_safe_closefrom_fd(int first, int (*close)(int)) {
+  for (int descriptor = first, end = getdtablesize(); descriptor < end; ++descriptor) close(descriptor);
+  return 0;
+}
 SHMTRACE_EXPORT int lttng_ust_safe_close_fd(int descriptor, int (*close)(int)) { return close(descriptor); }
 SHMTRACE_EXPORT int lttng_ust_safe_fclose_stream(FILE* stream, int (*close)(FILE*)) { return close(stream); }

@@ -8,6 +8,12 @@
 #include "lib/lttng/stand_in/support.h"
 #include "shm/system.h"
 
+// NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming)
+extern "C" [[gnu::weak, gnu::visibility("default")]] int __cxa_thread_atexit_impl(void (*)(void*), void*,
+                                                                                  void*);
+extern "C" [[gnu::visibility("hidden")]] void* __dso_handle;
+// NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
+
 namespace shmtrace::stand_in {
 
 struct alignas(CAA_CACHE_LINE_SIZE) GracePeriod {
@@ -29,6 +35,8 @@ constinit std::atomic<Reader*> readers{nullptr};
 constinit std::atomic<bool> registry_is_locked{false};
 constinit pthread_key_t exit_key = 0;
 constinit bool has_exit_key = false;
+constinit std::atomic<bool> is_exiting{false};
+constinit int pauses_left_at_exit = 5000;  // Guarded by the RegistryLock.
 // For the threads that there is no memory for. Nobody waits for it.
 constinit Reader spare_reader{.counter = 0, .next = nullptr, .is_taken = true, .drafts = {nullptr, true}};
 
@@ -83,6 +91,9 @@ void barrier_in_every_thread() {
 [[gnu::constructor]] void prepare_readers() {
   has_exit_key = pthread_key_create(&exit_key, release_own_reader) == 0;
   pthread_atfork(nullptr, nullptr, forget_other_threads);
+  // Of all that exit() runs, only its thread's destructors are sure to come before those of the providers.
+  if (__cxa_thread_atexit_impl != nullptr && shm::sys(SYS_gettid) == shm::sys(SYS_getpid))
+    __cxa_thread_atexit_impl([](void*) { is_exiting.store(true); }, nullptr, &__dso_handle);
   lttng_ust_urcu_has_sys_membarrier =
       shm::sys(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0) == 0;
 }
@@ -120,7 +131,7 @@ RegistryLock::RegistryLock() {
 RegistryLock::~RegistryLock() { registry_is_locked.store(false); }
 
 // One change of phase is not enough: a thread may have read the phase long ago, and store it only now.
-void synchronize() {
+bool synchronize() {
   barrier_in_every_thread();
   for (int round = 0; round < 2; ++round) {
     const unsigned long phase = (lttng_ust_urcu_gp.counter.fetch_xor(kPhase) ^ kPhase) & kPhase;
@@ -130,10 +141,15 @@ void synchronize() {
         return (counter & kNesting) != 0 && (counter & kPhase) != phase;
       };
       // The caller is in a tracepoint if it is a signal handler that calls exit().
-      while (reader != lttng_ust_urcu_reader && is_behind()) pause_briefly();
+      while (reader != lttng_ust_urcu_reader && is_behind()) {
+        // A thread never leaves if a signal handler has jumped out of its tracepoint, or has parked it there.
+        if (is_exiting.load() && --pauses_left_at_exit < 0) return false;
+        pause_briefly();
+      }
     }
   }
   barrier_in_every_thread();
+  return true;
 }
 
 SHMTRACE_EXPORT void lttng_ust_tp_rcu_read_lock() { enter(); }
@@ -143,6 +159,19 @@ SHMTRACE_EXPORT void* lttng_ust_tp_rcu_dereference_sym(void* pointer) { return p
 SHMTRACE_EXPORT void lttng_ust_urcu_read_lock() { enter(); }
 SHMTRACE_EXPORT void lttng_ust_urcu_read_unlock() { leave(); }
 SHMTRACE_EXPORT void* lttng_ust_rcu_dereference_sym(void* pointer) { return pointer; }
+SHMTRACE_EXPORT int lttng_ust_urcu_read_ongoing() {
+  return lttng_ust_urcu_reader != nullptr && (lttng_ust_urcu_reader->counter.load() & kNesting) != 0;
+}
+SHMTRACE_EXPORT void* lttng_ust_rcu_xchg_pointer_sym(void** place, void* pointer) {
+  return __atomic_exchange_n(place, pointer, __ATOMIC_SEQ_CST);
+}
+SHMTRACE_EXPORT void* lttng_ust_rcu_set_pointer_sym(void** place, void* pointer) {
+  __atomic_store_n(place, pointer, __ATOMIC_RELEASE);
+  return pointer;
+}
+SHMTRACE_EXPORT void* lttng_ust_rcu_cmpxchg_pointer_sym(void** place, void* old, void* pointer) {
+  return __sync_val_compare_and_swap(place, old, pointer);
+}
 SHMTRACE_EXPORT void lttng_ust_urcu_register() { take_own_reader(); }
 SHMTRACE_EXPORT void lttng_ust_urcu_register_thread() { take_own_reader(); }
 SHMTRACE_EXPORT void lttng_ust_init_thread() { take_own_reader(); }

@@ -26,8 +26,9 @@ struct Reader {
 /// Valid inside a tracepoint.
 SHMTRACE_EXPORT constinit thread_local Reader* lttng_ust_urcu_reader [[gnu::tls_model("initial-exec")]];
 
-/// Returns once each other thread has left the tracepoints that it was in.
-void synchronize();
+/// Returns true once each other thread has left the tracepoints that it was in. It gives up only if the
+/// program is exiting.
+bool synchronize();
 
 /// Guards the lists of providers and tracepoints, and synchronize().
 class RegistryLock {

@@ -80,8 +80,7 @@ void set_probes(lttng_ust_tracepoint& point, Probe* list) {
   const std::span<Probe> old = probes_in(__atomic_exchange_n(&point.probes, list, __ATOMIC_RELEASE));
   __atomic_store_n(&point.state, list != nullptr ? 1 : 0, __ATOMIC_RELAXED);
   if (old.empty() || old.data()[old.size()].data != old.data()) return;
-  synchronize();
-  deallocate(old.data(), (old.size() + 1) * sizeof(Probe));
+  if (synchronize()) deallocate(old.data(), (old.size() + 1) * sizeof(Probe));
 }
 
 void bind_points_of(const Provider& provider) {
@@ -162,8 +161,7 @@ SHMTRACE_EXPORT void lttng_ust_probe_unregister(lttng_ust_registered_probe* regi
   const RegistryLock lock;
   unlink(providers, provider);
   bind_points_of(*provider);
-  synchronize();
-  deallocate(provider, provider->size);
+  if (synchronize()) deallocate(provider, provider->size);
 }
 
 SHMTRACE_EXPORT int lttng_ust_tracepoint_module_register(lttng_ust_tracepoint* const* points, int count) {
@@ -202,6 +200,16 @@ SHMTRACE_EXPORT int lttng_ust_tracepoint_provider_register(const char* provider,
 }
 SHMTRACE_EXPORT int lttng_ust_tracepoint_provider_unregister(const char*, const char*, void (*)(), void*) {
   return -ENOSYS;
+}
+SHMTRACE_EXPORT int lttng_ust_tp_probe_register_queue_release() { return -ENOSYS; }
+SHMTRACE_EXPORT int lttng_ust_tp_probe_unregister_queue_release() { return -ENOSYS; }
+SHMTRACE_EXPORT const char* lttng_ust_strerror(int code) {
+  return code == 0 ? "Success" : strerror(code < 0 ? -code : code);
+}
+
+// Programs look this up to learn whether LTTng-UST is there.
+extern "C" {
+[[gnu::visibility("default")]] constinit int lttng_ust_loaded = 1;
 }
 
 }  // namespace shmtrace::stand_in

@@ -14,7 +14,13 @@
 #ifndef FIELD
 #define FIELD n
 #endif
-#define STEP_FIELD(name) ctf_integer(int, name, n)
+#ifndef FIELD_TYPE
+#define FIELD_TYPE int
+#endif
+#ifndef STEP_VALUE
+#define STEP_VALUE(n) n
+#endif
+#define STEP_FIELD(name) ctf_integer(FIELD_TYPE, name, STEP_VALUE(n))
 
 /* clang-format off */
 TRACEPOINT_EVENT_CLASS(puppet, steps, TP_ARGS(NUMBER, n, bool, unused), TP_FIELDS(STEP_FIELD(FIELD)))
