@@ -6,7 +6,8 @@
 // A site is a place in the module that gets a jump to a pad. The pad enters the library, then runs the
 // instructions that the jump displaced, and jumps back. The library copies the pads to within 2 GiB of the
 // module. A fixup is the 32-bit offset, in the pads, of a displacement that leads into the module. The tool
-// writes each as if the pads lay at the module's base.
+// writes each as if the pads lay at the module's base. With kAbsoluteFixup, it is the offset of a 64-bit
+// address in the module's file. The pads end with an unwind table for themselves.
 //
 // A wide jump replaces five bytes, which is safe only in code that no thread can be running. A one-byte jump
 // writes just its opcode. The four bytes after it stay as they are, and so decide where it lands. The library
@@ -33,6 +34,7 @@ inline constexpr char kPatchAttachFunction[] = "shmtrace_patch_attach";
 
 inline constexpr uint8_t kJumpOpcode = 0xe9;
 inline constexpr uint32_t kJumpSize = 5;
+inline constexpr uint32_t kAbsoluteFixup = 1U << 31;
 
 enum class PatchOutcome : uint8_t {
   kPending = 0,
@@ -81,14 +83,17 @@ struct Operand {
 };
 static_assert(sizeof(Operand) == 16);
 
-/// The pads begin with the addresses of the library's three entry points, which it fills in.
+/// The pads begin with the addresses of the library's entry points, which it fills in.
 enum class PadEntry : uint8_t {
   kCall,  ///< Jumped to with %rax pushed, and set to the code that goes on with the function. The 32-bit word
           ///< before that code is the distance from there to the function.
-  kProbe,  ///< The same, but the 64-bit word before that code is the probe's `place`.
-  kUsdt,   ///< Called below the red zone with %rax pushed, and set to the address of the probe's `place`.
+  kProbe,   ///< The same, but the 64-bit word before that code is the probe's `place`.
+  kUsdt,    ///< Called below the red zone with %rax pushed, and set to the address of the probe's `place`.
+  kCatch,   ///< As kCall, at __cxa_begin_catch. It records nothing, but ends the calls that the exception
+            ///< left.
+  kLoader,  ///< As kCall, at dlopen and its kin. It gives them the real return address in place of a stub's.
 };
-inline constexpr uint32_t kPadEntries = 3;
+inline constexpr uint32_t kPadEntries = 5;
 inline constexpr uint32_t kRedZone = 128;
 
 /// A marker that a pad records. A function's probe is a kBegin, and its return makes the end.
@@ -100,6 +105,7 @@ struct ProbePlan {
   uint8_t is_function;
   FieldType types[kMaxSiteFields];
   Operand operands[kMaxSiteFields];  ///< For a string, its address.
+  Operand result;
   char name[kMaxMarkerName + 8];
   char labels[kMaxSiteFields * (kMaxFieldName + 2)];  ///< For each field: '=', its name and a NUL.
 };
@@ -120,7 +126,9 @@ struct ModulePlan {
   uint8_t bans_stubs;
   /// The module has just been loaded, so the pads of any that had its addresses can be freed.
   uint8_t is_new;
-  uint8_t unused[5];
+  /// The process has a runtime that looks up return addresses, so a caller with no unwind table may be its.
+  uint8_t doubts_callers;
+  uint32_t unwind_index;  ///< The offset in the pads of their .eh_frame_hdr.
 
   uint64_t fixups_offset() const { return sizeof *this + uint64_t{site_count} * sizeof(PatchSite); }
   uint64_t pads_offset() const { return round_up(fixups_offset() + uint64_t{fixup_count} * 4, 8); }

@@ -134,6 +134,8 @@ void ModuleCode::scan(CodeRange range, CodeFunction* function) {
   const std::string_view code = image_.bytes_at(range.begin).substr(0, range.end - range.begin);
   std::vector<uint64_t> tables;
   bool jumps_indirectly = false;
+  bool takes_label = false;
+  const auto is_label = [&](uint64_t address) { return address != range.begin && range.contains(address); };
   Instruction last{.kind = Kind::kTrap};
   for (size_t at = 0; at < code.size();) {
     const std::optional<Instruction> found = decode_instruction(code.substr(at), range.begin + at);
@@ -156,15 +158,21 @@ void ModuleCode::scan(CodeRange range, CodeFunction* function) {
     } else if (instruction.target != 0 && instruction.is_lea) {
       mark_entered(instruction.target);
       tables.push_back(instruction.target);
+      takes_label |= is_label(instruction.target);
     }
-    if (!image_.is_position_independent()) mark_entered(instruction.immediate);
+    if (!image_.is_position_independent()) {
+      mark_entered(instruction.immediate);
+      takes_label |= is_label(instruction.immediate);
+    }
     if (function != nullptr && instruction.stack_base != Instruction::StackBase::kNone)
       check_stack_operand(instruction, *function);
   }
   // The hooks of -finstrument-functions are passed the return address, and only compare it.
   if (function != nullptr && function->reads_slot && !function->calls_hooks)
     refuse(function, Refusal::kReadsReturn);
-  if (jumps_indirectly) {
+  if (function != nullptr) function->has_computed_labels = jumps_indirectly && takes_label;
+  // The jump may be in a cold part, far from where the table's address is taken.
+  if (jumps_indirectly || (function != nullptr && function->refusal != Refusal::kPart)) {
     for (const uint64_t table : tables) mark_jump_table(table, function);
   }
   // Hand-written code may run on into the next function.
@@ -190,8 +198,11 @@ void ModuleCode::follow_call(const Instruction& call, CodeFunction* function) {
   CodeFunction* callee = call.kind == Kind::kCall ? find(call.target) : nullptr;
   if (call.kind == Kind::kCall) mark_entered(call.target);
   if (callee == nullptr) {
-    if (function != nullptr && import_behind(call) == "__cyg_profile_func_enter")
-      function->calls_hooks = true;
+    const std::string_view name = import_behind(call);
+    if (function != nullptr && name == "__cyg_profile_func_enter") function->calls_hooks = true;
+    // The hooks of -pg read the return address of the function that calls them.
+    if (name == "mcount" || name == "_mcount" || name == "__fentry__")
+      refuse(function, Refusal::kReadsReturn);
   } else if (call.target == callee->range.begin) {
     callee->is_called = true;
   } else if (callee == function) {

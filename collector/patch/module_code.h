@@ -20,6 +20,8 @@ struct CodeFunction {
   bool reads_slot = false;    ///< An instruction of its own reads its return address.
   bool reads_return = false;  ///< It, or a function that it jumps to, may act on that address.
   bool looks_like_part = false;
+  /// It takes a label's address and jumps indirectly, so it may jump to any distance from that label.
+  bool has_computed_labels = false;
 };
 
 class ModuleCode {

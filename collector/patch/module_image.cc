@@ -130,6 +130,10 @@ std::string_view ModuleImage::import_at(uint64_t slot) const {
   return found != imports_.end() ? found->second : std::string_view();
 }
 
+bool ModuleImage::imports(std::string_view name) const {
+  return std::ranges::any_of(imports_, [&](const auto& import) { return import.second == name; });
+}
+
 // libdw finds the entry for an address, but cannot list them. Every linker writes the index in this one form.
 std::vector<CodeRange> ModuleImage::described_ranges() const {
   constexpr std::string_view kForm = "\x01\x1b\x03\x3b";

@@ -61,6 +61,7 @@ class ModuleImage {
 
   /// The symbol that the loader binds the GOT slot to, or an empty name.
   std::string_view import_at(uint64_t slot) const;
+  bool imports(std::string_view name) const;
 
   /// The code that each entry of .eh_frame describes, in rising order.
   std::vector<CodeRange> described_ranges() const;

@@ -51,8 +51,24 @@ bool is_public_libc_name(std::string_view name) {
   return !name.starts_with('_') && !name.ends_with("context");
 }
 
-bool is_bad_unwinder(std::string_view path) {
-  return is_named_like(path, {"libunwind.so.8", "libunwind-x86_64"});
+StackHazards hazards_of_module(std::string_view path, const trace::ElfFile* file) {
+  StackHazards hazards{is_named_like(path, {"libunwind.so.8", "libunwind-x86_64"}), false};
+  if (file == nullptr) return hazards;
+  // That unwinder may also be renamed, or linked in. Once stripped, it differs from libgcc's and LLVM's only
+  // in having no __deregister_frame.
+  bool exports_unwinder = false;
+  bool registers_frames = false;
+  file->for_each_symbol([&](const trace::ElfSymbol& symbol) {
+    if (!symbol.is_defined) return;
+    hazards.has_bad_unwinder |= symbol.name == "_ULx86_64_step" || symbol.name == "_Ux86_64_step";
+    hazards.walks_stacks |= refusal_for_defining(symbol.name) == Refusal::kWalksStacks;
+    registers_frames |= symbol.name == "__deregister_frame";
+  });
+  file->for_each_dynamic_symbol([&](const trace::ElfSymbol& symbol) {
+    exports_unwinder |= symbol.is_defined && symbol.name == "_Unwind_Resume";
+  });
+  hazards.has_bad_unwinder |= exports_unwinder && !registers_frames;
+  return hazards;
 }
 
 }  // namespace shmtrace::collector

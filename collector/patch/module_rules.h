@@ -16,7 +16,13 @@ Refusal refusal_of_module(std::string_view path, const trace::ElfFile& file,
 /// Whether a function that libc exports may be patched when the user names it.
 bool is_public_libc_name(std::string_view name);
 
-/// Whether the module is an unwinder that cannot get past a return stub.
-bool is_bad_unwinder(std::string_view path);
+/// What one module means for the patches in all the others of its process.
+struct StackHazards {
+  bool has_bad_unwinder = false;  ///< It cannot get past a return stub.
+  bool walks_stacks = false;      ///< Its runtime looks up return addresses.
+
+  bool operator==(const StackHazards&) const = default;
+};
+StackHazards hazards_of_module(std::string_view path, const trace::ElfFile* file);
 
 }  // namespace shmtrace::collector

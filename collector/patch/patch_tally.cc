@@ -1,4 +1,4 @@
-// A function counts once, and as patched if it was in any process.
+// A function counts once, and as patched if it was in any process. A warning names any process's refusal.
 #include "collector/patch/patch_tally.h"
 
 #include <fmt/core.h>
@@ -25,15 +25,17 @@ struct PatchShare {
 
 }  // namespace
 
-void PatchTally::add(const PlannedModule& module, std::span<const shm::PatchSite> sites) {
+void PatchTally::add(const PlannedModule& module, std::span<const shm::PatchSite> sites, Refusal why_none) {
   for (size_t at = 0; at < module.taps.size(); ++at) {
     const Tap& tap = module.taps[at];
+    if (tap.is_helper()) continue;
     const Refusal refusal = tap.refusal != Refusal::kNone ? tap.refusal
                             : tap.site < sites.size()     ? refusal_of(sites[tap.site].outcome)
-                                                          : Refusal::kNoMemory;
+                                                          : why_none;
     const Key key(tap.entry, tap.address, at < module.names.size() ? module.names[at] : "");
-    Refusal& known = by_module_[module.path].try_emplace(key, refusal).first->second;
-    if (refusal == Refusal::kNone) known = refusal;
+    Result& result = by_module_[module.path][key];
+    result.is_done |= refusal == Refusal::kNone;
+    result.refusal = std::max(result.refusal, refusal);
     has_patched_any_ |= refusal == Refusal::kNone;
   }
 }
@@ -43,7 +45,8 @@ std::string PatchTally::summary() const {
   std::pair<uint64_t, std::string> most_refused;
   for (const auto& [path, results] : by_module_) {
     uint64_t refused = 0;
-    for (const auto& [key, refusal] : results) {
+    for (const auto& [key, result] : results) {
+      const Refusal refusal = result.is_done ? Refusal::kNone : result.refusal;
       const shm::PadEntry entry = std::get<shm::PadEntry>(key);
       if (entry == shm::PadEntry::kCall && is_of_module(refusal)) continue;
       ++shares[entry].all;
@@ -71,19 +74,21 @@ std::vector<std::string> PatchTally::warnings() const {
   bool has_patched_calls = false;
   for (const auto& [path, results] : by_module_) {
     std::map<Refusal, uint64_t> calls;
-    for (const auto& [key, refusal] : results) {
+    for (const auto& [key, result] : results) {
       const auto& [entry, address, name] = key;
+      const Refusal refusal = result.refusal;
       if (entry == shm::PadEntry::kCall) {
-        ++calls[refusal];
+        has_patched_calls |= result.is_done;
+        // The summary counts a jump that could land in no process.
+        if (refusal != Refusal::kNoLanding || result.is_done) ++calls[refusal];
       } else if (refusal != Refusal::kNone) {
         left[refusal].insert(fmt::format("{} at {}+{:#x}", name, trace::name_part(path), address));
       }
     }
-    has_patched_calls |= calls.contains(Refusal::kNone);
     for (const auto& [refusal, count] : calls) {
       if (is_of_module(refusal)) {
         left[refusal].insert(trace::name_part(path));
-      } else if (refusal >= Refusal::kBytesDiffer && refusal != Refusal::kNoLanding) {
+      } else if (refusal >= Refusal::kBytesDiffer) {
         left[refusal].insert(
             fmt::format("{} of the functions of {}", base::format_count(count), trace::name_part(path)));
       }

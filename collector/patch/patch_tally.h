@@ -12,8 +12,9 @@ namespace shmtrace::collector {
 
 class PatchTally {
  public:
-  /// `sites` is the plan's, as a process has handed it back; empty if it got none.
-  void add(const PlannedModule& module, std::span<const shm::PatchSite> sites);
+  /// `sites` is the plan's, as a process has handed it back. If it is empty, `why_none` says why.
+  void add(const PlannedModule& module, std::span<const shm::PatchSite> sites,
+           Refusal why_none = Refusal::kNoMemory);
   void add_missed(uint64_t calls) { missed_ += calls; }
 
   /// Like "patched 1,210 of 1,215 functions, and 2 USDT sites". Empty if nothing matched.
@@ -24,7 +25,12 @@ class PatchTally {
  private:
   using Key = std::tuple<shm::PadEntry, uint64_t, std::string>;  // The last two are the address and the name.
 
-  std::map<std::string, std::map<Key, Refusal>> by_module_;  // kNone once any process has taken the patch.
+  struct Result {
+    bool is_done = false;              // In some process.
+    Refusal refusal = Refusal::kNone;  // In some process.
+  };
+
+  std::map<std::string, std::map<Key, Result>> by_module_;
   uint64_t missed_ = 0;
   bool has_patched_any_ = false;
 };

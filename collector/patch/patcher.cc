@@ -7,7 +7,6 @@
 #include <cstring>
 #include <stdexcept>
 
-#include "collector/patch/module_rules.h"
 #include "shm/view/catalogue.h"
 
 namespace shmtrace::collector {
@@ -15,8 +14,13 @@ namespace {
 
 using shm::PatchMailbox;
 
-bool has_bad_unwinder(std::span<const shm::Module> modules) {
-  return std::ranges::any_of(modules, [](const shm::Module& module) { return is_bad_unwinder(module.path); });
+std::string key_of(const shm::Module& module) {
+  return trace::ModuleBuild::of(module.file).text() + module.path;
+}
+
+// A fork child has its parent's patches.
+bool is_inherited(const shm::Module& module, const shm::SegmentFile& file) {
+  return module.loaded_ns == 0 && file.process().forked != 0;
 }
 
 // The process may have given up waiting, so the state is not simply stored.
@@ -27,16 +31,32 @@ void move_on(PatchMailbox& mailbox, uint32_t from, uint32_t to) {
 }  // namespace
 
 const PlannedModule& Patcher::planned(const shm::Module& module, int32_t pid, PatchConditions conditions) {
-  const std::pair key(trace::ModuleBuild::of(module.file).text() + module.path, conditions);
+  const std::pair key(key_of(module), conditions);
   const auto known = planned_.find(key);
   return known != planned_.end()
              ? known->second
              : planned_.emplace(key, planner_.plan(module, pid, conditions)).first->second;
 }
 
+StackHazards Patcher::hazards_in(std::span<const shm::Module> modules, int32_t pid) {
+  StackHazards all;
+  if (!planner_.request().catches_exits()) return all;
+  for (const shm::Module& module : modules) {
+    const auto [known, is_new] = hazards_.try_emplace(key_of(module));
+    if (is_new && module.path.find('/') != std::string::npos) {
+      trace::ModuleFiles files(module.path, trace::ModuleBuild::of(module.file));
+      files.loaded = {pid, module.base, module.file};
+      known->second = hazards_of_module(module.path, files.open_module().get());
+    }
+    all.has_bad_unwinder |= known->second.has_bad_unwinder;
+    all.walks_stacks |= known->second.walks_stacks;
+  }
+  return all;
+}
+
 void Patcher::prepare(std::span<const shm::Module> modules, int32_t pid) {
-  for (const shm::Module& module : modules)
-    planned(module, pid, {is_live_, false, has_bad_unwinder(modules)});
+  const PatchConditions conditions{is_live_, false, hazards_in(modules, pid).has_bad_unwinder, is_live_};
+  for (const shm::Module& module : modules) planned(module, pid, conditions);
 }
 
 void Patcher::answer(const shm::SegmentFile& file) {
@@ -71,31 +91,37 @@ void Patcher::send(const shm::SegmentFile& file, bool was_asked) {
   has_served_ = true;
   std::vector<shm::Module> modules = shm::Catalogue(file.segment()).modules();
   std::erase_if(modules, [](const shm::Module& module) { return module.unloaded != 0; });
-  const bool bans_stubs = has_bad_unwinder(modules);
   const bool has_threads = was_asked && mailbox.has_threads.load() != 0;
   const int32_t pid = file.find_pid();
 
+  const StackHazards hazards = hazards_in(modules, pid);
+
   std::string plans;
+  // A plan with no sites carries the news, ahead of any patch.
+  if (std::exchange(client.hazards, hazards) != hazards) {
+    shm::ModulePlan news{};
+    news.bans_stubs = hazards.has_bad_unwinder ? 1 : 0;
+    news.doubts_callers = hazards.walks_stacks ? 1 : 0;
+    plans.assign(reinterpret_cast<const char*>(&news), sizeof news);
+  }
   client.unconfirmed.clear();
   for (const shm::Module& module : modules) {
     const bool was_there = module.loaded_ns == 0;
-    // A fork child has its parent's patches.
-    if (!client.loads.insert(module.loaded).second || (was_asked && was_there && file.process().forked != 0))
-      continue;
+    if (!client.loads.insert(module.loaded).second || (was_asked && is_inherited(module, file))) continue;
     const bool is_running = is_live_ || (has_threads && was_there);
-    const PlannedModule& made = planned(module, pid, {is_running, has_threads && !is_running, bans_stubs});
+    const PlannedModule& made =
+        planned(module, pid, {is_running, has_threads && !is_running, hazards.has_bad_unwinder, is_live_});
     if (made.plan.empty()) {
       tally_.add(made, {});
-      if (!is_bad_unwinder(module.path) || was_there) continue;
+      continue;
     }
     const size_t offset = plans.size();
-    plans += made.plan.empty() ? std::string(sizeof(shm::ModulePlan), '\0') : made.plan;
+    plans += made.plan;
     auto& plan = *reinterpret_cast<shm::ModulePlan*>(plans.data() + offset);
     plan.base = module.base;
     plan.is_live = is_live_ ? 1 : 0;
-    plan.bans_stubs = bans_stubs ? 1 : 0;
     plan.is_new = was_asked && !was_there ? 1 : 0;
-    if (!made.plan.empty()) client.unconfirmed.push_back({&made, offset});
+    client.unconfirmed.push_back({&made, offset});
   }
 
   if (plans.size() > client.room_size) {
@@ -126,10 +152,20 @@ void Patcher::read_outcomes(const shm::SegmentFile& file, Client& client) {
   }
 }
 
+// A process stops waiting for a tool that is stopped, and may not notice a library that it loads.
+void Patcher::count_unasked(const shm::SegmentFile& file, const Client& client) {
+  for (const Sent& sent : client.unconfirmed) tally_.add(*sent.module, {}, Refusal::kNotAsked);
+  for (const shm::Module& module : shm::Catalogue(file.segment()).modules()) {
+    if (!client.loads.contains(module.loaded) && !is_inherited(module, file))
+      tally_.add(planned(module, 0, {}), {}, Refusal::kNotAsked);
+  }
+}
+
 void Patcher::forget(const shm::SegmentFile& file) {
   serve(file);
   const uint64_t missed = file.header().patches.calls_missed.load();
   auto client = clients_.extract(file.segment_name().id);
+  if (!is_live_) count_unasked(file, client ? client.mapped() : Client());
   tally_.add_missed(missed - (client ? std::min(missed, client.mapped().missed_before) : 0));
 }
 

@@ -8,6 +8,7 @@
 #include <span>
 
 #include "collector/drain/heartbeat.h"
+#include "collector/patch/module_rules.h"
 #include "collector/patch/patch_tally.h"
 #include "collector/patch/planner.h"
 #include "shm/view/segment_file.h"
@@ -48,6 +49,7 @@ class Patcher {
   struct Client {
     std::set<uint64_t> loads;  // Those that have been planned, by shm::Module::loaded.
     std::vector<Sent> unconfirmed;
+    StackHazards hazards;  // Those that it has been told of.
     bool owes_outcomes = false;
     uint64_t room_offset = 0;
     uint64_t room_size = 0;
@@ -55,12 +57,15 @@ class Patcher {
   };
 
   const PlannedModule& planned(const shm::Module& module, int32_t pid, PatchConditions conditions);
+  StackHazards hazards_in(std::span<const shm::Module> modules, int32_t pid);
+  void count_unasked(const shm::SegmentFile& file, const Client& client);
   void send(const shm::SegmentFile& file, bool was_asked);
   void read_outcomes(const shm::SegmentFile& file, Client& client);
 
   Planner planner_;
   PatchTally tally_;
   std::map<std::pair<std::string, PatchConditions>, PlannedModule> planned_;
+  std::map<std::string, StackHazards> hazards_;
   std::map<uint64_t, Client> clients_;  // By the segment's id.
   bool is_live_ = false;
   bool has_served_ = false;

@@ -8,6 +8,7 @@
 #include <cstring>
 #include <map>
 
+#include "collector/patch/pad_frames.h"
 #include "shm/bytes.h"
 
 namespace shmtrace::collector {
@@ -25,20 +26,32 @@ class PadWriter {
 
   uint32_t begin_pad() {
     code_.resize(shm::round_up(code_.size(), 16), '\xcc');
+    frames_.begin_pad(here());
     return here();
   }
+
+  /// What is written next stands for the module's instruction at `address`.
+  void stand_for(uint64_t address) {
+    address_ = address;
+    mark_pushed(0);
+  }
+
+  /// Returns the offset of its index.
+  uint32_t add_unwind_table() { return frames_.append_to(code_, fixups_); }
 
   /// For a probe, returns its `place`.
   uint32_t enter_library(const Tap& tap) {
     if (tap.entry == PadEntry::kUsdt) return enter_at_usdt();
-    const uint32_t word_size = tap.entry == PadEntry::kCall ? sizeof(int32_t) : sizeof(uint64_t);
-    code_ += "\x50\x48\x8d\x05";  // push %rax; lea body(%rip), %rax
+    const uint32_t word_size = tap.entry == PadEntry::kProbe ? sizeof(uint64_t) : sizeof(int32_t);
+    add_stack_move("\x50", 8);  // push %rax
+    code_ += "\x48\x8d\x05";    // lea body(%rip), %rax
     add_word(6 + word_size);
     code_ += "\xff\x25";  // jmp *entry(%rip)
     add_distance_to_entry(tap.entry);
     const uint32_t place = here();
-    tap.entry == PadEntry::kCall ? add_distance_to(tap.address)
-                                 : static_cast<void>(code_.append(word_size, '\0'));
+    tap.entry == PadEntry::kProbe ? static_cast<void>(code_.append(word_size, '\0'))
+                                  : add_distance_to(tap.address);
+    mark_pushed(0);
     return place;
   }
 
@@ -67,6 +80,11 @@ class PadWriter {
 
  private:
   uint32_t here() const { return static_cast<uint32_t>(code_.size()); }
+  void mark_pushed(uint32_t pushed) { frames_.mark(here(), address_, pushed); }
+  void add_stack_move(std::string_view instruction, uint32_t pushed_after) {
+    code_ += instruction;
+    mark_pushed(pushed_after);
+  }
   void add_word(uint64_t word) { code_.append(reinterpret_cast<const char*>(&word), sizeof(uint32_t)); }
   void add_distance_to_entry(PadEntry entry) { add_word(uint8_t(entry) * sizeof(uint64_t) - here() - 4); }
   void add_distance_to(uint64_t target) {
@@ -75,12 +93,14 @@ class PadWriter {
   }
 
   uint32_t enter_at_usdt() {
-    code_ += "\x48\x8d\x64\x24\x80";          // lea -128(%rsp), %rsp
-    code_ += "\x50\x48\x8d\x05\x11\0\0\0"sv;  // push %rax; lea place(%rip), %rax
-    code_ += "\xff\x15";                      // call *entry(%rip)
+    add_stack_move("\x48\x8d\x64\x24\x80", shm::kRedZone);  // lea -128(%rsp), %rsp
+    add_stack_move("\x50", shm::kRedZone + 8);              // push %rax
+    code_ += "\x48\x8d\x05\x11\0\0\0"sv;                    // lea place(%rip), %rax
+    code_ += "\xff\x15";                                    // call *entry(%rip)
     add_distance_to_entry(PadEntry::kUsdt);
-    code_ += "\x58\x48\x8d\xa4\x24\x80\0\0\0"sv;  // pop %rax; lea 128(%rsp), %rsp
-    code_ += "\xeb\x08";                          // jmp over the place
+    add_stack_move("\x58", shm::kRedZone);              // pop %rax
+    add_stack_move("\x48\x8d\xa4\x24\x80\0\0\0"sv, 0);  // lea 128(%rsp), %rsp
+    code_ += "\xeb\x08";                                // jmp over the place
     code_.append(sizeof(uint64_t), '\0');
     return here() - sizeof(uint64_t);
   }
@@ -88,14 +108,17 @@ class PadWriter {
   // The callee must return into the module, where an unwinder can follow. A real call makes the room, so that
   // the processor's stack of predicted returns keeps its depth.
   void push_return_address(uint64_t address) {
-    code_ += "\xe8\x01\0\0\0\xcc"sv;  // call past the int3
-    code_ += "\x50\x48\x8d\x05";      // push %rax; lea address(%rip), %rax
+    add_stack_move("\xe8\x01\0\0\0\xcc"sv, 8);  // call past the int3
+    add_stack_move("\x50", 16);                 // push %rax
+    code_ += "\x48\x8d\x05";                    // lea address(%rip), %rax
     add_distance_to(address);
-    code_ += "\x48\x89\x44\x24\x08\x58";  // mov %rax, 8(%rsp); pop %rax
+    add_stack_move("\x48\x89\x44\x24\x08\x58", 8);  // mov %rax, 8(%rsp); pop %rax
   }
 
   std::string code_;
   std::vector<uint32_t> fixups_;
+  PadFrames frames_;
+  uint64_t address_ = 0;
 };
 
 bool can_move(const Instruction& instruction) {
@@ -108,7 +131,10 @@ bool can_move(const Instruction& instruction) {
 class PlanBuilder {
  public:
   PlanBuilder(const ModuleCode& code, std::span<Tap> taps, bool may_be_wide)
-      : code_(code), may_be_wide_(may_be_wide) {
+      : code_(code),
+        may_be_wide_(may_be_wide),
+        grows_heap_(code.image().entry_point() != 0 &&
+                    (code.image().imports("sbrk") || code.image().imports("brk"))) {
     for (Tap& tap : taps) {
       if (tap.refusal == Refusal::kNone) taps_[place_of(tap)].push_back(&tap);
     }
@@ -118,6 +144,7 @@ class PlanBuilder {
     for (auto next = taps_.begin(); next != taps_.end();) next = add_site(next);
     if (sites_.empty()) return {};
     shm::ModulePlan plan{};
+    plan.unwind_index = pads_.add_unwind_table();
     plan.begin = code_.image().extent().begin;
     plan.end = code_.image().extent().end;
     plan.site_count = static_cast<uint32_t>(sites_.size());
@@ -173,9 +200,17 @@ class PlanBuilder {
   // A part of a function may hold a switch's cases, which are not known.
   bool may_be_wide(uint64_t address) const {
     const CodeFunction* function = code_.function_at(address);
-    return may_be_wide_ && function != nullptr &&
+    return may_be_wide_ && function != nullptr && !function->has_computed_labels &&
            (function->refusal == Refusal::kNone || function->refusal == Refusal::kReadsReturn ||
             function->refusal == Refusal::kLoopsToEntry);
+  }
+
+  // A jump that is there already would land on its own target. An executable's heap lies above it, and sbrk
+  // fails where a page is in the way.
+  bool can_land(uint64_t address, std::string_view bytes) const {
+    const auto landing = static_cast<int64_t>(address) + shm::get<int32_t>(bytes.data() + 1);
+    return static_cast<uint8_t>(bytes[0]) != shm::kJumpOpcode &&
+           !(grows_heap_ && landing > static_cast<int64_t>(address));
   }
 
   static Taps::iterator refuse(Taps::iterator place, Refusal refusal) {
@@ -196,9 +231,7 @@ class PlanBuilder {
     if (!is_wide) moved = straight_run(address, last_covered - address + 1);
     if (moved.empty())
       return refuse(first, last_covered != address ? Refusal::kCrowded : Refusal::kImmovable);
-    // A jump that is there already would land on its own target.
-    if (!is_wide && static_cast<uint8_t>(bytes[0]) == shm::kJumpOpcode)
-      return refuse(first, Refusal::kNoLanding);
+    if (!is_wide && !can_land(address, bytes)) return refuse(first, Refusal::kNoLanding);
 
     shm::PatchSite site{};
     site.address = address;
@@ -208,20 +241,25 @@ class PlanBuilder {
     site.pad = pads_.begin_pad();
     auto next = first;
     for (const Instruction& instruction : moved) {
+      pads_.stand_for(instruction.address);
       while (next != taps_.end() && next->first < instruction.address) next = refuse(next, Refusal::kCrowded);
       if (next != taps_.end() && next->first == instruction.address) add_taps((next++)->second, site);
       pads_.move(instruction, bytes.substr(instruction.address - address));
     }
-    if (moved.back().falls_through() && !moved.back().is_call()) pads_.jump_to(moved.back().end());
+    if (moved.back().falls_through() && !moved.back().is_call()) {
+      pads_.stand_for(moved.back().end());
+      pads_.jump_to(moved.back().end());
+    }
     sites_.push_back(site);
     while (next != taps_.end() && next->first < address + site.size) next = refuse(next, Refusal::kCrowded);
     return next;
   }
 
-  // A probe's span goes around the call, and both around a USDT site.
+  // The helpers come first. A probe's span goes around the call, and both around a USDT site.
   void add_taps(std::vector<Tap*>& taps, shm::PatchSite& site) {
     std::ranges::stable_partition(taps, [](const Tap* tap) { return tap->entry == PadEntry::kProbe; });
     std::ranges::stable_partition(taps, [](const Tap* tap) { return tap->entry != PadEntry::kUsdt; });
+    std::ranges::stable_partition(taps, &Tap::is_helper);
     for (Tap* tap : taps) {
       if (tap->semaphore != 0 && site.semaphore != 0 && tap->semaphore != site.semaphore) {
         tap->refusal = Refusal::kCrowded;
@@ -237,6 +275,7 @@ class PlanBuilder {
 
   const ModuleCode& code_;
   bool may_be_wide_;
+  bool grows_heap_;
   Taps taps_;
   PadWriter pads_;
   std::vector<shm::PatchSite> sites_;

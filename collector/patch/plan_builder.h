@@ -15,9 +15,12 @@ struct Tap {
   shm::PadEntry entry;
   uint64_t address;  ///< Of a function, or of a USDT site.
   uint64_t semaphore = 0;
-  std::shared_ptr<shm::ProbePlan> probe{};  ///< Unless it is a kCall.
+  std::shared_ptr<shm::ProbePlan> probe{};  ///< Of a kProbe or a kUsdt.
   Refusal refusal = Refusal::kNone;
   uint32_t site = 0;  ///< If it is not refused, the index of its PatchSite.
+
+  /// It records nothing, and the user has not asked for it.
+  bool is_helper() const { return entry == shm::PadEntry::kCatch || entry == shm::PadEntry::kLoader; }
 };
 
 /// Returns a shm::ModulePlan and all that follows it, or nothing if every tap is refused. It sets each tap's

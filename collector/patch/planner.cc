@@ -11,6 +11,7 @@
 #include "collector/patch/probe_plans.h"
 #include "shm/filter/glob.h"
 #include "shm/text.h"
+#include "trace/symbols/paths.h"
 
 namespace shmtrace::collector {
 namespace {
@@ -24,6 +25,14 @@ bool has_other_arguments(std::string_view symbol) {
   return std::ranges::any_of(
       std::array{".isra", ".constprop", ".specialized", ".argprom", ".argelim"},
       [&](const char* suffix) { return symbol.find(suffix) != std::string_view::npos; });
+}
+
+// What the linker adds to every module. It can never be patched, so a summary need not count it.
+bool is_start_up_code(const CodeFunction& function) {
+  static constexpr std::string_view kNames[] = {
+      "_init", "_fini", "deregister_tm_clones", "register_tm_clones", "__do_global_dtors_aux", "frame_dummy"};
+  return function.refusal == Refusal::kStart || (function.refusal == Refusal::kNoUnwindTable &&
+                                                 std::ranges::count(kNames, function.symbol->name) != 0);
 }
 
 }  // namespace
@@ -56,14 +65,24 @@ class Planner::Module {
   }
 
   /// The symbols keep one name for each address, so a function's other names are looked up here.
-  std::set<uint64_t> exports_named(std::string_view name) {
+  std::set<uint64_t> exports_named(std::string_view name, uint8_t type = STT_FUNC) {
     std::set<uint64_t> addresses;
     file->for_each_dynamic_symbol([&](const trace::ElfSymbol& symbol) {
-      if (symbol.is_defined && symbol.type == STT_FUNC && symbol.name == name)
-        addresses.insert(symbol.address);
+      if (symbol.is_defined && symbol.type == type && symbol.name == name) addresses.insert(symbol.address);
     });
-    if (!addresses.empty() && refusal() == Refusal::kLibc && !is_public_libc_name(name)) addresses.clear();
     return addresses;
+  }
+
+  /// Unlike gcc, LLVM keeps the name of a function whose arguments or result it has dropped.
+  bool may_drop_arguments_of(const std::set<uint64_t>& functions) {
+    const auto debug_file = files.open_debug_file();
+    const trace::ElfFile& whole = debug_file != nullptr ? *debug_file : *file;
+    if (whole.contents_of(".comment").find("clang") == std::string::npos) return false;
+    bool any_is_local = false;
+    whole.for_each_symbol([&](const trace::ElfSymbol& symbol) {
+      any_is_local |= symbol.is_local && symbol.type == STT_FUNC && functions.contains(symbol.address);
+    });
+    return any_is_local;
   }
 
   trace::ModuleFiles files;
@@ -92,13 +111,17 @@ PlannedModule Planner::plan(const shm::Module& loaded, int32_t pid, PatchConditi
   // A name with no slash is the vDSO's.
   if (loaded.path.find('/') == std::string::npos) return planned;
   Module module(loaded, pid, conditions.has_bad_unwinder);
-  if (module.file == nullptr) unreadable_.insert(loaded.path);
+  if (module.file == nullptr)
+    doubts_.insert(
+        fmt::format("cannot patch {}: it is gone, or is no longer the build that runs", loaded.path));
   if (module.file == nullptr || module.file->machine() != EM_X86_64 || module.file->is_32_bit())
     return planned;
 
   for (size_t index = 0; index < request_.probes.size(); ++index) add_probes(module, index, planned);
   if (!request_.usdts.empty()) add_usdts(module, planned);
   if (!request_.patterns.empty()) add_calls(module, planned);
+  // A process that is attached to gets only the changes that the user has named.
+  if (request_.catches_exits() && !conditions.is_attached) add_helpers(module, planned);
   if (std::ranges::count(planned.taps, Refusal::kNone, &Tap::refusal) == 0) return planned;
 
   // A module that calls __gmon_start__ is patched before any of its code has run. Any other is noticed later.
@@ -108,12 +131,41 @@ PlannedModule Planner::plan(const shm::Module& loaded, int32_t pid, PatchConditi
   return planned;
 }
 
+std::set<uint64_t> Planner::exports_named(Module& module, std::string_view name, const std::string& given) {
+  const bool is_ifunc = !module.exports_named(name, STT_GNU_IFUNC).empty();
+  if (is_ifunc && std::ranges::none_of(module.symbols()->symbols(), &trace::Symbol::is_version)) {
+    matched_.insert(given);
+    doubts_.insert(fmt::format("did not patch {} in {}: its code is chosen at load time", name,
+                               trace::name_part(module.files.path())));
+  }
+  // A plain function of the same name is an old version, which new programs do not call.
+  std::set<uint64_t> addresses = is_ifunc ? std::set<uint64_t>() : module.exports_named(name);
+  if (!addresses.empty() && module.refusal() == Refusal::kLibc && !is_public_libc_name(name))
+    addresses.clear();
+  return addresses;
+}
+
+void Planner::add_helpers(Module& module, PlannedModule& planned) {
+  for (const uint64_t address : module.exports_named("__cxa_begin_catch")) {
+    const CodeFunction* function = module.code().function_at(address);
+    if (function != nullptr && module.refusal_of(*function, false) == Refusal::kNone)
+      planned.taps.push_back({.entry = shm::PadEntry::kCatch, .address = address});
+  }
+  // A tail call through a pointer or another module may lead to these, which no decoding can foresee.
+  for (const char* name : {"dlopen", "dlmopen", "dlsym", "dlvsym"}) {
+    for (const uint64_t address : module.exports_named(name)) {
+      if (module.refusal() == Refusal::kLibc)
+        planned.taps.push_back({.entry = shm::PadEntry::kLoader, .address = address});
+    }
+  }
+}
+
 void Planner::add_calls(Module& module, PlannedModule& planned) {
   std::set<uint64_t> named;
   for (const std::string& pattern : request_.patterns) {
     std::string_view name = pattern;
     shm::take_prefix(name, "name:");
-    for (const uint64_t address : module.exports_named(name)) {
+    for (const uint64_t address : exports_named(module, name, pattern)) {
       matched_.insert(pattern);
       named.insert(address);
     }
@@ -122,25 +174,30 @@ void Planner::add_calls(Module& module, PlannedModule& planned) {
   if (module.refusal() != Refusal::kNone && named.empty())
     return planned.taps.push_back({.entry = shm::PadEntry::kCall, .address = 0, .refusal = module.refusal()});
 
+  std::vector<Tap> calls;
+  std::vector<Tap> start_up;
   for (const CodeFunction& function : module.code().functions()) {
     const shm::Verdict verdict = patterns_.judge(module.symbols(), function.range.begin);
     const bool is_named = named.contains(function.range.begin);
     if (verdict == shm::Verdict::kHidden || (verdict != shm::Verdict::kRoot && !is_named)) continue;
     if (function.refusal == Refusal::kPart || (request_.records_hooks && function.calls_hooks)) continue;
-    planned.taps.push_back({.entry = shm::PadEntry::kCall,
-                            .address = function.range.begin,
-                            .refusal = module.refusal_of(function, is_named)});
+    (is_start_up_code(function) ? start_up : calls)
+        .push_back({.entry = shm::PadEntry::kCall,
+                    .address = function.range.begin,
+                    .refusal = module.refusal_of(function, is_named)});
   }
+  std::ranges::copy(calls.empty() ? start_up : calls, std::back_inserter(planned.taps));
 }
 
 void Planner::add_probes(Module& module, size_t index, PlannedModule& planned) {
   const ProbeSpec& spec = request_.probes[index];
   trace::FunctionPatterns& patterns = probe_patterns_[index];
-  const std::set<uint64_t> named = module.exports_named(spec.target);
+  const std::set<uint64_t> named = exports_named(module, spec.target, spec.given);
   if (!has_root(patterns.table_for(module.symbols())) && named.empty()) return;
   // A private function of libc or the loader is not the one that the user means.
   if (named.empty() && (module.refusal() == Refusal::kLibc || module.refusal() == Refusal::kSystem)) return;
 
+  std::set<uint64_t> probed;
   const bool is_glob = spec.target.find_first_of("*?") != std::string::npos;
   for (const CodeFunction& function : module.code().functions()) {
     const bool is_named = named.contains(function.range.begin);
@@ -154,9 +211,16 @@ void Planner::add_probes(Module& module, size_t index, PlannedModule& planned) {
       refusal = Refusal::kClone;
     const std::string name =
         is_glob ? std::string(trace::bare_name(function.symbol->source_name())) : spec.target;
+    if (refusal == Refusal::kNone) probed.insert(function.range.begin);
     matched_.insert(spec.given);
     planned.taps.push_back({shm::PadEntry::kProbe, function.range.begin, 0, plan_probe(spec, name), refusal});
     planned.names.push_back(name);
+  }
+  if ((spec.arguments || spec.result) && module.may_drop_arguments_of(probed)) {
+    doubts_.insert(
+        fmt::format("the values of probe:{} may be wrong: it is static or hidden, so clang may have "
+                    "dropped an argument or the result",
+                    spec.target));
   }
 }
 
@@ -179,6 +243,9 @@ void Planner::add_usdts(Module& module, PlannedModule& planned) {
     planned.names.push_back(name);
   }
   if (choices.empty()) return;
+  if (std::ranges::count(planned.names, "python:function__entry") != 0 &&
+      std::ranges::count(planned.names, "python:line") == 0)
+    doubts_.insert("Python may skip function__entry unless python:line is on too; add --usdt python:line");
   // A site moves no return address, so of the modules that are refused only the runtime's own needs matter.
   const Refusal of_module = module.refusal();
   for (Tap& tap : plan_usdt_taps(module.code(), choices)) {
@@ -188,9 +255,7 @@ void Planner::add_usdts(Module& module, PlannedModule& planned) {
 }
 
 std::vector<std::string> Planner::complaints() const {
-  std::vector<std::string> lines;
-  for (const std::string& path : unreadable_)
-    lines.push_back(fmt::format("cannot patch {}: it is gone, or is no longer the build that runs", path));
+  std::vector<std::string> lines(doubts_.begin(), doubts_.end());
   const auto hint = [](const std::string& pattern, const std::vector<std::string>& names) {
     return base::did_you_mean(base::nearest_names(pattern, names));
   };
@@ -205,9 +270,8 @@ std::vector<std::string> Planner::complaints() const {
     std::vector<std::string> names = probe_patterns_[index].names_seen();
     std::erase(names, spec.target);
     const std::string near = hint(spec.target, names);
-    lines.push_back(
-        fmt::format("no function to probe matches '{}'{}", spec.target,
-                    near.empty() ? "; it may be inlined, stripped or chosen at load time" : near));
+    lines.push_back(fmt::format("no function to probe matches '{}'{}", spec.target,
+                                near.empty() ? "; it may be inlined or stripped" : near));
   }
   for (const ProbeSpec& spec : request_.usdts) {
     if (matched_.contains(spec.given)) continue;

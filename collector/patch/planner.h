@@ -18,6 +18,8 @@ struct PatchRequest {
   std::vector<ProbeSpec> probes;
   std::vector<ProbeSpec> usdts;
   bool records_hooks = false;  ///< Calls of -finstrument-functions are recorded too, so they need no patch.
+
+  bool catches_exits() const { return !patterns.empty() || !probes.empty(); }
 };
 
 /// What the plan depends on, besides the module.
@@ -25,6 +27,7 @@ struct PatchConditions {
   bool is_running = false;  ///< A thread may be in the module.
   bool is_late = false;     ///< It was loaded after the process started a thread.
   bool has_bad_unwinder = false;
+  bool is_attached = false;
 
   auto operator<=>(const PatchConditions&) const = default;
 };
@@ -33,7 +36,8 @@ struct PlannedModule {
   std::string path;
   std::string plan;  ///< See build_plan().
   std::vector<Tap> taps;
-  std::vector<std::string> names;  ///< For each tap but a kCall: its function's, or "PROVIDER:NAME".
+  std::vector<std::string>
+      names;  ///< For each probe and USDT site, which come first: its function's, or "PROVIDER:NAME".
 };
 
 class Planner {
@@ -46,8 +50,7 @@ class Planner {
   /// `pid` is a process that has the module, or 0.
   PlannedModule plan(const shm::Module& module, int32_t pid, PatchConditions conditions);
 
-  /// Warnings about the patterns and probes that have matched nothing, and the modules that could not be
-  /// read.
+  /// Warnings about the patterns and probes that have matched nothing or may mislead.
   std::vector<std::string> complaints() const;
 
  private:
@@ -56,13 +59,15 @@ class Planner {
   void add_calls(Module& module, PlannedModule& planned);
   void add_probes(Module& module, size_t index, PlannedModule& planned);
   void add_usdts(Module& module, PlannedModule& planned);
+  static void add_helpers(Module& module, PlannedModule& planned);
+  std::set<uint64_t> exports_named(Module& module, std::string_view name, const std::string& given);
 
   PatchRequest request_;
   trace::FunctionPatterns patterns_;
   std::vector<trace::FunctionPatterns> probe_patterns_;
   std::set<std::string> matched_;  // As given, besides what the FunctionPatterns have noted.
   std::set<std::string> usdt_names_;
-  std::set<std::string> unreadable_;
+  std::set<std::string> doubts_;
 };
 
 }  // namespace shmtrace::collector

@@ -4,7 +4,10 @@
 #include <elf.h>
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <set>
+
+#include "shm/filter/glob.h"
 
 namespace shmtrace::collector {
 namespace {
@@ -78,6 +81,12 @@ bool add_usdt_fields(ProbeWriter& marker, const UsdtChoice& choice, const Module
   return true;
 }
 
+Operand sized_for(FieldType type, Operand operand) {
+  operand.size = shm::is_scalar(type) ? static_cast<uint8_t>(shm::unit_size(type)) : 8;
+  operand.is_signed = shm::is_signed(type) ? 1 : 0;
+  return operand;
+}
+
 Refusal check_usdt_site(const ModuleCode& code, const UsdtSite& site) {
   const ModuleImage& image = code.image();
   const std::optional<Instruction> instruction = code.instruction_at(site.address);
@@ -106,13 +115,16 @@ std::shared_ptr<shm::ProbePlan> plan_probe(const ProbeSpec& spec, std::string_vi
     } else {
       operand = {.value = stack_offset += 8, .place = Operand::kMemory, .base = Operand::kStackPointer};
     }
-    operand.size = shm::is_scalar(type) ? static_cast<uint8_t>(shm::unit_size(type)) : 8;
-    operand.is_signed = shm::is_signed(type) ? 1 : 0;
-    if (!argument.name.empty()) marker.add_field(argument.name, type, operand);
+    if (!argument.name.empty()) marker.add_field(argument.name, type, sized_for(type, operand));
   }
   std::shared_ptr<shm::ProbePlan> plan = marker.take();
   plan->is_function = 1;
   plan->result_type = spec.result.value_or(FieldType{});
+  // In rax or xmm0.
+  if (spec.result)
+    plan->result =
+        sized_for(*spec.result,
+                  {.place = shm::is_float(*spec.result) ? Operand::kVector : Operand::kRegister, .base = 0});
   return plan;
 }
 
@@ -134,9 +146,15 @@ std::vector<Tap> plan_usdt_taps(const ModuleCode& code, std::span<const UsdtChoi
 
 std::vector<std::string> usdt_marker_patterns(const ProbeSpec& spec) {
   std::vector<std::string> patterns{spec.target};
-  const size_t suffix = spec.target.rfind("__");
-  if (suffix != std::string::npos && suffix > spec.target.find(':'))
-    patterns.push_back(spec.target.substr(0, suffix));
+  // A span's name lacks the suffix, so its pattern lacks whatever part of the glob can match that.
+  const std::string_view glob = spec.target;
+  for (size_t at = glob.find(':') + 1; at < glob.size(); ++at) {
+    const auto matches = [&](const auto& suffixes) {
+      return shm::glob_match(glob.substr(at), suffixes.first);
+    };
+    if (std::ranges::any_of(kSpanSuffixes, matches))
+      patterns.emplace_back(glob.substr(0, glob[at] == '*' ? at + 1 : at));
+  }
   return patterns;
 }
 

@@ -44,17 +44,20 @@ std::string_view explain(Refusal refusal) {
     case Refusal::kHoldsRuntime:
       return "it exports a static libshmtrace; link it with the shared one";
     case Refusal::kBadUnwinder:
-      return "the process has libunwind.so.8, which cannot unwind a patched call";
+      return "the process has libunwind.so.8 or a copy of it, which cannot unwind a patched call";
     case Refusal::kBytesDiffer:
       return "a debugger or another tracer has changed its code";
     case Refusal::kNoLanding:
-      return "only a one-byte jump is safe there, and it would land on memory in use";
+      return "only a one-byte jump is safe there, and it would land on memory that is in use or kept for the "
+             "heap";
     case Refusal::kNoMemory:
       return "the process has no memory near it";
     case Refusal::kNotWritable:
       return "the kernel does not let the process change its code";
     case Refusal::kShadowStack:
       return "the process has a shadow stack";
+    case Refusal::kNotAsked:
+      return "a process did not ask for its patches, or did not wait for them";
   }
   return "";
 }

@@ -36,6 +36,7 @@ enum class Refusal : uint8_t {
   kNoMemory,
   kNotWritable,
   kShadowStack,
+  kNotAsked,
 };
 
 /// Like "it reads its return address"; empty for kNone.

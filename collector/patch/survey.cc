@@ -85,13 +85,16 @@ std::vector<SurveyRow> survey_functions(const std::string& path) {
   for (const CodeFunction& function : code.functions()) {
     if (function.refusal == Refusal::kPart) continue;
     const uint64_t address = function.range.begin;
+    // An exact name lifts libc's refusal, but not a function's own.
+    const bool is_own_reason =
+        of_module == Refusal::kNone || (of_module == Refusal::kLibc && function.refusal != Refusal::kNone);
     rows.push_back({function.symbol != nullptr ? function.symbol->source_name()
                                                : trace::name_part(path) + "+" + trace::hex_number(address),
                     address,
                     {}});
     taps.push_back({.entry = shm::PadEntry::kCall,
                     .address = address,
-                    .refusal = of_module != Refusal::kNone ? of_module : function.refusal});
+                    .refusal = is_own_reason ? function.refusal : of_module});
   }
   judge_rows(code, taps, rows);
   return rows;

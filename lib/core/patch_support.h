@@ -32,6 +32,11 @@ SHMTRACE_I_API bool shmtrace_patched_try_exit(uint64_t slot);
 /// Unless `stub` is 0, it ends only the calls that were entered with that PatchedCall::stub.
 SHMTRACE_I_API void shmtrace_patched_exit(uint64_t slot, uint64_t stub);
 
+/// Ends the calls whose return address was at `slot` or below it.
+SHMTRACE_I_API void shmtrace_patched_catch(uint64_t slot);
+/// False for an address on a fiber's stack or a signal handler's.
+SHMTRACE_I_API bool shmtrace_patched_is_own_stack(uint64_t address);
+
 /// For an event, a begin or an end whose fields are scalars. shmtrace_emit() and its kin do what it cannot.
 SHMTRACE_I_API bool shmtrace_patched_try_record(const shmtrace_site* site, const shmtrace_value* values);
 

@@ -113,8 +113,9 @@ class CallStack {
 
   // Returns whether the call's exit is wanted.
   bool enter_patched(const CallFrame& frame, bool is_tail_call) {
-    // Unless this is a tail call, a frame in the same place was left by a jump.
-    end_left_calls(is_tail_call ? frame.stack : frame.stack + sizeof(uint64_t));
+    // Unless this is a tail call, a frame in the same place was left by a jump. The next word up may be
+    // the stack pointer of an instrumented caller.
+    end_left_calls(is_tail_call ? frame.stack : frame.stack + 1);
     if (calls_.overflow != 0) {
       if (!is_tail_call) overflow(1);
       return !is_tail_call;
@@ -165,14 +166,14 @@ class CallStack {
     while (depth_ > depth) pop(flags);
   }
 
- private:
-  using RingState = Writer::Calls::Ring;
-
   void end_left_calls(uint64_t stack) {
     const size_t running = frames_down_to(frames(), stack);
     if (running < depth_) calls_.overflow = 0;
     end_down_to(running, CallWord::kGuessed);
   }
+
+ private:
+  using RingState = Writer::Calls::Ring;
 
   // Pairs with the load in a tool that reads the frames, such as `inspect`.
   void publish_depth() { writer_.slot->call_depth.store(depth_, std::memory_order_release); }
@@ -363,6 +364,11 @@ bool is_ready() {
   return ready;
 }
 
+bool has_open_calls() {
+  const Writer* writer = this_thread.writer;
+  return writer != nullptr && writer->slot != nullptr && !frames_of(*writer).empty();
+}
+
 template <class Work>
 void with_call_stack(uint64_t mark, Work work) {
   if (!is_ready()) return;
@@ -407,9 +413,12 @@ void pop_call(uint64_t mark) {
   with_call_stack(mark, [](CallStack& calls) { calls.end_innermost(); });
 }
 
+void end_calls_below(uint64_t stack) {
+  if (has_open_calls()) with_call_stack(stack_mark(), [&](CallStack& calls) { calls.end_left_calls(stack); });
+}
+
 void end_own_calls() {
-  const Writer* writer = this_thread.writer;
-  if (writer == nullptr || writer->slot == nullptr || frames_of(*writer).empty()) return;
+  if (!has_open_calls()) return;
   with_call_stack(stack_mark(), [](CallStack& calls) { calls.end_down_to(0, CallWord::kGuessed); });
 }
 

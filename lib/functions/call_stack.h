@@ -43,6 +43,8 @@ void exit_call(uint64_t function, uint64_t call_site, uint64_t hook_site, uint64
 /// The same for a patched function. The first returns whether the call's exit is wanted.
 bool enter_patched_call(const shm::CallFrame& frame, bool is_tail_call);
 void exit_patched_call(uint64_t stack, uint64_t stub);
+/// Ends, as guessed, the calls that an exception has left.
+void end_calls_below(uint64_t stack);
 
 /// For a fast path that has checked the call against the stack, but cannot write its record. `mark` is the
 /// hook's stack_mark().

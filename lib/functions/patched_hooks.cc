@@ -10,6 +10,7 @@
 #include "lib/core/patch_support.h"
 #include "lib/functions/call_steps.h"
 #include "lib/functions/verdicts.h"
+#include "lib/unwind/stack_reader.h"
 
 namespace shmtrace::lib {
 namespace {
@@ -150,6 +151,14 @@ extern "C" SHMTRACE_I_API bool shmtrace_patched_enter(const PatchedCall& call) {
 
 extern "C" SHMTRACE_I_API void shmtrace_patched_exit(uint64_t slot, uint64_t stub) {
   if (!notice_if_off(peek_route(function_site))) exit_patched_call(slot + kPatchedMark, stub);
+}
+
+extern "C" SHMTRACE_I_API void shmtrace_patched_catch(uint64_t slot) {
+  if (!notice_if_off(peek_route(function_site))) end_calls_below(slot + kPatchedMark + 1);
+}
+
+extern "C" SHMTRACE_I_API bool shmtrace_patched_is_own_stack(uint64_t address) {
+  return !is_off_own_stack(address);
 }
 
 extern "C" [[gnu::flatten]] SHMTRACE_I_API void shmtrace_patched_miss() {

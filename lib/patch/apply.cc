@@ -10,6 +10,7 @@
 #include <cstring>
 
 #include "lib/patch/code_memory.h"
+#include "lib/patch/pad_list.h"
 #include "lib/patch/probes.h"
 #include "lib/patch/stubs.h"
 #include "shm/bytes.h"
@@ -45,40 +46,6 @@ bool is_loaded(ModulePlan& plan) {
   return dl_iterate_phdr(matches, &plan) != 0;
 }
 
-// Remembers pads, so that a plugin that is loaded again and again does not use up memory.
-class PadList {
- public:
-  /// `witness` is one of the module's sites.
-  void add(const ModulePlan& plan, uint64_t witness, char* pads) {
-    if (count_ < std::size(modules_))
-      modules_[count_++] = {plan.base + plan.begin, plan.base + plan.end, witness, pads, plan.pads_size};
-  }
-
-  /// Frees the pads of modules that were where this one is, which has not been patched yet.
-  void free_replaced(const ModulePlan& plan) {
-    for (uint32_t at = count_; at-- > 0;) {
-      const Module old = modules_[at];
-      if (old.witness < plan.base + plan.begin || old.witness >= plan.base + plan.end) continue;
-      forget_landings(old.begin, old.end);
-      shm::sys(SYS_munmap, old.pads, old.size);
-      modules_[at] = modules_[--count_];
-    }
-  }
-
- private:
-  struct Module {
-    uint64_t begin;
-    uint64_t end;
-    uint64_t witness;
-    char* pads;
-    uint64_t size;
-  };
-  Module modules_[512] = {};
-  uint32_t count_ = 0;
-};
-
-constinit PadList pad_list;
-
 void settle_rest(std::span<PatchSite> sites, PatchOutcome outcome) {
   for (PatchSite& site : sites) {
     if (site.outcome == PatchOutcome::kPending) site.outcome = outcome;
@@ -104,15 +71,35 @@ char* make_pads(ModulePlan& plan) {
   const auto address = reinterpret_cast<uint64_t>(pads);
   if (pads != nullptr) {
     memcpy(pads, plan.at(plan.pads_offset()), plan.pads_size);
-    shm::put(shm::put(shm::put(pads, &shmtrace_call_thunk), &shmtrace_probe_thunk), &shmtrace_usdt_thunk);
-    for (const uint32_t fixup : plan.fixups())
-      shm::put(pads + fixup, static_cast<uint32_t>(shm::get<uint32_t>(pads + fixup) + plan.base - address));
+    void (*const entries[shm::kPadEntries])() = {shmtrace_call_thunk, shmtrace_probe_thunk,
+                                                 shmtrace_usdt_thunk, shmtrace_catch_thunk,
+                                                 shmtrace_loader_thunk};
+    memcpy(pads, entries, sizeof entries);
+    for (const uint32_t fixup : plan.fixups()) {
+      char* word = pads + (fixup & ~shm::kAbsoluteFixup);
+      (fixup & shm::kAbsoluteFixup) != 0
+          ? shm::put(word, shm::get<uint64_t>(word) + plan.base)
+          : shm::put(word, static_cast<uint32_t>(shm::get<uint32_t>(word) + plan.base - address));
+    }
   }
   const bool is_made = pads != nullptr && add_probes(plan, pads);
   if (is_made && protect_code(address, address + plan.pads_size, false)) return pads;
   settle_rest(plan.sites(), is_made ? PatchOutcome::kNotWritable : PatchOutcome::kNoMemory);
   if (pads != nullptr) shm::sys(SYS_munmap, pads, plan.pads_size);
   return nullptr;
+}
+
+// The four bytes after an earlier recording's one-byte jump look untouched, but decide where it lands.
+void spare_earlier_jumps(ModulePlan& plan) {
+  const std::span<PatchSite> sites = plan.sites();
+  for (uint32_t number = 0; number < landing_count(); ++number) {
+    const uint64_t jump = site_of_landing(number) - plan.base;
+    for (auto site = std::ranges::upper_bound(sites, jump, {}, &PatchSite::address);
+         site != sites.end() && site->address < jump + shm::kJumpSize; ++site) {
+      if (*reinterpret_cast<const uint8_t*>(plan.base + jump) == shm::kJumpOpcode)
+        site->outcome = PatchOutcome::kBytesDiffer;
+    }
+  }
 }
 
 // `sites` lie on pages that follow each other.
@@ -139,6 +126,7 @@ void write_jumps(const ModulePlan& plan, std::span<PatchSite> sites, uint64_t pa
 
 void apply_plan(ModulePlan& plan) {
   if (plan.bans_stubs != 0) stubs_are_banned.store(true);
+  if (plan.doubts_callers != 0) callers_are_doubted.store(true);
   const std::span<PatchSite> sites = plan.sites();
   if (!is_loaded(plan)) return settle_rest(sites, PatchOutcome::kBytesDiffer);
   const bool can_catch_exits = !has_shadow_stack();
@@ -147,13 +135,14 @@ void apply_plan(ModulePlan& plan) {
       site.outcome = PatchOutcome::kBytesDiffer;
     if (site.catches_exit != 0 && !can_catch_exits) site.outcome = PatchOutcome::kShadowStack;
   }
+  if (plan.is_new == 0) spare_earlier_jumps(plan);
   if (std::ranges::count(sites, PatchOutcome::kPending, &PatchSite::outcome) == 0) return;
 
-  if (plan.is_new != 0) pad_list.free_replaced(plan);
+  if (plan.is_new != 0) free_replaced_pads(plan);
   char* const made = make_pads(plan);
   if (made == nullptr) return;
   const auto pads = reinterpret_cast<uint64_t>(made);
-  pad_list.add(plan, plan.base + sites.front().address, made);
+  remember_pads(plan, plan.base + sites.front().address, made);
   for (PatchSite& site : sites) {
     if (site.outcome != PatchOutcome::kPending || site.is_wide != 0) continue;
     const uint64_t address = plan.base + site.address;

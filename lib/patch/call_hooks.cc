@@ -3,6 +3,7 @@
 
 #include "lib/patch/call_hooks.h"
 #include "lib/core/patch_support.h"
+#include "lib/patch/open_probes.h"
 #include "lib/patch/slow_path.h"
 #include "lib/patch/thunks.h"
 #include "shm/bytes.h"
@@ -39,6 +40,21 @@ extern "C" [[gnu::flatten]] uint64_t shmtrace_on_call(Registers& /*registers*/, 
 
 extern "C" [[gnu::flatten]] void shmtrace_on_return(Registers& /*registers*/, uint64_t* slot) {
   end_call(slot);
+}
+
+extern "C" uint64_t shmtrace_on_catch(Registers& /*registers*/, uint64_t* slot, const char* body) {
+  slot[-1] = reinterpret_cast<uint64_t>(body);
+  slowly([=] { shmtrace_patched_catch(reinterpret_cast<uint64_t>(slot)); });
+  end_left_probes(slot + 1);
+  return reinterpret_cast<uint64_t>(&shmtrace_resume);
+}
+
+// The loader searches on behalf of the module that called it. A chain of tail calls that leads here loses its
+// stub, and so ends as if a jump had left it.
+extern "C" uint64_t shmtrace_on_loader(Registers& /*registers*/, uint64_t* slot, const char* body) {
+  slot[-1] = reinterpret_cast<uint64_t>(body);
+  if (const uint32_t stub = stub_at(*slot)) *slot = shmtrace_stub_table[stub].caller;
+  return reinterpret_cast<uint64_t>(&shmtrace_resume);
 }
 
 }  // namespace shmtrace::lib

@@ -64,6 +64,9 @@ class Landings {
     return protect_code(landing, landing + size, false);
   }
 
+  uint32_t count() const { return count_; }
+  uint64_t site_of(uint32_t number) const { return table_->landings[number + 1].site; }
+
   void forget(uint64_t begin, uint64_t end) {
     for (uint32_t at = 1; at <= count_; ++at) {
       Landing& entry = table_->landings[at];
@@ -178,6 +181,10 @@ void write_jump(uint64_t address, uint64_t target) {
 }
 
 bool add_landing(uint64_t site, uint64_t landing, uint64_t pad) { return landings.add(site, landing, pad); }
+
+uint32_t landing_count() { return landings.count(); }
+
+uint64_t site_of_landing(uint32_t number) { return landings.site_of(number); }
 
 void forget_landings(uint64_t begin, uint64_t end) { landings.forget(begin, end); }
 

@@ -6,6 +6,7 @@
 #include <dlfcn.h>
 
 #include "lib/core/patch_support.h"
+#include "shm/unwind/frame_tables.h"
 
 namespace shmtrace::lib {
 
@@ -20,6 +21,19 @@ constinit std::atomic<uint32_t> last_probe_stub{SHMTRACE_PLAIN_STUBS - 1};
 const void* module_of(uint64_t address) {
   dl_find_object found;
   return _dl_find_object(reinterpret_cast<void*>(address), &found) == 0 ? found.dlfo_link_map : nullptr;
+}
+
+// The owner of generated code may look return addresses up as it walks the stack. V8 keeps some such code in
+// its module, with no unwind table.
+bool may_be_generated(uint64_t address) {
+  dl_find_object found;
+  if (_dl_find_object(reinterpret_cast<void*>(address), &found) != 0) return true;
+  if (!callers_are_doubted.load()) return false;
+  const shm::FrameTables tables;
+  const auto index = reinterpret_cast<uint64_t>(found.dlfo_eh_frame);
+  const uint64_t place = index != 0 ? tables.find(index, address) : 0;
+  shm::FrameEntry entry;
+  return place == 0 || !tables.read(place, entry) || address - entry.start >= entry.size;
 }
 
 uint32_t take_stub(const StubEntry& wanted) {
@@ -39,8 +53,7 @@ uint32_t add_stub(const StubEntry& wanted) {
   if (module == module_of(reinterpret_cast<uint64_t>(&shmtrace_patched_enter)) ||
       module == module_of(address_of_stub(0)))
     return 0;
-  // The owner of generated code may look return addresses up as it walks the stack.
-  const uint32_t added = module != nullptr ? take_stub(wanted) : 0;
+  const uint32_t added = may_be_generated(wanted.caller - 1) ? 0 : take_stub(wanted);
   if (added == 0) {
     shmtrace_patched_miss();
     return 0;

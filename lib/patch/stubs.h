@@ -69,5 +69,7 @@ uint32_t add_stub(const StubEntry& wanted);
 
 /// From now on, no call gets a stub.
 inline constinit std::atomic<bool> stubs_are_banned{false};
+/// From now on, only callers that have an unwind table get one.
+inline constinit std::atomic<bool> callers_are_doubted{false};
 
 }  // namespace shmtrace::lib

@@ -139,6 +139,8 @@ asm(R"(
 .pushsection .text
 entry_thunk shmtrace_call_thunk, shmtrace_on_call
 entry_thunk shmtrace_probe_thunk, shmtrace_on_probe
+entry_thunk shmtrace_catch_thunk, shmtrace_on_catch
+entry_thunk shmtrace_loader_thunk, shmtrace_on_loader
 return_thunk shmtrace_return_thunk, shmtrace_on_return
 return_thunk shmtrace_probe_return_thunk, shmtrace_on_probe_return
 

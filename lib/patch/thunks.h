@@ -10,8 +10,6 @@ namespace shmtrace::lib {
 
 /// As a thunk saved them, by the processor's numbers. Only a USDT site's has those that a callee preserves.
 struct Registers {
-  static constexpr unsigned kRax = 0;
-
   uint64_t general[16];
 };
 
@@ -24,6 +22,8 @@ extern "C" {
 void shmtrace_call_thunk();
 void shmtrace_probe_thunk();
 void shmtrace_usdt_thunk();
+void shmtrace_catch_thunk();
+void shmtrace_loader_thunk();
 
 /// Goes on with the function, and leaves its return address as it is.
 void shmtrace_resume();
@@ -32,6 +32,8 @@ void shmtrace_resume();
 /// where to jump with that address popped: a stub, or shmtrace_resume().
 uint64_t shmtrace_on_call(shmtrace::lib::Registers& registers, uint64_t* slot, const char* body);
 uint64_t shmtrace_on_probe(shmtrace::lib::Registers& registers, uint64_t* slot, const char* body);
+uint64_t shmtrace_on_catch(shmtrace::lib::Registers& registers, uint64_t* slot, const char* body);
+uint64_t shmtrace_on_loader(shmtrace::lib::Registers& registers, uint64_t* slot, const char* body);
 /// The hook at a return through a plain stub. `slot` holds the caller's address again.
 void shmtrace_on_return(shmtrace::lib::Registers& registers, uint64_t* slot);
 /// For these two, `link` holds the return address into the stub or the pad.

@@ -1,6 +1,7 @@
 // --patch: the program runs as it would untraced, and the trace has its calls.
 
 #include <algorithm>
+#include <csignal>
 
 #include "test/patch/patch_fixture.h"
 
@@ -23,6 +24,10 @@ INSTANTIATE_TEST_SUITE_P(, ControlFlowTest, ::testing::Values(kPlainGcc, kPlainC
 
 TEST_P(ControlFlowTest, AnExceptionEndsTheCallsThatItLeaves) {
   EXPECT_EQ(tree_of({"throw"}), "t_catch(t_pass(t_throw! t_clean)! t_leaf)");
+}
+
+TEST_P(ControlFlowTest, TheCallsThatAnExceptionLeavesEndWhereItIsCaught) {
+  EXPECT_EQ(tree_of({"leave"}, {"--probe", "t_throw"}), "probe:t_throw(t_throw!)");
 }
 
 TEST_P(ControlFlowTest, CallsThatAJumpLeavesEndAsGuessed) {
@@ -110,6 +115,33 @@ TEST_F(CallsTest, AnInstrumentedBuildGivesEachCallOnce) {
       "t_outer(t_inner(t_leaf))");
 }
 
+TEST_F(CallsTest, APatchedCallNestsInAnInstrumentedOne) {
+  const std::string hooked = build("control_flow.cc", "gcc -O0 -finstrument-functions");
+  const std::string directory =
+      record_ok({"--patch", "t_plain", "--functions"}, {hooked, "repeat"}).directory;
+  EXPECT_EQ(reported(directory)["t_plain"], 20000);
+  EXPECT_EQ(reported(directory, "guessed"), Counts{});
+}
+
+TEST_F(CallsTest, AHandlerThrowsFromAFaultInAMovedInstruction) {
+  const std::string faults = build("faults.cc", "gcc -O2 -fnon-call-exceptions");
+  const Recording recording = record_ok({"--patch", "t_*", "--usdt", "faults:*"}, {faults});
+  EXPECT_EQ(recording.out, "11 42\n11 42\n11 42\n11 42\n");
+  EXPECT_EQ(tree(recording.directory), "t_first! t_after_usdt(faults:before)! t_after_push! t_call!");
+}
+
+TEST_F(CallsTest, AProcessThatStopsWaitingForItsPatchesIsReported) {
+  Process tool =
+      start_shmtrace({"record", "-o", scratch("calls"), "--patch", "t_*", "--", app(), "wait", plugin()});
+  tool.expect_line("up");
+  kill(tool.pid(), SIGSTOP);
+  tool.write("x");
+  tool.read_line();
+  kill(tool.pid(), SIGCONT);
+  EXPECT_TRUE(
+      contains(tool.wait().err, "2 of the functions of plugin: a process did not ask for its patches"));
+}
+
 TEST_F(CallsTest, APluginIsPatchedBeforeItsConstructorEachTimeItIsLoaded) {
   const auto load = [&](const char* times) {
     return record_ok({"--patch", "t_*"}, {app(), "plugin", plugin(), times});
@@ -125,6 +157,8 @@ TEST_F(CallsTest, AFunctionThatJumpsToDlopenKeepsItsSearchPath) {
   const std::string folder = plugin().substr(0, plugin().rfind('/'));
   const std::string searching = build("control_flow.cc", "gcc -O2 -Wl,--enable-new-dtags,-rpath," + folder);
   EXPECT_EQ(tree(record_ok({"--patch", "t_*"}, {searching, "runpath", "plugin"}).directory), "t_construct");
+  EXPECT_EQ(reported(record_ok({"--patch", "t_*"}, {searching, "pointer", "plugin"}).directory),
+            (Counts{{"t_open_by_pointer", 1}, {"t_construct", 1}}));
 }
 
 TEST_F(CallsTest, AStrippedProgramIsPatchedByItsUnwindTablesAndNamedByItsDebugFile) {
@@ -165,9 +199,18 @@ TEST_F(CallsTest, EachUnwinderEitherPassesAStubOrKeepsTheProcessUnpatched) {
   if (exists("/usr/lib/x86_64-linux-gnu/libunwind.so.1")) {
     EXPECT_TRUE(contains(tree(throw_with(app(), "libunwind.so.1").directory), expected));
   }
-  const Recording refused = throw_with(app(), "libunwind.so.8");
-  EXPECT_EQ(tree(refused.directory), "");
-  EXPECT_TRUE(contains(refused.err, "libunwind.so.8, which cannot unwind"));
+  run_ok({"cp", "/usr/lib/x86_64-linux-gnu/libunwind.so.8", scratch("librenamed.so")});
+  for (const std::string& library : {std::string("libunwind.so.8"), scratch("librenamed.so")}) {
+    const Recording refused = throw_with(app(), library);
+    EXPECT_EQ(tree(refused.directory), "");
+    EXPECT_TRUE(contains(refused.err, "which cannot unwind a patched call"));
+  }
+  // That another process took the patches must not hide it.
+  EXPECT_TRUE(contains(
+      record_ok({"--patch", "t_*"},
+                {"sh", "-c", R"("$0" throw && LD_PRELOAD="$LD_PRELOAD libunwind.so.8" "$0" throw)", app()})
+          .err,
+      "which cannot unwind a patched call"));
 }
 
 TEST_F(CallsTest, TheProgramRunsOnWhenTheRecordingEndsFirst) {

@@ -53,6 +53,22 @@ TEST_P(ProbeTest, ASpanEndsWhenAnExceptionOrAJumpLeavesIt) {
                   R"(end probe:fail {"ret":3})"}));
 }
 
+TEST_P(ProbeTest, AJumpEndsSpansAtAnyDepthAndReportsCallThoseEndsGuessed) {
+  const std::string directory = record_probed({"dive", "fail", "half"}, "dive").directory;
+  std::string dives = "probe:fail";
+  for (int depth = 0; depth < 100; ++depth) dives = "probe:dive(" + dives + ")";
+  EXPECT_EQ(tree(directory), dives + " probe:fail probe:half");
+  EXPECT_EQ(reported(directory, "guessed"), (Counts{{"probe:dive", 100}, {"probe:fail", 2}}));
+  EXPECT_TRUE(contains(shmtrace_ok({"report", "--slowest", "1", directory}).out, "(end guessed)"));
+}
+
+TEST_P(ProbeTest, ArgumentsThatTheCompilerMayHaveDroppedAreNotTrusted) {
+  const std::string err = record_probed({"square(a: i32, b: i32)", "half(x: f64)"}, "square").err;
+  EXPECT_TRUE(contains(
+      err, GetParam().is_clang() ? "the values of probe:square may be wrong" : "the compiler has changed"));
+  EXPECT_FALSE(contains(err, "half"));
+}
+
 TEST_P(ProbeTest, ProbesAndPatchesShareAChainOfTailCalls) {
   const Recording recording = record_probed({"forward -> i32", "serve -> i32"}, "forward",
                                             {"--patch", "forward", "--patch", "serve"});
@@ -88,11 +104,12 @@ TEST_P(ProbeTest, TriggerAndInspectSeeAProgramThatHasNoMarkers) {
 
 TEST_P(ProbeTest, LibcsFunctionsTakeProbesAndAMissIsExplained) {
   const Recording recording =
-      record_probed({"write(fd: i32, _, size: u64) -> i64", "hafl", "dlopen"}, "write");
+      record_probed({"write(fd: i32, _, size: u64) -> i64", "hafl", "dlopen", "memcpy"}, "write");
   EXPECT_EQ(events_in(recording.directory),
             (Args{R"(begin probe:write {"fd":1,"size":6})", R"(end probe:write {"ret":6})"}));
   EXPECT_TRUE(contains(recording.err, "matches 'hafl'; did you mean 'half'?"));
   EXPECT_TRUE(contains(recording.err, "did not patch dlopen at libc.so.6+"));
+  EXPECT_TRUE(contains(recording.err, "did not patch memcpy in libc.so.6: its code is chosen at load time"));
 }
 
 TEST_P(ProbeTest, UsdtProbesHaveTypedArgumentsAndPairsBecomeSpans) {
@@ -117,6 +134,11 @@ TEST_P(ProbeTest, OnlyTheChosenUsdtProbesAreSwitchedOn) {
   EXPECT_TRUE(contains(recording.err, "it lacks an argument that was named"));
   EXPECT_TRUE(contains(shmtrace_ok({"list", "--usdt", build("usdt.c", GetParam().command)}).out,
                        "shop:order__start(arg1: u64, arg2: i32)"));
+}
+
+TEST_P(ProbeTest, AnyGlobThatChoosesAPairSwitchesItsSpanOn) {
+  for (const char* glob : {"shop:order_*", "shop:o*__????*"})
+    EXPECT_EQ(tree(record_usdt({"-e", "nothing:*", "--usdt", glob}).directory), "shop:order") << glob;
 }
 
 TEST_P(ProbeTest, AUsdtSiteAtTheStartOfAPatchedFunctionSharesItsJump) {

@@ -130,6 +130,8 @@ TEST_F(RealProgramsTest, ProbesShowSqlitesQueriesAndPythonsImports) {
   EXPECT_EQ(
       std::ranges::count(events_in(imports), R"(begin python:import__find__load {"name":"json.decoder"})"),
       1);
+  EXPECT_TRUE(contains(record_ok({"--usdt", "python:function__*"}, {"/usr/bin/python3", "-S", "-c", ""}).err,
+                       "add --usdt python:line"));
 }
 
 class GoogleTestSamplesTest : public RealProgramsTest, public ::testing::WithParamInterface<Build> {};

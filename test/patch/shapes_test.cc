@@ -1,5 +1,6 @@
 // What --patch moves, what it leaves alone, and how it says so.
 
+#include <csignal>
 #include <random>
 
 #include "test/patch/patch_fixture.h"
@@ -89,6 +90,34 @@ TEST_F(ShapesTest, ACallFromGeneratedCodeIsCountedButNotTouched) {
   EXPECT_TRUE(contains(recording.err, "not recorded: 1, "));
 }
 
+TEST_F(ShapesTest, SoIsACallFromCodeThatARuntimeKeepsInItsModule) {
+  const Recording recording = record_ok({"--patch", "getppid"}, {build("managed.c")});
+  EXPECT_EQ(tree(recording.directory), "getppid");
+  EXPECT_TRUE(contains(recording.err, "not recorded: 1, "));
+}
+
+TEST_F(ShapesTest, OneByteJumpsSpareComputedLabelsAndAHeapThatTheProgramGrows) {
+  const Recording plain = record_ok({"--patch", "module:landings"}, {build("landings.c")});
+  EXPECT_EQ(plain.out, "192 160 5\n");
+  EXPECT_EQ(tree(plain.directory), "main(looping computed upward)");
+  EXPECT_TRUE(contains(plain.err, "patched 4 functions"));
+  const Recording growing = record_ok({"--patch", "upward"}, {build("landings.c", "gcc -O2 -DGROWS_HEAP")});
+  EXPECT_TRUE(contains(growing.err, "patched 0 of 1"));
+}
+
+TEST_F(ShapesTest, ALaterRecordingLeavesTheBytesOfAnEarlierJumpAlone) {
+  Process first =
+      start_shmtrace({"record", "-o", scratch("first"), "--patch", "looping", "--", build("landings.c")});
+  first.expect_line("192 160 5");
+  const std::string pid = std::to_string(shmtrace_json({"list"}).at(0)["pid"].integer());
+  Process second = start_shmtrace(
+      {"record", "-o", scratch("second"), "--pid", pid, "--attach", "--usdt", "landings:turn"});
+  second.wait_for_stderr("recording process");
+  first.write("x");
+  first.expect_line("192 160 5");
+  EXPECT_TRUE(contains(second.stop(SIGINT).err, "another tracer has changed its code"));
+}
+
 TEST_F(ShapesTest, LibcIsPatchedOnlyByExactNames) {
   const std::string app = build("probed.cc");
   const Recording everything = record_ok({"--patch", "*"}, {app, "failures"});
@@ -103,10 +132,11 @@ TEST_F(ShapesTest, WhatCannotBePatchedRunsAndIsExplained) {
   const Recording fixed = record_ok({"--patch", "main"}, {build("shapes.c", "gcc -O2 -static")});
   EXPECT_TRUE(contains(fixed.err, "it is static, so it takes no preload"));
 
-  write_file(scratch("managed.c"), "void caml_call_gc(void) {} int main(void) { return 0; }");
-  run_ok({"gcc", scratch("managed.c"), "-o", scratch("managed")});
   EXPECT_TRUE(
-      contains(record_ok({"--patch", "main"}, {scratch("managed")}).err, "looks up the return addresses"));
+      contains(record_ok({"--patch", "main"}, {build("managed.c")}).err, "looks up the return addresses"));
+  EXPECT_TRUE(contains(
+      shmtrace_ok({"list", "--functions", build("managed.c", "gcc -O2 -pg -Dcaml_call_gc=other")}).out,
+      "main  # it uses its return address"));
 
   // Its breakpoint is in place before the program starts.
   const Recording debugged = record_ok(

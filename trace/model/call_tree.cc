@@ -19,6 +19,12 @@ constexpr size_t kKeptThreads = 256;
 constexpr size_t kMaxOpenAsync = 1'000'000;
 constexpr uint64_t kTimedEndErrorNs = 10'000;
 
+// The end of a probed call that an exception or a jump left, which was noticed only later.
+bool is_unwound_probe(const EventClass& end) {
+  return end.fields[0].type == shm::FieldType::kBool && end.fields[0].name == "unwound" &&
+         end.name.starts_with("probe:");
+}
+
 }  // namespace
 
 CallTree::Thread* CallTree::find_thread(Origin origin, bool create) {
@@ -123,7 +129,7 @@ void CallTree::keep_fields(const Event& beginning) {
   const uint32_t subject = subject_of(event);
   if (subject >= thread.open_by_subject.size() || thread.open_by_subject[subject] == 0) return nullptr;
   const bool is_function = event.type->kind == MarkerKind::kExit;
-  const bool guessed = is_function && !event.values.empty();
+  const bool guessed = !event.values.empty() && (is_function || is_unwound_probe(*event.type));
   size_t index = thread.stack.size() - 1;
   for (; thread.stack[index].subject != subject; --index) {
     // A span may outlast the call that began it, unless that was left by a jump. A call cannot outlast its

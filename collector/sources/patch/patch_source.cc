@@ -90,7 +90,8 @@ class PatchSource final : public Source {
     if (!patcher_) return;
     if (found_nothing()) {
       if (!cause_is_known && !has_obstacle_ && target.pid == 0)
-        base::log_warning(fmt::format("nothing was patched: no process loaded {}", shm::kPatchLibrary));
+        base::log_warning(fmt::format("nothing was patched: no process loaded {} and waited for its patches",
+                                      shm::kPatchLibrary));
       return;
     }
     for (const std::string& line : patcher_->planner().complaints()) base::log_warning(line);

@@ -40,7 +40,9 @@ class InstanceWriter {
     row_.add("guessed", slice.guessed).add("clipped", instance_.is_clipped);
     const std::string fields = add_fields();
     row_.show("name", fmt::format("{}{}{}{}", subject.name, fields,
-                                  slice.guessed ? "  (no end seen: at least this long)" : "",
+                                  !slice.guessed      ? ""
+                                  : instance_.has_end ? "  (end guessed)"
+                                                      : "  (no end seen: at least this long)",
                                   instance_.is_clipped ? "  (cut by --from or --to)" : ""));
     row_.detail().show("name", fmt::format("  at {} in thread {}{}{}", trace::format_moment(slice.begin),
                                            origin_.tid, thread.empty() ? "" : " ", thread));

@@ -207,6 +207,7 @@ void SlowestReport::rank(const trace::CallTree::Slice& slice, const trace::Event
   instance.slice.beginning = nullptr;
   if (slice.beginning != nullptr) instance.beginning.assign(*slice.beginning);
   if (ending != nullptr) {
+    instance.has_end = true;
     if (!is_function) instance.ending.assign(*ending);
     instance.is_clipped |= reader_.is_context();
     // A span that has left its thread has no one state.

@@ -41,6 +41,7 @@ struct Instance : Contents {
   trace::CallTree::Slice slice;  ///< Without its `beginning`.
   trace::EventCopy beginning;    ///< A null `type` stands for no event, here and in `ending`.
   trace::EventCopy ending;
+  bool has_end = false;              ///< Also for a call, which keeps no `ending`.
   std::optional<trace::OffCpu> off;  ///< If its thread's context switches are known.
 
   uint64_t duration() const { return slice.end - slice.begin; }

@@ -174,6 +174,24 @@ static int load_plugin(const char* name, int times) {
 
 TRACED void* t_open(const char* name) { return dlopen(name, RTLD_NOW); }
 
+static void* (*volatile opener)(const char*, int) = dlopen;
+TRACED void* t_open_by_pointer(const char* name) { return opener(name, RTLD_NOW); }
+
+// After the exception it makes no other traced call, and ends without running any exit handler.
+static int catch_and_leave() {
+  try {
+    t_throw();
+  } catch (int) {
+    _exit(0);
+  }
+  return 1;
+}
+
+TRACED __attribute__((no_instrument_function)) void t_plain() { AFTER(); }
+TRACED void t_repeat() {
+  for (int turn = 0; turn < 20000; ++turn) t_plain();
+}
+
 int main(int, char** argv) {
   const auto is = [&](const char* name) { return strcmp(argv[1], name) == 0; };
   if (is("throw")) return t_catch();
@@ -186,6 +204,10 @@ int main(int, char** argv) {
   if (is("plugin"))
     return run_thread([](void*) -> void* { return nullptr; }, nullptr) + load_plugin(argv[2], atoi(argv[3]));
   if (is("runpath")) return t_open(argv[2]) == nullptr;
+  if (is("pointer")) return t_open_by_pointer(argv[2]) == nullptr;
+  if (is("leave")) return catch_and_leave();
+  if (is("repeat")) return t_repeat(), 0;
+  if (is("wait")) return puts("up"), fflush(stdout), getchar(), load_plugin(argv[2], 1);
   if (is("raise")) return signal(SIGUSR1, t_handler), t_outer([] { raise(SIGUSR1); }), 0;
   t_outer(is("backtrace") ? t_look : is("stop") ? t_stop : is("allocate") ? t_allocate : t_leaf);
   return 0;

@@ -41,6 +41,12 @@ APART int fail(int how) {
   if (how == 2) longjmp(target, 1);
   return how;
 }
+APART int dive(int depth) {
+  volatile char large[10000];
+  large[0] = 0;
+  return (depth == 0 ? fail(2) : dive(depth - 1)) + large[0];
+}
+APART void call_half() { sink = static_cast<int64_t>(half(1)); }
 }
 
 namespace shop {
@@ -49,6 +55,8 @@ struct Cart {
   int count = 0;
 };
 }  // namespace shop
+
+__attribute__((noinline)) static int square(int /*unused*/, int n) { return n * n; }
 
 static void pass_strings() {
   char* pages =
@@ -73,7 +81,7 @@ static void fail_in_each_way() {
   sink = 0;
 }
 
-int main(int, char** argv) {
+int main(int argc, char** argv) {
   const std::string scenario = argv[1];
   if (scenario == "numbers") {
     sink = numbers(-1, 200, -3, 1.5, 4000000000, -5000000000, reinterpret_cast<void*>(0x1234), 2.5, -7,
@@ -83,6 +91,12 @@ int main(int, char** argv) {
   }
   if (scenario == "strings") pass_strings();
   if (scenario == "failures") fail_in_each_way();
+  if (scenario == "dive") {
+    if (setjmp(target) == 0) sink = dive(99);
+    if (setjmp(target) == 0) sink = fail(2);
+    call_half();
+  }
+  if (scenario == "square") sink = square(argc, argc + 1) + square(argc, argc);
   if (scenario == "forward") sink = forward("/on");
   if (scenario == "requests") {
     for (int turn = 0; turn < 100; ++turn) serve(turn % 2 == 0 ? "/a" : "/b", 0);

@@ -20,7 +20,7 @@ __asm__(
     "fn s_call; grow; call s_tiny; shrink; ret; end s_call\n"
     "fn s_call_pointer; grow; call *pointer(%rip); shrink; ret; end s_call_pointer\n"
     /* A loop, and a switch's case, that begin within the first five bytes. */
-    "fn s_loop; xor %eax, %eax; 1: add $0x40, %eax; dec %edi; jne 1b; ret; end s_loop\n"
+    "fn s_loop; xor %eax, %eax; 1: add $0x60, %eax; dec %edi; jne 1b; ret; end s_loop\n"
     "fn s_switch; xor %eax, %eax; 1: add $0x50, %eax; dec %edi; lea 3f(%rip), %rdx; movslq (%rdx,%rdi,4), "
     "%rcx\n"
     "  add %rdx, %rcx; jmp *%rcx; 2: ret; end s_switch\n"
@@ -87,7 +87,7 @@ int main(int argc, char** argv) {
     CHECK(s_tiny(4) == 4 && s_endbr(4) == 5 && s_relative() == 1);
     CHECK(s_branch(1) == 1 && s_branch(0) == 2);
     CHECK(s_jump(4) == 4 && s_call(5) == 5 && s_call_pointer(6) == 6);
-    CHECK(s_loop(3) == 0xc0 && s_switch(2) == 0xa0);
+    CHECK(s_loop(3) == 0x120 && s_switch(2) == 0xa0);
     CHECK(r_spin(3) == 0 && r_bare() == 3);
     CHECK((unsigned long)(r_reads() - (char*)main) < 4096 &&
           (unsigned long)(r_forwards() - (char*)main) < 4096);
