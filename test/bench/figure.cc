@@ -72,6 +72,13 @@ void print_cells(const std::vector<std::string>& cells) {
 
 }  // namespace
 
+double for_this_processor(double bound, [[maybe_unused]] double intel_bound) {
+#if defined(__x86_64__)
+  if (__builtin_cpu_is("intel")) return intel_bound;
+#endif
+  return bound;
+}
+
 std::vector<double> medians(int repetitions, const std::vector<std::function<double()>>& measurements) {
   std::vector<std::vector<double>> samples(measurements.size());
   for (int repetition = 0; repetition < repetitions; ++repetition) {
@@ -87,24 +94,26 @@ std::vector<double> medians(int repetitions, const std::vector<std::function<dou
 
 void print_heading() { print_cells({"Row", "Figure", "shmtrace", "Peer", "", "Ratio", "Target", "Result"}); }
 
-void print_line(const char* row, const Figure& figure) {
+void print_line(const char* row, const Figure& figure, bool is_noisy) {
   const auto quantity = [&](double value) { return number(value) + " " + figure.unit; };
   const Verdict verdict = judge(figure);
   const bool has_peer = figure.peer != nullptr;
   print_cells({row, figure.what, quantity(figure.value), has_peer ? figure.peer : "",
                has_peer ? quantity(figure.peer_value) : "", ratio(figure), verdict.target,
                verdict.target.empty() ? ""
+               : is_noisy             ? "too noisy"
                : verdict.met          ? "met"
                                       : "MISSED"});
 }
 
-void print_json(const char* row, const Figure& figure) {
+void print_json(const char* row, const Figure& figure, bool is_noisy) {
   const Verdict verdict = judge(figure);
   std::printf(R"({"row":"%s","figure":"%s","value":%g,"unit":"%s")", row, figure.what.c_str(), figure.value,
               figure.unit);
   if (figure.peer != nullptr) std::printf(R"(,"peer":"%s","peer_value":%g)", figure.peer, figure.peer_value);
   if (has_ratio(figure)) std::printf(R"(,"ratio":%g)", figure.value / figure.peer_value);
-  std::printf(",\"target\":\"%s\",\"met\":%s}\n", verdict.target.c_str(), verdict.met ? "true" : "false");
+  std::printf(",\"target\":\"%s\",\"met\":%s,\"noisy\":%s}\n", verdict.target.c_str(),
+              verdict.met ? "true" : "false", is_noisy ? "true" : "false");
 }
 
 }  // namespace shmtrace::test

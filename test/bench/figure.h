@@ -19,6 +19,9 @@ struct Target {
   double bound;
 };
 
+/// Intel's processors overlap less of an event with the counter read, so some targets are wider there.
+double for_this_processor(double bound, double intel_bound);
+
 /// One line of the table. Its texts need no escaping in JSON.
 struct Figure {
   std::string what;
@@ -34,7 +37,7 @@ struct Figure {
 std::vector<double> medians(int repetitions, const std::vector<std::function<double()>>& measurements);
 
 void print_heading();
-void print_line(const char* row, const Figure& figure);
-void print_json(const char* row, const Figure& figure);
+void print_line(const char* row, const Figure& figure, bool is_noisy);
+void print_json(const char* row, const Figure& figure, bool is_noisy);
 
 }  // namespace shmtrace::test

@@ -75,32 +75,22 @@ class Subject {
   Scratch theirs_{disk_directory()};
 };
 
-double bytes_in(const std::string& directory) {
-  double bytes = 0;
-  for (const auto& entry : fs::recursive_directory_iterator(directory)) {
-    if (entry.is_regular_file()) bytes += static_cast<double>(entry.file_size());
-  }
-  return bytes;
-}
-
 // A real program's own work is taken off. The empty function has none, so there the figure is all of the
 // call.
 std::vector<Figure> recorded(const char* what, const Subject& subject, bool is_empty) {
   Lttng lttng;
-  Probe bare(untraced_probe());
   const auto ns =
       medians(kRepetitions,
               {[&] { return subject.with_shmtrace(); }, [&] { return subject.with_uftrace(); },
                [&] { return subject.with_lttng(lttng); }, [&] { return is_empty ? 0 : subject.untraced(); },
-               [&] { return bare.run("counter", 1'000'000); }, [&] { return subject.with_bare_hooks(); }});
+               [&] { return subject.with_bare_hooks(); }});
   if (count_trace(lttng.trace()).gaps != 0)
     throw std::runtime_error("LTTng lost events, so its figure is void");
   const double events = subject.events();
   const auto each = [&](size_t tracer) { return (ns[tracer] - ns[3]) / events; };
   return {{what, each(0), "ns", {Target::kTimesCheaper, 4}, "uftrace", each(1)},
           {what, each(0), "ns", {Target::kTimesCheaper, 8}, "LTTng-UST", each(2)},
-          {what, each(0), "ns", {Target::kTimesPeer, 1.2}, "counter", ns[4]},
-          {"  floor: bare hooks", each(5), "ns", {Target::kNone, 0}, "uftrace", each(1)},
+          {what, each(0), "ns", {Target::kTimesPeer, for_this_processor(1.2, 1.35)}, "bare", each(4)},
           {"  on disk, with names",
            bytes_in(subject.trace()) / events,
            "B",
@@ -143,7 +133,7 @@ std::vector<Figure> filtered_functions() {
     figures.push_back({what,
                        ns[figures.size() + 1] / (2 * kCalls),
                        "ns",
-                       {Target::kAbovePeer, 3},
+                       {Target::kAbovePeer, figures.size() < 3 ? 3.0 : 4.0},
                        "glibc's",
                        ns[0] / (2 * kCalls)});
   }
@@ -163,7 +153,7 @@ std::vector<Figure> function_report() {
   return {{"report in 16 MB, per event",
            1e6 * ms[0] / events,
            "ns",
-           {Target::kTimesCheaper, 3},
+           {Target::kTimesCheaper, 8},
            "uftrace",
            1e6 * ms[1] / events}};
 }

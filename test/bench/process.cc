@@ -124,6 +124,14 @@ Scratch::~Scratch() {
   if (error) std::fprintf(stderr, "bench: cannot remove %s: %s\n", path_.c_str(), error.message().c_str());
 }
 
+double bytes_in(const std::string& directory) {
+  double bytes = 0;
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(directory)) {
+    if (entry.is_regular_file()) bytes += static_cast<double>(entry.file_size());
+  }
+  return bytes;
+}
+
 std::string disk_directory() {
   const char* chosen = std::getenv("TMPDIR");
   std::string path = chosen != nullptr ? chosen : "/var/tmp";

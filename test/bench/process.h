@@ -72,6 +72,9 @@ class Scratch {
   std::string path_;
 };
 
+/// The size of all files below it.
+double bytes_in(const std::string& directory);
+
 /// $TMPDIR or /var/tmp. Throws if that is in memory.
 std::string disk_directory();
 

@@ -113,29 +113,27 @@ class ProfiledProgram {
   std::vector<Figure> figures() {
     const auto ms = medians(kProfileRounds, {[&] { return plain_ms(); }, [&] { return shmtrace_ms(); },
                                              [&] { return perf_ms(); }});
-    uintmax_t bytes = 0;
-    for (const auto& file : std::filesystem::recursive_directory_iterator(trace()))
-      bytes += file.is_regular_file() ? file.file_size() : 0;
     const double perf_kib = double(std::filesystem::file_size(perf_data())) / 1024;
-    return {{"Stacks that miss the start", 100 - 100 * ours_.whole / ours_.all, "%", {Target::kAtMost, 5}},
-            {"Top 10, furthest from perf's", furthest_share(), "points", {Target::kAtMost, 3}},
-            {"Run time, sampled", ms[1], "ms", {Target::kTimesPeer, 1}, "perf", ms[2]},
-            {"The same", ms[1], "ms", {Target::kNone, 0}, "untraced", ms[0]},
-            {"Collector's CPU for a sample",
-             middle(our_cpu_),
-             "us",
-             {Target::kAtMost, 5},
-             "perf",
-             middle(perf_cpu_)},
-            {"Of that, its idle rounds", middle(idle_cpu_), "us", {Target::kNone, 0}},
-            {"With loading, in the first run", middle(our_first_cpu_), "us", {Target::kNone, 0}},
-            {"Size of the trace", double(bytes) / 1024, "KiB", {Target::kTimesCheaper, 50}, "perf", perf_kib},
-            {"From the end to a report",
-             middle(our_waits_),
-             "ms",
-             {Target::kTimesCheaper, 10},
-             "perf",
-             middle(perf_waits_)}};
+    return {
+        {"Stacks that miss the start", 100 - 100 * ours_.whole / ours_.all, "%", {Target::kAtMost, 5}},
+        {"Top 10, furthest from perf's", furthest_share(), "points", {Target::kAtMost, 3}},
+        {"Run time, sampled", ms[1], "ms", {Target::kTimesPeer, 1}, "perf", ms[2]},
+        {"The same", ms[1], "ms", {Target::kNone, 0}, "untraced", ms[0]},
+        {"Collector's CPU for a sample",
+         middle(our_cpu_),
+         "us",
+         {Target::kAtMost, 5},
+         "perf",
+         middle(perf_cpu_)},
+        {"Of that, its idle rounds", middle(idle_cpu_), "us", {Target::kNone, 0}},
+        {"With loading, in the first run", middle(our_first_cpu_), "us", {Target::kNone, 0}},
+        {"Size of the trace", bytes_in(trace()) / 1024, "KiB", {Target::kTimesCheaper, 50}, "perf", perf_kib},
+        {"From the end to a report",
+         middle(our_waits_),
+         "ms",
+         {Target::kTimesCheaper, 10},
+         "perf",
+         middle(perf_waits_)}};
   }
 
  private:

@@ -1,118 +1,35 @@
-// `record --malloc --sample-bytes 512K` on Debian's redis, beside an untraced server and one recorded in
-// full.
+// A real server, Debian's redis, traced in each way beside the best peer for that way.
 
 #include "test/bench/redis_rows.h"
 
-#include <sched.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <cmath>
-#include <filesystem>
 #include <map>
 #include <sstream>
 #include <stdexcept>
 
+#include "test/bench/redis_server.h"
 #include "test/bench/tracers.h"
 
 namespace shmtrace::test {
 namespace {
 
-/// Keeps this process, and those that it starts meanwhile, on one CPU. Otherwise a request's cost varies by a
-/// fifth with where the scheduler has put the server and its client.
-class OneCpu {
- public:
-  OneCpu() {
-    cpu_set_t one;
-    CPU_ZERO(&one);
-    CPU_SET(sched_getcpu(), &one);
-    if (sched_getaffinity(0, sizeof before_, &before_) != 0 || sched_setaffinity(0, sizeof one, &one) != 0)
-      throw std::runtime_error("cannot choose a CPU");
-  }
-  ~OneCpu() { sched_setaffinity(0, sizeof before_, &before_); }
-  OneCpu(const OneCpu&) = delete;
-  OneCpu& operator=(const OneCpu&) = delete;
+Command recorder(const Shmtrace& shmtrace, const Words& options) {
+  return {Words{"prefix/bin/shmtrace", "record", "-o", shmtrace.trace()} + options + Words{"--"},
+          shmtrace.probe().environment};
+}
 
- private:
-  cpu_set_t before_{};
-};
-
-/// A server of our own that saves nothing, and listens only on a socket in a private folder.
-class Redis {
- public:
-  /// With no `options` it is not traced.
-  explicit Redis(const Words& options) : child_(command(options)) {
-    wait_for("redis to listen", [&] { return access(socket().c_str(), F_OK) == 0; });
-    const std::string info = run({{"redis-cli", "-s", socket(), "info", "server"}});
-    const std::string label = "process_id:";
-    pids_ = {std::stoi(info.substr(info.find(label) + label.size()))};
-    if (!options.empty()) pids_.push_back(child_.pid());
-  }
-
-  /// Returns the nanoseconds of CPU time for each request, the collector's included.
-  double serve(int requests, int pipeline) {
-    const double before = cpu_ms();
-    run({{"redis-benchmark", "-s", socket(), "-q", "-t", "set,get,lpush,lpop", "-r", "100000", "-d", "512",
-          "-n", std::to_string(requests / 4), "-P", std::to_string(pipeline)}});
-    return (cpu_ms() - before) * 1e6 / requests;
-  }
-
-  void stop() {
-    run({{"redis-cli", "-s", socket(), "shutdown"}});
-    child_.finish();
-  }
-
-  double trace_mib() const {
-    uintmax_t bytes = 0;
-    for (const auto& file : std::filesystem::recursive_directory_iterator(shmtrace_.trace()))
-      bytes += file.is_regular_file() ? file.file_size() : 0;
-    return double(bytes) / (1 << 20);
-  }
-
-  /// The bytes that each site allocated. Throws if events are missing.
-  std::map<std::string, double> sites() const {
-    const std::string script =
-        R"sh(prefix/bin/shmtrace report --malloc --skip 'z*alloc*' --json "$1" | )sh"
-        R"sh(jq -r 'if .incomplete then error("events are missing") else "\(.allocated_bytes) \(.name)" end')sh";
-    std::istringstream lines(run({{"sh", "-c", script, "sh", shmtrace_.trace()}}));
-    std::map<std::string, double> sums;
-    double bytes = 0;
-    for (std::string name; lines >> bytes && std::getline(lines, name);) sums[name] += bytes;
-    return sums;
-  }
-
- private:
-  std::string socket() const { return home_.path() + "/socket"; }
-
-  Command command(const Words& options) const {
-    // Debian's redis-tools has the server under this name, and unlike redis-server it starts no service.
-    const std::string program = home_.path() + "/redis-server";
-    std::filesystem::create_symlink("/usr/bin/redis-check-rdb", program);
-    const Words server = {program, "--port", "0",          "--unixsocket", socket(),   "--save",
-                          "",      "--dir",  home_.path(), "--logfile",    "/dev/null"};
-    if (options.empty()) return {server};
-    // With exec, the child is the collector.
-    return {Words{"sh", "-c", R"(exec "$@" 2>/dev/null)", "sh", "prefix/bin/shmtrace", "record", "-o",
-                  shmtrace_.trace()} +
-                options + Words{"--"} + server,
-            shmtrace_.probe().environment};
-  }
-
-  double cpu_ms() const {
-    double sum = 0;
-    for (const pid_t pid : pids_) {
-      clockid_t clock = 0;
-      if (clock_getcpuclockid(pid, &clock) != 0) throw std::runtime_error("redis has ended");
-      sum += now_ms(clock);
-    }
-    return sum;
-  }
-
-  Shmtrace shmtrace_;
-  Scratch home_{disk_directory()};
-  Child child_;
-  std::vector<pid_t> pids_;
-};
+/// The bytes that each site allocated. Throws if events are missing.
+std::map<std::string, double> allocation_sites(const std::string& trace) {
+  const std::string script =
+      R"sh(prefix/bin/shmtrace report --malloc --skip 'z*alloc*' --json "$1" | )sh"
+      R"sh(jq -r 'if .incomplete then error("events are missing") else "\(.allocated_bytes) \(.name)" end')sh";
+  std::istringstream lines(run({{"sh", "-c", script, "sh", trace}}));
+  std::map<std::string, double> sums;
+  double bytes = 0;
+  for (std::string name; lines >> bytes && std::getline(lines, name);) sums[name] += bytes;
+  return sums;
+}
 
 /// The largest error, in percent, among the three sites that truly allocated most.
 double worst_error(const std::map<std::string, double>& exact, std::map<std::string, double> estimated) {
@@ -128,34 +45,88 @@ double worst_error(const std::map<std::string, double>& exact, std::map<std::str
   return worst;
 }
 
+struct Way {
+  const char* what;
+  Words options;
+  const char* peer;
+  Words peer_command;  ///< The path of its output follows.
+  int requests;        ///< In a round.
+  double events;       ///< The least for each request, or the trace is not believed.
+};
+
+std::vector<Figure> compare(const Way& way) {
+  constexpr int kRounds = 11;
+  const Shmtrace shmtrace;
+  const Scratch output(disk_directory());
+  Redis untraced({});
+  Redis ours(recorder(shmtrace, way.options));
+  Redis theirs({way.peer_command + Words{output.path() + "/data"}});
+  std::vector<std::function<double()>> steps;
+  for (Redis* redis : {&ours, &theirs, &untraced})
+    steps.emplace_back([&way, redis] { return redis->serve(way.requests, 16); });
+  const auto ns = medians(kRounds, steps);
+  for (Redis* redis : {&ours, &theirs}) redis->stop();
+  const TraceCount count = count_trace(shmtrace.trace());
+  if (count.gaps != 0 || double(count.events) < way.events * way.requests * kRounds)
+    throw std::runtime_error(std::string("the trace of ") + way.what + " lacks events");
+  return {{std::string("redis, ") + way.what, ns[0], "ns", {Target::kTimesPeer, 1}, way.peer, ns[1]},
+          {"  the same", ns[0], "ns", {Target::kNone, 0}, "untraced", ns[2]}};
+}
+
 }  // namespace
+
+std::vector<Figure> traced_server() {
+  const Words uftrace = {"uftrace", "record", "--no-libcall", "--no-event", "-P"};
+  const Way ways[] = {
+      {"a probe",
+       {"--probe", "call(client: ptr, flags: i32)"},
+       "uftrace",
+       uftrace + Words{"^call$", "-A", "^call$@arg1,arg2/i32", "-d"},
+       64'000,
+       2},
+      {"--patch", {"--patch", "module:redis-server"}, "uftrace", uftrace + Words{".", "-d"}, 6'400, 50},
+      {"--malloc", {"--malloc"}, "heaptrack", {"heaptrack", "-o"}, 16'000, 4},
+      {"--profile",
+       {"--profile"},
+       "perf",
+       {"perf", "record", "-N", "-e", "cpu-clock", "-F", "999", "--call-graph", "dwarf", "-o"},
+       64'000,
+       1e-4}};
+  const OneCpu pinned;
+  std::vector<Figure> figures;
+  for (const Way& way : ways) std::ranges::copy(compare(way), std::back_inserter(figures));
+  return figures;
+}
 
 std::vector<Figure> sampled_heap() {
   constexpr int kRounds = 31;
+  constexpr double kMiB = 1 << 20;
   const OneCpu pinned;
+  const Shmtrace sampling;
+  const Shmtrace in_full;
   Redis untraced({});
-  Redis sampled({"--malloc", "--sample-bytes", "512K"});
-  Redis exact({"--malloc"});
-  const auto compare = [&](int requests, int pipeline) {
+  Redis sampled(recorder(sampling, {"--malloc", "--sample-bytes", "512K"}));
+  Redis exact(recorder(in_full, {"--malloc"}));
+  const auto measure = [&](int requests, int pipeline) {
     const auto ns = medians(kRounds, {[&] { return untraced.serve(requests, pipeline); },
                                       [&] { return sampled.serve(requests, pipeline); }});
     for (int round = 0; round < kRounds; ++round) exact.serve(requests, pipeline);
     return std::pair(ns[0], ns[1]);
   };
-  const auto [plain_ns, sampled_ns] = compare(10'000, 1);
-  const auto [piped_ns, sampled_piped_ns] = compare(32'000, 16);
-  for (Redis* redis : {&untraced, &sampled, &exact}) redis->stop();
+  const auto [plain_ns, sampled_ns] = measure(10'000, 1);
+  const auto [piped_ns, sampled_piped_ns] = measure(32'000, 16);
+  for (Redis* redis : {&sampled, &exact}) redis->stop();
   return {
       {"redis at 512K, CPU a request", sampled_ns, "ns", {Target::kTimesPeer, 1.05}, "untraced", plain_ns},
       {"The same, 16 in a pipeline", sampled_piped_ns, "ns", {Target::kNone, 0}, "untraced", piped_ns},
       {"Size of the trace",
-       sampled.trace_mib(),
+       bytes_in(sampling.trace()) / kMiB,
        "MiB",
        {Target::kTimesCheaper, 100},
        "unsampled",
-       exact.trace_mib()},
+       bytes_in(in_full.trace()) / kMiB},
       {"Worst error of the top 3 sites",
-       worst_error(exact.sites(), sampled.sites()),
+       worst_error(allocation_sites(in_full.trace()), allocation_sites(sampling.trace())),
        "%",
        {Target::kAtMost, 20}}};
 }

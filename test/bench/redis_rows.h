@@ -5,6 +5,7 @@
 
 namespace shmtrace::test {
 
+std::vector<Figure> traced_server();
 std::vector<Figure> sampled_heap();
 
 }  // namespace shmtrace::test

@@ -49,7 +49,12 @@ Figures event() {
   // 8 bytes of payload, 4 of event header, and 1% for packet headers.
   constexpr double kSizeTarget = 12.12;
   return {{"Event, two integers", ns[0], "ns", {Target::kTimesCheaper, 8}, kLttng, ns[1]},
-          {"Event, two integers", ns[0], "ns", {Target::kTimesPeer, 1.25}, "counter", ns[2]},
+          {"Event, two integers",
+           ns[0],
+           "ns",
+           {Target::kTimesPeer, for_this_processor(1.1, 1.2)},
+           "counter",
+           ns[2]},
           {"Size on disk, 8-byte payload",
            both.ours.bytes_per_event(),
            "B",
@@ -72,7 +77,7 @@ Figures disabled() {
 Figures first_event() {
   constexpr int kThreads = 15;
   const auto ns = SideBySide().measure("first-event", kThreads, kThreads);
-  return {{"A thread's first event", ns[0] / 1e3, "us", {Target::kAtMost, 50}, kLttng, ns[1] / 1e3}};
+  return {{"A thread's first event", ns[0] / 1e3, "us", {Target::kTimesPeer, 1}, kLttng, ns[1] / 1e3}};
 }
 
 Figures start_up() {
@@ -257,6 +262,7 @@ Figures recover() {
 const std::vector<Row>& all_rows() {
   static const std::vector<Row> kRows = {
       {"request", request_mix},
+      {"server", traced_server},
       {"event", event},
       {"disabled", disabled},
       {"span", [] { return eight_times_cheaper("Span, one integer", "span"); }},
@@ -295,6 +301,7 @@ const std::vector<Row>& all_rows() {
       {"perf-python", profiled_python},
       {"rate", lossless_rate},
       {"reading", reading},
+      {"exports", exports},
       {"answers", answers},
       {"seek", seeking},
       {"share", sharing},

@@ -9,6 +9,7 @@ namespace shmtrace::test {
 struct Row {
   const char* name;
   std::vector<Figure> (*measure)();
+  bool is_default = true;  ///< Together, the default rows must take under ten minutes.
 };
 
 const std::vector<Row>& all_rows();

@@ -155,6 +155,24 @@ std::vector<Figure> reading() {
   return figures;
 }
 
+std::vector<Figure> exports() {
+  const Spans spans(10'000'000, "command");
+  const char* released = std::getenv("RELEASED_PREFIX");
+  std::vector<Figure> figures;
+  for (const std::string format : {"perfetto", "csv"}) {
+    const auto ns_with = [&](const std::string& prefix) {
+      return spans.cost_of({prefix + "/bin/shmtrace", "export", "--format", format, "-o", "-"}).ns_per_event;
+    };
+    const auto ns = medians(
+        3, {[&] { return ns_with("prefix"); }, [&] { return released != nullptr ? ns_with(released) : 0; }});
+    const std::string what = "export " + format + ", per event";
+    figures.push_back(released != nullptr
+                          ? Figure{what, ns[0], "ns", {Target::kTimesCheaper, 2.5}, "release", ns[1]}
+                          : Figure{what, ns[0], "ns", {Target::kNone, 0}});
+  }
+  return figures;
+}
+
 std::vector<Figure> answers() {
   const Spans small(2'000'000, "command");
   const Spans large(20'000'000, "command");

@@ -6,6 +6,7 @@ namespace shmtrace::test {
 
 std::vector<Figure> lossless_rate();
 std::vector<Figure> reading();
+std::vector<Figure> exports();
 std::vector<Figure> answers();
 std::vector<Figure> sharing();
 std::vector<Figure> seeking();
