@@ -1,59 +1,20 @@
 // Everything at once, for SOAK_SECONDS: processes fork, exec and are killed, sessions come and go, markers
-// are toggled, a collector is killed and restarted, and traces rotate. `./dev soak` runs it for ten minutes.
+// are toggled, a collector is killed and restarted, traces rotate, a program is recorded with every source,
+// and tools attach to another and are killed. `./dev soak` runs it for ten minutes.
 
-#include <sys/stat.h>
-
-#include <algorithm>
 #include <csignal>
 #include <cstdio>
 #include <cstring>
 #include <map>
+#include <optional>
 #include <random>
 
 #include "test/soak/ledger.h"
+#include "test/soak/levels.h"
 #include "test/support/support.h"
 
 namespace shmtrace::test {
 namespace {
-
-// Each thing that must level off, as it was in each round.
-using Samples = std::map<std::string, std::vector<int64_t>>;
-
-void sample_process(Samples& samples, const std::string& who, const std::string& pid) {
-  const std::string status = read_file("/proc/" + pid + "/status");
-  const std::string label = "RssAnon:";
-  samples[who + " KiB"].push_back(std::stoll(status.substr(status.find(label) + label.size())));
-  samples[who + " descriptors"].push_back(std::ssize(list_directory("/proc/" + pid + "/fd")));
-}
-
-void sample_directory(Samples& samples, const std::string& directory) {
-  int64_t bytes = 0;
-  const Args names = list_directory(directory);
-  for (const std::string& name : names) {
-    struct stat status {};
-    if (stat((directory + "/" + name).c_str(), &status) == 0) bytes += 512 * status.st_blocks;
-  }
-  samples["shared KiB"].push_back(bytes / 1024);
-  samples["shared files"].push_back(std::ssize(names));
-}
-
-// The middle of the run against its end. The slack is for a short run, in which little has settled.
-void expect_level(const Samples& samples) {
-  for (auto [what, values] : samples) {
-    const size_t third = values.size() / 3;
-    const auto median_from = [&, &values = values](size_t first) {
-      std::sort(&values[first], &values[first] + third);
-      return values[first + third / 2];
-    };
-    const int64_t middle = median_from(third);
-    const int64_t end = median_from(2 * third);
-    std::printf("%-24s %8ld in the middle, %8ld at the end\n", what.c_str(), middle, end);
-    // Up to 128 crashed processes' segments are kept on purpose, and a short run is still gathering them.
-    constexpr int64_t kSegments = 128 + 50 + 16;
-    const int64_t kept = what == "shared files" ? kSegments : what == "shared KiB" ? kSegments * 128 : 0;
-    EXPECT_LE(end, std::max(kept, middle + middle / 4 + (what.ends_with("KiB") ? 512 : 0))) << what;
-  }
-}
 
 class Soak : public TracingTest {
  protected:
@@ -85,6 +46,58 @@ class Soak : public TracingTest {
                 killed, list_directory(directory).size() - 1);
     EXPECT_GT(killed, 0);
   }
+
+  // It needs x86-64, ptrace and perf events.
+  bool can_use_every_source() {
+    Process shop = start("shop");
+    shop.read_line();
+    const Result tried = shmtrace(attaching_to(shop, {"--duration", "1ms"}));
+    const bool is_refused =
+        tried.status != 0 && (run({"strace", "-o", "/dev/null", "true"}).status != 0 ||
+                              contains(tried.err, "only on x86-64") || contains(tried.err, "perf"));
+    if (is_refused) std::printf("only markers are soaked: %s", tried.err.c_str());
+    return !is_refused;
+  }
+
+  static Args every_source() {
+    return split_words(
+        "--malloc --locks --sched --profile --patch module:shop --probe sell(n:i64) --usdt shop:sale");
+  }
+
+  Args attaching_to(const Process& shop, const Args& more) const {
+    return concat(concat({"record", "--force", "-o", scratch("attached"), "--pid", shop.pid_text(),
+                          "--attach", "--force-attach"},
+                         every_source()),
+                  more);
+  }
+
+  // The tool either records some sales, or is killed at any point from its start to its end.
+  void attach_once(const Process& shop, std::mt19937& random) {
+    if (random() % 2 == 0) {
+      const Args tool = concat({installed("bin/shmtrace")}, attaching_to(shop, {"--duration", "10ms"}));
+      run(concat({"timeout", "--signal=KILL", std::to_string(0.002 * (1 + random() % 100))}, tool));
+      return;
+    }
+    Process tool = start_shmtrace(attaching_to(shop, {}));
+    tool.wait_for_stderr("recording process");
+    wait_until([&] { return contains(shmtrace({"print", scratch("attached")}).out, "shop:sale"); });
+    EXPECT_EQ(tool.stop(SIGINT).status, 0);
+    const Numbers sales = read_trace(scratch("attached")).values("shop:sale", "arg1");
+    ASSERT_FALSE(sales.empty());
+    EXPECT_EQ(sales, iota(std::ssize(sales), sales.front()));
+  }
+
+  void expect_every_sale(Process& recorder) {
+    const Result result = recorder.finish();
+    ASSERT_EQ(result.status, 0) << result;
+    EXPECT_TRUE(contains(result.err, " 0 lost"));
+    const int64_t sales = std::stoll(split_lines(result.out).back());
+    std::map<std::string, int64_t> counts;
+    for (const Value& row : shmtrace_json({"report", scratch("sources")}))
+      counts[row["name"].string()] += row.has("calls") ? row["calls"].integer() : row["count"].integer();
+    for (const char* name : {"sell", "probe:sell", "shop:sale"}) EXPECT_EQ(counts[name], sales) << name;
+    std::printf("%ld sales, each seen by a patch, a probe and USDT\n", sales);
+  }
 };
 
 TEST_F(Soak, EveryEventIsAccountedForAndMemoryDescriptorsAndSharedFilesLevelOff) {
@@ -101,6 +114,17 @@ TEST_F(Soak, EveryEventIsAccountedForAndMemoryDescriptorsAndSharedFilesLevelOff)
   }
   Process herd = start("herd", {scratch("ledger")});
   const std::string oldest = herd.read_line();
+
+  std::optional<Process> recorder;
+  std::string recorded_shop;
+  Process attached_shop = start("shop");
+  attached_shop.read_line();
+  if (can_use_every_source()) {
+    const Args record = {"record", "-o",          scratch("sources"), "--rotate-size",
+                         "256K",   "--functions", "--lttng"};
+    recorder = start_shmtrace(concat(concat(record, every_source()), {"--", program("shop")}));
+    recorded_shop = recorder->read_line();
+  }
 
   std::mt19937 random(1);
   Samples samples;
@@ -125,9 +149,16 @@ TEST_F(Soak, EveryEventIsAccountedForAndMemoryDescriptorsAndSharedFilesLevelOff)
     sample_process(samples, "collector", steady.pid_text());
     sample_process(samples, "program", oldest);
     sample_directory(samples, shm_dir());
+    if (!recorder) continue;
+    attach_once(attached_shop, random);
+    sample_process(samples, "recorder", recorder->pid_text());
+    sample_process(samples, "recorded", recorded_shop);
+    sample_process(samples, "attached", attached_shop.pid_text());
   }
 
   EXPECT_EQ(herd.finish().status, 0);
+  EXPECT_EQ(attached_shop.finish().status, 0);
+  if (recorder) expect_every_sale(*recorder);
   for (const char* session : {"judged", "steady"}) shmtrace_ok({"destroy", session});
   EXPECT_EQ(collector.wait().status, 0);
   EXPECT_TRUE(contains(steady.wait().err, " 0 lost"));
