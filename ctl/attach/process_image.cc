@@ -147,6 +147,8 @@ ProcessImage::ProcessImage(int32_t pid) : pid_(pid), entry_point_(entry_point_of
     ImageModule& module = modules_.back();
     module.range.end = range.end;
     if (is_code && module.code.size() == 0) module.code = range;
+    // Pages that were made writable for a patch stay a mapping of their own.
+    if (is_code && module.code.end == range.begin) module.code.end = range.end;
   }
   std::erase_if(modules_, [](const ImageModule& module) { return module.code.size() == 0; });
 }

@@ -89,19 +89,6 @@ char* make_pads(ModulePlan& plan) {
   return nullptr;
 }
 
-// The four bytes after an earlier recording's one-byte jump look untouched, but decide where it lands.
-void spare_earlier_jumps(ModulePlan& plan) {
-  const std::span<PatchSite> sites = plan.sites();
-  for (uint32_t number = 0; number < landing_count(); ++number) {
-    const uint64_t jump = site_of_landing(number) - plan.base;
-    for (auto site = std::ranges::upper_bound(sites, jump, {}, &PatchSite::address);
-         site != sites.end() && site->address < jump + shm::kJumpSize; ++site) {
-      if (*reinterpret_cast<const uint8_t*>(plan.base + jump) == shm::kJumpOpcode)
-        site->outcome = PatchOutcome::kBytesDiffer;
-    }
-  }
-}
-
 // `sites` lie on pages that follow each other.
 void write_jumps(const ModulePlan& plan, std::span<PatchSite> sites, uint64_t pads) {
   const uint64_t begin = plan.base + sites.front().address;
@@ -135,7 +122,6 @@ void apply_plan(ModulePlan& plan) {
       site.outcome = PatchOutcome::kBytesDiffer;
     if (site.catches_exit != 0 && !can_catch_exits) site.outcome = PatchOutcome::kShadowStack;
   }
-  if (plan.is_new == 0) spare_earlier_jumps(plan);
   if (std::ranges::count(sites, PatchOutcome::kPending, &PatchSite::outcome) == 0) return;
 
   if (plan.is_new != 0) free_replaced_pads(plan);

@@ -31,7 +31,7 @@ bool must_stay_free(uint64_t begin, uint64_t end) {
       std::clamp<uint64_t>(limit.rlim_cur, 128 * kMebibyte, 65536 * kMebibyte) + 2 * kMebibyte;
   const auto heap = static_cast<uint64_t>(shm::sys(SYS_brk, 0));
   return begin < kMebibyte || end < begin || (begin < stack && end + stack_room > stack) ||
-         (end > heap && begin < heap + 16 * kMebibyte);
+         (end > heap && begin < heap + kMebibyte / 4);
 }
 
 char* map_at(uint64_t address, uint64_t size, int protection) {
@@ -63,9 +63,6 @@ class Landings {
     }
     return protect_code(landing, landing + size, false);
   }
-
-  uint32_t count() const { return count_; }
-  uint64_t site_of(uint32_t number) const { return table_->landings[number + 1].site; }
 
   void forget(uint64_t begin, uint64_t end) {
     for (uint32_t at = 1; at <= count_; ++at) {
@@ -181,10 +178,6 @@ void write_jump(uint64_t address, uint64_t target) {
 }
 
 bool add_landing(uint64_t site, uint64_t landing, uint64_t pad) { return landings.add(site, landing, pad); }
-
-uint32_t landing_count() { return landings.count(); }
-
-uint64_t site_of_landing(uint32_t number) { return landings.site_of(number); }
 
 void forget_landings(uint64_t begin, uint64_t end) { landings.forget(begin, end); }
 

@@ -19,10 +19,6 @@ void write_jump(uint64_t address, uint64_t target);
 /// Puts a jump to `pad` where a one-byte jump at `site` will land. False if that place cannot be had.
 bool add_landing(uint64_t site, uint64_t landing, uint64_t pad);
 
-uint32_t landing_count();
-/// The address of the jump that lands there, or that once did; 0 if the landing is free.
-uint64_t site_of_landing(uint32_t number);
-
 /// Frees the landings of sites that are gone: those from `begin` to `end`.
 void forget_landings(uint64_t begin, uint64_t end);
 

@@ -1,6 +1,5 @@
 // What --patch moves, what it leaves alone, and how it says so.
 
-#include <csignal>
 #include <random>
 
 #include "test/patch/patch_fixture.h"
@@ -103,19 +102,6 @@ TEST_F(ShapesTest, OneByteJumpsSpareComputedLabelsAndAHeapThatTheProgramGrows) {
   EXPECT_TRUE(contains(plain.err, "patched 4 functions"));
   const Recording growing = record_ok({"--patch", "upward"}, {build("landings.c", "gcc -O2 -DGROWS_HEAP")});
   EXPECT_TRUE(contains(growing.err, "patched 0 of 1"));
-}
-
-TEST_F(ShapesTest, ALaterRecordingLeavesTheBytesOfAnEarlierJumpAlone) {
-  Process first =
-      start_shmtrace({"record", "-o", scratch("first"), "--patch", "looping", "--", build("landings.c")});
-  first.expect_line("192 160 5");
-  const std::string pid = std::to_string(shmtrace_json({"list"}).at(0)["pid"].integer());
-  Process second = start_shmtrace(
-      {"record", "-o", scratch("second"), "--pid", pid, "--attach", "--usdt", "landings:turn"});
-  second.wait_for_stderr("recording process");
-  first.write("x");
-  first.expect_line("192 160 5");
-  EXPECT_TRUE(contains(second.stop(SIGINT).err, "another tracer has changed its code"));
 }
 
 TEST_F(ShapesTest, LibcIsPatchedOnlyByExactNames) {

@@ -1,4 +1,4 @@
-/* Code in which only one-byte jumps are safe. It calls it for each byte of input, and prints the results. */
+/* Code in which only one-byte jumps are safe. It prints the results. */
 #include <stdio.h>
 #include <sys/sdt.h>
 #include <unistd.h>
@@ -25,9 +25,8 @@ int main(void) {
 #if defined(GROWS_HEAP)
   if (sbrk(1500 << 20) == (void*)-1) return 1;
 #endif
-  do {
-    printf("%d %d %d\n", looping(3), computed(2), upward(5));
-    fflush(stdout);
-  } while (getchar() != EOF);
+  printf("%d ", looping(3));
+  printf("%d ", computed(2));
+  printf("%d\n", upward(5));
   return 0;
 }
