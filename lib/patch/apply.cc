@@ -125,10 +125,12 @@ void apply_plan(ModulePlan& plan) {
   if (std::ranges::count(sites, PatchOutcome::kPending, &PatchSite::outcome) == 0) return;
 
   if (plan.is_new != 0) free_replaced_pads(plan);
-  char* const made = make_pads(plan);
-  if (made == nullptr) return;
+  char* made = plan.is_live != 0 ? find_same_pads(plan) : nullptr;
+  if (made == nullptr) {
+    if ((made = make_pads(plan)) == nullptr) return;
+    remember_pads(plan, plan.base + sites.front().address, made);
+  }
   const auto pads = reinterpret_cast<uint64_t>(made);
-  remember_pads(plan, plan.base + sites.front().address, made);
   for (PatchSite& site : sites) {
     if (site.outcome != PatchOutcome::kPending || site.is_wide != 0) continue;
     const uint64_t address = plan.base + site.address;

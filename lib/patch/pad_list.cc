@@ -12,6 +12,7 @@
 
 #include "lib/patch/code_memory.h"
 #include "lib/preload/next.h"
+#include "shm/text.h"
 
 namespace shmtrace::lib {
 namespace {
@@ -24,6 +25,7 @@ struct Pads {
   uint64_t module_begin;
   uint64_t module_end;
   uint64_t witness;
+  uint64_t digest;
 };
 constinit Pads all_pads[2048] = {};
 constinit std::atomic<uint32_t> pads_count{0};
@@ -49,7 +51,24 @@ int look_up_and_find(void* address, dl_find_object* result) {
 }  // namespace
 
 #if defined(__x86_64__)
-void remember_pads(const shm::ModulePlan& plan, uint64_t witness, char* pads) {
+namespace {
+
+// Of all that the pads and their probes are made from.
+uint64_t digest_of(shm::ModulePlan& plan) {
+  return shm::hash_word(plan.base, shm::hash_bytes({plan.at(plan.fixups_offset()), plan.at(plan.size())}));
+}
+
+}  // namespace
+
+char* find_same_pads(shm::ModulePlan& plan) {
+  const uint64_t digest = digest_of(plan);
+  for (const Pads& pads : listed_pads()) {
+    if (pads.start.load() != nullptr && pads.digest == digest) return pads.start.load();
+  }
+  return nullptr;
+}
+
+void remember_pads(shm::ModulePlan& plan, uint64_t witness, char* pads) {
   Pads* entry = std::ranges::find(all_pads, nullptr, [](const Pads& other) { return other.start.load(); });
   if (entry == std::end(all_pads)) return;
   entry->size.store(plan.pads_size);
@@ -57,6 +76,7 @@ void remember_pads(const shm::ModulePlan& plan, uint64_t witness, char* pads) {
   entry->module_begin = plan.base + plan.begin;
   entry->module_end = plan.base + plan.end;
   entry->witness = witness;
+  entry->digest = plan.is_live != 0 ? digest_of(plan) : 0;
   entry->start.store(pads);
   if (entry == all_pads + pads_count.load()) ++pads_count;
 }

@@ -44,6 +44,19 @@ TEST_F(LivePatch, ALaterAttachmentMayProbeTheSameFunctionInAnotherWay) {
   EXPECT_FALSE(contains(text, "amount"));
 }
 
+TEST_F(LivePatch, TheSameAttachmentAgainTakesNoMoreMemory) {
+  Process puppet = launch({program("puppet")});
+  std::vector<std::string> sizes;
+  for (int round = 0; round < 5; ++round) {
+    Process tool = attach(puppet, {"--patch", "leak", "--probe", "sell(amount: i64)"});
+    ask(puppet, "sell " + std::to_string(round));
+    finish(tool);
+    EXPECT_EQ(read_trace(trace()).values("probe:sell", "amount"), Numbers{round});
+    sizes.push_back(between(proc_file(puppet.pid(), "status"), "VmSize:", "\n"));
+  }
+  EXPECT_EQ(sizes[1], sizes[4]);
+}
+
 TEST_F(LivePatch, SemaphoresAreRaisedAndLoweredInChildrenToo) {
   Process puppet = launch({program("puppet")});
   const Snapshot before(puppet.pid());

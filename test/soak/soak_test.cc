@@ -93,7 +93,7 @@ class Soak : public TracingTest {
     EXPECT_TRUE(contains(result.err, " 0 lost"));
     const int64_t sales = std::stoll(split_lines(result.out).back());
     std::map<std::string, int64_t> counts;
-    for (const Value& row : shmtrace_json({"report", scratch("sources")}))
+    for (const Value& row : shmtrace_json({"report", "--all", scratch("sources")}))
       counts[row["name"].string()] += row.has("calls") ? row["calls"].integer() : row["count"].integer();
     for (const char* name : {"sell", "probe:sell", "shop:sale"}) EXPECT_EQ(counts[name], sales) << name;
     std::printf("%ld sales, each seen by a patch, a probe and USDT\n", sales);
