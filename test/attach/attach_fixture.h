@@ -20,6 +20,13 @@ inline std::string proc_file(pid_t pid, const std::string& name) {
   return read_file("/proc/" + std::to_string(pid) + "/" + name);
 }
 
+inline std::string between(const std::string& text, const std::string& before, const std::string& after) {
+  const size_t found = text.find(before);
+  if (found == std::string::npos) throw std::runtime_error("no '" + before + "' in: " + text);
+  const size_t start = found + before.size();
+  return text.substr(start, text.find(after, start) - start);
+}
+
 struct Mapping {
   uint64_t begin;
   uint64_t end;

@@ -11,13 +11,6 @@ namespace shmtrace::test {
 namespace {
 
 // The text between two marks in a message.
-std::string between(const std::string& text, const std::string& before, const std::string& after) {
-  const size_t found = text.find(before);
-  if (found == std::string::npos) throw std::runtime_error("no '" + before + "' in: " + text);
-  const size_t start = found + before.size();
-  return text.substr(start, text.find(after, start) - start);
-}
-
 void print_figure(const std::string& text) {
   const std::string processors = read_file("/proc/cpuinfo");
   printf(
