@@ -51,7 +51,7 @@ TEST_F(LivePatch, TheSameAttachmentAgainTakesNoMoreMemory) {
     Process tool = attach(puppet, {"--patch", "leak", "--probe", "sell(amount: i64)"});
     ask(puppet, "sell " + std::to_string(round));
     finish(tool);
-    EXPECT_EQ(read_trace(trace()).values("probe:sell", "amount"), Numbers{round});
+    EXPECT_EQ(read_trace(trace()).named("probe:sell").at(0).integer("amount"), round);
     sizes.push_back(between(proc_file(puppet.pid(), "status"), "VmSize:", "\n"));
   }
   EXPECT_EQ(sizes[1], sizes[4]);

@@ -1,6 +1,7 @@
 // Binaries that were built against Debian's LTTng-UST, traced unchanged through the stand-in libraries.
 
 #include <glob.h>
+
 #include <algorithm>
 
 #include "test/lttng/lttng_fixture.h"
