@@ -13,6 +13,7 @@ Figure beside_lttng(const char* what, const char* workload, int our_count, int t
   Lttng lttng;
   Recording ours(stand_in);
   Recording theirs(lttng);
+  stand_in.command({"disable", "bench:off", "-s", "bench"});
   const auto ns =
       medians(kRepetitions, {warmed(ours, workload, our_count), warmed(theirs, workload, their_count)});
   ours.finish_lossless();

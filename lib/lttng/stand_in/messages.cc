@@ -8,14 +8,11 @@
 #include "lib/lttng/stand_in/readers.h"
 
 // In the order of their numbers.
-#define SHMTRACE_LEVELS(X)                                                                          \
-  X(EMERG)                                                                                          \
-  X(ALERT)                                                                                          \
-  X(CRIT)                                                                                           \
-  X(ERR)                                                                                            \
-  X(WARNING)                                                                                        \
-  X(NOTICE) X(INFO) X(DEBUG_SYSTEM) X(DEBUG_PROGRAM) X(DEBUG_PROCESS) X(DEBUG_MODULE) X(DEBUG_UNIT) \
-      X(DEBUG_FUNCTION) X(DEBUG_LINE) X(DEBUG)
+// clang-format off
+#define SHMTRACE_LEVELS(X)                                                                       \
+  X(EMERG) X(ALERT) X(CRIT) X(ERR) X(WARNING) X(NOTICE) X(INFO) X(DEBUG_SYSTEM) X(DEBUG_PROGRAM) \
+  X(DEBUG_PROCESS) X(DEBUG_MODULE) X(DEBUG_UNIT) X(DEBUG_FUNCTION) X(DEBUG_LINE) X(DEBUG)
+// clang-format on
 
 namespace shmtrace::stand_in {
 namespace {
