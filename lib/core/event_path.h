@@ -237,6 +237,27 @@ template <Path kPath, class More>
   return try_record<kPath>(site, peek_route(site), 0U, uint32_t{kRoomForScalars}, fill, more);
 }
 
+inline bool may_be_short(const shmtrace_site& site) {
+  return (__atomic_load_n(&site.traits, __ATOMIC_RELAXED) & (kHasLongFields | kHasPrecision)) == 0;
+}
+
+/// The fast path for a site that may_be_short(). With a constant `count`, it has no loop and saves no
+/// register.
+template <class More>
+[[gnu::always_inline]] inline bool try_record_short(shmtrace_site& site, const shmtrace_value* values,
+                                                    uint8_t count, More more) {
+  const auto fill = [&](Writer&, char* out, size_t) __attribute__((always_inline)) {
+    if (const char* end = write_short_fields({site.types, count}, values, out)) [[likely]] {
+      const uint64_t step = step_for(end - out);
+      if (step == 0) __builtin_unreachable();
+      return step;
+    }
+    __atomic_or_fetch(&site.traits, kHasLongFields, __ATOMIC_RELAXED);
+    return uint64_t{0};
+  };
+  return try_fast_path(site, peek_route(site), 0, count * kRoomForShortField, fill, more);
+}
+
 /// Shows a site's fields to a filter.
 template <class Fields>
 class FilterSource {

@@ -50,20 +50,9 @@ template <Path kPath, class... Words>
   if (!pretest_of(*site).rejects(w0, w1)) record_words(site, w0, w1);
 }
 
-// The fast path for short fields. Inlined with a constant `count`, it has no loop and saves no register.
 [[gnu::always_inline]] inline void record_short(shmtrace_site* site, const shmtrace_value* values,
                                                 uint8_t count) {
-  const auto fill = [&](Writer&, char* out, size_t) __attribute__((always_inline)) {
-    if (const char* end = write_short_fields({site->types, count}, values, out)) [[likely]] {
-      const uint64_t step = step_for(end - out);
-      if (step == 0) __builtin_unreachable();
-      return step;
-    }
-    __atomic_or_fetch(&site->traits, kHasLongFields, __ATOMIC_RELAXED);
-    return uint64_t{0};
-  };
-  if (!try_fast_path(*site, peek_route(*site), 0, count * kRoomForShortField, fill, NothingMore{}))
-    record_long(site, values);
+  if (!try_record_short(*site, values, count, NothingMore{})) record_long(site, values);
 }
 
 [[gnu::noinline]] void record_several(shmtrace_site* site, const shmtrace_value* values) {
@@ -90,7 +79,7 @@ extern "C" SHMTRACE_I_API void shmtrace_emit4(shmtrace_site* site, uint64_t w0, 
 }
 
 extern "C" SHMTRACE_I_API void shmtrace_emit(shmtrace_site* site, const shmtrace_value* values) {
-  if ((__atomic_load_n(&site->traits, __ATOMIC_RELAXED) & (kHasLongFields | kHasPrecision)) != 0) [[unlikely]]
+  if (!may_be_short(*site)) [[unlikely]]
     return record_long(site, values);
   // One string alone, such as a path or a query, is common enough to have a copy with no loop.
   if (site->field_count != 1) [[unlikely]]

@@ -107,6 +107,12 @@ struct Pop {
   return begin(*site, fields);
 }
 
+[[gnu::noinline]] uint64_t begin_long(const shmtrace_site* site, const shmtrace_value* values) {
+  uint64_t token = 0;
+  return try_record_listed<Path::kFast>(*site, values, Push{*site, token}) ? token
+                                                                           : begin_listed(site, values);
+}
+
 [[gnu::noinline]] uint64_t begin_words(const shmtrace_site* site, uint64_t w0, uint64_t w1) {
   if (uint64_t token = 0;
       try_record_words<Path::kPlain>(*site, peek_route(*site), Push{*site, token}, w0, w1))
@@ -216,8 +222,9 @@ extern "C" SHMTRACE_I_API uint64_t shmtrace_begin2(shmtrace_site* site, uint64_t
 
 extern "C" SHMTRACE_I_API uint64_t shmtrace_begin(shmtrace_site* site, const shmtrace_value* values) {
   uint64_t token = 0;
-  return try_record_listed<Path::kFast>(*site, values, Push{*site, token}) ? token
-                                                                           : begin_listed(site, values);
+  return may_be_short(*site) && try_record_short(*site, values, site->field_count, Push{*site, token})
+             ? token
+             : begin_long(site, values);
 }
 
 extern "C" SHMTRACE_I_API void shmtrace_close(shmtrace_site* site, uint64_t token) {

@@ -8,6 +8,24 @@
 #include "trace/ctf/tsdl.h"
 
 namespace shmtrace::trace {
+namespace {
+
+// Empty if the class has bytes or an array.
+std::vector<uint32_t> runs_around_strings(const EventClass& type, size_t context_size) {
+  std::vector<uint32_t> runs{uint32_t(context_size)};
+  for (const FieldClass& field : type.fields) {
+    if (field.type == shm::FieldType::kString) {
+      runs.push_back(0);
+    } else if (shm::is_scalar(field.type)) {
+      runs.back() += uint32_t(shm::unit_size(field.type));
+    } else {
+      return {};
+    }
+  }
+  return runs;
+}
+
+}  // namespace
 
 uint32_t ClassTable::declare(EventClass type) {
   infer_roles(type);  // As in the classes that a resumed trace has already.
@@ -82,6 +100,8 @@ uint32_t ClassTable::add(const EventClass& type, Variant variant) {
     entry.has_fixed_size = entry.has_fixed_size && shm::is_scalar(field.type);
     entry.size += uint32_t(shm::unit_size(field.type));
   }
+  if ((variant & (kHasTails | kHasCuts | kHasNulls)) == 0)
+    entry.runs = runs_around_strings(type, trace::context_size(variant));
   const auto id = uint32_t(entries_.size());
   entries_.push_back(std::move(entry));
   const std::string declaration = tsdl_class({id, variant, type});

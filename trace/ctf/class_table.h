@@ -50,8 +50,11 @@ class ClassTable {
   /// The end of the payload at `in`, which we wrote.
   const char* payload_end(uint32_t id, const char* in, const char* end) const {
     const Entry& entry = entries_[id];
-    return entry.has_fixed_size ? in + entry.size
-                                : skip_payload(in + context_size(id), end, *entry.type, entry.variant);
+    if (entry.has_fixed_size) return in + entry.size;
+    if (entry.runs.empty()) return skip_payload(in + context_size(id), end, *entry.type, entry.variant);
+    in += entry.runs.front();
+    for (const uint32_t run : std::span(entry.runs).subspan(1)) in += std::strlen(in) + 1 + run;
+    return in;
   }
 
   /// The part of `metadata` after the preamble. It only grows within a chunk.
@@ -63,6 +66,8 @@ class ClassTable {
     Variant variant = 0;
     bool has_fixed_size = true;
     uint32_t size = 0;
+    /// If all that varies is plain strings: the bytes before each of them, and after the last.
+    std::vector<uint32_t> runs{};
     std::map<Variant, uint32_t> variants{};
   };
 

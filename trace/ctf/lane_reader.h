@@ -55,7 +55,7 @@ struct TraceClasses {
 
   /// The class, with a function's name, for an entry or an exit of class `type`. Null if there is no such
   /// function.
-  const EventClass* named_call(const EventClass& type, uint64_t function) const {
+  [[gnu::always_inline]] const EventClass* named_call(const EventClass& type, uint64_t function) const {
     if (function >= functions.size()) return nullptr;
     const Function::Named& named = functions[function].named[type.kind == shm::MarkerKind::kExit ? 1 : 0];
     return named.plain == &type ? named.type : name_call(type, function);
