@@ -9,12 +9,21 @@
 
 namespace shmtrace::base {
 
-/// An integer, with an optional base, or the shortest text that reads back as the same float.
+/// The room that a function here needs at `out`.
+inline constexpr size_t kNumberRoom = 32;
+
+/// An integer, with an optional base, or the shortest text that reads back as the same float. Returns its
+/// end.
+template <typename Number, typename... Base>
+char* put_number(char* out, Number number, Base... base) {
+  return std::to_chars(out, out + kNumberRoom, number, base...).ptr;
+}
+
 template <typename Number, typename... Base>
 void append_number(std::string& out, Number number, Base... base) {
-  std::array<char, 32> text;  // NOLINT(cppcoreguidelines-pro-type-member-init): written before it is read.
-  const char* end = std::to_chars(text.data(), text.data() + text.size(), number, base...).ptr;
-  out.append(text.data(), size_t(end - text.data()));
+  std::array<char, kNumberRoom>
+      text;  // NOLINT(cppcoreguidelines-pro-type-member-init): written before it is read.
+  out.append(text.data(), size_t(put_number(text.data(), number, base...) - text.data()));
 }
 
 /// With leading zeroes.
@@ -33,6 +42,25 @@ inline void put_nine_digits(char* out, uint32_t number) {
   put_three_digits(out + 3, number / 1000 % 1000);
   put_three_digits(out + 6, number % 1000);
 }
+
+/// put_number() for a run of times in nanoseconds. It keeps the digits of the last one's seconds.
+class NanosecondText {
+ public:
+  char* put(char* out, uint64_t ns) {
+    constexpr uint64_t kSecond = 1'000'000'000;
+    if (ns < kSecond) return put_number(out, ns);
+    if (ns / kSecond != seconds_)
+      size_ = size_t(put_number(text_.data(), seconds_ = ns / kSecond) - text_.data());
+    std::memcpy(out, text_.data(), text_.size());
+    put_nine_digits(out + size_, uint32_t(ns % kSecond));
+    return out + size_ + 9;
+  }
+
+ private:
+  uint64_t seconds_ = 0;
+  std::array<char, kNumberRoom> text_{};
+  size_t size_ = 0;
+};
 
 /// Writes leftwards from `end`, and returns its start. Up to two bytes before that are overwritten.
 inline char* put_digits_before(char* end, uint64_t number) {

@@ -9,16 +9,25 @@
 
 namespace shmtrace::ctl {
 
-inline void append_cell(std::string& out, std::string_view text) {
-  out += ',';
-  if (std::none_of(text.begin(), text.end(), [](char c) { return c == ',' || c == '"' || c == ';'; })) {
-    out += text;
-    return;
+inline size_t room_for_cell(std::string_view text) { return 2 * text.size() + 3; }
+
+/// Returns the end.
+inline char* put_cell(char* out, std::string_view text) {
+  *out++ = ',';
+  const bool is_quoted = std::ranges::any_of(text, [](char c) { return c == ',' || c == '"' || c == ';'; });
+  if (is_quoted) *out++ = '"';
+  for (const char c : text) {
+    if (c == '"') *out++ = c;
+    *out++ = c;
   }
-  out += '"';
-  for (size_t quote = 0; (quote = text.find('"')) != std::string_view::npos; text.remove_prefix(quote + 1))
-    out.append(text.substr(0, quote + 1)) += '"';
-  out.append(text) += '"';
+  if (is_quoted) *out++ = '"';
+  return out;
+}
+
+inline void append_cell(std::string& out, std::string_view text) {
+  const size_t size = out.size();
+  out.resize(size + room_for_cell(text));
+  out.resize(size_t(put_cell(&out[size], text) - out.data()));
 }
 
 /// For text from a traced program. `scratch` is overwritten.

@@ -6,60 +6,98 @@
 #include "ctl/export/csv_cells.h"
 #include "ctl/export/event_json.h"
 #include "ctl/export/format.h"
+#include "ctl/export/recent_values.h"
+#include "ctl/export/record_buffer.h"
+#include "shm/bytes.h"
 
 namespace shmtrace::ctl {
 namespace {
 
 class Csv final : public Exporter {
  public:
-  explicit Csv(OutputFile& file) : file_(file), out_(file.text()) {
-    out_ += "wall_time,wall_ns,time,host,process,pid,tid,kind,name,duration_ns,fields\n";
+  explicit Csv(OutputFile& file) : out_(file) {
+    out_.append("wall_time,wall_ns,time,host,process,pid,tid,kind,name,duration_ns,fields\n");
   }
 
   void record(Thread& thread, const Event& event, const trace::TraceInfo& trace,
               std::optional<uint64_t> duration) override {
-    start_row(thread, trace, event.time, shm::name_of(event.type->kind), event.type->name, duration);
-    base::JsonLine fields(scratch_);
+    const EventClass& type = *event.type;
+    const std::string& name =
+        names_.get(&type, [&] { return name_cells(shm::name_of(type.kind), type.name); });
+    base::JsonLine fields = start_row(thread, trace, event.time, name, duration);
     add_fields(fields, event, JsonReader::kExact);
-    if (trace::is_async(*event.type)) fields.add("shmtrace_async", true);
-    if (event.type->role == trace::Role::kFlow) fields.add("shmtrace_flow", true);
+    if (trace::is_async(type)) fields.add("shmtrace_async", true);
+    if (type.role == trace::Role::kFlow) fields.add("shmtrace_flow", true);
     end_row(fields);
   }
 
   void gap(Thread& thread, const trace::Gap& gap, const trace::TraceInfo& trace) override {
-    start_row(thread, trace, gap.begin, "lost", trace::kGapName, gap.end - std::min(gap.begin, gap.end));
-    end_row(base::JsonLine(scratch_).add("count", gap.count).add("cause", gap.cause));
+    const uint64_t duration = gap.end - std::min(gap.begin, gap.end);
+    end_row(start_row(thread, trace, gap.begin, name_cells("lost", trace::kGapName), duration)
+                .add("count", gap.count)
+                .add("cause", gap.cause));
   }
 
+  void finish() override { out_.flush(); }
+
  private:
-  void start_row(const Thread& thread, const trace::TraceInfo& trace, uint64_t time, const char* kind,
-                 std::string_view name, std::optional<uint64_t> duration) {
+  // The cells that a thread's rows share, and what they were made from.
+  struct ThreadCells {
+    const trace::TraceInfo* trace = nullptr;
+    int32_t pid = 0;
+    int32_t tid = 0;
+    std::string process;
+    std::string text;
+  };
+
+  std::string name_cells(const char* kind, std::string_view name) {
+    std::string text = std::string(",") + kind;
+    append_traced_cell(text, name, scratch_);
+    return text += ',';
+  }
+
+  const std::string& thread_cells(const Thread& thread, const trace::TraceInfo& trace) {
+    const Process& process = *thread.process;
+    ThreadCells& cells = threads_[uint32_t(thread.tid) % threads_.size()];
+    if (cells.trace == &trace && cells.pid == process.pid && cells.tid == thread.tid &&
+        cells.process == process.name)
+      return cells.text;
+    cells = {&trace, process.pid, thread.tid, process.name, ""};
+    append_traced_cell(cells.text, trace.host, scratch_);
+    append_traced_cell(cells.text, process.name, scratch_);
+    base::append_number(cells.text += ',', process.pid);
+    base::append_number(cells.text += ',', thread.tid);
+    return cells.text;
+  }
+
+  // Returns the object for the last cell.
+  base::JsonLine start_row(const Thread& thread, const trace::TraceInfo& trace, uint64_t time,
+                           std::string_view name, std::optional<uint64_t> duration) {
     const auto wall = int64_t(time + uint64_t(trace.clock_offset_ns));
-    dates_.append(out_, uint64_t(wall));
-    base::append_number(out_ += ',', wall);
-    base::append_number(out_ += ',', time);
-    append_traced_cell(out_, trace.host, scratch_);
-    append_traced_cell(out_, thread.process->name, scratch_);
-    base::append_number(out_ += ',', thread.process->pid);
-    base::append_number(out_ += ',', thread.tid);
-    (out_ += ',') += kind;
-    append_traced_cell(out_, name, scratch_);
-    out_ += ',';
-    if (duration) base::append_number(out_, *duration);
+    const std::string& whose = thread_cells(thread, trace);
+    char* out = out_.room(4 * base::kNumberRoom + whose.size() + name.size() + 2);
+    out = shm::put(dates_.put(out, uint64_t(wall)), ',');
+    out = wall >= 0 ? wall_times_.put(out, uint64_t(wall)) : base::put_number(out, wall);
+    out = times_.put(shm::put(out, ','), time);
+    out = std::ranges::copy(name, std::ranges::copy(whose, out).out).out;
+    out_.end_at(duration ? base::put_number(out, *duration) : out);
     scratch_.clear();
+    return base::JsonLine(scratch_);
   }
 
   void end_row(base::JsonLine& fields) {
     fields.close();
-    append_cell(out_, scratch_);
-    out_ += '\n';
-    file_.spill();
+    out_.end_at(shm::put(put_cell(out_.room(room_for_cell(scratch_) + 1), scratch_), '\n'));
+    out_.spill();
   }
 
-  OutputFile& file_;
-  std::string& out_;
+  RecordBuffer out_;
   std::string scratch_;
   base::WallTime dates_{0};
+  base::NanosecondText wall_times_;
+  base::NanosecondText times_;
+  RecentValues<std::string> names_;
+  std::array<ThreadCells, 256> threads_;
 };
 
 }  // namespace

@@ -10,6 +10,7 @@
 #include "base/printable.h"
 #include "ctl/export/event_json.h"
 #include "ctl/export/perfetto/field_numbers.h"
+#include "ctl/export/recent_values.h"
 
 namespace shmtrace::ctl::perfetto {
 
@@ -20,9 +21,10 @@ class Interning {
 
   uint64_t event_name(std::string_view name) { return text_id(event_names_, interned::kEventName, name); }
   uint64_t event_name(const trace::EventClass& type) {
-    uint64_t& id = class_names_[&type];
-    if (id == 0) id = event_name(type.name);
-    return id;
+    return class_names_.get(&type, [&] { return event_name(type.name); });
+  }
+  uint64_t annotation_name(const trace::FieldClass& field) {
+    return field_names_.get(&field, [&] { return annotation_name(field.name); });
   }
   uint64_t annotation_name(std::string_view name) {
     return text_id(annotation_names_, interned::kAnnotationName, name);
@@ -99,7 +101,8 @@ class Interning {
   Names annotation_names_;
   Names function_names_;
   Names paths_;
-  std::unordered_map<const trace::EventClass*, uint64_t> class_names_;
+  RecentValues<uint64_t> class_names_;
+  RecentValues<uint64_t> field_names_;
   std::unordered_map<const trace::Stack*, uint64_t> stack_texts_;
   std::unordered_map<const trace::Stack*, uint64_t> call_stacks_;
   std::unordered_map<const trace::FunctionInfo*, uint64_t> frames_;

@@ -1,10 +1,9 @@
 // Perfetto's protobuf: track events on one sequence. test/exports/perfetto.proto lists the fields used.
 
-#include <protozero/pbf_writer.hpp>
-
 #include "ctl/export/event_json.h"
 #include "ctl/export/format.h"
 #include "ctl/export/perfetto/interning.h"
+#include "ctl/export/perfetto/message.h"
 #include "ctl/export/slice_labels.h"
 #include "ctl/print/field_format.h"
 
@@ -13,7 +12,6 @@ namespace {
 
 using base::printable;
 using shm::FieldType;
-using Message = protozero::pbf_writer;
 
 enum class EventType : uint8_t { kBegin = 1, kEnd, kInstant, kCounter };
 constexpr uint32_t kClearsState = 1;
@@ -21,7 +19,7 @@ constexpr uint32_t kNeedsState = 2;
 
 class Perfetto final : public Exporter {
  public:
-  Perfetto(OutputFile& file, const std::vector<std::string>& labels) : file_(file), labels_(labels) {}
+  Perfetto(OutputFile& file, const std::vector<std::string>& labels) : out_(file), labels_(labels) {}
 
   // Perfetto keeps the first name that it hears, and an exec changes it. So the name comes last.
   void introduce(const Process& process) override { describe(process, ""); }
@@ -33,8 +31,8 @@ class Perfetto final : public Exporter {
     if (thread.tid == 0) return;
     add_track(uuid_of(thread), [&](Message& descriptor) {
       Message task(descriptor, track::kThread);
-      task.add_int32(task::kPid, thread.process->shown_pid);
-      task.add_int32(task::kTid, thread.shown_tid);
+      task.add_number(task::kPid, thread.process->shown_pid);
+      task.add_number(task::kTid, thread.shown_tid);
       if (!thread.name().empty()) task.add_string(task::kThreadName, printable(thread.name()));
     });
   }
@@ -42,15 +40,15 @@ class Perfetto final : public Exporter {
   void introduce_track(const Thread& thread, uint32_t number, const std::string& name) override {
     add_track(number, [&](Message& descriptor) {
       descriptor.add_string(track::kName, printable(name));
-      descriptor.add_uint64(track::kParent, uuid_of(thread));
+      descriptor.add_number(track::kParent, uuid_of(thread));
     });
   }
 
   void introduce_counter(const Process& process, uint32_t number, const std::string& name) override {
     add_track(number, [&](Message& descriptor) {
       descriptor.add_string(track::kName, printable(name));
-      descriptor.add_uint64(track::kParent, uuid_of(process));
-      descriptor.add_message(track::kCounter, std::string());
+      descriptor.add_number(track::kParent, uuid_of(process));
+      descriptor.add_string(track::kCounter, "");
     });
   }
 
@@ -98,7 +96,7 @@ class Perfetto final : public Exporter {
       if (shm::is_float(type)) {
         message.add_double(event::kDouble, double_of(type, bits));
       } else if (shm::is_signed(type) || bits <= INT64_MAX) {
-        message.add_int64(event::kInteger, int64_t(bits));
+        message.add_number(event::kInteger, int64_t(bits));
       } else {
         message.add_double(event::kDouble, double(bits));
       }
@@ -107,14 +105,14 @@ class Perfetto final : public Exporter {
 
   void interval(const Thread& /*thread*/, const Interval& interval) override {
     add_event(EventType::kBegin, interval.track, interval.begin, [&](Message& message) {
-      message.add_uint64(event::kNameId, interning_.event_name(interval.name));
+      message.add_number(event::kNameId, interning_.event_name(interval.name));
       if (interval.sample != nullptr) {
         start_annotation(message, "stack")
-            .add_uint64(annotation::kStringId, interning_.stack_as_text(*interval.sample->stack));
+            .add_number(annotation::kStringId, interning_.stack_as_text(*interval.sample->stack));
         annotate(message, nullptr, "state", interval.sample->is_off_cpu ? "asleep" : "on CPU");
       }
       if (interval.gap == nullptr) return;
-      start_annotation(message, "count").add_uint64(annotation::kUnsigned, interval.gap->count);
+      start_annotation(message, "count").add_number(annotation::kUnsigned, interval.gap->count);
       annotate(message, nullptr, "cause", interval.gap->cause);
     });
     add_event(EventType::kEnd, interval.track, interval.end, [](Message&) {});
@@ -124,12 +122,12 @@ class Perfetto final : public Exporter {
   void sample(Thread& thread, const Event& event, const Sample& sample) override {
     if (sample.is_off_cpu || sample.stack->empty()) return;
     add_packet([&](Message& message) {
-      message.add_uint64(packet::kTimestamp, event.time);
+      message.add_number(packet::kTimestamp, event.time);
       Message taken(message, packet::kSample);
-      taken.add_uint32(sample::kPid, uint32_t(thread.process->shown_pid));
-      taken.add_uint32(sample::kTid, uint32_t(thread.shown_tid));
-      taken.add_uint64(sample::kCallStackId, interning_.call_stack(*sample.stack));
-      taken.add_uint64(sample::kCpuTime, sampled_ns_ += sample.duration_ns);
+      taken.add_number(sample::kPid, uint32_t(thread.process->shown_pid));
+      taken.add_number(sample::kTid, uint32_t(thread.shown_tid));
+      taken.add_number(sample::kCallStackId, interning_.call_stack(*sample.stack));
+      taken.add_number(sample::kCpuTime, sampled_ns_ += sample.duration_ns);
     });
   }
 
@@ -137,6 +135,7 @@ class Perfetto final : public Exporter {
     labels_.check_fields();
     // A file of no bytes is not recognised.
     if (is_first_) add_packet([](Message&) {});
+    out_.flush();
   }
 
  private:
@@ -149,23 +148,22 @@ class Perfetto final : public Exporter {
 
   template <class Fill>
   void add_packet(Fill fill) {
-    packet_.clear();
-    Message message(packet_);
+    out_.spill();
+    Message message(out_, kTracePacket);
     fill(message);
-    message.add_uint32(packet::kSequence, 1);
-    message.add_uint32(packet::kFlags, kNeedsState | (is_first_ ? kClearsState : 0));
+    message.add_number(packet::kSequence, 1);
+    message.add_number(packet::kFlags, kNeedsState | (is_first_ ? kClearsState : 0));
     is_first_ = false;
-    if (!interning_.news().empty()) message.add_message(packet::kInterned, interning_.news());
+    if (interning_.news().empty()) return;
+    message.add_string(packet::kInterned, interning_.news());
     interning_.news().clear();
-    Message(file_.text()).add_message(kTracePacket, packet_);
-    file_.spill();
   }
 
   template <class Fill>
   void add_track(uint64_t uuid, Fill fill) {
     add_packet([&](Message& message) {
       Message descriptor(message, packet::kTrack);
-      descriptor.add_uint64(track::kUuid, uuid);
+      descriptor.add_number(track::kUuid, uuid);
       fill(descriptor);
     });
   }
@@ -173,10 +171,10 @@ class Perfetto final : public Exporter {
   template <class Fill>
   void add_event(EventType type, uint64_t uuid, uint64_t time, Fill fill) {
     add_packet([&](Message& message) {
-      message.add_uint64(packet::kTimestamp, time);
+      message.add_number(packet::kTimestamp, time);
       Message event(message, packet::kEvent);
-      event.add_enum(event::kType, int32_t(type));
-      event.add_uint64(event::kTrack, uuid);
+      event.add_number(event::kType, int32_t(type));
+      event.add_number(event::kTrack, uuid);
       fill(event);
     });
   }
@@ -196,22 +194,25 @@ class Perfetto final : public Exporter {
 
   // Labels are not interned, since each slice may have another.
   void add_name(Message& message, const EventClass& type, uint64_t label) {
-    label == SliceLabels::kNone ? message.add_uint64(event::kNameId, interning_.event_name(type))
+    label == SliceLabels::kNone ? message.add_number(event::kNameId, interning_.event_name(type))
                                 : message.add_string(event::kName, printable(labels_.name(label)));
   }
 
   void describe(const Process& process, const std::string& name) {
     add_track(uuid_of(process), [&](Message& descriptor) {
       Message task(descriptor, track::kProcess);
-      task.add_int32(task::kPid, process.shown_pid);
+      task.add_number(task::kPid, process.shown_pid);
       if (!name.empty()) task.add_string(task::kProcessName, printable(name));
     });
   }
 
-  Message start_annotation(Message& event, std::string_view name) {
+  static Message start_annotation(Message& event, uint64_t name_id) {
     Message message(event, event::kAnnotation);
-    message.add_uint64(annotation::kNameId, interning_.annotation_name(name));
+    message.add_number(annotation::kNameId, name_id);
     return message;
+  }
+  Message start_annotation(Message& event, std::string_view name) {
+    return start_annotation(event, interning_.annotation_name(name));
   }
 
   void add_text(Message&& message, std::string_view text) {
@@ -234,13 +235,13 @@ class Perfetto final : public Exporter {
     } else if (shm::is_float(type)) {
       message.add_double(annotation::kDouble, double_of(type, value.bits));
     } else if (shm::is_signed(type)) {
-      message.add_int64(annotation::kSigned, int64_t(value.bits));
+      message.add_number(annotation::kSigned, int64_t(value.bits));
     } else if (type == FieldType::kBool) {
-      message.add_bool(annotation::kBool, value.bits != 0);
+      message.add_number(annotation::kBool, value.bits != 0);
     } else if (type == FieldType::kPointer) {
-      message.add_uint64(annotation::kPointer, value.bits);
+      message.add_number(annotation::kPointer, value.bits);
     } else {
-      message.add_uint64(annotation::kUnsigned, value.bits);
+      message.add_number(annotation::kUnsigned, value.bits);
     }
   }
 
@@ -252,14 +253,16 @@ class Perfetto final : public Exporter {
       const trace::FieldClass& field = event->type->fields[i];
       const std::string& key = key_of(field, beginning, key_);
       const shm::FieldValue& value = event->values[i];
+      const uint64_t key_id =
+          &key == &field.name ? interning_.annotation_name(field) : interning_.annotation_name(key);
       if (event->stack != nullptr && i + 1 == event->values.size()) {
-        start_annotation(message, key)
-            .add_uint64(annotation::kStringId, interning_.stack_as_text(*event->stack));
+        start_annotation(message, key_id)
+            .add_number(annotation::kStringId, interning_.stack_as_text(*event->stack));
       } else {
-        add_value(start_annotation(message, key), field, value);
+        add_value(start_annotation(message, key_id), field, value);
       }
       if (value.cut_from != 0)
-        start_annotation(message, key + "_cut_from").add_uint64(annotation::kUnsigned, value.cut_from);
+        start_annotation(message, key + "_cut_from").add_number(annotation::kUnsigned, value.cut_from);
     }
     if (!has_extras(*event->type)) return;
     for_each_extra(*event, [&](const std::string& key, std::string_view text) {
@@ -267,10 +270,9 @@ class Perfetto final : public Exporter {
     });
   }
 
-  OutputFile& file_;
+  RecordBuffer out_;
   SliceLabels labels_;
   bool is_first_ = true;
-  std::string packet_;
   Interning interning_;
   std::string text_;
   std::string key_;
