@@ -38,7 +38,7 @@ uint64_t ticks_since_boot() {
 // Those that are still copies of it, as a server's workers are.
 std::vector<std::pair<int32_t, ProcStat>> forked_children_of(int32_t parent) {
   std::vector<std::pair<int32_t, ProcStat>> children;
-  for (const int32_t pid : numbered_entries("/proc")) {
+  for (const int32_t pid : shm::all_process_ids()) {
     const ProcStat stat = proc_stat(pid);
     if (stat.parent == parent && stat.has_not_executed && stat.state != 'Z' && stat.state != 'X')
       children.emplace_back(pid, stat);
@@ -82,8 +82,7 @@ void Attachment::check() {
   require_suitable_program(pid);
   require_running(pid);
   const uint32_t filters = options_.despite_seccomp ? count_seccomp_filters(pid) : 0;
-  for (const int32_t tid : numbered_entries(fmt::format("/proc/{}/task", pid)))
-    require_unconfined(thread_status(tid), filters);
+  for (const int32_t tid : thread_ids_of(pid)) require_unconfined(thread_status(tid), filters);
   require_shared_path(pid, options_.library);
   require_shared_path(pid, directory_.path());
 

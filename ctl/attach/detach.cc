@@ -27,7 +27,7 @@ class Detacher {
   // it has twice found nothing. It does not follow parents, since a daemon has none.
   uint64_t run() {
     for (int idle_passes = 0; idle_passes < 2;) {
-      std::vector<int32_t> pids = numbered_entries("/proc");
+      std::vector<int32_t> pids = shm::all_process_ids();
       pids.insert(pids.begin(), name_.pid);  // It is the likeliest to fork more.
       ++idle_passes;
       for (const int32_t pid : pids) {

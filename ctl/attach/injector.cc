@@ -95,7 +95,7 @@ class Injector {
   std::vector<int32_t> candidates() {
     enum Cost : uint8_t { kSleeper, kSleepingMainThread, kRestartsTimeout, kRunner };
     std::multimap<Cost, int32_t> found;
-    for (const int32_t tid : numbered_entries(fmt::format("/proc/{}/task", injection_.pid))) {
+    for (const int32_t tid : thread_ids_of(injection_.pid)) {
       const uint64_t now = shm::monotonic_ns();
       Watched& watched = watched_.try_emplace(tid, Watched{now + kWatchTime, {}, 0}).first->second;
       const std::optional<SystemCall> call = sleeping_call(tid);

@@ -18,8 +18,6 @@ namespace {
 
 constexpr char kOtherWays[] = "use --profile, or restart it under 'shmtrace record'";
 
-std::vector<int32_t> threads_of(int32_t pid) { return numbered_entries(fmt::format("/proc/{}/task", pid)); }
-
 }  // namespace
 
 void require_suitable_program(int32_t pid) {
@@ -38,7 +36,7 @@ void require_suitable_program(int32_t pid) {
 }
 
 void require_running(int32_t pid) {
-  for (const int32_t tid : threads_of(pid)) {
+  for (const int32_t tid : thread_ids_of(pid)) {
     const ThreadStatus thread = thread_status(tid);
     if (thread.tracer != 0 && thread.tracer != gettid()) {
       throw PassingRefusal(
@@ -63,7 +61,7 @@ void require_unconfined(const ThreadStatus& thread, uint32_t allowed_filters) {
 
 uint32_t count_seccomp_filters(int32_t pid) {
   uint32_t most = 0;
-  for (const int32_t tid : threads_of(pid)) most = std::max(most, thread_status(tid).seccomp_filters);
+  for (const int32_t tid : thread_ids_of(pid)) most = std::max(most, thread_status(tid).seccomp_filters);
   return most;
 }
 

@@ -7,7 +7,6 @@
 
 #include "shm/system.h"
 #include "shm/text.h"
-#include "shm/view/segment_file.h"
 
 namespace shmtrace::ctl {
 namespace {
@@ -22,25 +21,6 @@ std::vector<uint32_t> ids_in(std::string_view text, char separator) {
 }
 
 }  // namespace
-
-std::string proc_text(int32_t pid, const std::string& name) {
-  const shm::Fd file = shm::open_at(AT_FDCWD, fmt::format("/proc/{}/{}", pid, name).c_str(), O_RDONLY);
-  std::string text;
-  std::array<char, 4096> buffer{};
-  for (ssize_t size = 0; file && (size = read(file.get(), buffer.data(), buffer.size())) > 0;)
-    text.append(buffer.data(), size);
-  return text;
-}
-
-std::vector<int32_t> numbered_entries(const std::string& folder) {
-  std::vector<int32_t> numbers;
-  const shm::Fd opened = shm::open_at(AT_FDCWD, folder.c_str(), O_RDONLY | O_DIRECTORY);
-  for (const std::string& name : shm::list_directory(opened.get())) {
-    if (const uint64_t number = shm::leading_number(name)) numbers.push_back(static_cast<int32_t>(number));
-  }
-  std::ranges::sort(numbers);
-  return numbers;
-}
 
 ProcStat proc_stat(int32_t pid) {
   constexpr uint64_t kForkedNoExec = 0x40;  // The kernel's PF_FORKNOEXEC.

@@ -10,6 +10,8 @@
 #include <string>
 #include <vector>
 
+#include "shm/view/proc_text.h"
+
 namespace shmtrace::ctl {
 
 /// A process is left alone. The message is a clause about it, like "it is static; link it dynamically".
@@ -25,10 +27,8 @@ struct ImageGone : Refusal {
   ImageGone() : Refusal("it has ended, or begun another program") {}
 };
 
-/// The whole file, or nothing if it cannot be read.
-std::string proc_text(int32_t pid, const std::string& name);
-/// The numbers that name entries of a folder, such as the threads in /proc/PID/task. In rising order.
-std::vector<int32_t> numbered_entries(const std::string& folder);
+using shm::proc_text;
+using shm::thread_ids_of;
 
 /// From /proc/PID/stat.
 struct ProcStat {

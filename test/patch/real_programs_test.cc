@@ -1,5 +1,6 @@
 // Debian's programs, with every function patched that can be: they do what they do untraced.
 
+#include <algorithm>
 #include <filesystem>
 
 #include "test/patch/patch_fixture.h"

@@ -65,7 +65,7 @@ class ProfileTest : public TracingTest {
   /// Compiles workload.c, optimised and with no frame pointers unless `flags` say otherwise.
   std::string build(const Args& flags = {}, const std::string& name = "workload") {
     const std::string source = runfile("test/profile/workload.c");
-    run_ok(concat({"cc", "-D_GNU_SOURCE", "-O2", "-g", "-fomit-frame-pointer", "-pthread", "-Wl,--build-id",
+    run_ok(concat({"cc", "-O2", "-g", "-fomit-frame-pointer", "-pthread", "-Wl,--build-id",
                    "-I" + source.substr(0, source.rfind("test/profile")), "-o", scratch(name), source},
                   flags));
     return scratch(name);

@@ -1,4 +1,5 @@
 /* A program that knows nothing of shmtrace. Its first argument says how it spends its time. */
+#define _GNU_SOURCE
 #include <dlfcn.h>
 #include <pthread.h>
 #include <signal.h>

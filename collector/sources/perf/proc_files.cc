@@ -6,10 +6,8 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 
 #include "shm/text.h"
-#include "shm/view/segment_file.h"
 
 namespace shmtrace::collector {
 
@@ -19,28 +17,13 @@ shm::Fd open_proc_file(int32_t tid, std::string_view name) {
 }
 
 std::string proc_file_text(int32_t tid, std::string_view name) {
-  const shm::Fd file = open_proc_file(tid, name);
-  std::string text;
-  std::array<char, 4096> block;
-  for (ssize_t size = 0; file && (size = read(file.get(), block.data(), block.size())) > 0;)
-    text.append(block.data(), size);
-  return text;
+  return shm::proc_text(tid, fmt::format("task/{}/{}", tid, name));
 }
 
 std::string bytes_at(const shm::Fd& file, uint64_t offset, uint64_t size) {
   std::string bytes(size, '\0');
   bytes.resize(std::max<ssize_t>(0, pread(file.get(), bytes.data(), size, static_cast<off_t>(offset))));
   return bytes;
-}
-
-std::vector<int32_t> thread_ids_of(int32_t pid) {
-  const shm::Fd tasks =
-      shm::open_at(AT_FDCWD, fmt::format("/proc/{}/task", pid).c_str(), O_RDONLY | O_DIRECTORY);
-  std::vector<int32_t> threads;
-  for (const std::string& name : shm::list_directory(tasks.get())) {
-    if (const uint64_t tid = shm::leading_number(name)) threads.push_back(static_cast<int32_t>(tid));
-  }
-  return threads;
 }
 
 std::string thread_name_of(int32_t tid) {

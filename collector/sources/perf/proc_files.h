@@ -4,9 +4,9 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "shm/system.h"
+#include "shm/view/proc_text.h"
 
 namespace shmtrace::collector {
 
@@ -16,7 +16,7 @@ std::string proc_file_text(int32_t tid, std::string_view name);
 /// As many of the `size` bytes at `offset` as can be read. For /proc/TID/mem, the offset is an address.
 std::string bytes_at(const shm::Fd& file, uint64_t offset, uint64_t size);
 
-std::vector<int32_t> thread_ids_of(int32_t pid);
+using shm::thread_ids_of;
 /// Empty if the thread is gone.
 std::string thread_name_of(int32_t tid);
 

@@ -6,7 +6,7 @@
 #include <cstdio>
 #include <initializer_list>
 
-#define TRACED extern "C" __attribute__((noipa))
+#define TRACED extern "C" __attribute__((noinline, weak))
 
 TRACED int t_first(int* from) { return *from + 1; }
 TRACED int t_after_usdt(int* from) {
