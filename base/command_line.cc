@@ -112,7 +112,9 @@ Command::~Command() = default;
 
 Command& Command::subcommand(const std::string& name, const std::string& description) {
   CLI::App* app = app_->add_subcommand(name, description)->footer("");
-  return *subcommands_.emplace_back(new Command(app, fmt::format("{} {}", path_, name)));
+  Command& made = *subcommands_.emplace_back(new Command(app, fmt::format("{} {}", path_, name)));
+  made.advise_ = advise_;
+  return made;
 }
 
 Command& Command::help_subcommand() {
@@ -248,13 +250,16 @@ void Command::reject_extras() const {
   for (const std::string& shielded : app_->remaining()) {
     const std::string extra = unshield(shielded);
     if (extra == "--") continue;
+    const std::string word = extra.substr(0, extra.find('='));
+    if (const std::string_view advice = advise_ != nullptr ? advise_(app_->get_name(), word) : "";
+        !advice.empty())
+      throw std::invalid_argument(fmt::format("'{}' takes no '{}'; {}", path_, word, advice));
     if (extra.size() > 1 && extra[0] == '-') {
       std::vector<std::string> known;
       for (const CLI::Option* option : app_->get_options()) {
         for (const std::string& name : option->get_lnames()) known.push_back("--" + name);
       }
-      const std::string name = extra.substr(0, extra.find('='));
-      fail(fmt::format("unknown option '{}'{}", name, did_you_mean(nearest_names(name, known))));
+      fail(fmt::format("unknown option '{}'{}", word, did_you_mean(nearest_names(word, known))));
     }
     if (subcommands_.empty() || chosen_subcommand() != nullptr)
       fail(fmt::format("unexpected argument '{}'", extra));

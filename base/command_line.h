@@ -14,6 +14,7 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace CLI {  // NOLINT(readability-identifier-naming)
@@ -58,6 +59,10 @@ class Command {
   Command& help_subcommand();
   /// Adds a line to the end of the help.
   Command& example(const std::string& text);
+  /// `advise(command, word)` may say what to use for an unknown option or argument. Later subcommands inherit
+  /// it.
+  using Adviser = std::string_view (*)(std::string_view command, std::string_view word);
+  void advise_with(Adviser advise) { advise_ = advise; }
   /// Runs if this is the last command named. It returns the exit status.
   Command& action(std::function<int()> action);
 
@@ -106,6 +111,7 @@ class Command {
   CLI::App* app_;
   std::string path_;  ///< Like "shmtrace record".
   std::string examples_;
+  Adviser advise_ = nullptr;
   std::function<int()> action_;
   std::vector<Binding> bindings_;
   std::vector<std::unique_ptr<Command>> subcommands_;

@@ -36,6 +36,11 @@ std::vector<std::string> findings(const shm::SegmentHeader& header, unsigned rin
         "got {} of the {} that SHMTRACE_REALTIME asks for: the directory or the segment is too small",
         format_size(memory), format_size(asked)));
   }
+  if (report.lock_failed.load() != 0) {
+    found.emplace_back(
+        "failed to lock its memory; shmtrace's libraries count too, 6 MiB with --patch, --probe or --usdt, "
+        "so raise 'ulimit -l'");
+  }
   if (report.rules_unread.load() != 0) {
     found.push_back(
         fmt::format("locks its memory under a limit, and so reads only {} sessions, {} rules and {} filters; "

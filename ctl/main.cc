@@ -9,6 +9,7 @@ int main(int argc, char** argv) {
   return shmtrace::base::run_main("shmtrace", "Trace C and C++ programs through shared memory.", argc, argv,
                                   [&](ctl::Command& tool) {
                                     ctl::refuse_lttng_verb({argv + 1, argv + argc});
+                                    tool.advise_with(ctl::advice_for_lttng_word);
                                     ctl::define_record(tool);
                                     ctl::define_print(tool);
                                     ctl::define_report(tool);

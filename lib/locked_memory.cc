@@ -5,6 +5,8 @@
 #include <link.h>
 #include <sys/mman.h>
 
+#include <cerrno>
+
 #include "lib/core/attach.h"
 #include "lib/core/mapping.h"
 #include "lib/core/writers.h"
@@ -78,7 +80,9 @@ int lock_all(int flags) noexcept asm("shmtrace_own_mlockall");
   auto* other = reinterpret_cast<decltype(&mlockall)>(dlsym(RTLD_NEXT, "shmtrace_mlockall"));
   if (other == nullptr) dlerror();
   if ((flags & (MCL_CURRENT | MCL_FUTURE)) != 0) make_room(other != nullptr ? MCL_FUTURE : flags);
-  return other != nullptr ? other(flags) : static_cast<int>(syscall(SYS_mlockall, flags));
+  const int result = other != nullptr ? other(flags) : static_cast<int>(syscall(SYS_mlockall, flags));
+  if (result != 0 && errno == ENOMEM && attached()) process.segment.header().report.lock_failed.store(1);
+  return result;
 }
 
 }  // namespace

@@ -79,6 +79,7 @@ struct RuntimeReport {
   std::atomic<uint8_t> locked;        ///< It maps little, to stay within its limit on locked memory.
   std::atomic<uint8_t> rules_unread;  ///< It met rules beyond the part of the control file that it maps.
   std::atomic<uint8_t> used_fibers;   ///< A traced function ran on another stack than its thread's.
+  std::atomic<uint8_t> lock_failed;   ///< Its mlockall() went over the limit on locked memory.
 };
 
 struct SegmentHeader {

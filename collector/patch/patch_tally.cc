@@ -37,6 +37,7 @@ void PatchTally::add(const PlannedModule& module, std::span<const shm::PatchSite
     result.is_done |= refusal == Refusal::kNone;
     result.refusal = std::max(result.refusal, refusal);
     has_patched_any_ |= refusal == Refusal::kNone;
+    lacks_landing_ |= refusal == Refusal::kNoLanding;
   }
 }
 
@@ -56,14 +57,15 @@ std::string PatchTally::summary() const {
     most_refused = std::max(most_refused, {refused, path});
   }
   std::vector<std::string> parts;
+  parts.reserve(shares.size());
   for (const auto& [entry, share] : shares) {
     parts.push_back(entry == shm::PadEntry::kCall    ? share.text("function", "functions")
                     : entry == shm::PadEntry::kProbe ? share.text("probe", "probes")
                                                      : share.text("USDT site", "USDT sites"));
   }
   if (parts.empty()) return {};
-  const std::string text = "patched " + base::list_of(parts, "and");
-  if (most_refused.first == 0) return text;
+  std::string text = "patched " + base::list_of(parts, "and");
+  if (most_refused.first == 0 || !has_patched_any_) return text;
   return fmt::format("{}; to see why not the others: shmtrace list --functions {}", text,
                      shm::shell_word(most_refused.second));
 }
@@ -80,7 +82,7 @@ std::vector<std::string> PatchTally::warnings() const {
       if (entry == shm::PadEntry::kCall) {
         has_patched_calls |= result.is_done;
         // The summary counts a jump that could land in no process.
-        if (refusal != Refusal::kNoLanding || result.is_done) ++calls[refusal];
+        if (refusal != Refusal::kNoLanding || result.is_done || !has_patched_any_) ++calls[refusal];
       } else if (refusal != Refusal::kNone) {
         left[refusal].insert(fmt::format("{} at {}+{:#x}", name, trace::name_part(path), address));
       }
@@ -88,7 +90,7 @@ std::vector<std::string> PatchTally::warnings() const {
     for (const auto& [refusal, count] : calls) {
       if (is_of_module(refusal)) {
         left[refusal].insert(trace::name_part(path));
-      } else if (refusal >= Refusal::kBytesDiffer) {
+      } else if (refusal >= Refusal::kBytesDiffer || (!has_patched_any_ && refusal != Refusal::kNone)) {
         left[refusal].insert(
             fmt::format("{} of the functions of {}", base::format_count(count), trace::name_part(path)));
       }

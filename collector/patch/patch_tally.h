@@ -21,6 +21,8 @@ class PatchTally {
   std::string summary() const;
   bool has_patched_any() const { return has_patched_any_; }
   std::vector<std::string> warnings() const;
+  /// Whether a one-byte jump had nowhere to land.
+  bool lacks_landing() const { return lacks_landing_; }
 
  private:
   using Key = std::tuple<shm::PadEntry, uint64_t, std::string>;  // The last two are the address and the name.
@@ -33,6 +35,7 @@ class PatchTally {
   std::map<std::string, std::map<Key, Result>> by_module_;
   uint64_t missed_ = 0;
   bool has_patched_any_ = false;
+  bool lacks_landing_ = false;
 };
 
 }  // namespace shmtrace::collector

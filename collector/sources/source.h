@@ -69,6 +69,8 @@ class Source {
   virtual void add_environment(std::vector<std::string>& /*variables*/) const {}
   /// Called for each running process that is about to be recorded. Throws if it cannot do as asked.
   virtual void check_process(const shm::SegmentFile& /*file*/) const {}
+  /// Why a running process has no segment, and what to do, if this source can tell. It need not be wanted().
+  virtual std::string why_unreached(int32_t /*pid*/) const { return {}; }
   /// For a source whose events come from the kernel. Returns null, after a warning, if the kernel refuses.
   virtual std::unique_ptr<KernelFeed> open(const Target& /*target*/) { return nullptr; }
 

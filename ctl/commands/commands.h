@@ -30,5 +30,7 @@ void define_trigger(Command& tool);
 /// Throws std::invalid_argument, with our equivalent, if the arguments start with a verb that only `lttng`
 /// has.
 void refuse_lttng_verb(std::span<char* const> arguments);
+/// A Command::Adviser for the options that users of `lttng` type by habit.
+std::string_view advice_for_lttng_word(std::string_view command, std::string_view word);
 
 }  // namespace shmtrace::ctl

@@ -20,7 +20,10 @@ using collector::SurveyRow;
 
 std::vector<collector::MappedCode> modules_to_list(const ListArguments& arguments) {
   if (arguments.functions == arguments.usdt)
-    throw std::invalid_argument("give one of --functions and --usdt");
+    throw std::invalid_argument(
+        arguments.usdt
+            ? "give one of --functions and --usdt"
+            : "for a file, give one of --functions and --usdt; for a session, use 'shmtrace status'");
   if (arguments.file.empty() == (arguments.pid == 0))
     throw std::invalid_argument(arguments.pid != 0 ? "give a file or --pid, not both"
                                                    : "the file to look at is missing; or give --pid PID");

@@ -1,4 +1,4 @@
-// Answers a verb of the `lttng` command with its equivalent here.
+// Answers a verb or an option of the `lttng` command with its equivalent here.
 
 #include <fmt/core.h>
 
@@ -39,7 +39,34 @@ constexpr std::pair<std::string_view, std::string_view> kLttngVerbs[] = {
     {"view", "use 'shmtrace print DIR'"},
 };
 
+struct LttngWord {
+  std::string_view command;  // Empty for any.
+  std::string_view word;
+  std::string_view advice;
+};
+constexpr std::string_view kAllIsUserSpace = "leave it out, since only user space is traced";
+constexpr LttngWord kLttngWords[] = {
+    {"", "-u", kAllIsUserSpace},
+    {"", "--userspace", kAllIsUserSpace},
+    {"", "--loglevel", "use --level"},
+    {"create", "--snapshot", "leave it out, since a session with no -o is a flight recorder"},
+    {"destroy", "-a", "destroy each session that 'shmtrace status' shows"},
+    {"disable", "-a", "use the pattern '*'"},
+    {"enable", "-a", "use the pattern '*'"},
+    {"enable", "--exclude", "run 'shmtrace disable GLOB' afterwards"},
+    {"list", "-f", "leave it out, since the fields are always shown"},
+    {"record", "--on-chunk", "that is an option of 'shmtrace create'"},
+    {"snapshot", "record", "use 'shmtrace snapshot -o DIR'"},
+};
+
 }  // namespace
+
+std::string_view advice_for_lttng_word(std::string_view command, std::string_view word) {
+  for (const LttngWord& known : kLttngWords) {
+    if (known.word == word && (known.command.empty() || known.command == command)) return known.advice;
+  }
+  return {};
+}
 
 void refuse_lttng_verb(std::span<char* const> arguments) {
   if (!arguments.empty() && std::string_view(arguments[0]) == "help") arguments = arguments.subspan(1);

@@ -164,6 +164,12 @@ void Sessions::start(const std::string& name) {
   const Session session = set_state(name, SessionState::kStarted);
   warn_of_refusals(session.id);
   require_reached(session.scope);
+  const auto has_rules = [&](uint64_t id) {
+    return std::ranges::count(before.rules, id, &shm::Rule::session) != 0;
+  };
+  if (!has_rules(session.id) && has_rules(before.default_session))
+    warn_(fmt::format("{} has no rules, since 'shmtrace enable' without -s gives them to 'default'",
+                      quoted_name(session)));
   const Session* known = before.find(name);
   if (name != shm::kDefaultSession || known == nullptr || known->state != SessionState::kStarted) return;
   const auto stopped = std::ranges::find(before.sessions, SessionState::kStopped, &Session::state);

@@ -59,6 +59,9 @@ void Review::check_process(const shm::SharedDirectory& directory,
   }
   out_of_reach_ = files.empty();
   why_out_of_reach_ = cause;
+  for (const auto& source : options_.sources.all()) {
+    if (out_of_reach_ && why_out_of_reach_.empty()) why_out_of_reach_ = source->why_unreached(target_.pid);
+  }
 }
 
 void Review::tell_of_reach() const {

@@ -143,6 +143,15 @@ uint32_t add_command_line() {
   return add_text({text, shm::read_file("/proc/self/cmdline", text, sizeof text)});
 }
 
+// It is that of the main thread, which need not be the one that loads the runtime.
+void read_process_name(char (&name)[16], int32_t pid) {
+  shm::read_thread_name(name);
+  if (sys(SYS_gettid) == pid) return;
+  char line[sizeof name + 1];
+  if (const size_t size = shm::read_file("/proc/self/comm", line, sizeof line))
+    shm::set_text(name, {line, size - 1});
+}
+
 }  // namespace
 
 void note_coming_fork() { tick_before_fork = boot_tick(); }
@@ -164,7 +173,7 @@ void describe_image(shm::ProcessInfo& info, shm::Control& control, bool forked) 
   info.calendar_offset_ns = shm::calendar_offset_ns();
   if (!forked) find_clock(info, control.live.known_clock);
   info.started = shm::read_clock_pair(info.clock);
-  shm::read_thread_name(info.name);
+  read_process_name(info.name, info.identity.pid);
   find_lineage(info, control, self, forked ? &parent : nullptr);
 }
 

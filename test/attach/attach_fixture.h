@@ -53,7 +53,9 @@ inline std::string memory_of(pid_t pid, uint64_t begin, uint64_t end) {
   const int file = open(("/proc/" + std::to_string(pid) + "/mem").c_str(), O_RDONLY | O_CLOEXEC);
   const ssize_t size = pread(file, bytes.data(), bytes.size(), static_cast<off_t>(begin));
   close(file);
-  if (size != static_cast<ssize_t>(bytes.size())) throw std::runtime_error("cannot read a process's memory");
+  if (size != static_cast<ssize_t>(bytes.size()))
+    throw std::runtime_error("cannot read the memory at " + std::to_string(begin) +
+                             " of: " + proc_file(pid, "maps"));
   return bytes;
 }
 

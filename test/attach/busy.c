@@ -205,6 +205,7 @@ static void* sleep_for_good(void* unused) {
   sigset_t all;
   sigfillset(&all);
   pthread_sigmask(SIG_BLOCK, &all, NULL);
+  prctl(PR_SET_NAME, "sleeper");
   sleeper = gettid();
   while (unused == NULL) pause();
   return NULL;

@@ -46,7 +46,11 @@ class KilledTool : public AttachTest {
                             {.env = {"SHMTRACE_KILL_AT=" + step}});
     EXPECT_TRUE(tool.signal == SIGKILL || tool.status == 0) << tool;
     EXPECT_FALSE(contains(shmtrace_ok({"clean"}).err, "keeps its changes"));
-    EXPECT_EQ(before.changes_in(busy.pid()) + journals(), 0U);
+    try {
+      EXPECT_EQ(before.changes_in(busy.pid()) + journals(), 0U);
+    } catch (const std::runtime_error& error) {
+      ADD_FAILURE() << error.what();
+    }
     const Result again = visit(busy.pid(), {"--locks"});
     EXPECT_EQ(again.status, 0) << again;
     expect_clean_end(busy);

@@ -86,6 +86,16 @@ TEST_F(Unharmed, ATimeOutThatStartsOverIsAvoidedOrWarnedOf) {
     EXPECT_FALSE(contains(said_about(activity), "time-out")) << activity;
 }
 
+TEST_F(Unharmed, AProcessIsNamedAfterItsMainThreadWhicheverWasPaused) {
+  Process busy = launch_busy("epoll_wait+sleeper");
+  await_sleeper(busy);
+  EXPECT_EQ(visit(busy.pid(), {"--locks"}).status, 0);
+  EXPECT_EQ(rows_with(shmtrace_json({"print", trace()}), "name", "shmtrace:process_start")
+                .at(0)["fields"]["name"]
+                .string(),
+            "busy");
+}
+
 TEST_F(Unharmed, APendingDlerrorIsKept) {
   Process puppet = launch({program("puppet")});
   EXPECT_EQ(ask(puppet, "load /no/such/library"), "1");

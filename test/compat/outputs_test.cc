@@ -46,7 +46,7 @@ class ReleasedOutput : public TracingTest, public ::testing::WithParamInterface<
   /// The `lttng` export has been corrected, and so have two more for the groups with losses or scheduling.
   /// Returns an output without the corrected parts.
   std::string uncorrected(const std::string& name, const std::string& path) {
-    const std::string text = read_file(path);
+    std::string text = read_file(path);
     if (name.find("lttng") != std::string::npos) return uncorrected_lttng(name, path);
     const std::string group = GetParam();
     // One warning about debug files is new, and one has a clearer subject.

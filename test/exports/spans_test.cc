@@ -126,8 +126,8 @@ TEST_F(SpanTableTest, SqliteGetsTheFiguresOfTheReportFromTheCsv) {
   const Result result =
       run_ok({"sqlite3", ":memory:", ".import --csv " + path + " spans",
               "SELECT name, count(*), sum(duration_ns), sum(self_ns) FROM spans GROUP BY name ORDER BY name",
-              "SELECT p.name, s.fields ->> 'legs' FROM spans s JOIN spans p ON s.parent_id = p.span_id WHERE "
-              "s.kind = 'span'"});
+              ("SELECT p.name, s.fields ->> 'legs' FROM spans s JOIN spans p ON s.parent_id = p.span_id "
+               "WHERE s.kind = 'span'")});
   EXPECT_EQ(result.err, "");
   EXPECT_EQ(split_lines(result.out), expected);
 }

@@ -209,6 +209,9 @@ TEST_F(PrebuiltTest, RecordSaysWhatToDoAndGetsPastAnRpath) {
   const Result refused = shmtrace({"record", "-o", scratch("pid"), "--lttng", "--pid", running.pid_text()});
   EXPECT_EQ(refused.status, 1);
   EXPECT_TRUE(contains(refused.err, "has LTTng's own libraries; start it with LD_LIBRARY_PATH=/"));
+  EXPECT_TRUE(contains(
+      shmtrace({"record", "-o", scratch("pid"), "--duration", "1ms", "--pid", running.pid_text()}).err,
+      "has LTTng's own libraries"));
 }
 
 TEST_F(PrebuiltTest, DebiansLibcameraListsItsTracepointsAndFiresOne) {

@@ -95,6 +95,14 @@ TEST_F(LockedTest, CallThatWouldFailAnywayCostsNoRing) {
   EXPECT_FALSE(contains(recording.err, "locks its memory"));
 }
 
+#ifdef __x86_64__
+TEST_F(LockedTest, LockThatThePatchLibraryLeavesNoRoomForIsWarnedOf) {
+  const Recording recording = record_ok({"--patch", "main"}, {program("locker"), "lock"}, as_ordinary_user());
+  EXPECT_EQ(recording.out, "refused\n");
+  EXPECT_TRUE(contains(recording.err, "failed to lock its memory"));
+}
+#endif
+
 TEST_F(LockedTest, FlightRecorderKeepsTheNewestEventsAndTakesAFilter) {
   shmtrace_ok({"enable", "locker:event", "--filter", "n >= 50000"});
   run_ok({program("locker"), "lock", "emit", "emit"}, as_ordinary_user());

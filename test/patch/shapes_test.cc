@@ -102,6 +102,7 @@ TEST_F(ShapesTest, OneByteJumpsSpareComputedLabelsAndAHeapThatTheProgramGrows) {
   EXPECT_TRUE(contains(plain.err, "patched 4 functions"));
   const Recording growing = record_ok({"--patch", "upward"}, {build("landings.c", "gcc -O2 -DGROWS_HEAP")});
   EXPECT_TRUE(contains(growing.err, "patched 0 of 1"));
+  EXPECT_TRUE(contains(growing.err, "kept for the heap"));
 }
 
 TEST_F(ShapesTest, LibcIsPatchedOnlyByExactNames) {

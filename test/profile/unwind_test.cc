@@ -29,7 +29,7 @@ TEST_F(Unwinding, SamplesGiveEachFunctionItsTimeWithWholeStacksAndInlinedCalls) 
   EXPECT_EQ(sum, stacks.with());
   EXPECT_EQ(trace.only("shmtrace:profiling").integer("rate_hz"), 999);
   EXPECT_EQ(trace.count("shmtrace:process_start"), 0U) << "the program was given the runtime";
-  EXPECT_TRUE(contains(shmtrace_ok({"print", recording.directory}).out, "<- heavy (workload.c:15) <- both"));
+  EXPECT_TRUE(contains(shmtrace_ok({"print", recording.directory}).out, "<- heavy (workload.c:16) <- both"));
 }
 
 TEST_F(Unwinding, RateSetsWhatASampleStandsFor) {

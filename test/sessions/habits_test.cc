@@ -53,6 +53,23 @@ TEST_F(HabitsTest, LttngsVerbGetsItsEquivalent) {
   EXPECT_FALSE(contains(shmtrace({"clear"}).err, "clean"));
 }
 
+TEST_F(HabitsTest, LttngsOptionGetsItsEquivalent) {
+  EXPECT_TRUE(fails(shmtrace({"enable", "a:*", "--loglevel=TRACE_INFO"}), 2, "use --level"));
+  EXPECT_TRUE(fails(shmtrace({"enable", "-a"}), 2, "use the pattern '*'"));
+  EXPECT_TRUE(fails(shmtrace({"create", "s", "--snapshot"}), 2, "is a flight recorder"));
+  EXPECT_TRUE(fails(shmtrace({"snapshot", "record"}), 2, "'shmtrace snapshot -o DIR'"));
+  EXPECT_TRUE(fails(shmtrace({"list", "s"}), 2, "'shmtrace status'"));
+  EXPECT_EQ(record_ok({}, {"echo", "--loglevel"}).out, "--loglevel\n");
+}
+
+TEST_F(HabitsTest, StartingASessionWhoseRulesWentToTheDefaultOneWarns) {
+  shmtrace_ok({"create", "s"});
+  shmtrace_ok({"enable", "a:*"});
+  EXPECT_TRUE(contains(shmtrace_ok({"start", "s"}).err, "has no rules"));
+  shmtrace_ok({"enable", "a:*", "-s", "s"});
+  EXPECT_EQ(shmtrace_ok({"start", "s"}).err, "");
+}
+
 TEST_F(HabitsTest, UrlIsRefusedAsAnyOutputAndMakesNothing) {
   for (const Args& command :
        {Args{"create", "s"}, Args{"record", "--pid", std::to_string(getpid())}, Args{"snapshot"},

@@ -94,6 +94,10 @@ class LttngSource final : public Source {
     has_rpath_to_lttng_ = !std::ranges::all_of(linked, is_stand_in);
   }
 
+  std::string why_unreached(int32_t pid) const override {
+    return std::ranges::all_of(lttng_libraries_of_process(pid), is_stand_in) ? "" : restart_advice(pid);
+  }
+
   // An RPATH goes before LD_LIBRARY_PATH, but not before a library of that name which is already loaded.
   void add_environment(std::vector<std::string>& variables) const override {
     variables.push_back(library_search_path(stand_in_folder()));

@@ -114,7 +114,7 @@ Attributes& Attributes::add_integer(std::string_view key, int64_t number) {
     add(key, [&](Writer& value) { value.add_int64(any::kInteger, number); });
     return *this;
   }
-  const auto value_size = size_t(1 + protozero::length_of_varint(uint64_t(number)));
+  const auto value_size = 1 + size_t(protozero::length_of_varint(uint64_t(number)));
   std::array<char, 128> bytes;  // NOLINT(cppcoreguidelines-pro-type-member-init): written before it is read.
   char* out =
       put_head(put_head(bytes.data(), field_, key.size() + value_size + 4), key_value::kKey, key.size());

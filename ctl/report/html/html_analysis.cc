@@ -89,6 +89,7 @@ class HtmlAnalysis final : public Analysis {
     // Two runs are joined by the script, which then cuts the table.
     const size_t top = rows.section({}).limit(kMostRows);
     std::vector<Row> runs;
+    runs.reserve(runs_.size());
     for (PageRun& run : runs_)
       runs.push_back(
           data_of(run, breakdown_, request_->diff ? kMostRows : top, kMostDataBytes / runs_.size()));

@@ -277,6 +277,7 @@ Row summary_data(PageRun& run) {
   data.add("losses", losses).add("stalls", trouble_row(run.stalls, run.axis)).add("unpaired", run.unpaired);
   data.add("damaged", run.reader.is_damaged()).add("groups_overflowed", run.groups.has_overflowed());
   std::vector<Row> killed;
+  killed.reserve(run.killed.size());
   for (const Killed& process : run.killed)
     killed.push_back(
         Row().add("name", shown(process.name)).add("pid", process.pid).add("signal", process.signal));

@@ -92,7 +92,8 @@ class LatencyMap {
   static size_t bin_of(uint64_t duration) {
     const int zeroes = std::countl_zero(duration | 1);
     const uint64_t mantissa = (duration | 1) << zeroes >> 54;  // From 512 to 1,023.
-    return size_t(4 * (64 - zeroes) + int{mantissa >= 609} + int{mantissa >= 724} + int{mantissa >= 861});
+    return 4 * (64 - size_t(zeroes)) + size_t{mantissa >= 609} + size_t{mantissa >= 724} +
+           size_t{mantissa >= 861};
   }
   bool prepare(const TimeAxis& axis, size_t bin, size_t& room);
   void catch_up(const TimeAxis& axis);

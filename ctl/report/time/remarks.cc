@@ -73,7 +73,7 @@ void tell_of_no_rows(const TimeReport& report, const trace::Selection& selection
   if (!report.others.empty()) {
     message += "; 'shmtrace report' without --json or --diff counts the other events";
   } else if (selection.takes_everything()) {
-    message += "; see SHMTRACE_SCOPE and 'shmtrace record --functions'";
+    message += ", nor any other events of the program; 'shmtrace record' says why as it ends";
   }
   log_info(message);
 }

@@ -141,8 +141,8 @@ SHMTRACE_EXPORT lttng_ust_registered_probe* lttng_ust_probe_register(
     shm::FixedText<20> version;
     warn({"provider '", description->provider_name, "' runs untraced: it was built for version ",
           version.add_number(description->major).view(),
-          " of LTTng-UST's provider interface, and the stand-in has version 3, that of LTTng-UST 2.13; "
-          "rebuild it"});
+          " of LTTng-UST's provider interface, and the stand-in has version 3, that of LTTng-UST 2.13",
+          "; rebuild it"});
   } else if (Provider* made = make_provider(*description)) {
     const RegistryLock lock;
     Provider** last = &providers;
