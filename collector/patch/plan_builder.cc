@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cstring>
 #include <map>
+#include <tuple>
 
 #include "collector/patch/pad_frames.h"
 #include "shm/bytes.h"
@@ -257,9 +258,10 @@ class PlanBuilder {
 
   // The helpers come first. A probe's span goes around the call, and both around a USDT site.
   void add_taps(std::vector<Tap*>& taps, shm::PatchSite& site) {
-    std::ranges::stable_partition(taps, [](const Tap* tap) { return tap->entry == PadEntry::kProbe; });
-    std::ranges::stable_partition(taps, [](const Tap* tap) { return tap->entry != PadEntry::kUsdt; });
-    std::ranges::stable_partition(taps, &Tap::is_helper);
+    const auto rank = [](const Tap* tap) {
+      return std::tuple(!tap->is_helper(), tap->entry != PadEntry::kProbe, tap->entry == PadEntry::kUsdt);
+    };
+    std::stable_sort(taps.begin(), taps.end(), [&](const Tap* a, const Tap* b) { return rank(a) < rank(b); });
     for (Tap* tap : taps) {
       if (tap->semaphore != 0 && site.semaphore != 0 && tap->semaphore != site.semaphore) {
         tap->refusal = Refusal::kCrowded;

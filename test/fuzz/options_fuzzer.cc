@@ -12,8 +12,9 @@ namespace shmtrace::test {
 namespace {
 
 void check_spec(const collector::ProbeSpec& spec, const std::string& input) {
-  require(!spec.target.empty() && input.find(spec.target) != std::string::npos,
-          "the target is from the text");
+  // A USDT probe with no provider gets "*:" before it.
+  const std::string typed = spec.target.substr(spec.target.starts_with("*:") ? 2 : 0);
+  require(!spec.target.empty() && input.find(typed) != std::string::npos, "the target is from the text");
   if (!spec.arguments) return;
   std::set<std::string> names;
   for (const collector::ArgumentSpec& argument : *spec.arguments) {

@@ -31,7 +31,7 @@ APART const char* echo(const char* text) {
   return text;
 }
 APART int serve(const char* route, int microseconds) {
-  sink = route[0];
+  sink = static_cast<unsigned char>(route[0]);
   if (microseconds != 0) usleep(microseconds);
   return microseconds != 0 ? 503 : 200;
 }
