@@ -96,3 +96,6 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
   test::plan_patches(kPath, size == 0);
   return 0;
 }
+
+// libelf and libdw leak a few bytes of their own for some damaged sections.
+extern "C" const char* __lsan_default_suppressions() { return "leak:libelf.so\nleak:libdw.so"; }
