@@ -138,7 +138,14 @@ void SignalRelay::receive() {
     const std::vector<signalfd_siginfo> more = witness_->take_signals();
     witnessed.insert(witnessed.end(), more.begin(), more.end());
   }
-  for (const signalfd_siginfo& signal : witnessed) drop_copies_of(signal);
+  // A fault signal comes through a handler, on whichever thread the kernel chose, and so can be late.
+  const uint64_t now = shm::monotonic_ns();
+  std::erase_if(awaited_,
+                [&](const Held& early) { return early.due_ns < now || drop_copies_of(early.signal); });
+  for (const signalfd_siginfo& signal : witnessed) {
+    if (!drop_copies_of(signal) && std::ranges::count(kFaultSignals, static_cast<int>(signal.ssi_signo)) != 0)
+      awaited_.push_back({signal, now + shm::kSecond});
+  }
 }
 
 void SignalRelay::take_own_signals() {
@@ -163,14 +170,15 @@ void SignalRelay::hold(const signalfd_siginfo& signal) {
   held_.push_back({signal, shm::monotonic_ns() + kHoldNs});
 }
 
-void SignalRelay::drop_copies_of(const signalfd_siginfo& witnessed) {
+// False if there was none.
+bool SignalRelay::drop_copies_of(const signalfd_siginfo& witnessed) {
   const auto number = static_cast<int>(witnessed.ssi_signo);
   const auto is_copy = [&](const Held& held) {
     return held.signal.ssi_signo == witnessed.ssi_signo && held.signal.ssi_pid == witnessed.ssi_pid &&
            held.signal.ssi_code == witnessed.ssi_code;
   };
   const auto copy = std::find_if(held_.rbegin(), held_.rend(), is_copy);
-  if (copy == held_.rend()) return;
+  if (copy == held_.rend()) return false;
   group_was_interrupted_ |= number == SIGINT;
   // Real-time signals are queued one by one. The others merge.
   if (number >= SIGRTMIN) {
@@ -180,6 +188,7 @@ void SignalRelay::drop_copies_of(const signalfd_siginfo& witnessed) {
   }
   // Without us, the command would lead this group, and setpgid(0, 0) would have left it here.
   if (command_ != 0 && getpgrp() == getpid() && getpgid(command_) == command_) kill(-command_, number);
+  return true;
 }
 
 void SignalRelay::pass_on(const signalfd_siginfo& signal) const {

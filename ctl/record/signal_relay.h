@@ -48,7 +48,7 @@ class SignalRelay {
   void receive();
   void take_own_signals();
   void hold(const signalfd_siginfo& signal);
-  void drop_copies_of(const signalfd_siginfo& witnessed);
+  bool drop_copies_of(const signalfd_siginfo& witnessed);
   void pass_on(const signalfd_siginfo& signal) const;
 
   std::optional<SignalWitness> witness_;
@@ -59,8 +59,9 @@ class SignalRelay {
   pthread_t thread_{};
   std::counting_semaphore<2> may_run_{0};  ///< By start() and by end().
 
-  std::mutex mutex_;       ///< Guards what follows, and the requests to the witness.
-  std::deque<Held> held_;  ///< Signals that the witness has not reported so far, oldest first.
+  std::mutex mutex_;          ///< Guards what follows, and the requests to the witness.
+  std::deque<Held> awaited_;  // The witness has had these, and our own copies are still to come.
+  std::deque<Held> held_;     ///< Signals that the witness has not reported so far, oldest first.
   bool ending_ = false;
   bool stop_was_sent_ = false;
   bool asked_to_finish_ = false;
