@@ -19,6 +19,7 @@
 
 #include "ctl/attach/bootstrap.h"
 #include "ctl/attach/signal_frame.h"
+#include "ctl/attach/system_calls.h"
 #include "shm/clock.h"
 #include "shm/kill_point.h"
 #include "shm/system.h"
@@ -36,13 +37,20 @@ uint64_t signals_to_block() {
   return mask;
 }
 
+// The frame is used only if the tool dies, and the kernel then no longer knows how to go on with a sleep.
+ThreadState without_restart(ThreadState state, int32_t tid) {
+  Registers& registers = state.registers;
+  if (registers.orig_rax == SYS_restart_syscall) registers.orig_rax = call_behind_restart(tid, registers.rip);
+  return state;
+}
+
 class RemoteCall {
  public:
   RemoteCall(HeldThread& thread, const Glibc& glibc)
       : thread_(thread),
         glibc_(glibc),
         saved_{thread.registers(), thread.extended_state(), thread.signal_mask()},
-        frame_(make_signal_frame(saved_, glibc.restorer)) {}
+        frame_(make_signal_frame(without_restart(saved_, thread.tid()), glibc.restorer)) {}
 
   std::optional<shm::AttachReply> run(const std::string& library, const shm::AttachRequest& request) {
     write_frame();

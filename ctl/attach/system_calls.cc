@@ -73,6 +73,17 @@ CallKind kind_of(const SystemCall& call) {
   }
 }
 
+int64_t call_behind_restart(int32_t tid, uint64_t after_call) {
+  constexpr uint64_t kMoveToEax = 0xb8;
+  constexpr uint64_t kMoveSize = 5;
+  const uint64_t code = read_value<uint64_t>(tid, after_call - kSystemCallSize - kMoveSize).value_or(0);
+  for (const uint64_t number : {SYS_clock_nanosleep, SYS_nanosleep, SYS_poll}) {
+    if (code % (uint64_t{1} << 8 * kMoveSize) == (number << 8 | kMoveToEax))
+      return static_cast<int64_t>(number);
+  }
+  return SYS_restart_syscall;
+}
+
 uint64_t restartable_timeout_ns(int32_t tid, const SystemCall& call) {
   const auto time_in = [&](size_t argument) {
     const timespec time = read_value<timespec>(tid, call.arguments[argument]).value_or(timespec{});

@@ -31,6 +31,11 @@ enum class CallKind : uint8_t {
 
 CallKind kind_of(const SystemCall& call);
 
+/// A sleep that was stopped once goes on as restart_syscall, which fails with EINTR after an rt_sigreturn.
+/// This gives the number of the call that began it, if the code before `after_call` shows that; else
+/// restart_syscall's.
+int64_t call_behind_restart(int32_t tid, uint64_t after_call);
+
 /// The call's time-out, if that begins anew after a stop; otherwise 0. A socket's is not among the arguments.
 uint64_t restartable_timeout_ns(int32_t tid, const SystemCall& call);
 /// Whether it may be waiting on a socket. If a stop ends such a call with EINTR, the socket has a time-out.
