@@ -60,6 +60,9 @@ TEST_F(SlowRequests, WithinProfilesOnlyTheChosenSpans) {
 }
 
 TEST_F(SlowRequests, SamplesAndSwitchesMatchTheSpansOfAnotherPidNamespace) {
+#ifdef __SANITIZE_ADDRESS__
+  GTEST_SKIP() << "--sched would preload a sanitized runtime into unshare";
+#endif
   const Args wrapper = {"unshare", "-pmf", "--mount-proc"};
   if (run(concat(wrapper, {"true"})).status != 0) GTEST_SKIP() << "needs root";
   const Value slowest =
