@@ -77,7 +77,7 @@ uint32_t Profile::path_of(const std::string& process, const trace::Stack* stack)
 }
 
 void Profile::record(Thread& thread, const Event& event, const trace::TraceInfo& /*trace*/,
-                     std::optional<uint64_t> /*duration*/) {
+                     const trace::CallTree::Slice* /*ended*/) {
   first_time_ = std::min(first_time_, last_time_ = event.time);
   if (weight_ != Weight::kBytes || trace::number_of(event, trace::FieldRole::kBlock) == 0) return;
   const uint64_t size = trace::number_of(event, trace::FieldRole::kSize);

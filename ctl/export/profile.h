@@ -29,7 +29,7 @@ class Profile : public Exporter {
   explicit Profile(Weight weight, Detail detail = Detail::kNames);
 
   void record(Thread& thread, const Event& event, const trace::TraceInfo& trace,
-              std::optional<uint64_t> duration) final;
+              const trace::CallTree::Slice* ended) final;
   void sample(Thread& thread, const Event& event, const Sample& sample) final;
   void begin(Thread& thread, Slice& slice, const Edge& edge) final;
   void end(Thread& thread, Slice& slice, const Edge& edge) final;

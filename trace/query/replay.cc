@@ -105,7 +105,7 @@ class Replay {
     Thread& thread = is_of_kernel(*event.type) ? table_.thread_of(event.origin.pid, event.origin.tid)
                      : is_note(*event.type)    ? table_.thread_of_note(event)
                                                : table_.thread_of(event.origin);
-    std::optional<uint64_t> duration;
+    const CallTree::Slice* ended = nullptr;
     if (state) {
       thread.clock.add_switch(event.type->role, now_);
       enter_state(thread, *state, now_);
@@ -116,14 +116,15 @@ class Replay {
     } else if (is_note(*event.type)) {
       add_note(thread, event, is_context);
     } else {
-      duration = add_own(thread, event, is_context);
+      ended = add_own(thread, event, is_context);
     }
     if (is_context) return;
     totals_.events += is_counted(*event.type) && counts() ? 1 : 0;
-    visitor_.record(thread, event, reader_.info(), duration);
+    visitor_.record(thread, event, reader_.info(), ended);
   }
 
-  std::optional<uint64_t> add_own(Thread& thread, const Event& event, bool is_context) {
+  // Returns the slice that the event ends, or null.
+  const CallTree::Slice* add_own(Thread& thread, const Event& event, bool is_context) {
     show(thread);
     thread.last_time = now_;
     cutting_ = thread.process;
@@ -143,13 +144,13 @@ class Replay {
       resume(owner);
     }
     resume(thread);
-    if (slice != nullptr) return slice->end - slice->begin;
+    if (slice != nullptr) return slice;
 
     if (is_begin(kind) && needs_fields_) tree_.keep_fields(event);
     if (event.type->role == Role::kAsyncBegin) {
       begin_async(thread, event, edge);
     } else if (is_begin(kind)) {
-      thread.slices.push_back({event.type, event.function, now_});
+      thread.slices.emplace_back() = {event.type, event.function, now_};
       open_next(thread, edge);
     } else if (is_counter(event) && can_be_plotted(event)) {
       const auto [entry, is_new] = thread.process->counter_tracks.try_emplace(event.type->name, tracks_ + 1);
@@ -158,7 +159,7 @@ class Replay {
     } else if (!is_context) {
       visitor_.instant(thread, event, is_end(kind));
     }
-    return {};
+    return nullptr;
   }
 
   void resume(Thread& thread) {

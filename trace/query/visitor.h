@@ -53,8 +53,8 @@ class Visitor {
   virtual bool needs_fields() const { return false; }
 
   // Called for each selected event, including notes, stalls and context switches. Losses go to gap().
-  // `duration` is that of the slice which the event ends.
-  virtual void record(Thread&, const Event&, const TraceInfo&, std::optional<uint64_t> /*duration*/) {}
+  // `ended` is the slice that the event ends, or null.
+  virtual void record(Thread&, const Event&, const TraceInfo&, const CallTree::Slice* /*ended*/) {}
   virtual void gap(Thread&, const Gap&, const TraceInfo&) {}
   /// Each selected sample of the profiler, just before record(). The thread has been introduced.
   virtual void sample(Thread&, const Event&, const Sample&) {}

@@ -20,11 +20,12 @@ class Csv final : public Exporter {
   }
 
   void record(Thread& thread, const Event& event, const trace::TraceInfo& trace,
-              std::optional<uint64_t> duration) override {
+              const trace::CallTree::Slice* ended) override {
     const EventClass& type = *event.type;
     const std::string& name =
         names_.get(&type, [&] { return name_cells(shm::name_of(type.kind), type.name); });
-    base::JsonLine fields = start_row(thread, trace, event.time, name, duration);
+    base::JsonLine fields = start_row(thread, trace, event.time, name);
+    if (ended != nullptr) add_duration(ended->end - ended->begin);
     add_fields(fields, event, JsonReader::kExact);
     if (trace::is_async(type)) fields.add("shmtrace_async", true);
     if (type.role == trace::Role::kFlow) fields.add("shmtrace_flow", true);
@@ -32,10 +33,9 @@ class Csv final : public Exporter {
   }
 
   void gap(Thread& thread, const trace::Gap& gap, const trace::TraceInfo& trace) override {
-    const uint64_t duration = gap.end - std::min(gap.begin, gap.end);
-    end_row(start_row(thread, trace, gap.begin, name_cells("lost", trace::kGapName), duration)
-                .add("count", gap.count)
-                .add("cause", gap.cause));
+    base::JsonLine fields = start_row(thread, trace, gap.begin, name_cells("lost", trace::kGapName));
+    add_duration(gap.end - std::min(gap.begin, gap.end));
+    end_row(fields.add("count", gap.count).add("cause", gap.cause));
   }
 
   void finish() override { out_.flush(); }
@@ -70,20 +70,21 @@ class Csv final : public Exporter {
     return cells.text;
   }
 
-  // Returns the object for the last cell.
+  // Writes the cells before the duration. Returns the object for the last cell.
   base::JsonLine start_row(const Thread& thread, const trace::TraceInfo& trace, uint64_t time,
-                           std::string_view name, std::optional<uint64_t> duration) {
+                           std::string_view name) {
     const auto wall = int64_t(time + uint64_t(trace.clock_offset_ns));
     const std::string& whose = thread_cells(thread, trace);
-    char* out = out_.room(4 * base::kNumberRoom + whose.size() + name.size() + 2);
+    char* out = out_.room(3 * base::kNumberRoom + whose.size() + name.size() + 2);
     out = shm::put(dates_.put(out, uint64_t(wall)), ',');
     out = wall >= 0 ? wall_times_.put(out, uint64_t(wall)) : base::put_number(out, wall);
     out = times_.put(shm::put(out, ','), time);
-    out = std::ranges::copy(name, std::ranges::copy(whose, out).out).out;
-    out_.end_at(duration ? base::put_number(out, *duration) : out);
+    out_.end_at(std::ranges::copy(name, std::ranges::copy(whose, out).out).out);
     scratch_.clear();
     return base::JsonLine(scratch_);
   }
+
+  void add_duration(uint64_t ns) { out_.end_at(base::put_number(out_.room(base::kNumberRoom), ns)); }
 
   void end_row(base::JsonLine& fields) {
     fields.close();

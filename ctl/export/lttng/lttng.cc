@@ -88,7 +88,7 @@ class Lttng final : public Exporter {
   }
 
   void record(Thread& thread, const Event& event, const trace::TraceInfo& /*trace*/,
-              std::optional<uint64_t> /*duration*/) override {
+              const trace::CallTree::Slice* /*ended*/) override {
     if (event.cpu < 0 && trace::is_counted(*event.type) && !event.type->restated) ++events_without_cpu_;
     if (trace::is_call(event.type->kind)) return;
     const bool has_caller = event.stack != nullptr && !event.stack->empty();
