@@ -14,22 +14,26 @@ name=shmtrace-$version-linux-$(uname -m)
 here=$(realpath "$(dirname "$0")")
 cd "$work"
 
-# The tarball brings every library that the commands need, but for glibc. Unlike RUNPATH, an RPATH also serves the
-# libraries' own needs, so they ship unchanged.
-"$here/install.sh" "$tree" "$name"
-ldd "$name"/bin/* | awk '$2 == "=>" && $1 !~ /^lib[cm][.]so/ { print $3 }' | sort -u |
-  xargs install -D -m 644 -t "$name/lib/shmtrace/third-party"
-# shellcheck disable=SC2016
-patchelf --force-rpath --set-rpath '$ORIGIN/../lib/shmtrace/third-party' "$name"/bin/*
-"$here/notices.sh" "$name"
+# install_with PREFIX PATTERN: installs the tree, with private copies of the commands' libraries that match, except
+# glibc's. Unlike RUNPATH, an RPATH also serves the libraries' own needs, so they ship unchanged.
+install_with() {
+  "$here/install.sh" "$tree" "$1"
+  ldd "$1"/bin/* | awk -v wanted="$2" '$2 == "=>" && $1 ~ wanted && $1 !~ /^lib[cm][.]so/ { print $3 }' | sort -u |
+    xargs install -D -m 644 -t "$1/lib/shmtrace/third-party"
+  # shellcheck disable=SC2016
+  patchelf --force-rpath --set-rpath '$ORIGIN/../lib/shmtrace/third-party' "$1"/bin/*
+  "$here/notices.sh" "$1"
+}
+
+install_with "$name" .
 tar --create --gzip --sort=name --owner=0 --group=0 --numeric-owner --file "$folder/$name.tar.gz" "$name"
 
 # dpkg-shlibdeps expects a source package's layout, and reads `shlibs` to tell our libraries from others'.
 root=debian/shmtrace
 mkdir -p $root/DEBIAN
 touch debian/control
-"$here/install.sh" "$tree" $root/usr
-"$here/notices.sh" $root/usr
+# Zydis has no static library, and its package has another name in each Debian.
+install_with $root/usr '^libZy'
 mv $root/usr/share/doc/shmtrace/{LICENSE,copyright}
 sed -i 's/](LICENSE)/](copyright)/' $root/usr/share/doc/shmtrace/README.md
 # The loader knows /usr/lib, and a search path would only slow each program's start.

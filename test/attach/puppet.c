@@ -21,7 +21,8 @@ static void (*volatile release)(void*) = free;
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static void* plugin;
 
-__attribute__((noinline, weak)) void leak(void) {
+// The nops decide where a live patch lands, whatever code the compiler begins the function with.
+__attribute__((noinline, weak, patchable_function_entry(5))) void leak(void) {
   kept = calloc(1, 50);
   release(kept);
   kept = strdup("freed");

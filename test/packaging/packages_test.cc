@@ -124,13 +124,13 @@ TEST_F(PackageTest, EachLibraryThatTheTarballBringsHasItsLicenceAndNamesItsSourc
 TEST_F(PackageTest, TheDebNeedsNoLibraryWhoseSonameChangesWithEachDebian) {
   const std::string depends = deb_field("Depends");
   EXPECT_TRUE(contains(depends, "libdw1"));
-  for (const char* library : {"libfmt", "libspdlog", "libboost", "libstdc++"})
+  for (const char* library : {"libfmt", "libspdlog", "libboost", "libstdc++", "libzy"})
     EXPECT_FALSE(contains(depends, library));
 }
 
 TEST_F(PackageTest, TheDebDependsOnThePackageOfEveryLibraryThatItNeedsAndNoOther) {
   const std::string needed = script(R"(
-      objdump -p "$1"/bin/* "$1"/lib/*.so* | awk '$1 == "NEEDED" && $2 !~ /^libshmtrace/ {print "*/" $2}' | sort -u |
+      objdump -p "$1"/bin/* "$1"/lib/*.so* | awk '$1 == "NEEDED" && $2 !~ /^lib(shmtrace|Zy)/ {print "*/" $2}' | sort -u |
         xargs dpkg-query --search | grep ":$(dpkg --print-architecture): " | cut -d: -f1)",
                                     {unpack_deb()});
   // A package may be asked for by a name that it provides.

@@ -131,6 +131,8 @@ TEST_F(RealProgramsTest, ProbesShowSqlitesQueriesAndPythonsImports) {
   EXPECT_EQ(
       std::ranges::count(events_in(imports), R"(begin python:import__find__load {"name":"json.decoder"})"),
       1);
+  // Python 3.12 dropped these probes.
+  if (!contains(shmtrace_ok({"list", "--usdt", "/usr/bin/python3"}).out, "function__entry")) return;
   EXPECT_TRUE(contains(record_ok({"--usdt", "python:function__*"}, {"/usr/bin/python3", "-S", "-c", ""}).err,
                        "add --usdt python:line"));
 }

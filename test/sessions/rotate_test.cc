@@ -160,6 +160,19 @@ TEST_F(RotateTest, CommandsOfATraceThatWasMovedLeaveItsSuccessorAlone) {
   EXPECT_EQ(read_trace(scratch("trace")).values("net:rx", "n"), (Numbers{1, 2}));
 }
 
+TEST_F(RotateTest, ForceReplacesWhatAKilledForceLeft) {
+  if (run({"strace", "-o", "/dev/null", "true"}).status != 0) GTEST_SKIP() << "needs ptrace";
+  const Args record = {"record", "--force", "--rotate-size", "1M", "-o", scratch("trace"), "--", "true"};
+  for (int removal = 1; removal <= 4; ++removal) {
+    shmtrace_ok(record);
+    const std::string kill = "inject=/unlink:signal=KILL:when=" + std::to_string(removal);
+    EXPECT_EQ(
+        run(concat({"strace", "-o", "/dev/null", "-e", kill, installed("bin/shmtrace")}, record)).signal,
+        SIGKILL);
+  }
+  shmtrace_ok(record);
+}
+
 // Here `cp` does the work of rsync, and a folder stands for the other host.
 TEST_F(RotateTest, ManualsRecipeKeepsTheChunksOfTwoTracesApart) {
   const std::string rsync = R"(rsync() { mkdir -p "$3" && cp -r "$2" "$3"; }; )";

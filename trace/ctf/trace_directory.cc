@@ -43,13 +43,14 @@ struct Inventory {
     // `metadata` goes first: without it, what is left is no trace, rather than one with events missing.
     const std::string metadata = join_path(directory, kMetadataName);
     if (has_our_metadata(directory)) ours.push_back(metadata);
+    bool has_extras = false;
     for (const std::string& name : list_directory(directory)) {
       const std::string path = join_path(directory, name);
       if (name == kMetadataName && has_our_metadata(directory)) continue;
       if (parse_lane_name(name) && regular_file_size(path)) {
         ours.push_back(path);
       } else if (name == kExtrasName && is_real_directory(path)) {
-        add_tree(path);
+        has_extras = true;
       } else if (may_have_chunks && parse_chunk_name(name) && is_real_directory(path)) {
         add_trace(path, false);
         ours.push_back(path);
@@ -57,6 +58,12 @@ struct Inventory {
         foreign = path;
       }
     }
+    if (!has_extras) return;
+    // The checkpoint goes last, so that holds_trace() still knows what an interrupted removal leaves.
+    add_tree(join_path(directory, kExtrasName));
+    std::stable_partition(
+        ours.begin(), ours.end() - 1,
+        [last = checkpoint_path(directory, 0)](const std::string& path) { return path != last; });
   }
 };
 

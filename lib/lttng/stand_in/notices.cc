@@ -46,5 +46,9 @@ SHMTRACE_EXPORT int lttng_ust_safe_closefrom_fd(int first, int (*close)(int)) {
   for (int descriptor = first, end = getdtablesize(); descriptor < end; ++descriptor) close(descriptor);
   return 0;
 }
+SHMTRACE_EXPORT int lttng_ust_safe_close_range_fd(unsigned first, unsigned last, int flags,
+                                                  int (*close_range)(unsigned, unsigned, int)) {
+  return close_range(first, last, flags);
+}
 SHMTRACE_EXPORT int lttng_ust_safe_close_fd(int descriptor, int (*close)(int)) { return close(descriptor); }
 SHMTRACE_EXPORT int lttng_ust_safe_fclose_stream(FILE* stream, int (*close)(FILE*)) { return close(stream); }

@@ -12,9 +12,9 @@
 /* clang-format off */
 TRACEPOINT_EVENT(nested, level, TP_ARGS(int, depth, const char*, name),
   TP_FIELDS(ctf_string(before, name) ctf_integer(int, depth, descend(depth)) ctf_string(after, name)))
-TRACEPOINT_EVENT(nested, text, TP_ARGS(const char*, text, int, size),
-  TP_FIELDS(ctf_sequence_text_nowrite(char, head, text, int, 2) ctf_integer_nowrite(int, size, size)
-            ctf_sequence_text(char, text, text, int, size) ctf_sequence(char, bytes, text, int, size)))
+TRACEPOINT_EVENT(nested, text, TP_ARGS(const char*, text, unsigned, size),
+  TP_FIELDS(ctf_sequence_text_nowrite(char, head, text, unsigned, 2) ctf_integer_nowrite(int, size, size)
+            ctf_sequence_text(char, text, text, unsigned, size) ctf_sequence(char, bytes, text, unsigned, size)))
 /* clang-format on */
 
 #endif

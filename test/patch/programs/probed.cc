@@ -8,7 +8,7 @@
 #include <string>
 
 #if defined(__clang__)
-#define APART __attribute__((noinline, used))
+#define APART __attribute__((noinline, used, weak))
 #else
 #define APART __attribute__((noipa))
 #endif
