@@ -11,10 +11,11 @@ namespace {
 constexpr char kSqliteLibrary[] = "/usr/lib/x86_64-linux-gnu/libsqlite3.so.0";
 // The server, by another name.
 constexpr char kRedis[] = "/usr/bin/redis-check-rdb";
+// No floats: valgrind has no long double, so sqlite would take other paths under it.
 constexpr char kQueries[] =
-    "create table t(a integer primary key, b text, c real);"
+    "create table t(a integer primary key, b text, c integer);"
     "with recursive n(i) as (select 1 union all select i + 1 from n where i < 300) "
-    "insert into t select i, printf('%x', i * 7919), i / 3.0 from n;"
+    "insert into t select i, printf('%x', i * 7919), i / 3 from n;"
     "create index by_b on t(b); update t set c = c * 2 where b like '%a%';"
     "select count(*), sum(c), max(b), json_group_array(a % 5) from t group by a % 7 order by 2;"
     "select a, sum(c) over (order by b rows 2 preceding) from t limit 5;";
