@@ -17,6 +17,6 @@ int main(void) {
   tracepoint(nested, level, 2, "outer");
   tracepoint(nested, text, text, 3);
   tracepoint(nested, text, text, sizeof text);
-  tracepoint(nested, text, text, -1);
+  tracepoint(nested, text, text, NO_LENGTH);
   return 0;
 }

@@ -8,7 +8,7 @@
 #include <string>
 
 #if defined(__clang__)
-#define APART __attribute__((noinline, used, weak))
+#define APART __attribute__((noinline, used))
 #else
 #define APART __attribute__((noipa))
 #endif
@@ -34,6 +34,12 @@ APART int serve(const char* route, int microseconds) {
   sink = static_cast<unsigned char>(route[0]);
   if (microseconds != 0) usleep(microseconds);
   return microseconds != 0 ? 503 : 200;
+}
+// With constant arguments, clang would call a specialised copy.
+static void serve_slowly(int microseconds) {
+  volatile int hidden = microseconds;
+  const char* volatile route = "/slow";
+  serve(route, hidden);
 }
 APART int forward(const char* route) { return serve(route, 0); }
 APART int fail(int how) {
@@ -100,10 +106,10 @@ int main(int argc, char** argv) {
   if (scenario == "forward") sink = forward("/on");
   if (scenario == "requests") {
     for (int turn = 0; turn < 100; ++turn) serve(turn % 2 == 0 ? "/a" : "/b", 0);
-    serve("/slow", 200000);
+    serve_slowly(200000);
   }
   // Serves a slow request for each byte of input.
   for (char byte = 0; scenario == "server" && write(1, "up\n", 3) == 3 && read(0, &byte, 1) == 1;)
-    serve("/slow", 20000);
+    serve_slowly(20000);
   if (scenario == "write") return write(1, "hello\n", 6) != 6;
 }
