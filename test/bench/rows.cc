@@ -260,6 +260,7 @@ Figures recover() {
 }  // namespace
 
 const std::vector<Row>& all_rows() {
+  constexpr bool kOnlyByName = false;
   static const std::vector<Row> kRows = {
       {"request", request_mix},
       {"server", traced_server},
@@ -288,23 +289,23 @@ const std::vector<Row>& all_rows() {
       {"recover", recover},
       {"function", empty_function},
       {"stb", stb_functions},
-      {"gtest", gtest_functions},
+      {"gtest", gtest_functions, kOnlyByName},
       {"hooks", filtered_functions},
       {"report", function_report},
       {"patch", patched_json},
       {"planning", patch_planning},
       {"probe", probe_hits},
       {"malloc", malloc_calls},
-      {"heaptrack", malloc_program},
-      {"redis", sampled_heap},
-      {"perf-sqlite", profiled_sqlite},
-      {"perf-python", profiled_python},
-      {"rate", lossless_rate},
-      {"reading", reading},
+      {"heaptrack", malloc_program, kOnlyByName},
+      {"redis", sampled_heap, kOnlyByName},
+      {"perf-sqlite", profiled_sqlite, kOnlyByName},
+      {"perf-python", profiled_python, kOnlyByName},
+      {"rate", lossless_rate, kOnlyByName},
+      {"reading", reading, kOnlyByName},
       {"exports", exports},
-      {"answers", answers},
-      {"seek", seeking},
-      {"share", sharing},
+      {"answers", answers, kOnlyByName},
+      {"seek", seeking, kOnlyByName},
+      {"share", sharing, kOnlyByName},
   };
   return kRows;
 }
