@@ -87,7 +87,12 @@ void Patcher::send(const shm::SegmentFile& file, bool was_asked) {
   PatchMailbox& mailbox = file.header().patches;
   const auto [place, is_first] = clients_.try_emplace(file.segment_name().id);
   Client& client = place->second;
-  if (is_first && !was_asked) client.missed_before = mailbox.calls_missed.load();
+  if (is_first && !was_asked) {
+    client.missed_before = mailbox.calls_missed.load();
+    // A segment's data is never freed, so this takes over the room of an earlier attachment's plans.
+    client.room_offset = mailbox.plans.load();
+    client.room_size = shm::round_up(mailbox.plans_size.load(), 4096);
+  }
   has_served_ = true;
   std::vector<shm::Module> modules = shm::Catalogue(file.segment()).modules();
   std::erase_if(modules, [](const shm::Module& module) { return module.unloaded != 0; });

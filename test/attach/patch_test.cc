@@ -52,7 +52,8 @@ TEST_F(LivePatch, TheSameAttachmentAgainTakesNoMoreMemory) {
     ask(puppet, "sell " + std::to_string(round));
     finish(tool);
     EXPECT_EQ(read_trace(trace()).named("probe:sell").at(0).integer("amount"), round);
-    sizes.push_back(between(proc_file(puppet.pid(), "status"), "VmSize:", "\n"));
+    sizes.push_back(between(proc_file(puppet.pid(), "status"), "VmSize:", "\n") +
+                    run_ok({"du", "-sk", shm_dir()}).out);
   }
   EXPECT_EQ(sizes[1], sizes[4]);
 }
