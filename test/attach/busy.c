@@ -27,7 +27,8 @@ static const char* plugin_path;
 
 static void on_term(int signal) { ending = signal; }
 
-__attribute__((noinline)) unsigned think(unsigned rounds) {
+// The nops make a live patch land below the program, where the randomly placed heap cannot be.
+__attribute__((noinline, patchable_function_entry(5))) unsigned think(unsigned rounds) {
   volatile unsigned sum = 0;
   for (unsigned i = 0; i < rounds; ++i) sum += i;
   return sum;
