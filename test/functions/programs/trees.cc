@@ -12,6 +12,11 @@
 
 #include "traced.h"
 
+// gcc 14 takes the step of a loop over a volatile counter for a use of the assignment's value.
+#if !defined(__clang__)
+#pragma GCC diagnostic ignored "-Wvolatile"
+#endif
+
 static jmp_buf target;
 static sigjmp_buf signal_target;
 static volatile int ticks;
