@@ -1,5 +1,16 @@
 load(":defs.bzl", "fuzz_test")
 
+# What the sources of trace/symbols need.
+SYMBOL_LINKOPTS = [
+    "-ldw",
+    "-lelf",
+    "-lfmt",
+    "-liberty",
+    "-llzma",
+    "-lz",
+    "-lzstd",
+]
+
 fuzz_test(
     name = "filter_fuzzer",
     srcs = [
@@ -28,15 +39,7 @@ fuzz_test(
         "-I$(BINDIR)",
         "-fno-sanitize-coverage=trace-cmp,stack-depth",  # Slow, and no guide to a list of edits.
     ],
-    linkopts = [
-        "-ldw",
-        "-lelf",
-        "-lfmt",
-        "-liberty",
-        "-llzma",
-        "-lz",
-        "-lzstd",
-    ],
+    linkopts = SYMBOL_LINKOPTS,
     max_len = 128,
     runs = 250,
 )
@@ -140,16 +143,7 @@ fuzz_test(
         "-Wa,-I$(BINDIR)",
         "-fno-sanitize-coverage=trace-cmp,stack-depth",
     ],
-    linkopts = [
-        "-ldw",
-        "-lelf",
-        "-lfmt",
-        "-liberty",
-        "-llzma",
-        "-lz",
-        "-lzstd",
-        "-lZydis",
-    ],
+    linkopts = SYMBOL_LINKOPTS + ["-lZydis"],
     max_len = 128,
     runs = 3000,
     tags = [
