@@ -1,3 +1,4 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
 load("//third_party:combine.bzl", "tool_library")
 load("//third_party:defs.bzl", "CXX_OPTS")
 
@@ -66,6 +67,21 @@ tool_library(
         "//trace/seek:__pkg__",
     ],
     deps = ["//third_party:fmt"],
+)
+
+cc_library(
+    name = "quiet_thread",
+    hdrs = ["quiet_thread.h"],
+    visibility = [
+        "//collector/drain:__pkg__",
+        "//trace/query:__pkg__",
+    ],
+)
+
+filegroup(
+    name = "quiet_thread_sources",
+    srcs = ["quiet_thread.h"],
+    visibility = ["//test/fuzz:__pkg__"],
 )
 
 # For the fuzzers, which are built by another compiler.

@@ -10,6 +10,7 @@ tool_library(
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
     deps = [
+        "//base:quiet_thread",
         "//trace/symbols",
         "//trace/ctf:writer",
         "//shm/view",

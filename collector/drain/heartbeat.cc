@@ -1,32 +1,23 @@
 // The heartbeat, and the thread that keeps it going during slow work.
 #include "collector/drain/heartbeat.h"
 
-#include <pthread.h>
-
-#include <csignal>
 #include <utility>
+
+#include "base/quiet_thread.h"
 
 namespace shmtrace::collector {
 
-// A pthread, because std::thread cannot be given a small stack or a signal mask.
 class Heartbeat::Helper {
  public:
   explicit Helper(Heartbeat& heartbeat) : heartbeat_(heartbeat) {
     constexpr size_t kStackSize = size_t{256} << 10;
-    sigset_t all;
-    sigfillset(&all);
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, kStackSize);
-    pthread_attr_setsigmask_np(&attributes, &all);
     // If no thread can be had, the recording goes on. Writers that then give up count what they lose.
-    started_ = pthread_create(&thread_, &attributes, run, this) == 0;
-    pthread_attr_destroy(&attributes);
+    thread_ = base::start_quiet_thread(kStackSize, run, this);
   }
   ~Helper() {
     stopping_.store(1);
     shm::futex_wake_all(stopping_);
-    if (started_) pthread_join(thread_, nullptr);
+    if (thread_) pthread_join(*thread_, nullptr);
   }
   Helper(const Helper&) = delete;
   Helper& operator=(const Helper&) = delete;
@@ -44,8 +35,7 @@ class Heartbeat::Helper {
 
   Heartbeat& heartbeat_;
   std::atomic<uint32_t> stopping_{0};
-  pthread_t thread_{};
-  bool started_ = false;
+  std::optional<pthread_t> thread_;
 };
 
 Heartbeat::Heartbeat(shm::SessionLive& live) : live_(live) {}

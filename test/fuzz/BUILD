@@ -26,6 +26,7 @@ fuzz_test(
     name = "segment_fuzzer",
     srcs = [
         "segment_fuzzer.cc",
+        "//base:quiet_thread_sources",
         "//collector/drain:sources",
         "//trace/symbols:sources",
         "//trace/ctf:sources",
