@@ -21,6 +21,7 @@ tracing_suite(
         "live_test.cc",
         "overlap_test.cc",
         "print_report_test.cc",
+        "read_ahead_test.cc",
         "reading_fixture.h",
         "seek_test.cc",
         "selection_test.cc",

@@ -98,7 +98,12 @@ class LaneReader {
   /// Moves to the next sound record. False at the end.
   bool advance() { return advance_quickly() || advance_carefully(); }
   /// The same, but false unless the record is a plain event: not a gap, a note or a restated event.
-  bool advance_quickly();
+  bool advance_quickly() {
+    auto* event = std::get_if<Event>(&record_);
+    return event != nullptr && advance_into(*event, values_.data(), UINT64_MAX);
+  }
+  /// The same for an event whose time is less than `before`. It goes to the caller's memory, not to record().
+  bool advance_into(Event& event, shm::FieldValue* values, uint64_t before);
   /// The file has more whole packets.
   void grow(uint64_t size) { size_ = size; }
 
@@ -164,20 +169,21 @@ class LaneReader {
 
 /// The fast path: decodes an event of a simple form from the middle of a packet. It leaves all else to the
 /// slow path.
-[[gnu::always_inline]] inline bool LaneReader::advance_quickly() {
+[[gnu::always_inline]] inline bool LaneReader::advance_into(Event& event, shm::FieldValue* values,
+                                                            uint64_t before) {
   if (position_ + kExtendedHeaderBytes >= quick_end_) return false;
   const char* start = cursor();
   uint32_t id = 0;
   uint64_t time = time_;
   const char* payload = get_event_header(start, start + kExtendedHeaderBytes, id, time);
-  if (id >= classes_.by_id.size() || time < time_ || time > packet_.end) return false;
+  if (id >= classes_.by_id.size() || time < time_ || time > packet_.end || time + shift_ >= before)
+    return false;
   const TraceClasses::Entry& entry = classes_.by_id[id];
   const bool is_merged = id_.kind == LaneKind::kMerged;
   if (is_merged) payload += sizeof(Origin);
   const uint64_t next = position_ + uint64_t(payload - start) + entry.size;
   if (entry.form == TraceClasses::Form::kOther || next >= quick_end_) return false;
 
-  Event& event = *std::get_if<Event>(&record_);
   if (entry.form == TraceClasses::Form::kPlainCall) {
     const auto number = get<uint32_t>(payload + context_size(entry.variant));
     const EventClass* type = classes_.named_call(*entry.type, number);
@@ -186,19 +192,19 @@ class LaneReader {
     event.values = {};
     event.function = classes_.functions[number].info;
   } else {
-    shm::FieldValue* value = values_.data();
+    shm::FieldValue* value = values;
     const char* at = payload + context_size(entry.variant);
     for (const FieldClass& field : entry.type->fields) {
       *value++ = {.bits = shm::extend_scalar(field.type, get<uint64_t>(at))};
       at += shm::unit_size(field.type);
     }
     event.type = entry.type;
-    event.values = {values_.data(), value};
+    event.values = {values, value};
     event.function = nullptr;
   }
   event.stack = nullptr;
   event.cpu = entry.cpu_at(payload);
-  if (is_merged) event.origin = origin_at(payload - sizeof(Origin));
+  event.origin = is_merged ? origin_at(payload - sizeof(Origin)) : packet_origin_;
   event.time = time + shift_;
   time_ = time;
   event_at_ = position_;

@@ -229,6 +229,11 @@ const Record* TraceReader::next() {
   return state_->next_carefully(advanced);
 }
 
+bool TraceReader::next_into(Event& event, shm::FieldValue* values) {
+  LaneReader* lane = state_->current.lane;
+  return lane != nullptr && lane->advance_into(event, values, state_->turn_ends);
+}
+
 const EventClass& TraceReader::intern(EventClass type) {
   infer_roles(type);
   return *state_->definitions.classes.insert(std::move(type)).first;
@@ -251,10 +256,6 @@ Origin TraceReader::as_recorded(Origin origin) const {
 
 const std::string& TraceReader::directory(uint32_t recording) const {
   return state_->parts.recordings()[recording].directory;
-}
-
-const std::string& TraceReader::current_directory() const {
-  return state_->parts[state_->current.part].directory;
 }
 
 uint64_t TraceReader::shift_of(uint32_t recording) const {

@@ -35,22 +35,28 @@ class TraceReader {
   /// Null at the end. The record and its values last until the next call. Its class, function and stack last
   /// as long as the reader, and equal ones have one address.
   const Record* next();
+  /// As next(), but spares a copy by decoding into the caller's memory; `values` has room for
+  /// shm::kMaxFields. False if the next record needs next(): all do but events with only scalars, from the
+  /// current part.
+  bool next_into(Event& event, shm::FieldValue* values);
   /// The reader's own copy.
   const EventClass& intern(EventClass type);
 
   /// A recording is a trace with all its chunks, or some snapshots that have events in common. They are
   /// numbered from 0.
   uint32_t recording_count() const;
-  /// The one that the current record came from.
-  uint32_t recording() const;
+  /// Numbers the trace or the chunk that the current record came from.
+  size_t part() const;
+  uint32_t recording_of_part(size_t part) const;
+  const std::string& directory_of_part(size_t part) const;
+  /// The recording that the current record came from.
+  uint32_t recording() const { return recording_of_part(part()); }
   /// The one that an origin of this reader's is from.
   uint32_t recording_of(Origin origin) const;
-  /// An origin of the current recording, with the `image` that the files have.
-  Origin as_recorded(Origin origin) const;
+  /// An origin of that recording, with the `image` that the files have.
+  Origin as_recorded(Origin origin, uint32_t recording) const;
   /// Of a rotated trace, that of a chunk.
   const std::string& directory(uint32_t recording) const;
-  /// The trace or the chunk that the current record came from.
-  const std::string& current_directory() const;
   /// What has been added to a recording's times, to put them on the common clock.
   uint64_t shift_of(uint32_t recording) const;
   /// The first such pair, if there is one. Both are read.

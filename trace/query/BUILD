@@ -8,6 +8,7 @@ tool_library(
     visibility = ["//third_party:ctl_layer"],
     deps = [
         "//base",
+        "//base:quiet_thread",
         "//trace/symbols",
         "//trace/ctf:reader",
         "//trace/model",

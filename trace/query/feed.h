@@ -37,6 +37,14 @@ class Feed {
     if (record != nullptr) overlaps_.watch(*record);
     return record;
   }
+  /// See TraceReader::next_into().
+  bool next_into(Record& record, shm::FieldValue* values) {
+    auto* event = std::get_if<Event>(&record);
+    if (event == nullptr || !reader_->next_into(*event, values)) return false;
+    if (++count_ % kRecordsPerUpdate == 0) show_progress();
+    overlaps_.watch(record);
+    return true;
+  }
   /// Call it before next(). Of the records before `time`, some that a Selector would drop may then be left
   /// out.
   void skip_to(uint64_t time);

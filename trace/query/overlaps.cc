@@ -23,7 +23,8 @@ bool is_same_event(const Event& earlier, const Event& later) {
 
 Overlaps::Identity Overlaps::identity_of(Origin process) const {
   const auto start = start_times_.find(process);
-  return {reader_.info().host, reader_.as_recorded(process), start != start_times_.end() ? start->second : 0};
+  return {reader_.info().host, reader_.as_recorded(process, reader_.recording()),
+          start != start_times_.end() ? start->second : 0};
 }
 
 void Overlaps::add(const Record& record) {

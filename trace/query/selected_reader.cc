@@ -9,7 +9,11 @@ namespace shmtrace::trace {
 SelectedReader::SelectedReader(const Selection& selection, const ReadOptions& options)
     : feed_(selection.directories, options),
       drops_stalls_(options.stalls_by_name_only && !selection.names_stalls()) {
-  if (!selection.takes_everything()) selector_ = std::make_unique<Selector>(selection, feed_, options.clip);
+  if (!selection.takes_everything()) {
+    selector_ = std::make_unique<Selector>(selection, feed_, options.clip);
+  } else if (!feed_.follows() && ReadAhead::has_second_core()) {
+    ahead_ = std::make_unique<ReadAhead>(feed_);
+  }
 }
 
 SelectedReader::~SelectedReader() = default;
@@ -23,7 +27,12 @@ uint64_t SelectedReader::end_time(uint64_t last_record) const {
 }
 
 uint32_t SelectedReader::recording() const {
-  return selector_ != nullptr ? selector_->recording() : feed_.reader().recording();
+  return selector_ != nullptr ? selector_->recording() : feed_.reader().recording_of_part(part());
+}
+
+const Feed& SelectedReader::stopped_feed() const {
+  if (ahead_ != nullptr) ahead_->stop();
+  return feed_;
 }
 
 std::set<std::string> SelectedReader::hosts() const {

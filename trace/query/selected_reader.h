@@ -6,6 +6,7 @@
 
 #include "trace/model/process_table.h"
 #include "trace/query/feed.h"
+#include "trace/query/read_ahead.h"
 #include "trace/query/selection.h"
 
 namespace shmtrace::trace {
@@ -32,7 +33,9 @@ class SelectedReader final : public RecordSource {
   /// Null at the end. The record and its values last until the next call; its class, as long as the reader.
   const Record* next() {
     while (true) {
-      const Record* record = selector_ == nullptr ? feed_.next() : next_selected();
+      const Record* record = ahead_ != nullptr      ? ahead_->next()
+                             : selector_ == nullptr ? feed_.next()
+                                                    : next_selected();
       const auto* event = std::get_if<Event>(record);
       if (event == nullptr || !is_stall(*event->type) || !drops_stalls_) [[likely]]
         return record;
@@ -53,7 +56,9 @@ class SelectedReader final : public RecordSource {
   }
   const std::string& host() const override { return info().host; }
   std::set<std::string> hosts() const;
-  bool is_from_kernel(Origin origin) const override { return feed_.reader().as_recorded(origin).image == 0; }
+  bool is_from_kernel(Origin origin) const override {
+    return feed_.reader().as_recorded(origin, feed_.reader().recording_of_part(part())).image == 0;
+  }
 
   /// Numbers the recordings from 0; the chunks of one share a number. Origins already differ between
   /// recordings, in their `image`. This is for matching by pid and tid alone.
@@ -62,7 +67,7 @@ class SelectedReader final : public RecordSource {
   /// What has been added to the current recording's times, to put them on the common clock.
   uint64_t clock_shift() const { return feed_.reader().shift_of(recording()); }
   /// The trace or the chunk that is being read.
-  const std::string& current_directory() const { return feed_.reader().current_directory(); }
+  const std::string& current_directory() const { return feed_.reader().directory_of_part(part()); }
 
   bool takes_everything() const { return selector_ == nullptr; }
   /// Another reader of the same traces, from the start and with no selection.
@@ -78,10 +83,15 @@ class SelectedReader final : public RecordSource {
  private:
   const Record* next_selected();
   bool is_selected_as_context() const;
+  size_t part() const { return ahead_ != nullptr ? ahead_->part() : feed_.reader().part(); }
+  /// The feed, once no other thread uses it.
+  const Feed& stopped_feed() const;
 
   Feed feed_;
-  bool drops_stalls_;
+  // A cache line apart from the feed, which the second thread writes to.
+  alignas(64) bool drops_stalls_;
   std::unique_ptr<Selector> selector_;
+  std::unique_ptr<ReadAhead> ahead_;  ///< Never together with a selector, which steers the feed.
 };
 
 }  // namespace shmtrace::trace
