@@ -6,6 +6,7 @@
 #ifdef __x86_64__
 
 #include <fmt/core.h>
+#include <sched.h>
 #include <sys/syscall.h>
 
 #include <algorithm>
@@ -36,6 +37,20 @@ constexpr uint64_t kSurveyPeriod = 250 * shm::kMillisecond;
 
 // A process in which nothing has stirred for this long is not worth more patience.
 constexpr uint64_t kLongestStillness = 2 * shm::kSecond;
+// A real-time thread is paused only if no other has come to a safe point for this long.
+constexpr uint64_t kGraceOfRealTime = shm::kSecond;
+
+bool has_real_time_policy(int32_t tid) {
+  const int policy = sched_getscheduler(tid) & ~SCHED_RESET_ON_FORK;
+  return policy == SCHED_FIFO || policy == SCHED_RR || policy == SCHED_DEADLINE;
+}
+
+// The loader does not say why it could not map a library.
+std::string explain_failure(const shm::AttachReply& reply, int32_t tid) {
+  const std::string text(shm::text_of(reply.text));
+  const bool lacks_room = text.find("failed to map") != std::string::npos && thread_status(tid).locks_memory;
+  return lacks_room ? text + "; the process locks its memory, so raise its 'ulimit -l'" : text;
+}
 
 struct Survey {
   explicit Survey(int32_t pid) : image(pid), glibc(image), safe_points(image, glibc) {}
@@ -52,9 +67,8 @@ class Injector {
       : injection_(injection), request_(request) {}
 
   Injected run() {
-    const uint64_t began = shm::monotonic_ns();
-    for (uint64_t now = began;
-         now < std::min(began + injection_.patience_ns, stirred_ns_ + kLongestStillness);
+    for (uint64_t now = began_ns_;
+         now < std::min(began_ns_ + injection_.patience_ns, stirred_ns_ + kLongestStillness);
          now = shm::monotonic_ns()) {
       require_same_image();
       if (survey_ == nullptr || shm::monotonic_ns() - survey_->made_ns > kSurveyPeriod) survey();
@@ -66,7 +80,7 @@ class Injector {
     const auto usual =
         std::ranges::max_element(objections_, {}, [](const auto& entry) { return entry.second; });
     throw PassingRefusal(fmt::format("in {}, none of its threads was at a safe point; they were mostly {}",
-                                     base::format_duration(shm::monotonic_ns() - began),
+                                     base::format_duration(shm::monotonic_ns() - began_ns_),
                                      usual != objections_.end() ? usual->first : "starting or ending"));
   }
 
@@ -91,17 +105,20 @@ class Injector {
     }
   }
 
-  // The threads that the program misses least come first. The main thread often runs its event loop.
+  // The threads that the program misses least come first: of the sleepers, those that have woken least often.
   std::vector<int32_t> candidates() {
-    enum Cost : uint8_t { kSleeper, kSleepingMainThread, kRestartsTimeout, kRunner };
-    std::multimap<Cost, int32_t> found;
+    enum Cost : uint8_t { kSleeper, kRestartsTimeout, kRunner };
+    // The main thread of a young process may be about to run its event loop.
+    constexpr uint64_t kSleepsOfMainThread = 20;
+    std::multimap<std::pair<Cost, uint64_t>, int32_t> found;
     for (const int32_t tid : thread_ids_of(injection_.pid)) {
       const uint64_t now = shm::monotonic_ns();
       Watched& watched = watched_.try_emplace(tid, Watched{now + kWatchTime, {}, 0}).first->second;
+      if (now - began_ns_ < kGraceOfRealTime && has_real_time_policy(tid)) continue;
       const std::optional<SystemCall> call = sleeping_call(tid);
       if (!call) {
         stirred_ns_ = now;
-        if (now >= watched.stoppable_from_ns) found.emplace(kRunner, tid);
+        if (now >= watched.stoppable_from_ns) found.emplace(std::pair(kRunner, 0), tid);
       } else if (kind_of(*call) == CallKind::kTransfer) {
         watched.stoppable_from_ns = now + kWatchTimeOfWriter;
         ++objections_["in a write, which would be cut short"];
@@ -109,8 +126,9 @@ class Injector {
         ++objections_["in a system call that we do not interrupt"];
       } else if (watched.refused_ns == 0 || now - watched.refused_ns > 4 * kSurveyPeriod ||
                  (call != watched.refused_in && call->number != SYS_restart_syscall)) {
-        const Cost plain = tid == injection_.pid ? kSleepingMainThread : kSleeper;
-        found.emplace(restartable_timeout_ns(tid, *call) != 0 ? kRestartsTimeout : plain, tid);
+        const uint64_t sleeps = thread_status(tid).sleeps + (tid == injection_.pid ? kSleepsOfMainThread : 0);
+        found.emplace(
+            std::pair(restartable_timeout_ns(tid, *call) != 0 ? kRestartsTimeout : kSleeper, sleeps), tid);
       }
     }
     std::vector<int32_t> threads;
@@ -140,7 +158,7 @@ class Injector {
     result_.longest_pause_ns = std::max(result_.longest_pause_ns, shm::monotonic_ns() - began);
     warn_of_timeout(tid, restarted_timeout_ns);
     if (!reply || reply->outcome == shm::AttachReply::kBusy) return false;
-    if (reply->outcome != shm::AttachReply::kDone) throw Refusal(std::string(shm::text_of(reply->text)));
+    if (reply->outcome != shm::AttachReply::kDone) throw Refusal(explain_failure(*reply, tid));
     result_.unwritable = reply->unwritable;
     return true;
   }
@@ -193,7 +211,8 @@ class Injector {
   std::unique_ptr<Survey> survey_;
   std::map<int32_t, Watched> watched_;
   std::map<std::string_view, uint64_t> objections_;  // With how often each was met.
-  uint64_t stirred_ns_ = shm::monotonic_ns();        // When a thread was last seen running.
+  uint64_t began_ns_ = shm::monotonic_ns();
+  uint64_t stirred_ns_ = shm::monotonic_ns();  // When a thread was last seen running.
   bool has_warned_of_timeout_ = false;
   Injected result_;
 };

@@ -60,6 +60,8 @@ ThreadStatus thread_status(int32_t tid) {
       status.seccomp_is_strict = number == 1;
     }
     if (key == "Seccomp_filters:") status.seccomp_filters = std::max(status.seccomp_filters, number);
+    if (key == "VmLck:") status.locks_memory = !value.ends_with(" 0 kB");
+    if (key == "voluntary_ctxt_switches:") status.sleeps = shm::leading_number(value);
     if (key == "x86_Thread_features:")
       status.has_shadow_stack = value.find("shstk") != std::string_view::npos;
   }

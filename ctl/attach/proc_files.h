@@ -53,6 +53,8 @@ struct ThreadStatus {
   uint32_t seccomp_filters = 0;  ///< At least 1 under any kind of seccomp.
   bool seccomp_is_strict = false;
   bool has_shadow_stack = false;
+  bool locks_memory = false;
+  uint64_t sleeps = 0;  ///< How often it has given up the CPU.
 };
 ThreadStatus thread_status(int32_t tid);
 

@@ -202,12 +202,14 @@ static void wait_beside_full_stack(void) {
 }
 
 static volatile pid_t sleeper;
+static int naps;  // That it takes first.
 static void* sleep_for_good(void* unused) {
   sigset_t all;
   sigfillset(&all);
   pthread_sigmask(SIG_BLOCK, &all, NULL);
   prctl(PR_SET_NAME, "sleeper");
   sleeper = gettid();
+  for (int i = 0; i < naps; ++i) usleep(100);
   while (unused == NULL) pause();
   return NULL;
 }
@@ -266,6 +268,7 @@ int main(int argc, char** argv) {
   if (strcmp(activity, "fork_during_loads") == 0) fork_during_loads();
   if (strcmp(activity, "exec_when_traced") == 0) exec_when_traced(argv[0]);
   if (strcmp(activity, "epoll_wait+sleeper") == 0) start_sleeper(), activity = "epoll_wait";
+  if (strcmp(activity, "read+napper") == 0) naps = 1000, start_sleeper(), activity = "read";
   if (!ending) wait_in(activity);
   return 0;
 }

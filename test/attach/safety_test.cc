@@ -1,5 +1,9 @@
 // A process that is attached to notices nothing, and one that is in doubt is left alone.
+#include <linux/capability.h>
+#include <sched.h>
+#include <sys/prctl.h>
 #include <sys/ptrace.h>
+#include <sys/resource.h>
 
 #include <algorithm>
 #include <string>
@@ -22,6 +26,20 @@ class Unharmed : public AttachTest {
               });
         },
         "a thread in pause()");
+  }
+  static std::string sleeper_of(const Process& busy) {
+    Args threads = list_directory("/proc/" + busy.pid_text() + "/task");
+    std::erase(threads, busy.pid_text());
+    return threads.at(0);
+  }
+  void expect_sleeper_is_left_alone(const Process& busy) {
+    const auto sleeps = [&] {
+      return between(proc_file(busy.pid(), "task/" + sleeper_of(busy) + "/status"), "\nvoluntary_ctxt", "\n");
+    };
+    wait_until([&] { return contains(proc_file(busy.pid(), "stat"), ") S "); });
+    const std::string before = sleeps();
+    EXPECT_EQ(visit(busy.pid(), {"--locks"}).status, 0);
+    EXPECT_EQ(sleeps(), before);
   }
 };
 
@@ -84,6 +102,21 @@ TEST_F(Unharmed, ATimeOutThatStartsOverIsAvoidedOrWarnedOf) {
   EXPECT_TRUE(contains(said_about("recv"), "a socket's time-out"));
   for (const char* activity : {"epoll_wait+sleeper", "nanosleep", "poll", "read"})
     EXPECT_FALSE(contains(said_about(activity), "time-out")) << activity;
+}
+
+TEST_F(Unharmed, AThreadThatOftenWakesIsPassedOverForAnIdleOne) {
+  Process busy = launch_busy("read+napper");
+  await_sleeper(busy);
+  expect_sleeper_is_left_alone(busy);
+}
+
+TEST_F(Unharmed, ARealTimeThreadIsPassedOver) {
+  Process busy = launch_busy("epoll_wait+sleeper");
+  await_sleeper(busy);
+  const sched_param priority{1};
+  if (sched_setscheduler(std::stoi(sleeper_of(busy)), SCHED_FIFO, &priority) != 0)
+    GTEST_SKIP() << "this user may not use SCHED_FIFO";
+  expect_sleeper_is_left_alone(busy);
 }
 
 TEST_F(Unharmed, AProcessIsNamedAfterItsMainThreadWhicheverWasPaused) {
@@ -218,6 +251,23 @@ TEST_F(Refused, AStaticProgram) {
              "#include <unistd.h>\nint main() { return write(1, \"ready\\n\", 6) + pause(); }\n");
   run_ok({"gcc", "-static", "-o", scratch("idle"), scratch("idle.c")});
   expect_refusal(launch({scratch("idle")}), "it is static");
+}
+
+TEST_F(Refused, AProcessWithNoLockableMemoryLeft) {
+  write_file(scratch("locked.c"), R"(#include <sys/mman.h>
+    #include <sys/prctl.h>
+    #include <unistd.h>
+    int main() {
+      prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
+      return mlockall(MCL_CURRENT | MCL_FUTURE) || write(1, "ready\n", 6) + pause();
+    })");
+  run_ok({"gcc", "-o", scratch("locked"), scratch("locked.c")});
+  const auto as_ordinary_user = [] {
+    prctl(PR_CAPBSET_DROP, CAP_IPC_LOCK);
+    set_limit(RLIMIT_MEMLOCK, 8UL << 20)();
+  };
+  expect_refusal(launch({scratch("locked")}, {.before_exec = as_ordinary_user}), "raise its 'ulimit -l'",
+                 {"--patch", "main"});
 }
 
 TEST_F(Refused, AProgramOfAnotherArchitecture) {
