@@ -221,7 +221,7 @@ void Collector::drain(Followed& process, Round round, Outcome& outcome) {
   progress_.add_times(feed, caught_up_ns_ - std::min(caught_up_ns_, shm::kHeartbeatTimeout));
   for (const std::string& warning : feed.calls().take_warnings()) options_.warn(warning);
   if (const bool has_losses = feed.sink().tally().total_lost() != 0;
-      has_losses || (whole && !scan.pieces.empty())) {
+      has_losses || (whole && (!scan.pieces.empty() || process.dead || round == Round::kLast))) {
     const unsigned ring = feed.file().segment().ring_of(session_) % shm::kMaxRings;
     for (const std::string& warning : runtime_warnings_.take_new(feed.file(), ring, has_losses))
       options_.warn(warning);

@@ -7,6 +7,7 @@
 #include "base/table.h"
 #include "base/units.h"
 #include "collector/drain/snapshot.h"
+#include "collector/runtime_warnings.h"
 #include "ctl/commands/common.h"
 #include "ctl/forensics/last_events.h"
 #include "ctl/forensics/sources.h"
@@ -160,6 +161,8 @@ void show_segment(const InspectArguments& arguments, const shm::SegmentFile& fil
     show_thread(arguments, thread, file.alive_when_opened() ? shm::monotonic_ns() : last.last_ns(),
                 file.process().calendar_offset_ns);
   for (const std::string& warning : last.take_warnings()) log_warning(warning);
+  for (const std::string& warning : collector::RuntimeWarnings().take_new(file, ring, false))
+    log_warning(warning);
   if (const std::string damage = collector::describe_damage(file, last.damaged()); !damage.empty())
     log_warning(damage);
 }

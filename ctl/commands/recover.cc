@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 #include "collector/drain/snapshot.h"
+#include "collector/runtime_warnings.h"
 #include "collector/stream_options.h"
 #include "ctl/commands/common.h"
 #include "ctl/forensics/sources.h"
@@ -51,6 +52,11 @@ int recover(const RecoverArguments& arguments) {
         "snapshot' saves running processes' events");
   }
   collector::clear_output(arguments.output, arguments.force);
+  collector::RuntimeWarnings warnings;
+  for (const collector::RingSource& source : sources) {
+    for (const std::string& warning : warnings.take_new(*source.file, source.ring, false))
+      log_warning(warning);
+  }
   const auto summary =
       collector::write_snapshot(std::move(sources), arguments.output, "recovered", {}, log_warning);
   log_info(fmt::format("{}: {}", count_of(summary.processes, "process", "processes"),

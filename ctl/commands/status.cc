@@ -71,6 +71,7 @@ void add_json(std::string& out, const std::string& directory, const DirectorySta
         .add("ring_fill", process.ring_fill)
         .add("unread", process.unread);
     add_texts(object, "own_rules", process.own_rules);
+    if (process.ring_memory != 0) object.add("ring_memory", process.ring_memory);
   });
   line.add("processes_running", all.running).add("processes_dead", all.dead);
   line.add("processes_untraced", all.untraced).add("evicted", all.evicted).add("refused", all.refused);
@@ -106,6 +107,12 @@ std::string collector_text(uid_t owner, const SessionStatus& status) {
   if (status.collector == CollectorState::kNone) return "none, so " + snapshot_advice(owner, status.session);
   return "died while writing to " + output +
          (status.error.empty() ? "" : ": " + base::escape_text(status.error));
+}
+
+std::string fixed_memory_text(const ProcessRow& process) {
+  if (process.ring_memory == 0) return {};
+  return fmt::format(", {} for all its rings{}", base::format_size(process.ring_memory),
+                     process.is_locked ? " under 'ulimit -l'" : "");
 }
 
 void add_session(std::string& out, uid_t owner, const SessionStatus& status) {
@@ -158,6 +165,7 @@ void add_session(std::string& out, uid_t owner, const SessionStatus& status) {
              fmt::format("{} {}{}: ring at {}, {} in memory", process.pid, base::escape_text(process.name),
                          process.running ? "" : " (dead)", percent(process.ring_fill),
                          format_count(process.unread)) +
+                 fixed_memory_text(process) +
                  (process.own_rules.empty()
                       ? ""
                       : ", SHMTRACE_ENABLE=" + base::escape_text(base::join(process.own_rules, ","))));

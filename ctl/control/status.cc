@@ -93,7 +93,8 @@ void count_ring(const shm::SegmentFile& file, SessionStatus& status) {
   status.processes.push_back(
       {file.visible_pid(), std::string(shm::text_of(file.process().name)), file.alive_when_opened(),
        census.fill, census.unread,
-       split_patterns(has_own_rules ? file.segment().text(file.process().own_rules) : "")});
+       split_patterns(has_own_rules ? file.segment().text(file.process().own_rules) : ""),
+       file.header().report.ring_memory.load(), file.header().report.locked.load() != 0});
   if (file.header().rings[ring].progress.described.load() == 0) ++status.processes_seen;
   status.unread += census.unread;
   status.ring_fill = std::max(status.ring_fill, census.fill);

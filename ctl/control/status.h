@@ -31,6 +31,8 @@ struct ProcessRow {
   double ring_fill = 0;
   uint64_t unread = 0;
   std::vector<std::string> own_rules;  ///< The patterns of its SHMTRACE_ENABLE, if that is for this session.
+  uint64_t ring_memory = 0;            ///< All that its rings can have, if that is fixed; else 0.
+  bool is_locked = false;              ///< It locks its memory under a limit.
 };
 
 struct SessionStatus {

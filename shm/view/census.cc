@@ -38,7 +38,8 @@ Census take_census(const SegmentFile& file, unsigned ring) {
     const uint64_t written = reader.ring().progress.unnumbered[cause].load();
     census.lost[cause] += std::max(reader.ring().unnumbered[cause].load(), written) - written;
   }
-  const uint64_t budget = std::max<uint64_t>(reader.ring().settings.load().budget(), 1);
+  uint64_t budget = std::max<uint64_t>(reader.ring().settings.load().budget(), 1);
+  if (const uint64_t memory = file.header().report.ring_memory.load()) budget = std::min(budget, memory);
   census.fill = std::min(static_cast<double>(bytes) / static_cast<double>(budget), 1.0);
   census.damaged = reader.damaged();
   return census;

@@ -112,6 +112,18 @@ TEST_F(LockedTest, FlightRecorderKeepsTheNewestEventsAndTakesAFilter) {
   EXPECT_EQ(trace.count("locker:event") + trace.lost, 2 * kEventsOfOneEmit - 50'000);
 }
 
+TEST_F(LockedTest, EveryToolTellsOfTheLimit) {
+  const char* warning = "locks its memory under a limit, so all its rings have 640 KiB";
+  EXPECT_TRUE(contains(record_ok({}, {program("locker"), "lock"}, as_ordinary_user()).err, warning));
+  shmtrace_ok({"enable", "locker:event"});
+  run_ok({program("locker"), "lock", "emit", "emit"}, as_ordinary_user());
+  EXPECT_TRUE(contains(shmtrace_ok({"status"}).out, "640 KiB for all its rings under 'ulimit -l'"));
+  EXPECT_GT(shmtrace_json({"status"}).at(0)["ring_fill"].number(), 0.5);
+  const std::string pid = shmtrace_json({"inspect"}).at(0)["pid"].text();
+  EXPECT_TRUE(contains(shmtrace_ok({"inspect", pid}).err, warning));
+  EXPECT_TRUE(contains(shmtrace_ok({"recover", "-o", scratch("recovered")}).err, warning));
+}
+
 TEST_F(LockedTest, ThreadsThatStartAfterABusyOneAllFindRoom) {
   const Recording recording =
       record_ok({}, {program("locker"), "emit", "lock", "emit", "crowd"}, as_ordinary_user());
