@@ -2,6 +2,7 @@
 #include "trace/symbols/function_patterns.h"
 
 #include <algorithm>
+#include <filesystem>
 #include <stdexcept>
 
 #include "shm/filter/glob.h"
@@ -20,6 +21,14 @@ bool matches_path(std::string_view glob, std::string_view path) {
     if (shm::glob_match(glob, path)) return true;
   }
   return false;
+}
+
+// Whether `name` is a link to the module, in its folder or by an absolute path. A program's path is the one
+// that links lead to, and users know it by the name that they type.
+bool is_link_to(const std::string& name, const std::filesystem::path& module) {
+  std::error_code missing;
+  return module.has_parent_path() &&
+         std::filesystem::equivalent(module.parent_path() / name, module, missing);
 }
 
 }  // namespace
@@ -67,7 +76,7 @@ Verdict FunctionPatterns::apply(Verdict verdict, Matches matches) {
 Verdict FunctionPatterns::judge_module(const ModuleSymbols& module) {
   const std::string path = normal_path(module.path());
   return apply(Verdict::kPlain, [&](const Pattern& pattern) {
-    return pattern.for_modules && matches_path(pattern.path_glob, path);
+    return pattern.for_modules && (matches_path(pattern.path_glob, path) || is_link_to(pattern.glob, path));
   });
 }
 
