@@ -177,11 +177,14 @@ TEST_F(BreakdownTest, ABadFieldOrPercentileIsNamedWithTheNearestGoodOne) {
                        "--by is for the report of spans"));
 }
 
-TEST_F(BreakdownTest, AChosenFunctionIsNotCalledAFlood) {
+TEST_F(BreakdownTest, AChosenFunctionOrTheTopRowIsNotCalledAFlood) {
   {
     TraceMaker maker({.directory = dir()}, kStart, 1, kMain);
-    for (uint64_t ns = 0; ns < 12'000; ns += 2) maker.enter(ns, "tiny").leave(ns + 1, "tiny");
+    for (uint64_t ns = 0; ns < 24'000; ns += 4)
+      maker.enter(ns, "command").enter(ns + 1, "tiny").leave(ns + 2, "tiny").leave(ns + 3, "command");
+    maker.enter(24'000, "tiny").leave(24'001, "tiny");
   }
+  EXPECT_FALSE(contains(shmtrace_ok({"report", dir()}).err, "command"));
   EXPECT_TRUE(contains(shmtrace_ok({"report", dir()}).err, "--hide 'tiny'"));
   EXPECT_EQ(shmtrace_ok({"report", "-e", "tiny", dir()}).err, "");
 }

@@ -19,10 +19,12 @@ std::vector<const TimeRow*> flooders(const TimeReport& report) {
   constexpr uint64_t kTinyNs = 1000;
   constexpr size_t kFew = 8;
   constexpr uint64_t kLeastShare = 50;  // A function must make at least 1/50 of the events.
+  // The row with the most time is the one that the user came for, however short its usual call.
+  const auto top = std::ranges::max_element(report.rows, {}, &TimeRow::total_ns);
   std::vector<const TimeRow*> tiny;
   for (const TimeRow& row : report.rows) {
-    if (row.key.kind == RowKey::Kind::kFunction && 2 * row.calls * kLeastShare >= report.events &&
-        row.durations.percentile(trace::kP50) < kTinyNs)
+    if (&row != &*top && row.key.kind == RowKey::Kind::kFunction &&
+        2 * row.calls * kLeastShare >= report.events && row.durations.percentile(trace::kP50) < kTinyNs)
       tiny.push_back(&row);
   }
   std::stable_sort(tiny.begin(), tiny.end(),
