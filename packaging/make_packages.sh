@@ -57,7 +57,7 @@ Architecture: $architecture
 Maintainer: The shmtrace authors
 Installed-Size: $(du -sk --apparent-size $root/usr | cut -f 1)
 Depends: ${depends#shlibs:Depends=}
-Suggests: babeltrace2, bash-completion, pkg-config
+Suggests: babeltrace2, bash-completion, man-db, pkg-config
 Section: devel
 Priority: optional
 Description: user-space tracer for C and C++ programs

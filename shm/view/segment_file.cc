@@ -84,7 +84,12 @@ SegmentFile::SegmentFile(int directory, std::string name, int fd, const SegmentH
 
 std::string SegmentFile::command_line() const {
   std::string line;
-  for (std::string_view rest = segment_.text(process_.command_line); !rest.empty();) {
+  std::string_view rest = segment_.text(process_.command_line);
+  // A program that has rewritten its title has padded it with NULs, which are no arguments.
+  constexpr size_t kLeastPadding = 8;
+  if (const size_t end = rest.find_last_not_of('\0') + 1; rest.size() - end >= kLeastPadding)
+    rest = rest.substr(0, end);
+  while (!rest.empty()) {
     const std::string_view argument = take_until(rest, '\0');
     if (!line.empty()) line += ' ';
     if (!argument.empty() && argument.find_first_of(" \t\n'\"\\") == std::string_view::npos) {
