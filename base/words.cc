@@ -16,6 +16,15 @@ std::string list_of(const std::vector<std::string>& words, std::string_view conj
   return fmt::format("{} {} {}", join({words.begin(), words.end() - 1}, ", "), conjunction, words.back());
 }
 
+std::string few_of(std::vector<std::string> words) {
+  constexpr size_t kMostNamed = 4;
+  if (const size_t count = words.size(); count > kMostNamed) {
+    words.resize(kMostNamed - 1);
+    words.push_back(fmt::format("{} more", count - words.size()));
+  }
+  return list_of(words, "and");
+}
+
 std::string shell_quoted(std::string_view text) {
   std::string quoted = "'";
   for (const char c : text) c == '\'' ? quoted += "'\\''" : quoted += c;

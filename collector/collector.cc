@@ -201,6 +201,7 @@ void Collector::drain(Followed& process, Round round, Outcome& outcome) {
       options_.warn(warning);
   }
   if (has_news) feed.describe(process.dead || round == Round::kLast, time_before_unread(feed));
+  if (options_.unpatched != nullptr) note_unpatched(feed);
   feed.write_events(scan);
   if (!scan.pieces.empty()) heartbeat_.beat();
   outcome.delivered |= std::any_of(scan.pieces.begin(), scan.pieces.end(),
@@ -231,6 +232,13 @@ void Collector::drain(Followed& process, Round round, Outcome& outcome) {
   const std::string damage = describe_damage(feed.file(), feed.decoder().damaged());
   process.damage_reported = !damage.empty();
   if (process.damage_reported) options_.warn(damage);
+}
+
+// Once for each chunk, since a chunk may be read alone.
+void Collector::note_unpatched(ProcessFeed& feed) {
+  if (std::exchange(unpatched_chunk_, writer_.chunk()) != writer_.chunk()) unpatched_noted_ = 0;
+  const auto unnoted = std::span(*options_.unpatched).subspan(unpatched_noted_);
+  if (!unnoted.empty() && feed.note_unpatched(unnoted)) unpatched_noted_ += unnoted.size();
 }
 
 // Returns a time for a new chunk's state dump. It must be before all unread events, also one whose writer was

@@ -22,6 +22,7 @@ struct CollectorOptions {
   std::span<const std::unique_ptr<KernelFeed>> kernel_feeds{};
   /// Called for each process in each round, to answer what it asks.
   std::function<void(const shm::SegmentFile&, Heartbeat&)> on_round{};
+  const std::vector<Unpatched>* unpatched = nullptr;  ///< If not null, it only ever grows.
 };
 
 /// Single-threaded. Its methods throw if the trace cannot be written, which leaves it readable up to the last
@@ -69,6 +70,7 @@ class Collector {
   bool work(uint64_t max_sleep_ns);
   Outcome run_round(Round round);
   void drain(Followed& process, Round round, Outcome& outcome);
+  void note_unpatched(ProcessFeed& feed);
   uint64_t time_before_unread(ProcessFeed& feed) const;
   void commit(Round round);
   void flush(Round round);
@@ -97,8 +99,10 @@ class Collector {
   uint64_t next_poll_ns_ = 0;
   uint64_t next_directory_check_ns_ = 0;
   uint64_t last_delivery_ns_ = 0;
-  uint64_t caught_up_ns_ = 0;  // Every event from before this time is in the trace.
-  uint32_t evicted_ = 0;       // LiveHeader::evicted, as far as it has been reported.
+  uint64_t caught_up_ns_ = 0;     // Every event from before this time is in the trace.
+  uint64_t unpatched_chunk_ = 0;  // The chunk that has notes of the first `unpatched_noted_` places.
+  size_t unpatched_noted_ = 0;
+  uint32_t evicted_ = 0;  // LiveHeader::evicted, as far as it has been reported.
   bool session_exists_ = true;
 };
 

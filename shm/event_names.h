@@ -20,6 +20,7 @@ inline constexpr char kModuleUnload[] = "shmtrace:module_unload";
 inline constexpr char kFreesMissed[] = "shmtrace:frees_missed";
 inline constexpr char kFiltered[] = "shmtrace:filtered";
 inline constexpr char kFibers[] = "shmtrace:fibers";
+inline constexpr char kUnpatched[] = "shmtrace:unpatched";
 inline constexpr char kProfiling[] = "shmtrace:profiling";
 inline constexpr char kStateOverflow[] = "shmtrace:state_overflow";
 /// A span, on a thread that waited for a tool.

@@ -83,6 +83,11 @@ void Notes::filtered(uint64_t time, std::string_view marker) {
 
 void Notes::fibers(uint64_t time) { write(time, shm::names::kFibers, {}); }
 
+void Notes::unpatched(uint64_t time, const Unpatched& place) {
+  write(time, shm::names::kUnpatched,
+        {{"name", kString, text(place.name)}, {"reason", kString, text(place.reason)}});
+}
+
 void Notes::profiling(uint64_t time, uint64_t rate_hz, bool includes_kernel, std::string_view off_cpu) {
   write(time, shm::names::kProfiling,
         {{"rate_hz", kU32, number(rate_hz)},

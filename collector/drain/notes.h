@@ -12,6 +12,12 @@ namespace shmtrace::collector {
 enum class ModuleNote : uint8_t { kDump, kLoad, kUnload };
 
 /// Writes to a run that the caller has begun.
+/// A function, a probe or a USDT site that the user chose, but that some process runs without a patch.
+struct Unpatched {
+  std::string name;
+  std::string_view reason;
+};
+
 class Notes {
  public:
   explicit Notes(trace::TraceWriter& writer) : writer_(writer) {}
@@ -27,6 +33,7 @@ class Notes {
   void frees_missed(uint64_t time);
   void filtered(uint64_t time, std::string_view marker);
   void fibers(uint64_t time);
+  void unpatched(uint64_t time, const Unpatched& place);
   void profiling(uint64_t time, uint64_t rate_hz, bool includes_kernel, std::string_view off_cpu);
   void state_overflow(uint64_t time, uint64_t count);
   void stall(uint64_t begin, uint64_t end);

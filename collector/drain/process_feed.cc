@@ -163,6 +163,16 @@ void ProcessFeed::check_fibers() {
   write_notes(file_->process().identity.pid, [&](Notes& notes) { notes.fibers(time); });
 }
 
+bool ProcessFeed::note_unpatched(std::span<const Unpatched> places) {
+  if (described_ != writer_.chunk() || departed_) return false;
+  write_notes(file_->process().identity.pid, [&](Notes& notes) {
+    for (const Unpatched& place : places) notes.unpatched(std::max(described_ns_, decoder_.last_ns()), place);
+  });
+  // Store the same value again: the collector commits a round only if it has a progress word.
+  advance(decoder_.reader().ring().progress.described, described_);
+  return true;
+}
+
 void ProcessFeed::check_preloads() {
   const bool frees_missed = preloads_.frees_newly_missed(stacks_.first_allocation_ns());
   const std::vector<std::string> filtered = preloads_.newly_filtered();

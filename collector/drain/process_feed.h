@@ -30,6 +30,8 @@ class ProcessFeed {
   void describe(bool last_chance, uint64_t chunk_began = 0);
   bool ever_described() const { return described_ != 0; }
   bool has_module_news() const { return file_->header().module_changes.load() > module_changes_; }
+  /// Writes a note for each. False, with nothing written, unless the process is in the current chunk.
+  bool note_unpatched(std::span<const Unpatched> places);
 
   shm::Scan scan(const shm::ScanOptions& options = {});
   void write_events(const shm::Scan& scan);

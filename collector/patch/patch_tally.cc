@@ -7,6 +7,7 @@
 
 #include "base/units.h"
 #include "base/words.h"
+#include "collector/patch/probe_plans.h"
 #include "shm/view/shell_word.h"
 #include "trace/symbols/paths.h"
 
@@ -34,6 +35,14 @@ void PatchTally::add(const PlannedModule& module, std::span<const shm::PatchSite
                                                           : why_none;
     const Key key(tap.entry, tap.address, at < module.names.size() ? module.names[at] : "");
     Result& result = by_module_[module.path][key];
+    const bool is_call = tap.entry == shm::PadEntry::kCall;
+    if (result.refusal == Refusal::kNone && refusal != Refusal::kNone &&
+        !(is_call && is_of_module(refusal))) {
+      const char* group = tap.entry == shm::PadEntry::kProbe ? kProbeGroup : "";
+      unpatched_.push_back(
+          {is_call ? module.symbols->function_at(tap.address).name : group + module.names[at],
+           explain(refusal)});
+    }
     result.is_done |= refusal == Refusal::kNone;
     result.refusal = std::max(result.refusal, refusal);
     has_patched_any_ |= refusal == Refusal::kNone;
@@ -96,17 +105,12 @@ std::vector<std::string> PatchTally::warnings() const {
       }
     }
   }
-  constexpr size_t kMostNamed = 4;
   std::vector<std::string> lines;
   for (const auto& [refusal, things] : left) {
     // Nearly any glob matches something of the system's too.
     if (has_patched_calls && refusal == Refusal::kSystem) continue;
-    std::vector<std::string> named(things.begin(), things.end());
-    if (named.size() > kMostNamed) {
-      named.resize(kMostNamed - 1);
-      named.push_back(fmt::format("{} more", things.size() - named.size()));
-    }
-    lines.push_back(fmt::format("did not patch {}: {}", base::list_of(named, "and"), explain(refusal)));
+    lines.push_back(
+        fmt::format("did not patch {}: {}", base::few_of({things.begin(), things.end()}), explain(refusal)));
   }
   if (missed_ != 0) {
     lines.push_back(fmt::format(

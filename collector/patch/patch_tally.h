@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "collector/drain/notes.h"
 #include "collector/patch/planner.h"
 
 namespace shmtrace::collector {
@@ -21,6 +22,8 @@ class PatchTally {
   std::string summary() const;
   bool has_patched_any() const { return has_patched_any_; }
   std::vector<std::string> warnings() const;
+  /// In the order in which they were found. Of a module that is refused as a whole, only probes are listed.
+  const std::vector<Unpatched>& unpatched() const { return unpatched_; }
   /// Whether a one-byte jump had nowhere to land.
   bool lacks_landing() const { return lacks_landing_; }
 
@@ -33,6 +36,7 @@ class PatchTally {
   };
 
   std::map<std::string, std::map<Key, Result>> by_module_;
+  std::vector<Unpatched> unpatched_;
   uint64_t missed_ = 0;
   bool has_patched_any_ = false;
   bool lacks_landing_ = false;

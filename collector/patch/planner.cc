@@ -35,6 +35,11 @@ bool is_start_up_code(const CodeFunction& function) {
                                                  std::ranges::count(kNames, function.symbol->name) != 0);
 }
 
+// What shmtrace.h adds to a program.
+bool is_of_our_headers(const CodeFunction& function) {
+  return function.symbol != nullptr && function.symbol->name.find("shmtrace_i_") != std::string::npos;
+}
+
 }  // namespace
 
 // A module, while it is being planned.
@@ -174,6 +179,7 @@ void Planner::add_calls(Module& module, PlannedModule& planned) {
   if (module.refusal() != Refusal::kNone && named.empty())
     return planned.taps.push_back({.entry = shm::PadEntry::kCall, .address = 0, .refusal = module.refusal()});
 
+  planned.symbols = module.symbols();
   std::vector<Tap> calls;
   std::vector<Tap> start_up;
   for (const CodeFunction& function : module.code().functions()) {
@@ -181,6 +187,7 @@ void Planner::add_calls(Module& module, PlannedModule& planned) {
     const bool is_named = named.contains(function.range.begin);
     if (verdict == shm::Verdict::kHidden || (verdict != shm::Verdict::kRoot && !is_named)) continue;
     if (function.refusal == Refusal::kPart || (request_.records_hooks && function.calls_hooks)) continue;
+    if (is_of_our_headers(function)) continue;
     (is_start_up_code(function) ? start_up : calls)
         .push_back({.entry = shm::PadEntry::kCall,
                     .address = function.range.begin,

@@ -38,6 +38,7 @@ struct PlannedModule {
   std::vector<Tap> taps;
   std::vector<std::string>
       names;  ///< For each probe and USDT site, which come first: its function's, or "PROVIDER:NAME".
+  std::shared_ptr<trace::ModuleSymbols> symbols{};  ///< Set if a tap is a call.
 };
 
 class Planner {

@@ -27,7 +27,8 @@ Recording::Recording(Sessions& sessions, const RecordingRequest& request,
       collector::CollectorOptions{
           request.output, request.rotation, false, request.reaps, base::log_warning,
           [observe = std::move(observe)](collector::ProcessFeed& feed) { observe(feed.file()); },
-          request.patterns, request.kernel_feeds, serve_patches});
+          request.patterns, request.kernel_feeds, serve_patches,
+          request.patcher != nullptr ? &request.patcher->tally().unpatched() : nullptr});
   waking_.emplace(sessions.directory().control().live_of(session.id));
   const std::vector<shm::Unreached> unreached = transaction.commit();
   // A command has yet to start, so no process that is running now matters to its recording.

@@ -97,7 +97,7 @@ TEST_F(AtScale, FourFifthsOfAPiesFunctionsArePatchedLive) {
 
   std::string all = between(between(recorded.err, "shmtrace: patched ", "\n"), " of ", " functions");
   std::erase(all, ',');
-  EXPECT_TRUE(contains(recorded.err, "what was not patched is in no report"));
+  EXPECT_TRUE(contains(recorded.err, "more can be patched if the program is recorded as a command"));
   EXPECT_GE(patched * 100, std::stoul(all) * 80);
   print_figure(std::to_string(patched) + " of redis-server's " + all +
                " functions patched live (target: 80%); pause: " + between(recorded.err, "paused for ", "\n"));

@@ -1,5 +1,6 @@
 // What --patch moves, what it leaves alone, and how it says so.
 
+#include <filesystem>
 #include <random>
 
 #include "test/patch/patch_fixture.h"
@@ -52,6 +53,34 @@ TEST_F(ShapesTest, TheSummaryCountsAndListSaysWhyNot) {
       contains(recording.err,
                "patched 1 of 6 functions; to see why not the others: shmtrace list --functions " + app));
   EXPECT_TRUE(contains(recording.err, "matches 's_tinny'; did you mean 's_tiny'?"));
+}
+
+TEST_F(ShapesTest, ReportsAndGatesKnowWhatWasNotPatched) {
+  const std::string trace =
+      record_ok({"--patch", "r_s*", "--patch", "s_tiny"}, {build("shapes.c")}).directory;
+  const Trace read = read_trace(trace);
+  EXPECT_EQ(read.only("shmtrace:unpatched").string("name"), "r_spin");
+  EXPECT_EQ(read.only("shmtrace:unpatched").string("reason"), "a loop in it jumps to its first instruction");
+  for (const Args& selection : {Args{}, Args{"-e", "s_tiny", "--from", "-1us"}})
+    EXPECT_TRUE(
+        contains(shmtrace_ok(concat({"report", trace}, selection)).err, "calls of r_spin are missing"));
+  EXPECT_TRUE(contains(shmtrace_ok({"report", "--html", "-", trace}).out, R"("unpatched":"r_spin")"));
+
+  EXPECT_EQ(shmtrace({"report", "--fail-if", "s_* max > 1h", trace}).status, 0);
+  EXPECT_EQ(shmtrace({"report", "--fail-if", "* calls > 0", trace}).status, 3);
+  const Result gate = shmtrace({"report", "--fail-if", "* max > 1h", trace});
+  EXPECT_EQ(gate.status, 1);
+  EXPECT_TRUE(contains(gate.err, "it names r_spin, which could not be patched"));
+}
+
+TEST_F(ShapesTest, AModuleIsAlsoKnownByALinkToIt) {
+  const std::filesystem::path app = build("shapes.c");
+  const std::string link = app.parent_path() / "other-name";
+  std::filesystem::create_symlink(app.filename(), link);
+  const Recording recording = record_ok({"--patch", "module:other-name", "--patch", "module:absent"}, {link});
+  EXPECT_TRUE(contains(shmtrace_ok({"report", recording.directory}).out, "s_tiny"));
+  EXPECT_FALSE(contains(recording.err, "matches 'module:other-name'"));
+  EXPECT_TRUE(contains(recording.err, "matches 'module:absent'"));
 }
 
 TEST_F(ShapesTest, ListTakesARunningProcessAndNamesBadInput) {

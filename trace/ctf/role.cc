@@ -32,6 +32,7 @@ constexpr RoleRow kRoles[] = {
     {Role::kFreesMissed, "frees_missed", shm::names::kFreesMissed},
     {Role::kFiltered, "filtered", shm::names::kFiltered},
     {Role::kFibers, "fibers", shm::names::kFibers},
+    {Role::kUnpatched, "unpatched", shm::names::kUnpatched},
     {Role::kProfiling, "profiling", shm::names::kProfiling},
     {Role::kOtherNote, "other_note"},
     {Role::kStall, "stall", shm::names::kStall},

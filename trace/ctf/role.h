@@ -31,6 +31,7 @@ enum class Role : uint8_t {
   kFreesMissed,
   kFiltered,
   kFibers,
+  kUnpatched,
   kProfiling,
   kOtherNote,
   // The beginning or the end of a span in which a thread waited for a tool.

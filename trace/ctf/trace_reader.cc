@@ -174,8 +174,14 @@ struct TraceReader::State {
       record = has_record && lane->time() < turn_ends ? lane->record() : change_lane();
     } while (record != nullptr && (seams.is_repeat(*record, current.part) ||
                                    (joined.is_used() && joined.holds_back(*record, current.part))));
-    if (const auto* event = std::get_if<Event>(record)) saw_fibers |= event->type->role == Role::kFibers;
+    if (const auto* event = std::get_if<Event>(record)) learn_from(*event);
     return record;
+  }
+
+  void learn_from(const Event& event) {
+    saw_fibers |= event.type->role == Role::kFibers;
+    if (event.type->role == Role::kUnpatched && !event.values.empty())
+      unpatched.emplace(std::string_view(event.values[0].data, event.values[0].size));
   }
 
   void refresh() {
@@ -204,6 +210,7 @@ struct TraceReader::State {
   uint64_t turn_ends = 0;  ///< Before this time, the current lane goes first.
   uint64_t horizon = UINT64_MAX;
   bool saw_fibers = false;
+  std::set<std::string> unpatched;
   uint64_t total_bytes = 0;
   uint64_t closed_bytes = 0;
 };
@@ -241,16 +248,22 @@ const EventClass& TraceReader::intern(EventClass type) {
 
 bool TraceReader::saw_fibers() const { return state_->saw_fibers; }
 
+const std::set<std::string>& TraceReader::unpatched() const { return state_->unpatched; }
+
 uint32_t TraceReader::recording_count() const { return uint32_t(state_->parts.recordings().size()); }
 
-uint32_t TraceReader::recording() const {
-  return state_->parts.size() == 0 ? 0 : state_->parts[state_->current.part].recording;
+size_t TraceReader::part() const { return state_->current.part; }
+
+uint32_t TraceReader::recording_of_part(size_t part) const {
+  return state_->parts.size() == 0 ? 0 : state_->parts[part].recording;
 }
+
+const std::string& TraceReader::directory_of_part(size_t part) const { return state_->parts[part].directory; }
 
 uint32_t TraceReader::recording_of(Origin origin) const { return state_->parts.recording_of(origin); }
 
-Origin TraceReader::as_recorded(Origin origin) const {
-  origin.image ^= state_->parts.recordings()[recording()].image_mask;
+Origin TraceReader::as_recorded(Origin origin, uint32_t recording) const {
+  origin.image ^= state_->parts.recordings()[recording].image_mask;
   return origin;
 }
 

@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -99,6 +100,8 @@ class TraceReader {
   const std::vector<std::string>& warnings() const;
   /// Whether a note has said that traced functions ran on fibers.
   bool saw_fibers() const;
+  /// The functions and probes that, by the notes so far, were chosen but could not be patched.
+  const std::set<std::string>& unpatched() const;
 
  private:
   struct State;

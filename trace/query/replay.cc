@@ -35,7 +35,7 @@ std::optional<std::string_view> state_after(const Event& event) {
 bool is_bookkeeping(Role role) {
   using enum Role;
   return role == kThreadName || role == kModule || role == kStatedumpStart || role == kStatedumpEnd ||
-         role == kProfiling;
+         role == kUnpatched || role == kProfiling;
 }
 
 /// One NaN or infinity would leave a viewer with no scale for the whole track.

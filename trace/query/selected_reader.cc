@@ -1,7 +1,10 @@
 // Joins a Feed to a Selector, and logs what they found amiss.
 #include "trace/query/selected_reader.h"
 
+#include <fmt/core.h>
+
 #include "base/log.h"
+#include "base/words.h"
 #include "trace/query/selector.h"
 
 namespace shmtrace::trace {
@@ -45,9 +48,14 @@ int SelectedReader::finish() {
   if (selector_ != nullptr) {
     for (const std::string& miss : selector_->misses()) base::log_warning(miss);
   }
-  for (const std::string& overlap : feed_.overlaps().warnings()) base::log_warning(overlap);
+  for (const std::string& overlap : stopped_feed().overlaps().warnings()) base::log_warning(overlap);
   if (feed_.reader().saw_fibers())
     base::log_warning("traced functions ran on fibers, so their callers and durations may be wrong");
+  if (!unpatched().empty()) {
+    base::log_info(
+        fmt::format("calls of {} are missing, as they could not be patched; 'shmtrace print -e {}' says why",
+                    base::few_of({unpatched().begin(), unpatched().end()}), shm::names::kUnpatched));
+  }
   const std::vector<std::string>& warnings = feed_.reader().warnings();
   for (const std::string& warning : warnings) base::log_warning(warning);
   return warnings.empty() ? 0 : 1;

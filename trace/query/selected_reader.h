@@ -71,10 +71,12 @@ class SelectedReader final : public RecordSource {
 
   bool takes_everything() const { return selector_ == nullptr; }
   /// Another reader of the same traces, from the start and with no selection.
-  std::unique_ptr<TraceReader> unselected() const { return feed_.reader().again(); }
+  std::unique_ptr<TraceReader> unselected() const { return stopped_feed().reader().again(); }
 
   /// Whether anything was skipped as damaged or missing. Final once next() has returned null.
-  bool is_damaged() const { return !feed_.reader().warnings().empty(); }
+  bool is_damaged() const { return !stopped_feed().reader().warnings().empty(); }
+  /// See TraceReader::unpatched(). Final once next() has returned null.
+  const std::set<std::string>& unpatched() const { return stopped_feed().reader().unpatched(); }
 
   /// Call it after the output. Logs what the selection named but the traces lack, traces that overlap, and
   /// what was skipped as damaged. Returns the exit status, which is 1 if a trace is damaged.

@@ -99,9 +99,7 @@ class PatchSource final : public Source {
     if (const std::string summary = patcher_->tally().summary(); !summary.empty())
       (patcher_->tally().has_patched_any() ? base::log_info : base::log_warning)(summary);
     if (target.attaches && patcher_->tally().lacks_landing()) {
-      base::log_info(
-          "what was not patched is in no report, though it may have run; more can be patched if the program "
-          "is recorded as a command");
+      base::log_info("more can be patched if the program is recorded as a command");
     }
   }
 

@@ -276,6 +276,7 @@ Row summary_data(PageRun& run) {
   }
   data.add("losses", losses).add("stalls", trouble_row(run.stalls, run.axis)).add("unpaired", run.unpaired);
   data.add("damaged", run.reader.is_damaged()).add("groups_overflowed", run.groups.has_overflowed());
+  data.add("unpatched", some_of(run.reader.unpatched()));
   std::vector<Row> killed;
   killed.reserve(run.killed.size());
   for (const Killed& process : run.killed)

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "base/suggest.h"
+#include "base/words.h"
 #include "ctl/report/analysis.h"
 #include "trace/query/criteria.h"
 #include "trace/symbols/function_patterns.h"
@@ -84,6 +85,16 @@ class Trial {
         obstacle_ = fmt::format("{} lacks {}; save it with --percentiles {}", run.name, rule_.figure,
                                 rule_.figure.substr(1));
       }
+    }
+    std::vector<std::string> unpatched;
+    std::ranges::copy_if(run.unpatched, std::back_inserter(unpatched), [&](const std::string& name) {
+      return trace::matches_name(rule_.pattern, name, true);
+    });
+    if (!unpatched.empty()) {
+      obstacle_ =
+          fmt::format("it names {}, which could not be patched in {}; narrow the rule, or record with --hide",
+                      base::few_of(unpatched), run.name);
+      return;
     }
     if (found) return;
     obstacle_ = fmt::format("no {} selected in {} matches '{}'{}",

@@ -141,6 +141,7 @@ class TimeAnalysis final : public Analysis {
     run.rows.insert(run.rows.end(), trace.report.rows.begin(), trace.report.rows.end());
     run.lost = trace.report.lost;
     run.is_incomplete = trace.report.has_gaps || trace.reader.is_damaged();
+    run.unpatched = trace.reader.unpatched();
   }
 
   /// Throws if no run has a field of --by, since the rows would pass for an answer.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 
 #include "ctl/report/breakdown.h"
 
@@ -59,6 +60,7 @@ struct RunFigures {
   uint64_t lost = 0;
   bool is_incomplete =
       false;  ///< It has gaps or damage. The number of events that those took may be unknown.
+  std::set<std::string> unpatched{};  ///< Functions and probes that may have run without being recorded.
 };
 
 }  // namespace shmtrace::ctl

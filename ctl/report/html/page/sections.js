@@ -36,6 +36,9 @@ function troublesOf(run) {
         `${causes.join(', ')}. ${harm}`, run.losses));
   }
   if (run.damaged) notices.push(notice('bad', 'The trace is damaged.', 'Parts of it could not be read.'));
+  if (run.unpatched !== '') {
+    notices.push(notice('warn', 'Some functions could not be patched.', `Calls of ${run.unpatched} are missing.`));
+  }
   const {stalls} = run;
   if (stalls.times > 0) {
     notices.push(notice('warn', `Threads stalled for ${formatDuration(stalls.amount)}.`,

@@ -109,6 +109,7 @@
  * @property {number} killed_count
  * @property {boolean} filtered
  * @property {boolean} damaged
+ * @property {string} unpatched Names the chosen functions that could not be patched; empty if there are none.
  * @property {boolean} groups_overflowed
  * @property {boolean} coroutines
  * @property {boolean} heap_estimated
