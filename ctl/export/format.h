@@ -23,6 +23,16 @@ class Exporter : public trace::Visitor {
                          bool /*is_estimate*/) {}
   /// Called after the replay, to write what remains.
   virtual void finish() {}
+
+ protected:
+  /// Empties the `text_memo` of each thread to which, or to whose process, the note may give another name.
+  static void clear_outdated_memos(Thread& thread, const Event& note) {
+    const trace::Role role = note.type->role;
+    if (role != trace::Role::kProcessStart && role != trace::Role::kThreadName) return;
+    thread.text_memo.clear();
+    if (role == trace::Role::kThreadName && thread.tid != thread.process->pid) return;
+    for (auto& [tid, each] : thread.process->threads) each.text_memo.clear();
+  }
 };
 
 /// What the width of a frame in a profile stands for.

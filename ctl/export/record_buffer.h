@@ -11,6 +11,9 @@
 
 namespace shmtrace::ctl {
 
+/// Returns the end. std::ranges::copy would go byte by byte.
+inline char* put_text(char* out, std::string_view text) { return std::copy(text.begin(), text.end(), out); }
+
 class RecordBuffer {
  public:
   explicit RecordBuffer(OutputFile& file) : file_(file) { grow(kBatchBytes); }
@@ -22,7 +25,7 @@ class RecordBuffer {
     return end_;
   }
   void end_at(char* end) { end_ = end; }
-  void append(std::string_view bytes) { end_ = std::ranges::copy(bytes, room(bytes.size())).out; }
+  void append(std::string_view bytes) { end_ = put_text(room(bytes.size()), bytes); }
 
   /// Unlike a pointer, an offset outlasts a call of room().
   size_t size() const { return size_t(end_ - bytes_.data()); }

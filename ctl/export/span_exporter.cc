@@ -16,13 +16,7 @@ SpanExporter::SpanExporter(const ExportRequest& request)
       earlier_(request.earlier),
       clock_offset_(uint64_t(request.info.clock_offset_ns)) {}
 
-void SpanExporter::note(Thread& thread, const Event& event) {
-  const trace::Role role = event.type->role;
-  if (role != trace::Role::kProcessStart && role != trace::Role::kThreadName) return;
-  thread.text_memo.clear();
-  if (role == trace::Role::kThreadName && thread.tid != thread.process->pid) return;
-  for (auto& [tid, each] : thread.process->threads) each.text_memo.clear();
-}
+void SpanExporter::note(Thread& thread, const Event& event) { clear_outdated_memos(thread, event); }
 
 uint32_t SpanExporter::add_span(Thread& thread, const Edge& edge) {
   if (spare_numbers_.empty()) {

@@ -254,8 +254,8 @@ uint32_t TraceReader::recording_count() const { return uint32_t(state_->parts.re
 
 size_t TraceReader::part() const { return state_->current.part; }
 
-uint32_t TraceReader::recording_of_part(size_t part) const {
-  return state_->parts.size() == 0 ? 0 : state_->parts[part].recording;
+uint32_t TraceReader::recording() const {
+  return state_->parts.size() == 0 ? 0 : state_->parts[part()].recording;
 }
 
 const std::string& TraceReader::directory_of_part(size_t part) const { return state_->parts[part].directory; }

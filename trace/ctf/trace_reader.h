@@ -48,10 +48,9 @@ class TraceReader {
   uint32_t recording_count() const;
   /// Numbers the trace or the chunk that the current record came from.
   size_t part() const;
-  uint32_t recording_of_part(size_t part) const;
   const std::string& directory_of_part(size_t part) const;
   /// The recording that the current record came from.
-  uint32_t recording() const { return recording_of_part(part()); }
+  uint32_t recording() const;
   /// The one that an origin of this reader's is from.
   uint32_t recording_of(Origin origin) const;
   /// An origin of that recording, with the `image` that the files have.

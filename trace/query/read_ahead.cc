@@ -94,7 +94,7 @@ void ReadAhead::fill(Batch& batch) {
     if (batch.memory == nullptr) batch.memory = std::make_unique<Memory>();
     Memory& memory = *batch.memory;
     memory.texts.release();
-    size_t part = feed_.reader().part();
+    Source source = current_source();
     for (size_t values = 0, text_bytes = 0;
          count < kBatchItems && values < kBatchValues && text_bytes < kBatchTextBytes; ++count) {
       Item& item = memory.items[count];
@@ -103,11 +103,11 @@ void ReadAhead::fill(Batch& batch) {
         batch.is_last = record == nullptr;
         if (batch.is_last) break;
         item.record = *record;
-        part = feed_.reader().part();
+        source = current_source();
         if (auto* event = std::get_if<Event>(&item.record))
           text_bytes += keep_values(*event, &memory.values[values], memory.texts);
       }
-      item.part = part;
+      item.source = source;
       if (const auto* event = std::get_if<Event>(&item.record)) values += event->values.size();
     }
   } catch (...) {

@@ -19,7 +19,7 @@ namespace shmtrace::trace {
 /// owns the feed: the caller may ask its reader only for what never changes, such as info(recording).
 class ReadAhead {
  public:
-  explicit ReadAhead(Feed& feed) : feed_(feed) {}
+  explicit ReadAhead(Feed& feed) : feed_(feed), source_(current_source()) {}
   ~ReadAhead() { stop(); }
 
   /// Whether this process may run on more than one CPU. If not, a second thread only adds work.
@@ -31,12 +31,13 @@ class ReadAhead {
       return nullptr;
     // The other core wrote the batch, so it is not in this one's cache.
     __builtin_prefetch(next_ + kPrefetchedItems);
-    __builtin_prefetch(&next_[kPrefetchedItems].part);
-    part_ = next_->part;
+    __builtin_prefetch(&next_[kPrefetchedItems].source);
+    source_ = next_->source;
     return &next_++->record;
   }
-  /// What TraceReader::part() was for the current record.
-  size_t part() const { return part_; }
+  /// What the TraceReader's were for the current record.
+  size_t part() const { return source_.part; }
+  uint32_t recording() const { return source_.recording; }
 
   /// Ends the second thread. Any further records are decoded by next() itself.
   void stop();
@@ -48,9 +49,13 @@ class ReadAhead {
   static constexpr size_t kBatchTextBytes = size_t{64} << 10;
   static constexpr size_t kPrefetchedItems = 12;
 
+  struct Source {
+    uint32_t part = 0;
+    uint32_t recording = 0;
+  };
   struct Item {
     Record record;
-    size_t part = 0;
+    Source source;
   };
   struct Memory {
     std::array<Item, kBatchItems + kPrefetchedItems> items;
@@ -68,6 +73,7 @@ class ReadAhead {
   void start();
   void fill_batches();
   void fill(Batch& batch);
+  Source current_source() const { return {uint32_t(feed_.reader().part()), feed_.reader().recording()}; }
   Batch& batch_of(size_t number) { return batches_[number % batches_.size()]; }
 
   Feed& feed_;
@@ -84,7 +90,7 @@ class ReadAhead {
   // The caller's place, in a cache line that the second thread does not read.
   alignas(64) const Item* next_ = nullptr;
   const Item* end_ = nullptr;
-  size_t part_ = 0;
+  Source source_;
   const Batch* current_ = nullptr;
 };
 

@@ -163,6 +163,11 @@ class Replay {
   }
 
   void resume(Thread& thread) {
+    if (thread.depth < thread.slices.size()) [[unlikely]]
+      resume_split(thread);
+  }
+
+  [[gnu::noinline]] void resume_split(Thread& thread) {
     while (thread.depth < thread.slices.size()) {
       OpenSlice& slice = thread.slices[thread.depth];
       if (slice.crossings < kMostCrossings) {

@@ -30,7 +30,7 @@ uint64_t SelectedReader::end_time(uint64_t last_record) const {
 }
 
 uint32_t SelectedReader::recording() const {
-  return selector_ != nullptr ? selector_->recording() : feed_.reader().recording_of_part(part());
+  return selector_ != nullptr ? selector_->recording() : feed_recording();
 }
 
 const Feed& SelectedReader::stopped_feed() const {

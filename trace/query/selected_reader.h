@@ -57,7 +57,7 @@ class SelectedReader final : public RecordSource {
   const std::string& host() const override { return info().host; }
   std::set<std::string> hosts() const;
   bool is_from_kernel(Origin origin) const override {
-    return feed_.reader().as_recorded(origin, feed_.reader().recording_of_part(part())).image == 0;
+    return feed_.reader().as_recorded(origin, feed_recording()).image == 0;
   }
 
   /// Numbers the recordings from 0; the chunks of one share a number. Origins already differ between
@@ -67,7 +67,9 @@ class SelectedReader final : public RecordSource {
   /// What has been added to the current recording's times, to put them on the common clock.
   uint64_t clock_shift() const { return feed_.reader().shift_of(recording()); }
   /// The trace or the chunk that is being read.
-  const std::string& current_directory() const { return feed_.reader().directory_of_part(part()); }
+  const std::string& current_directory() const {
+    return feed_.reader().directory_of_part(ahead_ != nullptr ? ahead_->part() : feed_.reader().part());
+  }
 
   bool takes_everything() const { return selector_ == nullptr; }
   /// Another reader of the same traces, from the start and with no selection.
@@ -85,7 +87,10 @@ class SelectedReader final : public RecordSource {
  private:
   const Record* next_selected();
   bool is_selected_as_context() const;
-  size_t part() const { return ahead_ != nullptr ? ahead_->part() : feed_.reader().part(); }
+  /// Of the last record that was taken from the feed. A selector may be holding earlier ones.
+  uint32_t feed_recording() const {
+    return ahead_ != nullptr ? ahead_->recording() : feed_.reader().recording();
+  }
   /// The feed, once no other thread uses it.
   const Feed& stopped_feed() const;
 

@@ -19,6 +19,8 @@ class Csv final : public Exporter {
     out_.append("wall_time,wall_ns,time,host,process,pid,tid,kind,name,duration_ns,fields\n");
   }
 
+  void note(Thread& thread, const Event& event) override { clear_outdated_memos(thread, event); }
+
   void record(Thread& thread, const Event& event, const trace::TraceInfo& trace,
               const trace::CallTree::Slice* ended) override {
     const EventClass& type = *event.type;
@@ -41,37 +43,25 @@ class Csv final : public Exporter {
   void finish() override { out_.flush(); }
 
  private:
-  // The cells that a thread's rows share, and what they were made from.
-  struct ThreadCells {
-    const trace::TraceInfo* trace = nullptr;
-    int32_t pid = 0;
-    int32_t tid = 0;
-    std::string process;
-    std::string text;
-  };
-
   std::string name_cells(const char* kind, std::string_view name) {
     std::string text = std::string(",") + kind;
     append_traced_cell(text, name, scratch_);
     return text += ',';
   }
 
-  const std::string& thread_cells(const Thread& thread, const trace::TraceInfo& trace) {
-    const Process& process = *thread.process;
-    ThreadCells& cells = threads_[uint32_t(thread.tid) % threads_.size()];
-    if (cells.trace == &trace && cells.pid == process.pid && cells.tid == thread.tid &&
-        cells.process == process.name)
-      return cells.text;
-    cells = {&trace, process.pid, thread.tid, process.name, ""};
-    append_traced_cell(cells.text, trace.host, scratch_);
-    append_traced_cell(cells.text, process.name, scratch_);
-    base::append_number(cells.text += ',', process.pid);
-    base::append_number(cells.text += ',', thread.tid);
-    return cells.text;
+  // The cells that a thread's rows share.
+  const std::string& thread_cells(Thread& thread, const trace::TraceInfo& trace) {
+    std::string& text = thread.text_memo;
+    if (!text.empty()) return text;
+    append_traced_cell(text, trace.host, scratch_);
+    append_traced_cell(text, thread.process->name, scratch_);
+    base::append_number(text += ',', thread.process->pid);
+    base::append_number(text += ',', thread.tid);
+    return text;
   }
 
   // Writes the cells before the duration. Returns the object for the last cell.
-  base::JsonLine start_row(const Thread& thread, const trace::TraceInfo& trace, uint64_t time,
+  base::JsonLine start_row(Thread& thread, const trace::TraceInfo& trace, uint64_t time,
                            std::string_view name) {
     const auto wall = int64_t(time + uint64_t(trace.clock_offset_ns));
     const std::string& whose = thread_cells(thread, trace);
@@ -79,7 +69,7 @@ class Csv final : public Exporter {
     out = shm::put(dates_.put(out, uint64_t(wall)), ',');
     out = wall >= 0 ? wall_times_.put(out, uint64_t(wall)) : base::put_number(out, wall);
     out = times_.put(shm::put(out, ','), time);
-    out_.end_at(std::ranges::copy(name, std::ranges::copy(whose, out).out).out);
+    out_.end_at(put_text(put_text(out, whose), name));
     scratch_.clear();
     return base::JsonLine(scratch_);
   }
@@ -98,7 +88,6 @@ class Csv final : public Exporter {
   base::NanosecondText wall_times_;
   base::NanosecondText times_;
   RecentValues<std::string> names_;
-  std::array<ThreadCells, 256> threads_;
 };
 
 }  // namespace

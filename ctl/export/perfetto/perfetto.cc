@@ -188,7 +188,9 @@ class Perfetto final : public Exporter {
 
   void add_end(uint64_t uuid, const EventClass& beginning, const Edge& edge) {
     add_event(EventType::kEnd, uuid, edge.time, [&](Message& message) {
-      annotate(message, edge.event, "shmtrace_end", edge.remark, &beginning);
+      const bool is_bare = edge.remark.empty() && edge.event != nullptr && edge.event->values.empty() &&
+                           !has_extras(*edge.event->type);
+      if (!is_bare) annotate(message, edge.event, "shmtrace_end", edge.remark, &beginning);
     });
   }
 

@@ -1,48 +1,50 @@
 // A table with a row for each span or call, as JSON Lines or as CSV. Rows come in the order of their ends.
 
-#include <array>
-#include <charconv>
-#include <cstring>
-#include <utility>
-
 #include "ctl/export/csv_cells.h"
 #include "ctl/export/event_json.h"
+#include "ctl/export/record_buffer.h"
 #include "ctl/export/span_exporter.h"
 #include "ctl/output/compressor.h"
 
 namespace shmtrace::ctl {
 namespace {
 
-/// Gathers a few cells on the stack, which is quicker than appending each piece to a string.
-class ShortCells {
+/// Writes cells at a pointer. The caller has made room for them.
+class Cells {
  public:
-  explicit ShortCells(bool is_csv) : is_csv_(is_csv) {}
+  /// Enough for all the numbers of a row, with their keys.
+  static constexpr size_t kFixedRoom = 512;
 
+  Cells(char* out, bool is_csv) : is_csv_(is_csv), end_(out) {}
+  char* end() const { return end_; }
+
+  [[gnu::always_inline]] Cells& text(std::string_view text) { return end_at(put_text(end_, text)); }
   /// Whichever of the two suits the format.
-  [[gnu::always_inline]] ShortCells& text(std::string_view in_json, std::string_view in_csv) {
-    end_ = static_cast<char*>(is_csv_ ? mempcpy(end_, in_csv.data(), in_csv.size())
-                                      : mempcpy(end_, in_json.data(), in_json.size()));
-    return *this;
+  [[gnu::always_inline]] Cells& text(std::string_view in_json, std::string_view in_csv) {
+    return is_csv_ ? text(in_csv) : text(in_json);
   }
-  [[gnu::always_inline]] ShortCells& number(std::string_view json_key, auto value) {
-    constexpr size_t kMostDigits = 20;
-    text(json_key, ",");
-    end_ = std::to_chars(end_, end_ + kMostDigits, value).ptr;
-    return *this;
+  [[gnu::always_inline]] Cells& number(std::string_view json_key, auto value) {
+    return end_at(base::put_number(text(json_key, ",").end_, value));
   }
-  ShortCells& id(uint64_t value) {
-    char* const digits = std::exchange(end_, end_ + 16);
-    for (int i = 15; i >= 0; --i, value >>= 4) digits[i] = "0123456789abcdef"[value & 15];
-    return *this;
+  [[gnu::always_inline]] Cells& time(std::string_view json_key, base::NanosecondText& times, uint64_t ns) {
+    return end_at(times.put(text(json_key, ",").end_, ns));
   }
-  void move_to(std::string& out) {
-    out.append(bytes_.data(), size_t(std::exchange(end_, bytes_.data()) - bytes_.data()));
+  [[gnu::always_inline]] Cells& id(uint64_t value) {
+    char* const digits = end_;
+#pragma GCC unroll 16
+    for (int i = 0; i < 16; ++i) digits[i] = "0123456789abcdef"[value >> (60 - 4 * i) & 15];
+    return end_at(digits + 16);
   }
+  Cells& quoted(std::string_view cell) { return end_at(put_cell(end_, cell)); }
 
  private:
+  Cells& end_at(char* end) {
+    end_ = end;
+    return *this;
+  }
+
   bool is_csv_;
-  std::array<char, 320> bytes_;  // Room for all the numbers of a row, with their keys.
-  char* end_ = bytes_.data();
+  char* end_;
 };
 
 const char* kind_of_span(const trace::EventClass& type) {
@@ -53,14 +55,18 @@ class SpanTable final : public SpanExporter {
  public:
   explicit SpanTable(const ExportRequest& request)
       : SpanExporter(request),
-        file_(request.output.as_file()),
-        out_(file_.text()),
+        out_(request.output.as_file()),
         is_csv_(without_compression(request.output.path()).ends_with(".csv")) {
     if (is_csv_) {
-      out_ +=
+      out_.append(
           "span_id,parent_id,host,process,pid,tid,name,kind,time,wall_ns,duration_ns,self_ns,on_cpu_ns,"
-          "preempted_ns,asleep_ns,remark,fields\n";
+          "preempted_ns,asleep_ns,remark,fields\n");
     }
+  }
+
+  void finish() override {
+    out_.flush();
+    SpanExporter::finish();
   }
 
  private:
@@ -86,13 +92,18 @@ class SpanTable final : public SpanExporter {
     Span& ended = span(number);
     const trace::CallTree::Slice& slice = ending.slice;
     const bool has_parent = !slice.is_async && slice.depth != 0 && !ending.has_left_stack();
-    ShortCells cells(is_csv_);
+    close_fields(ended, ending.fields);
+    const std::string& origin = slice.is_async ? async_origins_[number] : origin_cells(thread);
+    Cells cells(
+        out_.room(Cells::kFixedRoom + origin.size() + ended.name->text.size() + room_for_cell(ended.fields)),
+        is_csv_);
     cells.text(R"({"span_id":")", "").id(ended.id).text(R"(","parent_id":)", ",");
     has_parent ? cells.text("\"", "").id(span(thread.slices[slice.depth - 1].memo).id).text("\"", "")
                : cells.text("null", "");
-    cells.move_to(out_);
-    out_.append(slice.is_async ? async_origins_[number] : origin_cells(thread)).append(ended.name->text);
-    cells.number(R"(,"time":)", slice.begin).number(R"(,"wall_ns":)", int64_t(wall_ns(slice.begin)));
+    cells.text(origin).text(ended.name->text).time(R"(,"time":)", times_, slice.begin);
+    const auto wall = int64_t(wall_ns(slice.begin));
+    wall >= 0 ? cells.time(R"(,"wall_ns":)", wall_times_, uint64_t(wall))
+              : cells.number(R"(,"wall_ns":)", wall);
     cells.number(R"(,"duration_ns":)", ending.duration()).number(R"(,"self_ns":)", slice.self_ns);
     if (ending.off) {
       cells.number(R"(,"on_cpu_ns":)", ending.on_cpu_ns())
@@ -101,14 +112,11 @@ class SpanTable final : public SpanExporter {
     } else {
       cells.text("", ",,,");
     }
-    ending.remark.empty()
-        ? cells.text(R"(,"remark":null,"fields":)", ",")
-        : cells.text(R"(,"remark":")", ",").text(ending.remark, ending.remark).text(R"(","fields":)", "");
-    cells.move_to(out_);
-    close_fields(ended, ending.fields);
-    is_csv_ ? append_cell(out_, ended.fields) : void(out_.append(ended.fields) += '}');
-    out_ += '\n';
-    file_.spill();
+    ending.remark.empty() ? cells.text(R"(,"remark":null,"fields":)", ",")
+                          : cells.text(R"(,"remark":")", ",").text(ending.remark).text(R"(","fields":)", "");
+    is_csv_ ? cells.quoted(ended.fields) : cells.text(ended.fields);
+    out_.end_at(cells.text("}\n", "\n").end());
+    out_.spill();
   }
 
   void close_fields(Span& ended, const Event* end) {
@@ -139,8 +147,9 @@ class SpanTable final : public SpanExporter {
     return text;
   }
 
-  OutputFile& file_;
-  std::string& out_;
+  RecordBuffer out_;
+  base::NanosecondText times_;
+  base::NanosecondText wall_times_;
   bool is_csv_;
   std::string scratch_;
   std::unordered_map<uint32_t, std::string> async_origins_;  ///< Of the threads that began them, by number.
