@@ -27,6 +27,20 @@ asm(R"(
   .set .Ltext, 16
   .set .Lkept, 520
 
+# ppoll(NULL, 0, ns, NULL). Unlike nanosleep, it leaves alone what the kernel remembers of a sleep that the
+# thread was in.
+.macro shmtrace_nap ns
+  push $\ns
+  push $0
+  mov $271, %eax
+  xor %edi, %edi
+  xor %esi, %esi
+  mov %rsp, %rdx
+  xor %r10d, %r10d
+  syscall
+  add $16, %rsp
+.endm
+
 shmtrace_bootstrap_begin:
   lea shmtrace_bootstrap_begin + 1024(%rip), %rbx
   mov %rsp, %r15
@@ -117,14 +131,7 @@ shmtrace_bootstrap_begin:
   mov %r12d, (%r13)
   mov .Ldata_token(%rbx), %rax
   mov %rax, (%r14)
-  push $250000000  # ppoll(NULL, 0, 0.25 s, NULL). Unlike nanosleep, it leaves alone what the kernel
-  push $0          # remembers of a sleep that the thread was in.
-  mov $271, %eax
-  xor %edi, %edi
-  xor %esi, %esi
-  mov %rsp, %rdx
-  xor %r10d, %r10d
-  syscall
+  shmtrace_nap 250000000
   movq $0, (%r14)
   mov .Ldata_size(%rbx), %rsi
   sub .Lkept(%r14), %rsi
@@ -143,15 +150,7 @@ shmtrace_gate_begin:
   mov shmtrace_gate_end(%rip), %rax
   cmpl $0, (%rax)
   je 2f
-  push $1000000  # ppoll(NULL, 0, 1 ms, NULL)
-  push $0
-  mov $271, %eax
-  xor %edi, %edi
-  xor %esi, %esi
-  mov %rsp, %rdx
-  xor %r10d, %r10d
-  syscall
-  add $16, %rsp
+  shmtrace_nap 1000000
   dec %r9d
   jnz 1b
 2:
