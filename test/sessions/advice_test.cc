@@ -54,6 +54,9 @@ TEST_F(AdviceTest, CommaInAPatternIsExplained) {
 
 TEST_F(AdviceTest, MinDurationSaysThatItLeavesSpansAlone) {
   EXPECT_TRUE(fails(record({"--min-duration", "1s"}, "puppet", {"nest 1"}), 0, "function calls, not spans"));
+  const Result no_spans = record({"--force", "--min-duration", "1s", "-e", "net:rx"}, "puppet", {"nest 1"});
+  EXPECT_EQ(no_spans.status, 0);
+  EXPECT_FALSE(contains(no_spans.err, "not spans"));
 }
 
 TEST_F(AdviceTest, DefaultIsNotTakenSilentlyWhileAnotherSessionExists) {

@@ -99,7 +99,9 @@ class FunctionSource final : public Source {
           has_marker(file, [](const shm::Marker& marker) { return marker.name == shm::kFunctionMarker; });
     if (saw_span_ || min_duration_ns_ == 0) return;
     saw_span_ = has_marker(file, [](const shm::Marker& marker) {
-      return marker.shape.kind == shm::MarkerKind::kBegin || marker.shape.kind == shm::MarkerKind::kScope;
+      const shm::MarkerKind kind = marker.shape.kind;
+      return (kind == shm::MarkerKind::kBegin || kind == shm::MarkerKind::kScope) &&
+             marker.entry->ever_enabled.load() != 0;
     });
   }
 
