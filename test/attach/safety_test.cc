@@ -1,9 +1,6 @@
 // A process that is attached to notices nothing, and one that is in doubt is left alone.
-#include <linux/capability.h>
 #include <sched.h>
-#include <sys/prctl.h>
 #include <sys/ptrace.h>
-#include <sys/resource.h>
 
 #include <algorithm>
 #include <string>
@@ -262,12 +259,8 @@ TEST_F(Refused, AProcessWithNoLockableMemoryLeft) {
       return mlockall(MCL_CURRENT | MCL_FUTURE) || write(1, "ready\n", 6) + pause();
     })");
   run_ok({"gcc", "-o", scratch("locked"), scratch("locked.c")});
-  const auto as_ordinary_user = [] {
-    prctl(PR_CAPBSET_DROP, CAP_IPC_LOCK);
-    set_limit(RLIMIT_MEMLOCK, 8UL << 20)();
-  };
-  expect_refusal(launch({scratch("locked")}, {.before_exec = as_ordinary_user}), "raise its 'ulimit -l'",
-                 {"--patch", "main"});
+  expect_refusal(launch({scratch("locked")}, {.before_exec = limit_locking(8UL << 20)}),
+                 "raise its 'ulimit -l'", {"--patch", "main"});
 }
 
 TEST_F(Refused, AProgramOfAnotherArchitecture) {

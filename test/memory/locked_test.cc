@@ -1,6 +1,4 @@
 // mlockall under an ordinary user's limit, and the room that tracing leaves on the file system.
-#include <linux/capability.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 
 #include <optional>
@@ -23,10 +21,7 @@ class LockedTest : public TracingTest {
   }
 
   static ProcessOptions as_ordinary_user(const Args& env = {}) {
-    return {.env = env, .before_exec = [] {
-              prctl(PR_CAPBSET_DROP, CAP_IPC_LOCK);
-              set_limit(RLIMIT_MEMLOCK, kLimitKib * 1024UL)();
-            }};
+    return {.env = env, .before_exec = limit_locking(kLimitKib * 1024UL)};
   }
 
   /// Records a command that emits `emits` times and ends with `room`.

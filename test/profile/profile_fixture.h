@@ -1,13 +1,9 @@
 // Builds the workload, samples it, and reads the result.
 #pragma once
 
-#include <linux/filter.h>
-#include <linux/seccomp.h>
-#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <cerrno>
 #include <cstdint>
 #include <map>
 #include <ostream>
@@ -40,18 +36,6 @@ struct FoldedStacks {
 inline std::ostream& operator<<(std::ostream& stream, const FoldedStacks& stacks) {
   for (const auto& [path, ns] : stacks.paths) stream << path << ' ' << ns << '\n';
   return stream;
-}
-
-/// Makes these system calls fail in this process and its descendants, as a container does.
-inline void forbid(const std::vector<uint32_t>& calls, uint32_t action = SECCOMP_RET_ERRNO | EPERM) {
-  std::vector<sock_filter> code = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0)};
-  for (const uint32_t call : calls)
-    code.insert(code.end(),
-                {BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1), BPF_STMT(BPF_RET | BPF_K, action)});
-  code.push_back(BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW));
-  const sock_fprog filter{static_cast<uint16_t>(code.size()), code.data()};
-  if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 || prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) != 0)
-    _exit(99);
 }
 
 /// Skips where the kernel refuses perf events. perf is the judge, so that a fault of ours fails the test.

@@ -60,7 +60,7 @@ TEST_F(Reach, AProgramInOtherPidAndMountNamespacesIsUnwoundAndNamed) {
 }
 
 TEST_F(Reach, AContainersRefusalIsExplainedBeforeTheCommandRuns) {
-  const ProcessOptions confined{.before_exec = [] { forbid({SYS_perf_event_open}); }};
+  const ProcessOptions confined{.before_exec = forbid({SYS_perf_event_open})};
   const Recording recording = record_ok({"--profile"}, {"sh", "-c", "echo started >&2"}, confined);
   EXPECT_TRUE(
       contains(recording.err, "recording without --profile: perf_event_open: Operation not permitted"));

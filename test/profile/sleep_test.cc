@@ -61,7 +61,7 @@ TEST_F(Sleeping, AnOrdinaryUserSamplesSleepersWithoutStoppingThem) {
   ProcessOptions options = user();
   options.before_exec = [] {
     drop_root_to(kNobody)();
-    forbid({SYS_ptrace, SYS_tgkill, SYS_tkill}, SECCOMP_RET_KILL_PROCESS);
+    forbid({SYS_ptrace, SYS_tgkill, SYS_tkill}, SECCOMP_RET_KILL_PROCESS)();
   };
   std::vector<Args> builds = {{}};
 #ifdef __x86_64__

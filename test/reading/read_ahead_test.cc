@@ -1,12 +1,9 @@
 // A trace reads the same on one core as on two, where a second thread decodes it in batches.
-#include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <sched.h>
-#include <sys/prctl.h>
 #include <sys/syscall.h>
 
 #include <cerrno>
-#include <cstddef>
 #include <random>
 
 #include "test/reading/reading_fixture.h"
@@ -58,16 +55,7 @@ TEST_F(ReadAheadTest, OneCoreAndTwoGiveTheSameEvents) {
 TEST_F(ReadAheadTest, ALimitThatForbidsAThreadChangesNothing) {
   make_trace(dir(), 1);
   // RLIMIT_NPROC does not bind root, so a filter gives the same answer.
-  const auto forbid_threads = [] {
-    sock_filter steps[] = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
-                           BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_clone3, 0, 1),
-                           BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EAGAIN),
-                           BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
-    const sock_fprog filter{std::size(steps), steps};
-    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
-        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) != 0)
-      abort();
-  };
+  const auto forbid_threads = forbid({SYS_clone3}, SECCOMP_RET_ERRNO | EAGAIN);
   EXPECT_TRUE(shmtrace_ok({"print", dir()}, {.before_exec = forbid_threads}).out ==
               shmtrace_ok({"print", dir()}).out);
 }

@@ -1,9 +1,6 @@
 // The preloads beside other allocators and tools, in awkward places, and in real programs from Debian.
 
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <netinet/in.h>
-#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -177,18 +174,8 @@ TEST_F(Preloads, AStaticOrSetuidProgramOrOneWithItsOwnMallocGetsAClearMessage) {
 }
 
 TEST_F(Preloads, WhereTheKernelRefusesSchedItSaysWhyAndRecordsTheRest) {
-  const auto forbid = [] {
-    sock_filter rules[] = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
-                           BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_perf_event_open, 0, 1),
-                           BPF_STMT(BPF_RET, SECCOMP_RET_ERRNO | EPERM),
-                           BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW)};
-    const sock_fprog filter{std::size(rules), rules};
-    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
-        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) != 0)
-      _exit(99);
-  };
-  const Recording recording =
-      record_command({"--sched", "--malloc"}, {program("leaks")}, {.before_exec = forbid});
+  const Recording recording = record_command({"--sched", "--malloc"}, {program("leaks")},
+                                             {.before_exec = forbid({SYS_perf_event_open})});
   EXPECT_EQ(recording.status, 0);
   EXPECT_TRUE(
       contains(recording.err, "recording without --sched: perf_event_open: Operation not permitted; "));

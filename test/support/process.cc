@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <grp.h>
 #include <gtest/gtest.h>
+#include <linux/capability.h>
+#include <linux/filter.h>
 #include <poll.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -13,6 +15,7 @@
 #include <array>
 #include <cerrno>
 #include <csignal>
+#include <cstddef>
 #include <cstring>
 #include <fstream>
 #include <system_error>
@@ -315,6 +318,27 @@ std::function<void()> drop_root_to(uid_t user) {
 std::function<void()> set_limit(int resource, uint64_t most) {
   return [resource, limit = rlimit{most, most}] {
     if (setrlimit(resource, &limit) != 0) give_up("set", "a limit");
+  };
+}
+
+std::function<void()> limit_locking(uint64_t bytes) {
+  return [limit = set_limit(RLIMIT_MEMLOCK, bytes)] {
+    prctl(PR_CAPBSET_DROP, CAP_IPC_LOCK);
+    limit();
+  };
+}
+
+std::function<void()> forbid(std::vector<uint32_t> calls, uint32_t action) {
+  return [calls = std::move(calls), action] {
+    std::vector<sock_filter> code = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr))};
+    for (const uint32_t call : calls)
+      code.insert(code.end(),
+                  {BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1), BPF_STMT(BPF_RET | BPF_K, action)});
+    code.push_back(BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW));
+    const sock_fprog filter{static_cast<uint16_t>(code.size()), code.data()};
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
+        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) != 0)
+      give_up("set", "a seccomp filter");
   };
 }
 

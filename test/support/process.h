@@ -1,8 +1,11 @@
 // Child processes.
 #pragma once
 
+#include <linux/seccomp.h>
 #include <sys/types.h>
 
+#include <cerrno>
+#include <cstdint>
 #include <functional>
 #include <iosfwd>
 #include <memory>
@@ -35,6 +38,10 @@ inline constexpr uid_t kNobody = 65534;
 /// These are for `before_exec`. The first changes nothing unless the test runs as root.
 std::function<void()> drop_root_to(uid_t user);
 std::function<void()> set_limit(int resource, uint64_t most);
+/// The limit on locked memory, which then binds root too.
+std::function<void()> limit_locking(uint64_t bytes);
+/// Makes these system calls fail in the process and its descendants, as a container does.
+std::function<void()> forbid(std::vector<uint32_t> calls, uint32_t action = SECCOMP_RET_ERRNO | EPERM);
 
 struct Result {
   int status = 0;  ///< As a shell gives it: the exit status, or 128 + `signal`.
