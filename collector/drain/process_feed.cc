@@ -44,6 +44,9 @@ void ProcessFeed::write_notes(int32_t tid, Write write) {
   sink_.end_run();
 }
 
+// The collector commits a round only if it has a progress word, so this stores one again.
+void ProcessFeed::ask_for_commit() { advance(decoder_.reader().ring().progress.described, described_); }
+
 void ProcessFeed::describe(bool last_chance, uint64_t chunk_began) {
   const uint64_t changes = file_->header().module_changes.load();
   if (described_ != writer_.chunk()) {
@@ -168,8 +171,7 @@ bool ProcessFeed::note_unpatched(std::span<const Unpatched> places) {
   write_notes(file_->process().identity.pid, [&](Notes& notes) {
     for (const Unpatched& place : places) notes.unpatched(std::max(described_ns_, decoder_.last_ns()), place);
   });
-  // Store the same value again: the collector commits a round only if it has a progress word.
-  advance(decoder_.reader().ring().progress.described, described_);
+  ask_for_commit();
   return true;
 }
 
@@ -182,8 +184,7 @@ void ProcessFeed::check_preloads() {
     if (frees_missed) notes.frees_missed(time);
     for (const std::string& marker : filtered) notes.filtered(time, marker);
   });
-  // Store the same value again: the collector commits a round only if it has a progress word.
-  advance(decoder_.reader().ring().progress.described, described_);
+  ask_for_commit();
 }
 
 void ProcessFeed::write_events(const shm::Scan& scan) {
@@ -204,8 +205,7 @@ void ProcessFeed::write_events(const shm::Scan& scan) {
   if (symbols_.started() || stacks_.first_allocation_ns() != 0) check_preloads();
   if (std::exchange(all_names_wanted_, false) && described_ == writer_.chunk() && file_->alive()) {
     write_all_names_from_proc(shm::monotonic_ns());
-    // Store the same value again: the collector commits a round only if it has a progress word.
-    advance(decoder_.reader().ring().progress.described, described_);
+    ask_for_commit();
   }
 }
 

@@ -56,6 +56,7 @@ class ProcessFeed {
  private:
   template <class Write>
   void write_notes(int32_t tid, Write write);
+  void ask_for_commit();
   void write_state_dump(uint64_t time);
   void write_module_changes();
   void check_fibers();
