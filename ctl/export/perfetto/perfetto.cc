@@ -188,9 +188,7 @@ class Perfetto final : public Exporter {
 
   void add_end(uint64_t uuid, const EventClass& beginning, const Edge& edge) {
     add_event(EventType::kEnd, uuid, edge.time, [&](Message& message) {
-      const bool is_bare = edge.remark.empty() && edge.event != nullptr && edge.event->values.empty() &&
-                           !has_extras(*edge.event->type);
-      if (!is_bare) annotate(message, edge.event, "shmtrace_end", edge.remark, &beginning);
+      annotate(message, edge.event, "shmtrace_end", edge.remark, &beginning);
     });
   }
 
