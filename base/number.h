@@ -55,6 +55,7 @@ class NanosecondText {
     put_nine_digits(out + size_, uint32_t(ns % kSecond));
     return out + size_ + 9;
   }
+  char* put(char* out, int64_t ns) { return ns >= 0 ? put(out, uint64_t(ns)) : put_number(out, ns); }
 
  private:
   uint64_t seconds_ = 0;

@@ -67,7 +67,7 @@ class Csv final : public Exporter {
     const std::string& whose = thread_cells(thread, trace);
     char* out = out_.room(3 * base::kNumberRoom + whose.size() + name.size() + 2);
     out = shm::put(dates_.put(out, uint64_t(wall)), ',');
-    out = wall >= 0 ? wall_times_.put(out, uint64_t(wall)) : base::put_number(out, wall);
+    out = wall_times_.put(out, wall);
     out = times_.put(shm::put(out, ','), time);
     out_.end_at(put_text(put_text(out, whose), name));
     scratch_.clear();

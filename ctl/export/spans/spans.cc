@@ -26,7 +26,7 @@ class Cells {
   [[gnu::always_inline]] Cells& number(std::string_view json_key, auto value) {
     return end_at(base::put_number(text(json_key, ",").end_, value));
   }
-  [[gnu::always_inline]] Cells& time(std::string_view json_key, base::NanosecondText& times, uint64_t ns) {
+  [[gnu::always_inline]] Cells& time(std::string_view json_key, base::NanosecondText& times, auto ns) {
     return end_at(times.put(text(json_key, ",").end_, ns));
   }
   [[gnu::always_inline]] Cells& id(uint64_t value) {
@@ -101,9 +101,7 @@ class SpanTable final : public SpanExporter {
     has_parent ? cells.text("\"", "").id(span(thread.slices[slice.depth - 1].memo).id).text("\"", "")
                : cells.text("null", "");
     cells.text(origin).text(ended.name->text).time(R"(,"time":)", times_, slice.begin);
-    const auto wall = int64_t(wall_ns(slice.begin));
-    wall >= 0 ? cells.time(R"(,"wall_ns":)", wall_times_, uint64_t(wall))
-              : cells.number(R"(,"wall_ns":)", wall);
+    cells.time(R"(,"wall_ns":)", wall_times_, int64_t(wall_ns(slice.begin)));
     cells.number(R"(,"duration_ns":)", ending.duration()).number(R"(,"self_ns":)", slice.self_ns);
     if (ending.off) {
       cells.number(R"(,"on_cpu_ns":)", ending.on_cpu_ns())
